@@ -1,0 +1,20 @@
+/* The compiler: a pure function from a program to an executable. */
+#ifndef SPRAT_COMPILER_COMPILER_H
+#define SPRAT_COMPILER_COMPILER_H
+
+#include "base/bytes.h"
+#include "format/executable.h"
+#include "format/target.h"
+
+typedef struct {
+    const Target *target;
+    /* If set, it gets the program as text after each stage, in order. Its error ends the compile.
+     * Each stage is then verified too. */
+    Error *(*dump)(void *context, const char *program, const char *stage, const char *text);
+    void *dump_context;
+} CompileOptions;
+
+/* `artifact` is a portable StableHLO artifact: MLIR bytecode. */
+Error *compile(Bytes artifact, const CompileOptions *options, Executable **out);
+
+#endif

@@ -1,0 +1,16 @@
+/* Kernel IR to machine code. */
+#ifndef SPRAT_EMIT_EMIT_H
+#define SPRAT_EMIT_EMIT_H
+
+#include "base/bytes.h"
+#include "kernel/ir.h"
+
+/* Position-independent code with its literals, for mapping at a page boundary. */
+typedef struct {
+    Bytes code; /* in the arena */
+    uint64_t entry_offset;
+} MachineCode;
+
+MachineCode emit_x86_64(Arena *arena, const KModule *module);
+
+#endif

@@ -1,0 +1,39 @@
+/* The calling convention between the runtime and generated code. */
+#ifndef SPRAT_FORMAT_CONVENTION_H
+#define SPRAT_FORMAT_CONVENTION_H
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+/* Scratch, worker scratch and constants start at a multiple of this. Arguments and results need
+ * only the alignment of their element type. */
+enum { BLOCK_ALIGNMENT = 64 };
+
+/* What every generated function and every import returns. */
+typedef enum { STATUS_OK, STATUS_CANCELLED, STATUS_IMPORT_FAILED } Status;
+
+typedef void (*ImportFunction)(void);
+
+/* The part of one run's state that generated code reads. */
+typedef struct {
+    const ImportFunction *imports; /* in the order of the executable's import table */
+    const void *constants;
+    void *worker_scratch; /* the slice of the calling thread, for work outside any launch */
+    _Atomic int32_t stop; /* a Status; loops poll it, and return it once it is not OK */
+} RunContext;
+
+/* `buffers` holds the arguments, then the results. An aliased result has its argument's address.
+ * No other argument is written to, and no other buffers overlap unless both are arguments. */
+typedef int32_t (*EntryFunction)(RunContext *run, void *const *buffers, void *scratch);
+
+/* Runs the points `begin` to `end - 1` of a grid. `worker_scratch` is this thread's own slice. */
+typedef int32_t (*KernelFunction)(RunContext *run, const void *parameters, int64_t begin,
+                                  int64_t end, void *worker_scratch);
+
+/* The import that launches a kernel: it covers the grid once, in ranges of its own choice that are
+ * at least `grain` long (but for the last), and returns when all are done. */
+#define IMPORT_PARALLEL_FOR "sprat.parallel_for"
+typedef int32_t (*ParallelForFunction)(RunContext *run, KernelFunction kernel,
+                                       const void *parameters, int64_t grid, int64_t grain);
+
+#endif

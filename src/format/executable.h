@@ -1,0 +1,61 @@
+/* An executable: plain data, which the compiler writes and the runtime loads. */
+#ifndef SPRAT_FORMAT_EXECUTABLE_H
+#define SPRAT_FORMAT_EXECUTABLE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/bytes.h"
+#include "base/element.h"
+#include "base/error.h"
+
+enum { MAX_RANK = 64, NO_ALIAS = -1 };
+
+typedef enum { MEMORY_DEVICE, MEMORY_PINNED_HOST, MEMORY_UNPINNED_HOST } MemoryKind;
+
+/* An argument or a result. A token has the shape [0]. */
+typedef struct {
+    ElementType element;
+    int rank;
+    const int64_t *dims;
+    const int64_t *minor_to_major; /* the order of the dimensions in memory */
+    MemoryKind memory;
+    bool donated; /* arguments: the caller gives it up */
+    int alias;    /* results: the donated argument, of as many bytes, whose memory it takes */
+} Port;
+
+typedef struct {
+    int argument_count, result_count;
+    Port *arguments, *results;
+} Signature;
+
+/* A view of an executable's parts. It owns none of them. */
+typedef struct {
+    const char *name;
+    const char *target;
+    uint32_t features;
+    Signature signature;
+    Bytes code; /* position-independent, to be mapped at a page boundary */
+    uint64_t entry_offset;
+    Bytes constants;
+    uint64_t scratch_size, worker_scratch_size;
+    int import_count;
+    const char *const *imports;
+} ExecutableParts;
+
+/* The encoded bytes, with a format version and a checksum, and the parts decoded from them. */
+typedef struct Executable Executable;
+
+/* Encodes a copy of the parts. */
+Error *executable_create(const ExecutableParts *parts, Executable **out);
+
+/* Checks and copies bytes that `executable_bytes` gave. */
+Error *executable_decode(Bytes bytes, Executable **out);
+
+const ExecutableParts *executable_parts(const Executable *executable);
+Bytes executable_bytes(const Executable *executable);
+
+Executable *executable_retain(Executable *executable);
+void executable_release(Executable *executable);
+
+#endif

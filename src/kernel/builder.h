@@ -1,0 +1,158 @@
+/* Builds kernel IR, and optimises as it goes.
+ *
+ * The builder takes more than the finished form allows, and expands it once for all targets:
+ *  - Any operation, native or not, on 1, 4, 8, 16, 32 or 64 lanes. A vector wider than a register
+ *    is a group of values, so more lanes also mean more independent work.
+ *  - Scalars among vectors, which are splat, and masks of either width.
+ *  - Tuples of two values, in selects, lane operations, carries and the results of an if.
+ *
+ * It folds constants exactly (and leaves subnormals and NaNs to run time), knows the range of each
+ * integer and folds by it, numbers values, and hoists pure ones out of loops, but never out of an
+ * if or a kernel. No rewrite changes a float result. */
+#ifndef SPRAT_KERNEL_BUILDER_H
+#define SPRAT_KERNEL_BUILDER_H
+
+#include "kernel/ir.h"
+
+typedef struct KBuilder KBuilder;
+
+/* Inclusive, signed, and true of every lane. */
+typedef struct {
+    int64_t low, high;
+} KRange;
+
+KBuilder *k_builder(Arena *arena, const Target *target);
+Arena *k_arena(const KBuilder *k);
+const Target *k_target(const KBuilder *k);
+
+/* Removes dead code, dead carries and dead functions, and merges identical functions. */
+KModule *k_finish(KBuilder *k, int entry_function);
+
+/* ---- What is known of a value ---- */
+
+KType k_type(const KBuilder *k, KValue value); /* a tuple is K_VOID, with its widest lanes */
+KRange k_range(const KBuilder *k, KValue value);
+/* Whether all lanes hold one constant, whose bits go to `bits` as in K_CONSTANT. */
+bool k_is_constant(const KBuilder *k, KValue value, int64_t *bits);
+/* Returns `rest` such that value == rest + *offset without wrapping. The offset may be 0. */
+KValue k_split_offset(const KBuilder *k, KValue value, int64_t *offset);
+/* Whether the value may be used here: its block is still open. */
+bool k_is_visible(const KBuilder *k, KValue value);
+/* How many blocks lie around the value. Sums that go from low to high depth hoist best. */
+int k_depth(const KBuilder *k, KValue value);
+
+/* ---- Constants and arithmetic ---- */
+
+KValue k_bits(KBuilder *k, KKind kind, int64_t bits); /* a scalar of any kind */
+KValue k_int(KBuilder *k, int64_t number);            /* K_I64 */
+KValue k_float(KBuilder *k, KKind kind, double number);
+KValue k_vector(KBuilder *k, KKind kind, int lanes, const int64_t *bits);
+
+KValue k_unary(KBuilder *k, KOp op, KValue x);
+KValue k_binary(KBuilder *k, KOp op, KValue a, KValue b);
+KValue k_fma(KBuilder *k, KValue a, KValue b, KValue c);
+KValue k_not(KBuilder *k, KValue x);
+KValue k_compare(KBuilder *k, KPredicate predicate, KValue a, KValue b);
+KValue k_select(KBuilder *k, KValue mask, KValue a, KValue b);
+/* `op` is a conversion. Resizing or bitcasting to the kind that `x` has returns `x`. */
+KValue k_convert(KBuilder *k, KOp op, KKind to, KValue x);
+
+/* ---- Lanes and tuples. These take masks too. ---- */
+
+KValue k_splat(KBuilder *k, KValue x, int lanes);  /* `x` if it has that many lanes already */
+KValue k_extract(KBuilder *k, KValue x, int lane); /* `x` if it is a scalar */
+KValue k_from_lanes(KBuilder *k, int lanes, const KValue *scalars);
+KValue k_half(KBuilder *k, KValue x, bool high); /* of 8 lanes or more */
+KValue k_join(KBuilder *k, KValue low, KValue high);
+KValue k_shuffle(KBuilder *k, KValue a, KValue b, const int64_t *lanes);
+KValue k_any(KBuilder *k, KValue mask); /* `mask` if it is a scalar */
+
+KValue k_tuple(KBuilder *k, KValue first, KValue second);
+KValue k_field(KBuilder *k, KValue tuple, int field);
+
+/* ---- Memory ---- */
+
+/* Lane i is at base + index * scale + offset + i * stride, in bytes; any numbers will do. */
+typedef struct {
+    KValue base;
+    KValue index; /* 0, or an integer (signed): a scalar, or a vector for a gather or a scatter */
+    int64_t scale, offset, stride;
+    KStorage storage;
+    int lanes;
+    int active; /* only this many lanes touch memory; the others load as some value */
+    /* For loads: a snapshot since which this memory has not changed, which makes the load pure: it
+     * is numbered, and hoisted up to the snapshot. With 0 it stays in order with the stores. */
+    KValue snapshot;
+} KAccess;
+
+/* Marks this point of the program. It costs no code. */
+KValue k_snapshot(KBuilder *k);
+
+/* Without an index vector, a stride of 0 gives a scalar. `kind` is not a mask. */
+KValue k_load(KBuilder *k, KKind kind, KAccess access);
+/* Lanes that meet are stored in order. A scalar is splat. */
+void k_store(KBuilder *k, KAccess access, KValue value);
+void k_prefetch(KBuilder *k, KAccess access);
+
+/* A scalar at base + offset. */
+static inline KAccess k_at(KValue base, int64_t offset)
+{
+    return (KAccess){.base = base, .offset = offset, .lanes = 1, .active = 1};
+}
+
+/* The address of stack memory that every caller within this function shares: it is good for
+ * handing values to a call, and holds nothing after that. */
+KValue k_transient(KBuilder *k, int bytes);
+
+/* ---- Control. Each begin has its end, properly nested. ---- */
+
+/* Both calls replace `carries`: first by the values inside the loop, then, given the next ones, by
+ * those after it. A carry keeps its first type, so splat it beforehand. Returns the index. */
+KValue k_begin_for(KBuilder *k, KValue begin, KValue end, int64_t step, int count, KValue *carries);
+void k_end_for(KBuilder *k, KValue *carries);
+
+void k_begin_while(KBuilder *k, int count, KValue *carries);
+void k_while_test(KBuilder *k, KValue condition);
+void k_end_while(KBuilder *k, KValue *carries);
+
+/* `k_else` takes what the first branch yields; `k_end_if` takes what the second yields and
+ * replaces it by the results. With no results, `k_else` may be left out. If the branches differ in
+ * lanes, the scalar is splat. */
+void k_begin_if(KBuilder *k, KValue condition, bool rare);
+void k_else(KBuilder *k, int count, const KValue *yields);
+void k_end_if(KBuilder *k, KValue *yields);
+
+/* Lets code be added at the end of the open block at `depth`, ahead of the controls that are open
+ * inside it. Until `k_leave_outer`, only what is visible there may be used. */
+int k_current_depth(const KBuilder *k);
+void k_enter_outer(KBuilder *k, int depth);
+void k_leave_outer(KBuilder *k);
+
+/* ---- Functions ---- */
+
+/* Starts a function, even in the middle of another, which goes on after `k_end_function`. The two
+ * share only constants. It takes the RunContext, and then `count` K_I64 parameters (up to five). */
+int k_begin_function(KBuilder *k, const char *name, int count, KValue *parameters);
+void k_end_function(KBuilder *k);
+int k_find_function(const KBuilder *k, const char *name); /* -1 if there is none */
+
+KValue k_run_context(KBuilder *k);
+/* A pure load of a pointer in the RunContext. */
+KValue k_run_field(KBuilder *k, int64_t offset);
+
+/* These pass the RunContext ahead of `arguments`, and leave the function on a failure. */
+void k_call(KBuilder *k, int function, int count, const KValue *arguments);
+void k_call_import(KBuilder *k, const char *name, int count, const KValue *arguments);
+/* Leaves the function if the run has been told to stop. */
+void k_poll(KBuilder *k);
+
+/* Starts a kernel: a function of its own, whose body runs for each point of the grid, in any order
+ * and on any thread. Scalars and snapshots from outside that it uses become its parameters, and
+ * keep their ranges. Returns the point. Kernels do not nest. */
+KValue k_begin_kernel(KBuilder *k, int64_t grid, int64_t grain);
+void k_end_kernel(KBuilder *k); /* launches it */
+bool k_in_kernel(const KBuilder *k);
+/* This thread's slice of scratch, inside a kernel or outside. */
+KValue k_worker_scratch(KBuilder *k);
+
+#endif

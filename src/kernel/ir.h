@@ -1,0 +1,219 @@
+/* The kernel IR: structured SSA on scalars and vectors. This is its finished form, which emitters
+ * read: every value fits one register, every operation is native, and nothing is dead. */
+#ifndef SPRAT_KERNEL_IR_H
+#define SPRAT_KERNEL_IR_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/arena.h"
+#include "base/text.h"
+#include "format/target.h"
+
+/* The index of an instruction. 0 is no value. */
+typedef int32_t KValue;
+typedef VEC(KValue) KValues;
+
+/* Pointers are K_I64. A vector mask has the width of the lanes that it was made from and selects
+ * among; a scalar truth value is always K_MASK32. */
+typedef enum { K_VOID, K_I32, K_I64, K_F32, K_F64, K_MASK32, K_MASK64 } KKind;
+
+/* In finished code a vector has 16, 32 or 64 bytes, up to the target's size. */
+typedef struct {
+    uint8_t kind;  /* KKind */
+    uint8_t lanes; /* 1 for a scalar */
+} KType;
+
+/* How lanes lie in memory. The narrow forms widen to K_I32 at a load; a store drops high bits. */
+typedef enum { K_AS_IS, K_AS_I8, K_AS_U8, K_AS_I16, K_AS_U16 } KStorage;
+
+/* On floats, the first six are false if either side is NaN, but for K_NE, which is true. */
+typedef enum {
+    K_EQ,
+    K_NE,
+    K_LT,
+    K_LE,
+    K_GT,
+    K_GE,
+    K_BELOW, /* these four compare unsigned integers */
+    K_BELOW_EQ,
+    K_ABOVE,
+    K_ABOVE_EQ,
+    K_UNORDERED, /* either float is NaN */
+} KPredicate;
+
+typedef enum {
+    K_PURE = 1 << 0, /* has no effect and cannot trap */
+    K_COMMUTES = 1 << 1,
+    K_EFFECT = 1 << 2, /* stays, even if nothing uses its value */
+} KTrait;
+
+/* Enum value, name, number of args, traits. Args have the result's type unless noted. */
+/* clang-format off */
+#define SPRAT_KERNEL_OPS(X) \
+    /* In no block: an emitter makes it where it is needed. `imm` has the bits of every lane \
+     * (K_I32 sign-extended; a mask 0 or 1), unless `lanes` lists them one by one. */ \
+    X(CONSTANT,    "constant",    0, K_PURE) \
+    X(PARAMETER,   "parameter",   0, 0) /* listed in a block's parameters */ \
+    X(RESULT,      "result",      0, 0) /* listed in a control's results */ \
+    /* Integers (wrapping) and floats. */ \
+    X(ADD,         "add",         2, K_PURE | K_COMMUTES) \
+    X(SUB,         "sub",         2, K_PURE) \
+    X(MUL,         "mul",         2, K_PURE | K_COMMUTES) \
+    X(NEG,         "neg",         1, K_PURE) \
+    X(ABS,         "abs",         1, K_PURE) \
+    X(MIN,         "min",         2, K_PURE) /* a < b ? a : b, signed; so b if either is NaN */ \
+    X(MAX,         "max",         2, K_PURE) /* a > b ? a : b */ \
+    /* The bits of integers, floats and masks. */ \
+    X(AND,         "and",         2, K_PURE | K_COMMUTES) \
+    X(OR,          "or",          2, K_PURE | K_COMMUTES) \
+    X(XOR,         "xor",         2, K_PURE | K_COMMUTES) \
+    X(AND_NOT,     "and_not",     2, K_PURE) /* a & ~b */ \
+    /* Integers. A shift count outside 0 .. width - 1 gives some value, and no trap. */ \
+    X(UMIN,        "umin",        2, K_PURE | K_COMMUTES) \
+    X(UMAX,        "umax",        2, K_PURE | K_COMMUTES) \
+    X(SHL,         "shl",         2, K_PURE) \
+    X(SHR,         "shr",         2, K_PURE) \
+    X(SAR,         "sar",         2, K_PURE) \
+    X(MUL_HIGH,    "mul_high",    2, K_PURE | K_COMMUTES) \
+    X(UMUL_HIGH,   "umul_high",   2, K_PURE | K_COMMUTES) \
+    X(UMUL_HALVES, "umul_halves", 2, K_PURE | K_COMMUTES) /* K_I64: the low 32 bits of each */ \
+    X(POPCOUNT,    "popcount",    1, K_PURE) \
+    X(CLZ,         "clz",         1, K_PURE) /* the width, for 0 */ \
+    /* These trap on a zero divisor and on MIN / -1, in any lane. */ \
+    X(SDIV,        "sdiv",        2, 0) \
+    X(UDIV,        "udiv",        2, 0) \
+    X(SREM,        "srem",        2, 0) \
+    X(UREM,        "urem",        2, 0) \
+    /* Floats. */ \
+    X(DIV,         "div",         2, K_PURE) \
+    X(FMA,         "fma",         3, K_PURE) /* a * b + c, rounded once */ \
+    X(SQRT,        "sqrt",        1, K_PURE) \
+    X(FLOOR,       "floor",       1, K_PURE) \
+    X(CEIL,        "ceil",        1, K_PURE) \
+    X(TRUNC,       "trunc",       1, K_PURE) \
+    X(ROUND,       "round",       1, K_PURE) /* ties to even */ \
+    X(COMPARE,     "compare",     2, K_PURE) /* a mask; `imm` is the KPredicate */ \
+    X(SELECT,      "select",      3, K_PURE) /* mask ? b : c; the mask has as many lanes */ \
+    /* Conversions keep the number of lanes. */ \
+    X(SEXT,        "sext",        1, K_PURE) /* K_I32 to K_I64 */ \
+    X(ZEXT,        "zext",        1, K_PURE) \
+    X(NARROW,      "narrow",      1, K_PURE) /* K_I64 to K_I32 */ \
+    X(INT_TO_FLOAT,  "int_to_float",  1, K_PURE) /* either integer to either float, rounded once */ \
+    X(UINT_TO_FLOAT, "uint_to_float", 1, K_PURE) \
+    X(FLOAT_TO_INT,  "float_to_int",  1, K_PURE) /* truncates; some value if it does not fit */ \
+    X(FLOAT_TO_UINT, "float_to_uint", 1, K_PURE) \
+    X(FLOAT_RESIZE,  "float_resize",  1, K_PURE) \
+    X(HALF_TO_FLOAT, "half_to_float", 1, K_PURE) /* IEEE half in the low bits of K_I32, to K_F32 */ \
+    X(FLOAT_TO_HALF, "float_to_half", 1, K_PURE) \
+    X(MASK_RESIZE, "mask_resize", 1, K_PURE) \
+    X(BITCAST,     "bitcast",     1, K_PURE) /* between an integer and a float of one width */ \
+    /* Lanes. Only LOW, HIGH, JOIN and ANY take masks. */ \
+    X(SPLAT,       "splat",       1, K_PURE) \
+    X(EXTRACT,     "extract",     1, K_PURE) /* lane `imm` */ \
+    X(INSERT,      "insert",      2, K_PURE) /* a 16-byte vector, with a scalar at lane `imm` */ \
+    X(LOW,         "low",         1, K_PURE) /* halves */ \
+    X(HIGH,        "high",        1, K_PURE) \
+    X(JOIN,        "join",        2, K_PURE) \
+    X(SHUFFLE,     "shuffle",     2, K_PURE) /* lane i is lane `lanes[i]` of a followed by b */ \
+    X(ANY,         "any",         1, K_PURE) /* whether any lane of a mask is set */ \
+    /* Memory at args[0] + args[1] * scale + imm, unaligned. args[1] may be 0, `scale` is 1, 2, 4 \
+     * or 8, and `imm` fits 32 bits. An emitter may not move a load past a store or a call. */ \
+    X(LOAD,        "load",        2, 0) \
+    X(LOAD_SPLAT,  "load_splat",  2, 0) /* one K_AS_IS element into every lane */ \
+    X(LOAD_MASKED, "load_masked", 3, 0) /* (base, index, mask); other lanes are 0 */ \
+    X(GATHER,      "gather",      3, 0) /* the same, with an index vector of the lanes' width */ \
+    X(STORE,       "store",       3, K_EFFECT) /* (base, index, value) */ \
+    X(STORE_MASKED, "store_masked", 4, K_EFFECT) /* (base, index, value, mask) */ \
+    X(PREFETCH,    "prefetch",    2, K_EFFECT) \
+    X(FRAME,       "frame",       0, K_PURE) /* the address of byte `imm` of the stack area */ \
+    X(FUNCTION,    "function",    0, K_PURE) /* the address of function `imm` */ \
+    /* Calls the address args[0] by the C convention, with up to six K_I64 inputs. The value is \
+     * its K_I32 status. */ \
+    X(CALL,        "call",        1, K_EFFECT) \
+    X(CHECK,       "check",       1, K_EFFECT) /* returns its K_I32 arg from the function, if not 0 */ \
+    /* for (i = args[0]; i < args[1]; i += imm), on K_I64 with imm > 0; it may not run at all. \
+     * blocks[0] takes (i, carries...) and yields the carries. */ \
+    X(FOR,         "for",         2, 0) \
+    /* blocks[0] takes the carries and yields a scalar truth value. While that holds, blocks[1], \
+     * which sees the values of blocks[0], yields the next carries. */ \
+    X(WHILE,       "while",       0, 0) \
+    X(IF,          "if",          1, 0) /* blocks[0] or else blocks[1]; `imm` says 0 is rare */
+/* clang-format on */
+
+#define X(id, ...) K_##id,
+typedef enum { SPRAT_KERNEL_OPS(X) K_OP_COUNT } KOp;
+#undef X
+
+typedef struct {
+    const char *name;
+    int arg_count;
+    unsigned traits;
+} KOpInfo;
+
+extern const KOpInfo k_op_info[K_OP_COUNT];
+
+typedef struct {
+    KValues parameters, insts, yields;
+} KBlock;
+
+/* What a call, a loop or an if has beyond its args. */
+typedef struct {
+    KValues inputs;  /* a call's arguments, or a loop's first carries */
+    KValues results; /* a loop's last carries, or what the branch taken yields */
+    KBlock blocks[2];
+} KControl;
+
+typedef struct {
+    uint8_t op; /* KOp */
+    KType type;
+    uint8_t storage; /* KStorage */
+    uint8_t scale;
+    KValue args[4];
+    int64_t imm;
+    union {
+        KControl *control;
+        const int64_t *lanes;
+    };
+} KInst;
+
+/* Takes up to six K_I64 parameters by the C convention, and returns a status: 0 at its end.
+ * Values are numbered in program order: a control comes before its blocks, its results after. */
+typedef struct {
+    const char *name;
+    VEC(KInst) insts; /* the first is unused */
+    KBlock body;
+    int frame_size; /* of the stack area, which is aligned to 16 bytes */
+} KFunction;
+
+/* The first function is the entry. */
+typedef struct {
+    const Target *target;
+    VEC(KFunction *) functions;
+    VEC(const char *) imports;
+} KModule;
+
+static inline int k_kind_bytes(KKind kind)
+{
+    return kind == K_I64 || kind == K_F64 || kind == K_MASK64 ? 8 : 4;
+}
+
+static inline bool k_kind_is_float(KKind kind)
+{
+    return kind == K_F32 || kind == K_F64;
+}
+
+static inline bool k_kind_is_mask(KKind kind)
+{
+    return kind == K_MASK32 || kind == K_MASK64;
+}
+
+/* Whether the target's emitter takes `inst`; the builder expands what it does not. `from` is the
+ * type of what a conversion, a comparison or a store takes, and otherwise the result's. */
+bool k_is_native(const Target *target, const KInst *inst, KType from);
+
+/* Checks types, dominance and that all is native. A fault ends the compile. */
+void k_verify(Arena *arena, const KModule *module);
+void k_print(Text *text, const KModule *module);
+
+#endif

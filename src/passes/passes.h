@@ -1,0 +1,23 @@
+/* The passes from tensor IR to tensor IR, in the order in which they run. Each returns a new
+ * module, and takes time linear in the program. */
+#ifndef SPRAT_PASSES_PASSES_H
+#define SPRAT_PASSES_PASSES_H
+
+#include "format/target.h"
+#include "tensor/ir.h"
+
+/* Inlines calls within a growth budget, and drops the functions that nothing calls any more. */
+Module *inline_calls(Arena *arena, const Module *module);
+
+/* Rewrites source operations into core ones. The entry then takes and yields each array in the
+ * order of its layout, as if row-major. Afterwards no operation but a control has an empty operand
+ * or result, other than the empty constant. */
+Module *expand(Arena *arena, const Module *module, const Target *target);
+
+/* Numbers values, composes views, simplifies loops and removes dead code. */
+Module *simplify(Arena *arena, const Module *module);
+
+/* Fuses each f32 or f64 multiply that has one user, an add or a subtract, into it. */
+Module *contract_multiply_adds(Arena *arena, const Module *module);
+
+#endif

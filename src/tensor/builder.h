@@ -1,0 +1,55 @@
+/* Builds tensor IR. Each op is checked by its type rule as it is added, which gives its result
+ * types; a fault ends the compile with the op's name and location. */
+#ifndef SPRAT_TENSOR_BUILDER_H
+#define SPRAT_TENSOR_BUILDER_H
+
+#include "tensor/ir.h"
+
+typedef struct {
+    Arena *arena;
+    Function *function;
+    Block *block;             /* ops go at its end; any enclosing block may be put here */
+    const Location *location; /* for new ops */
+} Builder;
+
+/* An op to be built. The builder copies the arrays, and the numbers of the attributes. */
+typedef struct {
+    Opcode code;
+    int operand_count, region_count, attr_count;
+    Value *const *operands;
+    Block *const *regions;
+    const Ints *attrs;
+    const void *data; /* not copied */
+    Function *callee;
+    /* What the operands leave open: the element type of convert, bitcast, bitcast_convert and
+     * dot_general; the shape of broadcast, reshape, view, take and matmul; all of a constant or
+     * an iota. Other ops ignore it. */
+    TensorType type;
+} OpSpec;
+
+/* Starts a function, not yet in any module, with the builder in its body. */
+Builder begin_function(Arena *arena, const char *name, int argument_count, const TensorType *types);
+void module_add(Arena *arena, Module *module, Function *function);
+
+/* A region for an op of the current block. Fill it by setting `builder->block` to it, and back. */
+Block *new_region(Builder *builder, int argument_count, const TensorType *types);
+void set_yields(Builder *builder, Block *block, int count, Value *const *values);
+
+Op *build_op(Builder *builder, const OpSpec *spec);
+
+/* The spec that would build `op` again. */
+OpSpec spec_of(const Op *op);
+
+Value *build_unary(Builder *builder, Opcode code, Value *x);
+Value *build_binary(Builder *builder, Opcode code, Value *a, Value *b);
+Value *build_compare(Builder *builder, Direction direction, Value *a, Value *b);
+Value *build_select(Builder *builder, Value *condition, Value *a, Value *b);
+
+/* These two return `x` if there is nothing to change. */
+Value *build_convert(Builder *builder, Value *x, ElementType element);
+Value *build_reshape(Builder *builder, Value *x, int rank, const int64_t *dims);
+
+/* A scalar constant of an integer type, or bool. */
+Value *build_integer(Builder *builder, ElementType element, int64_t number);
+
+#endif

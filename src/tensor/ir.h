@@ -1,0 +1,125 @@
+/* The tensor IR: SSA over whole arrays of static shape, with nested regions.
+ *
+ * Everything lives in the compile's arena. Operands are defined before their users, in the same
+ * block or in one around it. A pass builds new functions rather than editing the old ones. */
+#ifndef SPRAT_TENSOR_IR_H
+#define SPRAT_TENSOR_IR_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/arena.h"
+#include "base/element.h"
+#include "base/text.h"
+#include "format/executable.h"
+#include "tensor/ops.h"
+
+/* Limits, which keep recursion shallow and index arithmetic far from overflow. */
+enum { MAX_NESTING = 256 };
+#define MAX_ELEMENTS ((int64_t)1 << 56)
+
+typedef struct {
+    const int64_t *at;
+    int count;
+} Ints;
+
+/* A token has the shape [0]. */
+typedef struct {
+    ElementType element;
+    int rank;
+    const int64_t *dims;
+    int64_t count; /* of elements */
+} TensorType;
+
+/* Where an operation came from. */
+typedef struct {
+    const char *file; /* of the user's own code; NULL if unknown */
+    int line;
+} Location;
+
+typedef struct Op Op;
+typedef struct Block Block;
+typedef struct Function Function;
+
+typedef struct {
+    TensorType type;
+    Op *op;       /* NULL for an argument of a block */
+    Block *block; /* where it is defined */
+    int index;    /* among its op's results or its block's arguments */
+    int id;       /* dense in its function, for side tables */
+} Value;
+
+struct Op {
+    Opcode code;
+    int operand_count, result_count, region_count, attr_count;
+    Value **operands;
+    Value *results;
+    Block **regions;
+    const Ints *attrs; /* a number is a list of one */
+    const void *data;  /* of a constant; it may be unaligned, and may point into the artifact */
+    Function *callee;
+    const Location *location; /* may be NULL */
+};
+
+struct Block {
+    int argument_count, yield_count;
+    Value *arguments;
+    VEC(Op *) ops;
+    Value **yields;
+    int depth; /* 0 for the body of a function */
+};
+
+struct Function {
+    const char *name;
+    Block *body;
+    int value_count;
+    int index; /* in its module */
+};
+
+typedef struct {
+    const char *name;
+    VEC(Function *) functions; /* callees before their callers; the entry is last */
+    Signature signature;       /* of the entry */
+} Module;
+
+static inline bool op_is(const Op *op, OpTrait trait)
+{
+    return op_info[op->code].traits & trait;
+}
+
+static inline int64_t op_number(const Op *op, int attr)
+{
+    return op->attrs[attr].at[0];
+}
+
+static inline bool defined_by(const Value *value, Opcode code)
+{
+    return value->op && value->op->code == code;
+}
+
+static inline int64_t type_bytes(TensorType type)
+{
+    return type.count * element_bytes(type.element);
+}
+
+/* Copies `dims`. Fails on a negative dimension or a size past the limits. */
+TensorType tensor_type(Arena *arena, ElementType element, int rank, const int64_t *dims);
+TensorType scalar_type(ElementType element);
+TensorType with_element(TensorType type, ElementType element);
+bool same_shape(TensorType a, TensorType b);
+bool same_type(TensorType a, TensorType b);
+void row_major_strides(TensorType type, int64_t *strides);
+bool ints_contain(Ints list, int64_t number);
+
+/* Ends the compile with "file:line: name of the op: message". */
+_Noreturn void op_fail(Arena *arena, const Op *op, ErrorCode code, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+
+/* Checks dominance, and every op against its type rule. A fault ends the compile. */
+void verify_module(Arena *arena, const Module *module);
+
+void print_type(Text *text, TensorType type);
+void print_op(Text *text, const Op *op); /* one line, without regions or newline; values as %id */
+void print_module(Text *text, const Module *module);
+
+#endif
