@@ -1,0 +1,74 @@
+# Builds libsprat, the PJRT plugin, and optionally the C tests.
+cmake_minimum_required(VERSION 3.25)
+
+# pyproject.toml reads the version from this line.
+project(sprat VERSION 0.1.0 LANGUAGES C)
+
+option(SPRAT_TESTS "Build the C tests (needs cmocka and Zydis)" OFF)
+option(SPRAT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# No -march: the library must start on any x86-64, to say what the CPU lacks. No contraction:
+# constants must fold to the same bits under every C compiler.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+                    -ffp-contract=off)
+add_compile_definitions(_GNU_SOURCE=)
+include_directories(src)
+
+if(SPRAT_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_options(${sanitizers} -g -O1 -UNDEBUG -fno-omit-frame-pointer)
+  add_link_options(${sanitizers})
+endif()
+
+find_package(Threads REQUIRED)
+link_libraries(Threads::Threads m)
+
+file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS src/base/*.c src/format/*.c src/runtime/*.c)
+file(GLOB_RECURSE other_sources CONFIGURE_DEPENDS src/*.c)
+list(REMOVE_ITEM other_sources ${runtime_sources})
+add_library(runtime_objects OBJECT ${runtime_sources})
+add_library(other_objects OBJECT ${other_sources})
+set_source_files_properties(src/pjrt/topology.c PROPERTIES
+                            COMPILE_DEFINITIONS SPRAT_VERSION="${PROJECT_VERSION}")
+
+add_library(sprat SHARED)
+target_link_libraries(sprat PRIVATE runtime_objects other_objects)
+# Pool threads run the library's code until the process ends, so it is never unloaded.
+target_link_options(sprat PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)
+install(TARGETS sprat LIBRARY DESTINATION sprat)
+
+# Linking this proves that the runtime needs no part of the compiler.
+add_library(sprat_runtime SHARED)
+target_link_libraries(sprat_runtime PRIVATE runtime_objects)
+target_link_options(sprat_runtime PRIVATE LINKER:--no-undefined)
+
+if(SPRAT_TESTS)
+  enable_testing()
+  find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+  find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+
+  file(GLOB test_sources CONFIGURE_DEPENDS tests/c/test_*.c)
+  file(GLOB support_sources CONFIGURE_DEPENDS tests/c/*.c)
+  list(REMOVE_ITEM support_sources ${test_sources})
+  add_library(under_test STATIC ${support_sources})
+  target_link_libraries(under_test PRIVATE runtime_objects other_objects
+                                   PUBLIC ${CMOCKA_LIBRARY} ${ZYDIS_LIBRARY})
+
+  foreach(source ${test_sources})
+    cmake_path(GET source STEM name)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE under_test)
+    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  endforeach()
+endif()
