@@ -1,0 +1,92 @@
+/* The op table, tensor types, and the failure of an op. */
+#include "tensor/ir.h"
+
+#include <inttypes.h>
+
+#define X(id, name, operands, regions, traits, rule, attributes) \
+    [OP_##id] = {name, operands, regions, traits, attributes},
+const OpInfo op_info[OP_COUNT] = {SPRAT_OPS(X)};
+#undef X
+
+TensorType tensor_type(Arena *arena, ElementType element, int rank, const int64_t *dims)
+{
+    if (rank == 0)
+        return scalar_type(element);
+    if (rank < 0 || rank > MAX_RANK)
+        arena_failf(arena, ERROR_INVALID_ARGUMENT, "an array has %d dimensions; the limit is %d",
+                    rank, MAX_RANK);
+
+    /* An empty array is held to the limit too, or its strides could overflow. */
+    int64_t extent = 1;
+    bool empty = false;
+    for (int d = 0; d < rank; d++) {
+        if (dims[d] < 0)
+            arena_failf(arena, ERROR_INVALID_ARGUMENT,
+                        "an array has a dimension of negative size %" PRId64, dims[d]);
+        if (dims[d] == 0)
+            empty = true;
+        else if (__builtin_mul_overflow(extent, dims[d], &extent) || extent > MAX_ELEMENTS)
+            arena_failf(arena, ERROR_RESOURCE_EXHAUSTED,
+                        "an array has more than %" PRId64 " elements", MAX_ELEMENTS);
+    }
+    const int64_t *copy = arena_copy(arena, dims, (size_t)rank, sizeof *dims);
+    return (TensorType){element, rank, copy, empty ? 0 : extent};
+}
+
+TensorType scalar_type(ElementType element)
+{
+    /* Not NULL, so that a scalar's dimensions may be given to memcpy like any others. */
+    static const int64_t no_dims[1];
+    return (TensorType){element, 0, no_dims, 1};
+}
+
+TensorType with_element(TensorType type, ElementType element)
+{
+    type.element = element;
+    return type;
+}
+
+bool same_shape(TensorType a, TensorType b)
+{
+    if (a.rank != b.rank)
+        return false;
+    for (int d = 0; d < a.rank; d++)
+        if (a.dims[d] != b.dims[d])
+            return false;
+    return true;
+}
+
+bool same_type(TensorType a, TensorType b)
+{
+    return a.element == b.element && same_shape(a, b);
+}
+
+void row_major_strides(TensorType type, int64_t *strides)
+{
+    int64_t stride = 1;
+    for (int d = type.rank - 1; d >= 0; d--) {
+        strides[d] = stride;
+        stride *= type.dims[d];
+    }
+}
+
+bool ints_contain(Ints list, int64_t number)
+{
+    for (int i = 0; i < list.count; i++)
+        if (list.at[i] == number)
+            return true;
+    return false;
+}
+
+void op_fail(Arena *arena, const Op *op, ErrorCode code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    Error *error = verrorf(code, format, arguments);
+    va_end(arguments);
+
+    error = error_context(error, "%s", op_info[op->code].name);
+    if (op->location && op->location->file)
+        error = error_context(error, "%s:%d", op->location->file, op->location->line);
+    arena_fail(arena, error);
+}
