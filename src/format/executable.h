@@ -54,6 +54,7 @@ Error *executable_decode(Bytes bytes, Executable **out);
 
 const ExecutableParts *executable_parts(const Executable *executable);
 Bytes executable_bytes(const Executable *executable);
+uint64_t executable_checksum(const Executable *executable);
 
 Executable *executable_retain(Executable *executable);
 void executable_release(Executable *executable);

@@ -1,0 +1,53 @@
+/* Joins the settings, the compiler and the loader. */
+#include "client/client.h"
+
+#include "base/settings.h"
+#include "client/dump.h"
+#include "compiler/compiler.h"
+#include "runtime/machine.h"
+
+Error *client_init(Client *client)
+{
+    Error *error = settings_read_environment();
+    if (error)
+        return error;
+    const char *name = setting_target();
+    if (!name)
+        return machine_default_target(machine_features(), &client->target);
+    error = target_find(name, &client->target);
+    return error ? error_context(error, "the setting target (SPRAT_TARGET)") : NULL;
+}
+
+Error *client_compile(const Client *client, Bytes artifact, Executable **out)
+{
+    Settings settings = settings_snapshot();
+    const SettingValue *dump_dir = settings.dump_dir;
+    Dump dump = {.root = dump_dir ? dump_dir->text : NULL};
+    CompileOptions options = {
+        .target = client->target,
+        .dump = dump_dir ? dump_stage : NULL,
+        .dump_context = &dump,
+    };
+    return compile(artifact, &options, out);
+}
+
+static Error *load_and_release(Executable *executable, LoadedProgram **out)
+{
+    Error *error = program_load(executable, out);
+    executable_release(executable);
+    return error;
+}
+
+Error *client_compile_and_load(const Client *client, Bytes artifact, LoadedProgram **out)
+{
+    Executable *executable = NULL;
+    Error *error = client_compile(client, artifact, &executable);
+    return error ? error : load_and_release(executable, out);
+}
+
+Error *client_load(Bytes executable, LoadedProgram **out)
+{
+    Executable *decoded = NULL;
+    Error *error = executable_decode(executable, &decoded);
+    return error ? error : load_and_release(decoded, out);
+}

@@ -1,0 +1,148 @@
+/* Arrays in memory. One atomic word says whether a buffer is deleted and counts its holds, so that
+ * nothing here takes a lock. */
+#include "runtime/buffer.h"
+
+#include <stdlib.h>
+
+#include "format/port.h"
+#include "runtime/memory.h"
+#include "runtime/strided.h"
+
+enum { DELETED = 1, HOLD_BITS = 31 };
+
+static uint64_t hold_unit(Hold hold)
+{
+    return (uint64_t)2 << hold * HOLD_BITS;
+}
+
+static Buffer *new_buffer(const Port *port, void *data)
+{
+    int rank = port->rank;
+    Buffer *buffer = malloc(sizeof *buffer + 2 * rank * sizeof(int64_t));
+    if (!buffer)
+        return NULL;
+    *buffer = (Buffer){*port, port_size(port), data, .references = 1};
+    for (int i = 0; i < rank; i++) {
+        buffer->dims_and_layout[i] = port->dims[i];
+        buffer->dims_and_layout[rank + i] = port->minor_to_major[i];
+    }
+    buffer->port.dims = buffer->dims_and_layout;
+    buffer->port.minor_to_major = buffer->dims_and_layout + rank;
+    return buffer;
+}
+
+Error *buffer_create(const Port *port, Buffer **out)
+{
+    Buffer *buffer = new_buffer(port, NULL);
+    if (!buffer)
+        return error_out_of_memory();
+    Error *error = memory_allocate(buffer->size, &buffer->data);
+    if (error) {
+        free(buffer);
+        return error_context(error, "creating %s", port_name(port).text);
+    }
+    *out = buffer;
+    return NULL;
+}
+
+Error *buffer_from_strided(const Port *port, const void *data, const int64_t *strides, Buffer **out)
+{
+    Error *error = buffer_create(port, out);
+    if (!error)
+        strided_copy(port, (*out)->data, data, strides);
+    return error;
+}
+
+Error *buffer_borrow(const Port *port, void *data, Lender lender, Buffer **out)
+{
+    Buffer *buffer = new_buffer(port, data);
+    if (!buffer)
+        return error_out_of_memory();
+    buffer->lender = lender;
+    *out = buffer;
+    return NULL;
+}
+
+void buffer_read(const Buffer *buffer, const Port *port, void *to)
+{
+    if (!buffer->size)
+        return;
+    int64_t strides[MAX_RANK];
+    port_strides(&buffer->port, strides);
+    strided_copy(port, to, buffer->data, strides);
+}
+
+static void free_bytes(const Buffer *buffer)
+{
+    if (buffer->lender.give_back)
+        buffer->lender.give_back(buffer->data, buffer->lender.context);
+    else
+        memory_free(buffer->data);
+}
+
+static void release(Buffer *buffer)
+{
+    if (atomic_fetch_sub(&buffer->references, 1) == 1)
+        free(buffer);
+}
+
+void buffer_delete(Buffer *buffer)
+{
+    if (atomic_fetch_or(&buffer->state, DELETED) == 0)
+        free_bytes(buffer);
+}
+
+bool buffer_is_deleted(const Buffer *buffer)
+{
+    return buffer->state & DELETED;
+}
+
+void buffer_destroy(Buffer *buffer)
+{
+    if (!buffer)
+        return;
+    buffer_delete(buffer);
+    release(buffer);
+}
+
+Error *buffer_hold(Buffer *buffer, Hold hold)
+{
+    uint64_t state = buffer->state;
+    do {
+        if (state & DELETED)
+            return errorf(ERROR_INVALID_ARGUMENT, "Buffer has been deleted or donated.");
+    } while (!atomic_compare_exchange_weak(&buffer->state, &state, state + hold_unit(hold)));
+    if (hold == HOLD_EXPORT)
+        atomic_fetch_add(&buffer->references, 1);
+    return NULL;
+}
+
+void buffer_drop(Buffer *buffer, Hold hold)
+{
+    if (atomic_fetch_sub(&buffer->state, hold_unit(hold)) == hold_unit(hold) + DELETED)
+        free_bytes(buffer);
+    if (hold == HOLD_EXPORT)
+        release(buffer);
+}
+
+int buffer_hold_count(const Buffer *buffer, Hold hold)
+{
+    return (int)(buffer->state / hold_unit(hold) % ((uint64_t)1 << HOLD_BITS));
+}
+
+Error *buffer_take_over(Buffer *donor, const Port *port, Buffer **out)
+{
+    Buffer *heir = new_buffer(port, donor->data);
+    if (!heir)
+        return error_out_of_memory();
+    uint64_t alone = hold_unit(HOLD_USE);
+    if (!donor->lender.give_back &&
+        atomic_compare_exchange_strong(&donor->state, &alone, alone | DELETED)) {
+        donor->data = NULL;
+        *out = heir;
+    } else {
+        free(heir);
+        *out = NULL;
+    }
+    return NULL;
+}

@@ -1,0 +1,43 @@
+/* The functions that generated code can call. */
+#include "runtime/imports.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "runtime/pool.h"
+
+typedef struct {
+    Run *run;
+    KernelFunction kernel;
+    const void *parameters;
+} Launch;
+
+static int32_t run_range(void *context, int64_t begin, int64_t end, int worker)
+{
+    const Launch *launch = context;
+    Run *run = launch->run;
+    char *slice = (char *)run->context.worker_scratch + worker * run->slice_size;
+    return launch->kernel(&run->context, launch->parameters, begin, end, slice);
+}
+
+static int32_t parallel_for(RunContext *context, KernelFunction kernel, const void *parameters,
+                            int64_t grid, int64_t grain)
+{
+    Launch launch = {(Run *)context, kernel, parameters};
+    return pool_run(&(ParallelLoop){run_range, &launch, grid, grain, launch.run->threads});
+}
+
+static const struct {
+    const char *name;
+    ImportFunction function;
+} imports[] = {
+    {IMPORT_PARALLEL_FOR, (ImportFunction)parallel_for},
+};
+
+ImportFunction import_find(const char *name)
+{
+    for (int i = 0; i < COUNT_OF(imports); i++)
+        if (strcmp(name, imports[i].name) == 0)
+            return imports[i].function;
+    return NULL;
+}

@@ -1,0 +1,214 @@
+/* The process's pool of threads.
+ *
+ * A loop is cut into one share for each thread, so that a thread meets the same data in loop after
+ * loop. Each works through its own share in shrinking ranges, then helps with the others'.
+ *
+ * The loop is offered to each worker in its own mailbox. The caller withdraws any offer that has
+ * not been accepted when the work is gone, so it never waits for a thread to wake. */
+#include "runtime/pool.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+#include <xmmintrin.h>
+
+#include "base/numbers.h"
+#include "base/settings.h"
+
+enum {
+    CACHE_LINE = 64,
+    FAN_OUT = 8, /* each thread passes the offer on to this many */
+    SPIN_NANOSECONDS = 100000,
+    YIELD_AFTER_NANOSECONDS = 20000,
+};
+
+typedef enum {
+    MAILBOX_IDLE,
+    MAILBOX_ASLEEP, /* idle, and the worker must be woken */
+    MAILBOX_OFFERED,
+    MAILBOX_WORKING,
+    MAILBOX_AWAITED, /* working, and the caller must be woken */
+} MailboxState;
+
+typedef struct {
+    _Alignas(CACHE_LINE) _Atomic uint32_t mailbox;
+    _Alignas(CACHE_LINE) _Atomic int64_t next; /* this and `end` count grains */
+    int64_t end;
+} Worker;
+
+/* Whoever sets `busy` owns the plain fields. Workers read them between accepting and finishing. */
+static struct {
+    atomic_bool busy;
+    int helpers; /* the threads started: workers 1 to `helpers` */
+    _Alignas(CACHE_LINE) ParallelLoop loop;
+    int64_t smallest_range;
+    unsigned float_mode;
+    _Atomic int32_t status;
+    Worker workers[MAX_THREADS];
+} pool;
+
+static int64_t now_in_nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* Whether the mailbox left `state` within the time that is worth spinning for. */
+static bool spin_while(const Worker *worker, MailboxState state)
+{
+    int64_t start = 0, waited = 0;
+    while (waited < SPIN_NANOSECONDS) {
+        for (int i = 0; i < 64; i++) {
+            if (worker->mailbox != state)
+                return true;
+            _mm_pause();
+        }
+        int64_t now = now_in_nanoseconds();
+        start = start ? start : now;
+        waited = now - start;
+        if (waited > YIELD_AFTER_NANOSECONDS)
+            sched_yield(); /* the other thread may be waiting for this very CPU */
+    }
+    return false;
+}
+
+static bool change_state(Worker *worker, uint32_t from, MailboxState to)
+{
+    return atomic_compare_exchange_strong(&worker->mailbox, &from, to);
+}
+
+/* Returns once the other side has posted to a mailbox that was in `state`. */
+static void wait_while(Worker *worker, MailboxState state, MailboxState sleeping)
+{
+    if (spin_while(worker, state) || !change_state(worker, state, sleeping))
+        return;
+    while (worker->mailbox == sleeping)
+        syscall(SYS_futex, &worker->mailbox, FUTEX_WAIT_PRIVATE, sleeping, NULL);
+}
+
+static void post(Worker *worker, MailboxState state)
+{
+    uint32_t before = atomic_exchange(&worker->mailbox, state);
+    /* Wakes all, since the poster of one state may soon be the sleeper in the next. */
+    if (before == MAILBOX_ASLEEP || before == MAILBOX_AWAITED)
+        syscall(SYS_futex, &worker->mailbox, FUTEX_WAKE_PRIVATE, INT32_MAX);
+}
+
+static void work_through(Worker *share, int self)
+{
+    const ParallelLoop *loop = &pool.loop;
+    int64_t first = share->next;
+    while (first < share->end && !pool.status) {
+        int64_t grains = MAX((share->end - first) / 3, pool.smallest_range);
+        int64_t last = MIN(first + grains, share->end);
+        if (!atomic_compare_exchange_weak(&share->next, &first, last))
+            continue;
+        int32_t status = loop->body(loop->context, first * loop->grain,
+                                    MIN(last * loop->grain, loop->grid), self);
+        if (status)
+            pool.status = status;
+        first = share->next;
+    }
+}
+
+static void take_part(int self)
+{
+    int threads = pool.loop.threads;
+    for (int i = self * FAN_OUT + 1; i <= (self + 1) * FAN_OUT && i < threads; i++)
+        post(&pool.workers[i], MAILBOX_OFFERED);
+    for (int i = 0; i < threads; i++)
+        work_through(&pool.workers[(self + i) % threads], self);
+}
+
+static void *serve(void *argument)
+{
+    Worker *worker = argument;
+    pthread_setname_np(pthread_self(), "sprat-worker");
+    for (;;) {
+        wait_while(worker, MAILBOX_IDLE, MAILBOX_ASLEEP);
+        if (!change_state(worker, MAILBOX_OFFERED, MAILBOX_WORKING))
+            continue;
+        _mm_setcsr(pool.float_mode);
+        take_part((int)(worker - pool.workers));
+        post(worker, MAILBOX_IDLE);
+    }
+    return NULL;
+}
+
+/* The child of a fork has none of the threads. */
+static void forget_threads(void)
+{
+    for (int i = 1; i < MAX_THREADS && i <= pool.helpers + 1; i++)
+        pool.workers[i].mailbox = MAILBOX_IDLE;
+    pool.helpers = 0;
+    pool.busy = false;
+}
+
+__attribute__((constructor)) static void watch_for_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_threads);
+}
+
+/* Starts as many as the system allows. They leave signals to the program's own threads. */
+static void start_helpers(int wanted)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE};
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    for (int i = 0; i < COUNT_OF(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+
+    pthread_t thread = 0;
+    while (pool.helpers < wanted &&
+           pthread_create(&thread, NULL, serve, &pool.workers[pool.helpers + 1]) == 0) {
+        pthread_detach(thread);
+        pool.helpers++;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static void deal_shares(int64_t grains, int threads)
+{
+    int64_t each = grains / threads, extra = grains % threads, next = 0;
+    for (int i = 0; i < threads; i++) {
+        atomic_store_explicit(&pool.workers[i].next, next, memory_order_relaxed);
+        next += each + (i < extra);
+        pool.workers[i].end = next;
+    }
+    pool.smallest_range = ceil_div(each, 24);
+}
+
+int32_t pool_run(const ParallelLoop *loop)
+{
+    if (loop->grid <= 0)
+        return 0;
+    int64_t grain = MAX(loop->grain, 1), grains = ceil_div(loop->grid, grain);
+    int threads = (int)MIN(loop->threads, grains);
+    if (threads <= 1 || atomic_exchange(&pool.busy, true))
+        return loop->body(loop->context, 0, loop->grid, 0);
+
+    if (pool.helpers < threads - 1)
+        start_helpers(threads - 1);
+    threads = MIN(threads, pool.helpers + 1);
+    pool.loop = (ParallelLoop){loop->body, loop->context, loop->grid, grain, threads};
+    pool.float_mode = _mm_getcsr();
+    atomic_store_explicit(&pool.status, 0, memory_order_relaxed);
+    deal_shares(grains, threads);
+    take_part(0);
+
+    /* In this order, whoever might still make an offer to a worker has finished before it. */
+    for (int i = 1; i < threads; i++)
+        if (!change_state(&pool.workers[i], MAILBOX_OFFERED, MAILBOX_IDLE))
+            wait_while(&pool.workers[i], MAILBOX_WORKING, MAILBOX_AWAITED);
+    int32_t status = pool.status;
+    atomic_store_explicit(&pool.busy, false, memory_order_release);
+    return status;
+}

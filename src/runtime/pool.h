@@ -1,0 +1,21 @@
+/* The process's pool of threads, for parallel loops. */
+#ifndef SPRAT_RUNTIME_POOL_H
+#define SPRAT_RUNTIME_POOL_H
+
+#include <stdint.h>
+
+typedef struct {
+    /* Covers the points `begin` to `end - 1`. No two threads have the same `worker`, which is less
+     * than `threads` and is 0 for the caller. A status other than 0 ends the loop early. */
+    int32_t (*body)(void *context, int64_t begin, int64_t end, int worker);
+    void *context;
+    int64_t grid;
+    int64_t grain; /* ranges start at multiples of this */
+    int threads;   /* at most this many take part, with the caller; no more than MAX_THREADS */
+} ParallelLoop;
+
+/* Covers the grid once, and returns 0 or a status that the body gave. Workers adopt the caller's
+ * floating-point mode. The caller works alone if the pool is busy. */
+int32_t pool_run(const ParallelLoop *loop);
+
+#endif
