@@ -1,0 +1,57 @@
+/* Decodes the types and attributes of the builtin and vhlo dialects, each when it is first needed.
+ * Both are named by their index in the file. One of another kind than asked for ends the compile.
+ */
+#ifndef SPRAT_READER_ATTRIBUTES_H
+#define SPRAT_READER_ATTRIBUTES_H
+
+#include "reader/bytecode.h"
+
+/* The longest list of numbers is the padding of a window: a pair for each dimension. */
+enum { MAX_NUMBERS = 2 * MAX_RANK };
+
+typedef struct {
+    const Location *location;
+    Ints numbers;
+    const uint8_t *bools;
+} DecodedAttribute;
+
+typedef struct {
+    Bytecode *file;
+    TensorType *types; /* `dims` is NULL until the type is decoded */
+    DecodedAttribute *attributes;
+} Decoder;
+
+typedef struct {
+    int argument_count, result_count;
+    TensorType *arguments, *results;
+} FunctionType;
+
+typedef struct {
+    TensorType type;
+    const void *data;
+    bool is_splat; /* `data` holds one element, which stands for all */
+} TensorAttribute;
+
+Decoder new_decoder(Bytecode *file);
+
+/* An array or a token. */
+const TensorType *decode_type(Decoder *d, int type);
+
+FunctionType decode_function_type(Decoder *d, int attribute);
+TensorAttribute decode_tensor(Decoder *d, int attribute);
+const char *decode_string(Decoder *d, int attribute);
+
+/* An integer, a boolean, a comparison's enumerator or a tensor of i64, as a list. */
+Ints decode_numbers(Decoder *d, int attribute);
+int64_t decode_number(Decoder *d, int attribute);
+
+/* The elements of an array, for take_attribute. */
+Run decode_array(Decoder *d, int attribute);
+
+/* NO_ENTRY if the key is missing, or `dictionary` is NO_ENTRY. */
+int find_attribute(Decoder *d, int dictionary, const char *key);
+
+/* The innermost frame that has a file, or NULL. JAX leaves its own frames out. */
+const Location *decode_location(Decoder *d, int attribute);
+
+#endif

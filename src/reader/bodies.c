@@ -1,0 +1,228 @@
+/* Walks the regions of functions, and maps the artifact's numbered values to the tensor IR's. */
+#include "reader/bodies.h"
+
+#include "reader/operations.h"
+
+/* Places in the stack of values. A region reserves places for all its values when it starts. */
+typedef struct {
+    int origin;      /* of the value that has the number 0 */
+    int begin, next; /* of the current region's values, which end at the top of the stack */
+    int depth;
+} Scope;
+
+typedef struct {
+    Bytecode *file;
+    Builder builder;
+    Translation translation; /* reused by each op, once its regions are read */
+    const OpRow **rows;      /* by op name, as they are met */
+    VEC(Value *) values;     /* NULL until defined */
+    Scope scope;
+    VEC(TensorType) argument_types;
+} Walker;
+
+static void read_ops(Walker *w, Cursor *c, int count);
+
+static void define_value(Walker *w, Value *value)
+{
+    require_well_formed(w->file, w->scope.next < w->values.count, "a region has too many values");
+    w->values.at[w->scope.next++] = value;
+}
+
+static void read_operands(Walker *w, const OpHeader *op, const OpRow *row)
+{
+    Translation *t = &w->translation;
+    RESERVE(w->file->arena, t->operands, op->operands.count);
+    t->operands.count = op->operands.count;
+    Cursor c = op->operands.cursor;
+    for (int i = 0; i < op->operands.count; i++) {
+        int number = checked_index(w->file, take_varint(&c), w->values.count - w->scope.origin);
+        Value *value = w->values.at[w->scope.origin + number];
+        require_well_formed(w->file, value, "a value is used before it is defined");
+        if (is_tuple(value) && row->form != FORM_ON_TUPLES)
+            bytecode_fail(w->file, ERROR_UNIMPLEMENTED, "tuples as operands are not supported");
+        t->operands.at[i] = value;
+    }
+}
+
+/* Returns the scope to go back to. */
+static Scope enter_region(Walker *w, const RegionHeader *region, bool isolated)
+{
+    Scope outer = w->scope;
+    int begin = w->values.count;
+    if (outer.depth > MAX_NESTING)
+        bytecode_fail(w->file, ERROR_RESOURCE_EXHAUSTED, "regions nest more than %d deep",
+                      MAX_NESTING);
+    require_well_formed(w->file, region->value_count <= (int)w->file->whole.size - begin,
+                        "it has more values than bytes");
+    w->scope = (Scope){isolated ? begin : outer.origin, begin, begin, outer.depth + 1};
+    RESERVE(w->file->arena, w->values, begin + region->value_count);
+    while (w->values.count < begin + region->value_count)
+        w->values.at[w->values.count++] = NULL;
+    return outer;
+}
+
+static void leave_region(Walker *w, Scope outer)
+{
+    require_well_formed(w->file, w->scope.next == w->values.count, "a region has too few values");
+    w->values.count = w->scope.begin;
+    w->scope = outer;
+}
+
+/* A builtin type is not checked here, but at the cast on the other side of Shardy's op. */
+static void check_declared_type(Walker *w, const Value *value, int type)
+{
+    if (w->file->types[type].dialect == DIALECT_BUILTIN)
+        return;
+    TensorType declared = *decode_type(w->translation.decoder, type);
+    if (!same_type(value->type, declared))
+        bytecode_fail(w->file, ERROR_INVALID_ARGUMENT, "a value of type %s is declared as %s",
+                      type_string(w->file->arena, value->type),
+                      type_string(w->file->arena, declared));
+}
+
+/* Reads a region whose arguments are the translation's operands. Its yields take their place. */
+static void read_region_in_place(Walker *w, Cursor *c, RegionHeader region, bool isolated)
+{
+    const Translation *t = &w->translation;
+    require_well_formed(w->file, region.arguments.count == t->operands.count,
+                        "a region has the wrong number of arguments");
+    Scope outer = enter_region(w, &region, isolated);
+    for (int i = 0; i < t->operands.count; i++) {
+        check_declared_type(w, t->operands.at[i], take_argument_type(&region.arguments.cursor));
+        define_value(w, t->operands.at[i]);
+    }
+    read_ops(w, c, region.op_count);
+    leave_region(w, outer);
+}
+
+static void read_block(Walker *w, Cursor *c, RegionHeader region, bool isolated, Block *block)
+{
+    Translation *t = &w->translation;
+    t->operands.count = 0;
+    for (int i = 0; i < block->argument_count; i++)
+        PUSH(w->file->arena, t->operands, &block->arguments[i]);
+
+    Block *outer = w->builder.block;
+    w->builder.block = block;
+    read_region_in_place(w, c, region, isolated);
+    set_yields(&w->builder, block, t->operands.count, t->operands.at);
+    w->builder.block = outer;
+}
+
+static Block *read_new_block(Walker *w, Cursor *c, bool isolated)
+{
+    RegionHeader region = take_region_header(c);
+    Run arguments = region.arguments;
+    RESERVE(w->file->arena, w->argument_types, arguments.count);
+    for (int i = 0; i < arguments.count; i++)
+        w->argument_types.at[i] =
+            *decode_type(w->translation.decoder, take_argument_type(&arguments.cursor));
+    Block *block = new_region(&w->builder, arguments.count, w->argument_types.at);
+    read_block(w, c, region, isolated, block);
+    return block;
+}
+
+/* An op that has no line of its own borrows that of the op around it. Failing that it has none,
+ * since its function may be called from many lines; errors then name one of those. */
+static void focus_on(Walker *w, const OpHeader *op, const Location *outer)
+{
+    const Location *location = decode_location(w->translation.decoder, op->location);
+    w->builder.location = location ? location : outer;
+    w->file->current_op = &w->file->op_names[op->name];
+    w->file->current_location =
+        w->builder.location ? w->builder.location : w->translation.function->call_site;
+}
+
+static void read_regions_and_operands(Walker *w, Cursor *c, OpHeader *op, const OpRow *row)
+{
+    Cursor *bytes = op->isolated ? &op->region_bytes : c;
+    const Location *location = w->builder.location;
+    Block **regions = NULL;
+    int count = 0;
+    if (row->form == FORM_INLINE) {
+        require_well_formed(w->file, op->region_count == 1, "an op does not have one body");
+        read_operands(w, op, row);
+        read_region_in_place(w, bytes, take_region_header(bytes), op->isolated);
+        focus_on(w, op, location);
+    } else {
+        if (op->region_count > 0)
+            regions = NEW_ARRAY(w->file->arena, Block *, op->region_count);
+        for (; count < op->region_count; count++) {
+            regions[count] = read_new_block(w, bytes, op->isolated);
+            focus_on(w, op, location);
+        }
+        read_operands(w, op, row);
+    }
+    w->translation.regions = regions;
+    w->translation.region_count = count;
+}
+
+static void translate_and_define(Walker *w, const OpHeader *op, const OpRow *row)
+{
+    Translation *t = &w->translation;
+    Cursor types = op->result_types.cursor;
+    t->header = op;
+    t->spec.type = (TensorType){.element = ELEMENT_TOKEN};
+    if (row->code != NO_OPCODE && op->result_types.count > 0)
+        t->spec.type = *decode_type(t->decoder, take_type(&(Cursor){w->file, types.at, types.end}));
+    translate_op(t, row);
+
+    require_well_formed(w->file, t->results.count == op->result_types.count,
+                        "an op has the wrong number of results");
+    for (int i = 0; i < t->results.count; i++) {
+        int type = take_type(&types);
+        if (!is_tuple(t->results.at[i]))
+            check_declared_type(w, t->results.at[i], type);
+        define_value(w, t->results.at[i]);
+    }
+}
+
+/* Leaves the operands of the closing return in the translation. */
+static void read_ops(Walker *w, Cursor *c, int count)
+{
+    require_well_formed(w->file, count > 0, "a region is empty");
+    const Location *outer = w->builder.location;
+    for (int i = 0; i < count; i++) {
+        OpHeader op;
+        take_op_header(c, &op);
+        focus_on(w, &op, outer);
+        if (!w->rows[op.name])
+            w->rows[op.name] = find_op_row(w->file, w->file->current_op);
+        const OpRow *row = w->rows[op.name];
+        require_well_formed(w->file, (row->form == FORM_RETURN) == (i == count - 1),
+                            "a region does not end with its one return");
+        read_regions_and_operands(w, c, &op, row);
+        if (row->form != FORM_RETURN)
+            translate_and_define(w, &op, row);
+    }
+}
+
+static void read_function(Walker *w, SourceFunction *source)
+{
+    Block *body = source->function->body;
+    w->builder = (Builder){w->file->arena, source->function, body, NULL};
+    w->translation.function = source;
+    w->file->current_op = NULL;
+    w->file->current_location = source->call_site;
+
+    int declared_count = body->yield_count;
+    Value **declared = body->yields;
+    Cursor c = source->header.region_bytes;
+    read_block(w, &c, take_region_header(&c), true, body);
+    bool as_declared = body->yield_count == declared_count;
+    for (int i = 0; as_declared && i < declared_count; i++)
+        as_declared = same_type(body->yields[i]->type, declared[i]->type);
+    require_well_formed(w->file, as_declared, "a function does not return what it declares");
+}
+
+void read_reached_functions(FunctionTable *functions)
+{
+    Bytecode *file = functions->decoder->file;
+    Walker w = {.file = file, .rows = NEW_ARRAY(file->arena, const OpRow *, file->op_name_count)};
+    w.translation =
+        (Translation){.builder = &w.builder, .decoder = functions->decoder, .functions = functions};
+    for (int i = 0; i < functions->reached.count; i++)
+        read_function(&w, functions->reached.at[i]);
+    file->current_op = NULL;
+    file->current_location = NULL;
+}

@@ -1,0 +1,10 @@
+/* Reads the bodies of functions. */
+#ifndef SPRAT_READER_BODIES_H
+#define SPRAT_READER_BODIES_H
+
+#include "reader/functions.h"
+
+/* Reads every function that has been reached, and those that they reach in turn. */
+void read_reached_functions(FunctionTable *functions);
+
+#endif

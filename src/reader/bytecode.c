@@ -1,0 +1,376 @@
+/* Splits MLIR bytecode into its tables, and reads the headers of ops and regions. */
+#include "reader/bytecode.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+
+#include "base/numbers.h"
+
+enum { BYTECODE_VERSION = 6 };
+
+enum {
+    SECTION_STRINGS,
+    SECTION_DIALECTS,
+    SECTION_ENTRY_DATA,
+    SECTION_ENTRY_SIZES,
+    SECTION_IR,
+    SECTION_RESOURCES,
+    SECTION_RESOURCE_OFFSETS,
+    SECTION_DIALECT_VERSION,
+    SECTION_PROPERTIES,
+    SECTION_COUNT,
+    SECTION_IS_ALIGNED = 0x80,
+};
+
+enum {
+    HAS_DICTIONARY = 0x01,
+    HAS_RESULTS = 0x02,
+    HAS_OPERANDS = 0x04,
+    HAS_SUCCESSORS = 0x08,
+    HAS_REGIONS = 0x10,
+    HAS_USE_ORDERS = 0x20,
+    HAS_PROPERTIES = 0x40,
+};
+
+/* vhlo.add_v1 is known to users as stablehlo.add. */
+static Error *add_op_name(Error *error, const OpName *op)
+{
+    const char *version = strrchr(op->name, '_');
+    if (op->dialect != DIALECT_VHLO || !version)
+        return error_context(error, "%s.%s", op->dialect_name, op->name);
+    return error_context(error, "stablehlo.%.*s", (int)(version - op->name), op->name);
+}
+
+void bytecode_fail(const Bytecode *file, ErrorCode code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    Error *error = verrorf(code, format, arguments);
+    va_end(arguments);
+
+    const Location *location = file->current_location;
+    if (file->current_op)
+        error = add_op_name(error, file->current_op);
+    if (location)
+        error = error_context(error, "%s:%d", location->file, location->line);
+    arena_fail(file->arena, error);
+}
+
+void fail_malformed(const Bytecode *file, const char *fault)
+{
+    bytecode_fail(file, ERROR_INVALID_ARGUMENT, "the program is malformed: %s", fault);
+}
+
+static Bytes take_bytes(Cursor *c, uint64_t size)
+{
+    require_well_formed(c->file, size <= (uint64_t)(c->end - c->at), "it ends too soon");
+    c->at += size;
+    return (Bytes){c->at - size, size};
+}
+
+uint64_t take_long_varint(Cursor *c, uint8_t first)
+{
+    int more = first ? __builtin_ctz(first) : 8;
+    Bytes bytes = take_bytes(c, (uint64_t)more);
+    uint64_t rest = 0;
+    for (int i = 0; i < more; i++)
+        rest |= (uint64_t)bytes.at[i] << 8 * i;
+    return first ? rest << (7 - more) | first >> (more + 1) : rest;
+}
+
+int64_t take_signed(Cursor *c)
+{
+    uint64_t zigzag = take_varint(c);
+    return (int64_t)(zigzag >> 1 ^ -(zigzag & 1));
+}
+
+static uint64_t take_flagged(Cursor *c, bool *flag)
+{
+    uint64_t number = take_varint(c);
+    *flag = number & 1;
+    return number >> 1;
+}
+
+static int checked_count(const Cursor *c, uint64_t count)
+{
+    require_well_formed(c->file, count <= (uint64_t)(c->end - c->at),
+                        "a list is longer than its bytes");
+    return (int)count;
+}
+
+int take_count(Cursor *c)
+{
+    uint64_t count = take_varint(c);
+    return checked_count(c, count);
+}
+
+static const char *string_at(const Bytecode *file, uint64_t index)
+{
+    return file->strings[checked_index(file, index, file->string_count)];
+}
+
+const char *take_string(Cursor *c)
+{
+    return string_at(c->file, take_varint(c));
+}
+
+Bytes take_blob(Cursor *c)
+{
+    uint64_t size = take_varint(c);
+    return take_bytes(c, size);
+}
+
+static Cursor take_section(Cursor *c, int *id)
+{
+    uint8_t first = take_byte(c);
+    uint64_t size = take_varint(c);
+    if (first & SECTION_IS_ALIGNED) {
+        uint64_t alignment = take_varint(c);
+        require_well_formed(c->file, alignment > 0, "a section has no alignment");
+        take_bytes(c, -(uint64_t)(c->at - c->file->whole.at) % alignment);
+    }
+    *id = first & ~SECTION_IS_ALIGNED;
+    return cursor_over(c->file, take_bytes(c, size));
+}
+
+static Cursor take_nested_section(Cursor *c, int expected_id)
+{
+    int id = 0;
+    Cursor section = take_section(c, &id);
+    require_well_formed(c->file, id == expected_id, "a section is out of place");
+    return section;
+}
+
+/* The sizes come last string first, so the strings are cut off the end. */
+static void read_strings(Cursor c)
+{
+    Bytecode *file = c.file;
+    file->string_count = take_count(&c);
+    file->strings = NEW_ARRAY(file->arena, const char *, file->string_count);
+    for (int i = file->string_count - 1; i >= 0; i--) {
+        int size = take_count(&c);
+        require_well_formed(file, size > 0 && c.end[-1] == '\0', "a string has no end");
+        c.end -= size;
+        file->strings[i] = (const char *)c.end;
+    }
+}
+
+static Dialect dialect_named(const char *name)
+{
+    static const char *const names[] = {
+        [DIALECT_BUILTIN] = "builtin", [DIALECT_VHLO] = "vhlo", [DIALECT_SDY] = "sdy"};
+    for (int dialect = DIALECT_BUILTIN; dialect < COUNT_OF(names); dialect++)
+        if (strcmp(name, names[dialect]) == 0)
+            return dialect;
+    return DIALECT_OTHER;
+}
+
+typedef struct {
+    const char **names;
+    int count;
+} Dialects;
+
+static Dialects take_dialects(Cursor *c)
+{
+    Dialects dialects = {.count = take_count(c)};
+    dialects.names = NEW_ARRAY(c->file->arena, const char *, dialects.count);
+    for (int i = 0; i < dialects.count; i++) {
+        bool has_version = false;
+        dialects.names[i] = string_at(c->file, take_flagged(c, &has_version));
+        if (has_version)
+            take_nested_section(c, SECTION_DIALECT_VERSION);
+    }
+    return dialects;
+}
+
+/* Op names and entries come in groups of one dialect. Returns the size of the group. */
+static int take_group(Cursor *c, Dialects dialects, int room, const char **dialect_name)
+{
+    *dialect_name = dialects.names[checked_index(c->file, take_varint(c), dialects.count)];
+    return checked_index(c->file, take_varint(c), room + 1);
+}
+
+static void read_op_names(Cursor c, Dialects dialects)
+{
+    Bytecode *file = c.file;
+    file->op_name_count = take_count(&c);
+    file->op_names = NEW_ARRAY(file->arena, OpName, file->op_name_count);
+    for (int i = 0; i < file->op_name_count;) {
+        const char *dialect_name = NULL;
+        int end = i + take_group(&c, dialects, file->op_name_count - i, &dialect_name);
+        Dialect dialect = dialect_named(dialect_name);
+        for (; i < end; i++)
+            file->op_names[i] =
+                (OpName){dialect_name, string_at(file, take_varint(&c) >> 1), dialect};
+    }
+}
+
+static Entry *take_entries(Cursor *sizes, Cursor *data, Dialects dialects, int count)
+{
+    Entry *entries = NEW_ARRAY(sizes->file->arena, Entry, count);
+    for (int i = 0; i < count;) {
+        const char *dialect_name = NULL;
+        int end = i + take_group(sizes, dialects, count - i, &dialect_name);
+        Dialect dialect = dialect_named(dialect_name);
+        for (; i < end; i++) {
+            bool is_binary = false;
+            entries[i].bytes = take_bytes(data, take_flagged(sizes, &is_binary));
+            entries[i].dialect = is_binary ? dialect : DIALECT_OTHER;
+        }
+    }
+    return entries;
+}
+
+static void read_entries(Cursor sizes, Cursor data, Dialects dialects)
+{
+    Bytecode *file = sizes.file;
+    file->attribute_count = take_count(&sizes);
+    file->type_count = take_count(&sizes);
+    file->attributes = take_entries(&sizes, &data, dialects, file->attribute_count);
+    file->types = take_entries(&sizes, &data, dialects, file->type_count);
+}
+
+static void read_properties(Cursor c)
+{
+    Bytecode *file = c.file;
+    file->properties_count = take_count(&c);
+    file->properties = NEW_ARRAY(file->arena, Bytes, file->properties_count);
+    for (int i = 0; i < file->properties_count; i++)
+        file->properties[i] = take_blob(&c);
+}
+
+static Cursor skip_preamble(Bytecode *file, Bytes bytes)
+{
+    static const uint8_t magic[] = {'M', 'L', 0xef, 'R'};
+    if (bytes.size < sizeof magic || memcmp(bytes.at, magic, sizeof magic) != 0)
+        bytecode_fail(file, ERROR_INVALID_ARGUMENT,
+                      "the program is not MLIR bytecode; expected a portable StableHLO artifact");
+    if (bytes.size >= INT_MAX)
+        bytecode_fail(file, ERROR_RESOURCE_EXHAUSTED,
+                      "the program takes 2 GiB or more; pass its large arrays as arguments");
+    Cursor c = cursor_over(file, bytes);
+    take_bytes(&c, sizeof magic);
+    uint64_t version = take_varint(&c);
+    if (version != BYTECODE_VERSION)
+        bytecode_fail(file, ERROR_UNIMPLEMENTED,
+                      "the program is MLIR bytecode of version %" PRIu64 ", expected %d", version,
+                      BYTECODE_VERSION);
+    while (take_byte(&c) != '\0') /* the producer's name */
+        continue;
+    return c;
+}
+
+Bytecode *open_bytecode(Arena *arena, Bytes bytes)
+{
+    Bytecode *file = NEW(arena, Bytecode);
+    file->arena = arena;
+    file->whole = bytes;
+    Cursor c = skip_preamble(file, bytes);
+
+    /* A missing section is an empty one, which fails when it is read. */
+    Cursor sections[SECTION_COUNT];
+    for (int id = 0; id < SECTION_COUNT; id++)
+        sections[id] = (Cursor){file, c.end, c.end};
+    while (c.at < c.end) {
+        int id = 0;
+        Cursor section = take_section(&c, &id);
+        sections[checked_index(file, (uint64_t)id, SECTION_COUNT)] = section;
+    }
+
+    read_strings(sections[SECTION_STRINGS]);
+    Dialects dialects = take_dialects(&sections[SECTION_DIALECTS]);
+    read_op_names(sections[SECTION_DIALECTS], dialects);
+    read_entries(sections[SECTION_ENTRY_SIZES], sections[SECTION_ENTRY_DATA], dialects);
+    read_properties(sections[SECTION_PROPERTIES]);
+    Cursor ir = sections[SECTION_IR];
+    file->ir = (Bytes){ir.at, (size_t)(ir.end - ir.at)};
+    return file;
+}
+
+static void skip_varints(Cursor *c, int count)
+{
+    for (int i = 0; i < count; i++)
+        take_varint(c);
+}
+
+static void take_run(Cursor *c, bool is_present, Run *run)
+{
+    run->count = is_present ? take_count(c) : 0;
+    run->cursor = *c;
+    skip_varints(c, run->count);
+}
+
+/* The order of a value's uses has no bearing on what the program computes. */
+static void skip_use_orders(Cursor *c, int value_count)
+{
+    int count = value_count > 1 ? take_count(c) : 1;
+    for (int i = 0; i < count; i++) {
+        if (value_count > 1)
+            take_varint(c);
+        uint64_t length = take_varint(c) >> 1;
+        skip_varints(c, checked_count(c, length));
+    }
+}
+
+void take_op_header(Cursor *c, OpHeader *op)
+{
+    Bytecode *file = c->file;
+    op->name = checked_index(file, take_varint(c), file->op_name_count);
+    uint8_t mask = take_byte(c);
+    op->location = take_attribute(c);
+    op->dictionary = mask & HAS_DICTIONARY ? take_attribute(c) : NO_ENTRY;
+    Bytes properties = {c->at, 0};
+    if (mask & HAS_PROPERTIES)
+        properties = file->properties[checked_index(file, take_varint(c), file->properties_count)];
+    op->properties = cursor_over(file, properties);
+    take_run(c, mask & HAS_RESULTS, &op->result_types);
+    take_run(c, mask & HAS_OPERANDS, &op->operands);
+    require_well_formed(file, !(mask & HAS_SUCCESSORS), "an op branches to a block");
+    if (mask & HAS_USE_ORDERS)
+        skip_use_orders(c, op->result_types.count);
+
+    op->region_count = 0;
+    op->isolated = false;
+    if (mask & HAS_REGIONS) {
+        uint64_t count = take_flagged(c, &op->isolated);
+        op->region_count = checked_count(c, count);
+    }
+    if (op->isolated)
+        op->region_bytes = take_nested_section(c, SECTION_IR);
+}
+
+int take_argument_type(Cursor *c)
+{
+    bool has_location = false;
+    uint64_t type = take_flagged(c, &has_location);
+    if (has_location)
+        take_varint(c);
+    return checked_index(c->file, type, c->file->type_count);
+}
+
+RegionHeader take_region_header(Cursor *c)
+{
+    require_well_formed(c->file, take_varint(c) == 1, "a region does not have exactly one block");
+    RegionHeader region = {.value_count = take_count(c)};
+    bool has_arguments = false;
+    uint64_t op_count = take_flagged(c, &has_arguments);
+    region.op_count = checked_count(c, op_count);
+    if (!has_arguments)
+        return region;
+
+    region.arguments.count = take_count(c);
+    region.arguments.cursor = *c;
+    for (int i = 0; i < region.arguments.count; i++)
+        take_argument_type(c);
+    if (take_byte(c))
+        skip_use_orders(c, region.arguments.count);
+    return region;
+}
+
+int op_property(const OpHeader *op, int position)
+{
+    Cursor c = op->properties;
+    skip_varints(&c, position);
+    return take_attribute(&c);
+}

@@ -1,0 +1,85 @@
+/* Declares functions as calls reach them, and orders them. */
+#include "reader/functions.h"
+
+#include "tensor/builder.h"
+
+FunctionTable new_function_table(Decoder *decoder)
+{
+    const Bytecode *file = decoder->file;
+    return (FunctionTable){.decoder = decoder,
+                           .by_name =
+                               NEW_ARRAY(file->arena, SourceFunction *, file->attribute_count)};
+}
+
+void list_function(FunctionTable *table, const OpHeader *header)
+{
+    const Bytecode *file = table->decoder->file;
+    SourceFunction **source = &table->by_name[op_property(header, FUNC_NAME)];
+    require_well_formed(file, !*source, "two functions have one name");
+    require_well_formed(file, header->isolated && header->region_count == 1,
+                        "a function does not have one body");
+    *source = NEW(file->arena, SourceFunction);
+    (*source)->header = *header;
+}
+
+static Function *declare_function(Decoder *decoder, const OpHeader *header)
+{
+    Arena *arena = decoder->file->arena;
+    FunctionType type = decode_function_type(decoder, op_property(header, FUNC_TYPE));
+    const char *name = decode_string(decoder, op_property(header, FUNC_NAME));
+    Function *function = begin_function(arena, name, type.argument_count, type.arguments).function;
+
+    Block *body = function->body;
+    Value *stand_ins = NEW_ARRAY(arena, Value, type.result_count);
+    body->yield_count = type.result_count;
+    body->yields = NEW_ARRAY(arena, Value *, type.result_count);
+    for (int i = 0; i < type.result_count; i++) {
+        stand_ins[i].type = type.results[i];
+        body->yields[i] = &stand_ins[i];
+    }
+    return function;
+}
+
+SourceFunction *reach_function(FunctionTable *table, int name, SourceFunction *caller)
+{
+    const Bytecode *file = table->decoder->file;
+    SourceFunction *source = table->by_name[name];
+    if (!source)
+        bytecode_fail(file, ERROR_INVALID_ARGUMENT, "the program has no function named %s",
+                      decode_string(table->decoder, name));
+    if (!source->function) {
+        source->function = declare_function(table->decoder, &source->header);
+        source->call_site = file->current_location;
+        PUSH(file->arena, table->reached, source);
+    }
+    if (caller)
+        PUSH(file->arena, caller->callees, source);
+    return source;
+}
+
+void add_in_call_order(const FunctionTable *table, SourceFunction *entry, Module *module)
+{
+    Arena *arena = table->decoder->file->arena;
+    SourceFunction **path = NEW_ARRAY(arena, SourceFunction *, table->reached.count);
+    int depth = 0;
+    path[depth++] = entry;
+    entry->state = ORDER_OPEN;
+    while (depth > 0) {
+        SourceFunction *caller = path[depth - 1];
+        if (caller->callees_placed == caller->callees.count) {
+            caller->state = ORDER_PLACED;
+            module_add(arena, module, caller->function);
+            depth--;
+            continue;
+        }
+        SourceFunction *callee = caller->callees.at[caller->callees_placed++];
+        if (callee->state == ORDER_OPEN)
+            arena_failf(arena, ERROR_UNIMPLEMENTED,
+                        "function %s calls itself; recursion is not supported",
+                        callee->function->name);
+        if (callee->state == ORDER_UNSEEN) {
+            callee->state = ORDER_OPEN;
+            path[depth++] = callee;
+        }
+    }
+}

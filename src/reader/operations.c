@@ -1,0 +1,396 @@
+/* The table from vhlo and sdy ops to the tensor IR, and the translators that it names. */
+#include "reader/operations.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+
+/* Properties that translators read for themselves. */
+enum { FIRST_PROPERTY = 0, COMPOSITE_DECOMPOSITION = 1, CUSTOM_CALL_TARGET = 2 };
+enum { ABSENT = -1 }; /* in place of a property: the attribute is an empty list */
+enum { COMPARISON_TYPE_TOTAL_ORDER = 2 };
+
+static void add_result(Translation *t, Value *value)
+{
+    PUSH(t->builder->arena, t->results, value);
+}
+
+static void build_as_is(Translation *t)
+{
+    Op *op = build_op(t->builder, &t->spec);
+    for (int i = 0; i < op->result_count; i++)
+        add_result(t, &op->results[i]);
+}
+
+static void forward_operands(Translation *t)
+{
+    for (int i = 0; i < t->operands.count; i++)
+        add_result(t, t->operands.at[i]);
+}
+
+/* For an op that only marks its operands, and so may have no results. */
+static void forward_marked(Translation *t)
+{
+    if (t->header->result_types.count > 0)
+        forward_operands(t);
+}
+
+static Value *first_operand(const Translation *t)
+{
+    require_well_formed(t->decoder->file, t->operands.count > 0, "an op has no operand");
+    return t->operands.at[0];
+}
+
+/* Replaces an attribute by a copy, which is returned for editing. */
+static int64_t *edit_attr(Translation *t, int attr)
+{
+    Ints *list = &t->attrs[attr];
+    int64_t *copy = arena_copy(t->builder->arena, list->at, (size_t)list->count, sizeof *copy);
+    list->at = copy;
+    return copy;
+}
+
+static int64_t property_number(Translation *t, int position)
+{
+    return decode_number(t->decoder, op_property(t->header, position));
+}
+
+static void translate_constant(Translation *t)
+{
+    TensorAttribute tensor = decode_tensor(t->decoder, op_property(t->header, FIRST_PROPERTY));
+    t->spec.data = tensor.data;
+    t->spec.type = tensor.is_splat ? scalar_type(tensor.type.element) : tensor.type;
+    Value *value = build_op(t->builder, &t->spec)->results;
+    if (tensor.is_splat) {
+        OpSpec spec = {.code = OP_BROADCAST,
+                       .operand_count = 1,
+                       .operands = &value,
+                       .attr_count = 1,
+                       .attrs = &(Ints){0},
+                       .type = tensor.type};
+        value = build_op(t->builder, &spec)->results;
+    }
+    add_result(t, value);
+}
+
+static void translate_token(Translation *t)
+{
+    TensorType token = {ELEMENT_TOKEN, 1, (int64_t[]){0}, 0};
+    OpSpec spec = {.code = OP_CONSTANT, .data = "", .type = token};
+    add_result(t, build_op(t->builder, &spec)->results);
+}
+
+static void translate_bitcast(Translation *t)
+{
+    ElementType from = first_operand(t)->type.element;
+    if (element_info[from].bits == element_info[t->spec.type.element].bits)
+        t->spec.code = OP_BITCAST;
+    build_as_is(t);
+}
+
+static void translate_compare(Translation *t)
+{
+    int64_t total_order = property_number(t, FIRST_PROPERTY) == COMPARISON_TYPE_TOTAL_ORDER &&
+                          element_is(first_operand(t)->type.element, CLASS_FLOAT);
+    static const int64_t truths[] = {false, true};
+    t->attrs[COMPARE_TOTAL_ORDER] = (Ints){&truths[total_order], 1};
+    build_as_is(t);
+}
+
+/* Any stride past the end takes one element. A small one keeps flat strides from overflowing. */
+static void translate_slice(Translation *t)
+{
+    TensorType operand = first_operand(t)->type;
+    for (int d = 0; d < MIN(operand.rank, t->attrs[SLICE_STRIDES].count); d++)
+        if (t->attrs[SLICE_STRIDES].at[d] > MAX(operand.dims[d], 1))
+            edit_attr(t, SLICE_STRIDES)[d] = MAX(operand.dims[d], 1);
+    build_as_is(t);
+}
+
+static void translate_sort(Translation *t)
+{
+    if (property_number(t, FIRST_PROPERTY) < 0)
+        edit_attr(t, ATTR_DIM)[0] += first_operand(t)->type.rank;
+    build_as_is(t);
+}
+
+/* A region may combine in wider types than its op's operands have, whereas in the tensor IR they
+ * are the same. Each half of the operands, one at either end of the list, is converted. */
+static void translate_combining(Translation *t)
+{
+    int count = t->operands.count / 2;
+    if (t->region_count == 1 && t->regions[0]->yield_count == count) {
+        Value **firsts = t->operands.at;
+        for (int i = 0; i < count; i++) {
+            ElementType element = t->regions[0]->yields[i]->type.element;
+            Value **second = &firsts[t->operands.count - count + i];
+            firsts[i] = build_convert(t->builder, firsts[i], element);
+            *second = build_convert(t->builder, *second, element);
+        }
+    }
+    build_as_is(t);
+}
+
+static void translate_reduce(Translation *t)
+{
+    int64_t *dims = edit_attr(t, ATTR_DIMS);
+    for (int i = 1; i < t->attrs[ATTR_DIMS].count; i++) {
+        int64_t dim = dims[i];
+        int place = i;
+        for (; place > 0 && dims[place - 1] > dim; place--)
+            dims[place] = dims[place - 1];
+        dims[place] = dim;
+    }
+    translate_combining(t);
+}
+
+/* The padding comes as pairs of low and high. */
+static void translate_reduce_window(Translation *t)
+{
+    Ints pairs = t->attrs[WINDOW_LOW];
+    require_well_formed(t->decoder->file, pairs.count % 2 == 0, "a padding is not in pairs");
+    int64_t *low = edit_attr(t, WINDOW_LOW), *high = edit_attr(t, WINDOW_HIGH);
+    t->attrs[WINDOW_LOW].count = t->attrs[WINDOW_HIGH].count = pairs.count / 2;
+    for (int d = 0; d < pairs.count / 2; d++) {
+        low[d] = pairs.at[2 * d];
+        high[d] = pairs.at[2 * d + 1];
+    }
+    translate_combining(t);
+}
+
+static void translate_if(Translation *t)
+{
+    Value *condition = first_operand(t);
+    require_well_formed(t->decoder->file,
+                        t->region_count == 2 && condition->type.element == ELEMENT_BOOL,
+                        "an if needs a bool and two branches");
+    Block *when_true = t->regions[0];
+    t->regions[0] = t->regions[1];
+    t->regions[1] = when_true;
+    t->operands.at[0] = build_convert(t->builder, condition, ELEMENT_I32);
+    build_as_is(t);
+}
+
+static void call_function_named_by(Translation *t, int position)
+{
+    int name = op_property(t->header, position);
+    t->spec.callee = reach_function(t->functions, name, t->function)->function;
+    build_as_is(t);
+}
+
+static void translate_call(Translation *t)
+{
+    call_function_named_by(t, FIRST_PROPERTY);
+}
+
+static void translate_composite(Translation *t)
+{
+    call_function_named_by(t, COMPOSITE_DECOMPOSITION);
+}
+
+static void translate_custom_call(Translation *t)
+{
+    static const char *const marks[] = {"annotate_device_placement", "LayoutConstraint", "Sharding",
+                                        "dce_sink"};
+    const char *target = decode_string(t->decoder, op_property(t->header, CUSTOM_CALL_TARGET));
+    for (int i = 0; i < COUNT_OF(marks); i++) {
+        if (strcmp(target, marks[i]) == 0) {
+            forward_marked(t);
+            return;
+        }
+    }
+    bytecode_fail(t->decoder->file, ERROR_UNIMPLEMENTED, "the target %s is not supported", target);
+}
+
+static void translate_dimension_size(Translation *t)
+{
+    TensorType operand = first_operand(t)->type;
+    int dim =
+        checked_index(t->decoder->file, (uint64_t)property_number(t, FIRST_PROPERTY), operand.rank);
+    add_result(t, build_integer(t->builder, ELEMENT_I32, operand.dims[dim]));
+}
+
+/* A program runs on one device. */
+static void translate_device_id(Translation *t)
+{
+    add_result(t, build_integer(t->builder, ELEMENT_U32, 0));
+}
+
+static void translate_tuple(Translation *t)
+{
+    Arena *arena = t->builder->arena;
+    Value *tuple = NEW(arena, Value);
+    tuple->op = NEW(arena, Op);
+    tuple->op->operand_count = t->operands.count;
+    tuple->op->operands =
+        arena_copy(arena, t->operands.at, (size_t)t->operands.count, sizeof(Value *));
+    add_result(t, tuple);
+}
+
+static void translate_tuple_element(Translation *t)
+{
+    const Value *tuple = first_operand(t);
+    require_well_formed(t->decoder->file, is_tuple(tuple), "an operand is not a tuple");
+    int index = checked_index(t->decoder->file, (uint64_t)property_number(t, FIRST_PROPERTY),
+                              tuple->op->operand_count);
+    add_result(t, tuple->op->operands[index]);
+}
+
+enum { UNVERSIONED = 0, V1 = 1 << 1, V2 = 1 << 2, LAST_VERSION = 2 };
+
+#define PROPERTIES(...) .attr_count = sizeof((int8_t[]){__VA_ARGS__}), .properties = {__VA_ARGS__}
+
+/* Version 2 of a math function adds the accuracy that is asked for, which is always the best. */
+static const OpRow vhlo_rows[] = {
+    {"abs", V1, .code = OP_ABS},
+    {"add", V1, .code = OP_ADD},
+    {"after_all", V1, NO_OPCODE, .translate = translate_token},
+    {"and", V1, .code = OP_AND},
+    {"atan2", V1, .code = OP_ATAN2},
+    {"bitcast_convert", V1, OP_REINTERPRET, .translate = translate_bitcast},
+    {"broadcast_in_dim", V1, OP_BROADCAST, PROPERTIES(0)},
+    {"call", V1, OP_CALL, .translate = translate_call},
+    {"case", V1, .code = OP_CASE},
+    {"cbrt", V1 | V2, .code = OP_CBRT},
+    {"ceil", V1, .code = OP_CEIL},
+    {"clamp", V1, .code = OP_CLAMP},
+    {"compare", V1, OP_COMPARE, PROPERTIES(1, 0), .translate = translate_compare},
+    {"complex", V1, .code = OP_COMPLEX},
+    {"composite", V1 | V2, OP_CALL, .translate = translate_composite},
+    {"concatenate", V1, OP_CONCATENATE, PROPERTIES(0)},
+    {"constant", V1, OP_CONSTANT, .translate = translate_constant},
+    {"convert", V1, .code = OP_CONVERT},
+    {"cosine", V1 | V2, .code = OP_COS},
+    {"count_leading_zeros", V1, .code = OP_CLZ},
+    {"create_token", V1, NO_OPCODE, .translate = translate_token},
+    {"custom_call", V1 | V2, NO_OPCODE, .translate = translate_custom_call},
+    {"divide", V1, .code = OP_DIVIDE},
+    {"dot_general", V1, OP_DOT, PROPERTIES(0, 3, 1, 4)},
+    {"dot_general", V2, OP_DOT, PROPERTIES(2, 8, 4, 10)},
+    {"dynamic_slice", V1, OP_DYNAMIC_SLICE, PROPERTIES(0)},
+    {"dynamic_update_slice", V1, .code = OP_UPDATE_SLICE},
+    {"exponential", V1 | V2, .code = OP_EXP},
+    {"exponential_minus_one", V1 | V2, .code = OP_EXPM1},
+    {"floor", V1, .code = OP_FLOOR},
+    {"gather", V1, OP_GATHER, PROPERTIES(3, 0, ABSENT, ABSENT, 5, 1, 4)},
+    {"gather", V2, OP_GATHER, PROPERTIES(3, 0, 4, 7, 6, 1, 5)},
+    {"get_dimension_size", V1, NO_OPCODE, .translate = translate_dimension_size},
+    {"get_tuple_element", V1, NO_OPCODE, .translate = translate_tuple_element,
+     .form = FORM_ON_TUPLES},
+    {"if", V1, OP_CASE, .translate = translate_if},
+    {"imag", V1, .code = OP_IMAG},
+    {"iota", V1, OP_IOTA, PROPERTIES(0)},
+    {"is_finite", V1, .code = OP_IS_FINITE},
+    {"log", V1 | V2, .code = OP_LOG},
+    {"log_plus_one", V1 | V2, .code = OP_LOG1P},
+    {"logistic", V1 | V2, .code = OP_LOGISTIC},
+    {"maximum", V1, .code = OP_MAXIMUM},
+    {"minimum", V1, .code = OP_MINIMUM},
+    {"multiply", V1, .code = OP_MULTIPLY},
+    {"negate", V1, .code = OP_NEGATE},
+    {"not", V1, .code = OP_NOT},
+    {"optimization_barrier", V1, NO_OPCODE, .translate = forward_operands},
+    {"or", V1, .code = OP_OR},
+    {"pad", V1, OP_PAD, PROPERTIES(1, 0, 2)},
+    {"partition_id", V1, NO_OPCODE, .translate = translate_device_id},
+    {"popcnt", V1, .code = OP_POPCOUNT},
+    {"power", V1, .code = OP_POWER},
+    {"real", V1, .code = OP_REAL},
+    {"reduce", V1, OP_REDUCE, PROPERTIES(0), .translate = translate_reduce},
+    {"reduce_precision", V1, OP_REDUCE_PRECISION, PROPERTIES(0, 1)},
+    {"reduce_window", V1, OP_REDUCE_WINDOW, PROPERTIES(3, 4, 0, 2, 1, 1),
+     .translate = translate_reduce_window},
+    {"remainder", V1, .code = OP_REMAINDER},
+    {"replica_id", V1, NO_OPCODE, .translate = translate_device_id},
+    {"reshape", V1, .code = OP_RESHAPE},
+    {"return", V1, NO_OPCODE, .form = FORM_RETURN},
+    {"reverse", V1, OP_REVERSE, PROPERTIES(0)},
+    {"round_nearest_afz", V1, .code = OP_ROUND_AWAY},
+    {"round_nearest_even", V1, .code = OP_ROUND_EVEN},
+    {"rsqrt", V1 | V2, .code = OP_RSQRT},
+    {"scatter", V1, OP_SCATTER, PROPERTIES(5, 2, ABSENT, ABSENT, 3, 0),
+     .translate = translate_combining},
+    {"scatter", V2, OP_SCATTER, PROPERTIES(7, 3, 2, 5, 4, 0), .translate = translate_combining},
+    {"select", V1, .code = OP_SELECT},
+    {"shift_left", V1, .code = OP_SHL},
+    {"shift_right_arithmetic", V1, .code = OP_SAR},
+    {"shift_right_logical", V1, .code = OP_SHR},
+    {"sign", V1, .code = OP_SIGN},
+    {"sine", V1 | V2, .code = OP_SIN},
+    {"slice", V1, OP_SLICE, PROPERTIES(1, 0, 2), .translate = translate_slice},
+    {"sort", V1, OP_SORT, PROPERTIES(0), .translate = translate_sort},
+    {"sqrt", V1 | V2, .code = OP_SQRT},
+    {"subtract", V1, .code = OP_SUBTRACT},
+    {"tan", V1 | V2, .code = OP_TAN},
+    {"tanh", V1 | V2, .code = OP_TANH},
+    {"transpose", V1, OP_TRANSPOSE, PROPERTIES(0)},
+    {"tuple", V1, NO_OPCODE, .translate = translate_tuple, .form = FORM_ON_TUPLES},
+    {"while", V1, .code = OP_WHILE},
+    {"xor", V1, .code = OP_XOR},
+};
+
+/* On one device a sharding says nothing. Shardy's values have builtin types, hence the casts. */
+static const OpRow sdy_rows[] = {
+    {"manual_computation", UNVERSIONED, NO_OPCODE, .translate = forward_operands,
+     .form = FORM_INLINE},
+    {"reshard", UNVERSIONED, NO_OPCODE, .translate = forward_operands},
+    {"return", UNVERSIONED, NO_OPCODE, .form = FORM_RETURN},
+    {"sharding_constraint", UNVERSIONED, NO_OPCODE, .translate = forward_operands},
+    {"sharding_group", UNVERSIONED, NO_OPCODE, .translate = forward_marked},
+};
+
+static const OpRow builtin_rows[] = {
+    {"unrealized_conversion_cast", UNVERSIONED, NO_OPCODE, .translate = forward_operands},
+};
+
+static bool row_matches(const OpRow *row, const char *name)
+{
+    if (row->name[0] != name[0])
+        return false;
+    size_t length = strlen(row->name);
+    if (strncmp(name, row->name, length) != 0)
+        return false;
+    const char *suffix = name + length;
+    if (row->versions == UNVERSIONED)
+        return *suffix == '\0';
+    return strncmp(suffix, "_v", 2) == 0 && suffix[2] >= '1' && suffix[2] <= '0' + LAST_VERSION &&
+           suffix[3] == '\0' && row->versions >> (suffix[2] - '0') & 1;
+}
+
+const OpRow *find_op_row(const Bytecode *file, const OpName *name)
+{
+    static const struct {
+        const OpRow *rows;
+        int count;
+    } tables[] = {
+        [DIALECT_BUILTIN] = {builtin_rows, COUNT_OF(builtin_rows)},
+        [DIALECT_VHLO] = {vhlo_rows, COUNT_OF(vhlo_rows)},
+        [DIALECT_SDY] = {sdy_rows, COUNT_OF(sdy_rows)},
+    };
+    const OpRow *rows = tables[name->dialect].rows;
+    for (int i = 0; i < tables[name->dialect].count; i++)
+        if (row_matches(&rows[i], name->name))
+            return &rows[i];
+    bytecode_fail(file, ERROR_UNIMPLEMENTED, "this operation is not supported");
+}
+
+void translate_op(Translation *t, const OpRow *row)
+{
+    for (int i = 0; i < row->attr_count; i++) {
+        int position = row->properties[i];
+        t->attrs[i] = position == ABSENT
+                          ? (Ints){0}
+                          : decode_numbers(t->decoder, op_property(t->header, position));
+    }
+    t->spec.code = row->code;
+    t->spec.operand_count = t->operands.count;
+    t->spec.operands = t->operands.at;
+    t->spec.region_count = t->region_count;
+    t->spec.regions = t->regions;
+    t->spec.attr_count = row->attr_count;
+    t->spec.attrs = t->attrs;
+    t->spec.data = NULL;
+    t->spec.callee = NULL;
+    t->results.count = 0;
+    (row->translate ? row->translate : build_as_is)(t);
+}

@@ -1,0 +1,59 @@
+/* What each op of an artifact becomes in the tensor IR. */
+#ifndef SPRAT_READER_OPERATIONS_H
+#define SPRAT_READER_OPERATIONS_H
+
+#include "reader/functions.h"
+#include "tensor/builder.h"
+
+enum { MAX_ATTRS = 7 };
+#define NO_OPCODE OP_COUNT
+
+typedef enum {
+    FORM_PLAIN,
+    FORM_RETURN,   /* ends a region */
+    FORM_INLINE,   /* its one region takes its operands, and stands in its place */
+    FORM_ON_TUPLES /* its operands and results may be tuples */
+} OpForm;
+
+/* One op on its way from the artifact to the builder. */
+typedef struct {
+    Builder *builder;
+    Decoder *decoder;
+    FunctionTable *functions;
+    SourceFunction *function;
+    const OpHeader *header;
+
+    VEC(Value *) operands;
+    int region_count;
+    Block **regions;
+    VEC(Value *) results;
+
+    /* From the op's row and its first declared result type, for its translator to adjust. */
+    OpSpec spec;
+    Ints attrs[MAX_ATTRS];
+} Translation;
+
+typedef struct {
+    const char *name; /* without the version */
+    unsigned versions;
+    Opcode code; /* or NO_OPCODE, if it is all up to the translator */
+    /* The property that gives each attribute of `code`, as a position for op_property. */
+    int attr_count;
+    int8_t properties[MAX_ATTRS];
+    void (*translate)(Translation *t); /* if more is needed than to build `code` */
+    OpForm form;
+} OpRow;
+
+/* Fails with ERROR_UNIMPLEMENTED if there is none. */
+const OpRow *find_op_row(const Bytecode *file, const OpName *name);
+
+/* Builds the op from its operands and regions, and sets its results. */
+void translate_op(Translation *t, const OpRow *row);
+
+/* A tuple exists in the reader only: it is a value with no block, whose op lists the items. */
+static inline bool is_tuple(const Value *value)
+{
+    return !value->block;
+}
+
+#endif

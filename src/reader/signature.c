@@ -1,0 +1,167 @@
+/* Layouts, memory kinds and donation, from the attributes that JAX puts on the entry. */
+#include "reader/signature.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+
+/* Parses a permutation such as "{0,1}". */
+static bool parse_layout(const char *text, int rank, int64_t *minor_to_major)
+{
+    if (*text++ != '{')
+        return false;
+    for (int i = 0; i < rank; i++) {
+        if (i > 0 && *text++ != ',')
+            return false;
+        char *end = NULL;
+        int64_t dim = strtol(text, &end, 10);
+        if (end == text || dim < 0 || dim >= rank || ints_contain((Ints){minor_to_major, i}, dim))
+            return false;
+        minor_to_major[i] = dim;
+        text = end;
+    }
+    return strcmp(text, "}") == 0;
+}
+
+static const char *find_string(Decoder *d, int dictionary, const char *key, const char *otherwise)
+{
+    int attribute = find_attribute(d, dictionary, key);
+    return attribute == NO_ENTRY ? otherwise : decode_string(d, attribute);
+}
+
+static const int64_t *read_layout(Decoder *d, int dictionary, TensorType type)
+{
+    int64_t *minor_to_major = NEW_ARRAY(d->file->arena, int64_t, type.rank);
+    const char *mode = find_string(d, dictionary, "mhlo.layout_mode", "default");
+    if (type.element == ELEMENT_TOKEN || strcmp(mode, "default") == 0 || strcmp(mode, "auto") == 0)
+        for (int i = 0; i < type.rank; i++)
+            minor_to_major[i] = type.rank - 1 - i;
+    else if (!parse_layout(mode, type.rank, minor_to_major))
+        bytecode_fail(d->file, ERROR_UNIMPLEMENTED,
+                      "the layout %s is not supported; expected an order of the dimensions of %s",
+                      mode, type_string(d->file->arena, type));
+    return minor_to_major;
+}
+
+static MemoryKind read_memory_kind(Decoder *d, int dictionary)
+{
+    static const char *const names[] = {[MEMORY_DEVICE] = "device",
+                                        [MEMORY_PINNED_HOST] = "pinned_host",
+                                        [MEMORY_UNPINNED_HOST] = "unpinned_host"};
+    const char *name = find_string(d, dictionary, "mhlo.memory_kind", "device");
+    for (int kind = 0; kind < COUNT_OF(names); kind++)
+        if (strcmp(name, names[kind]) == 0)
+            return kind;
+    bytecode_fail(d->file, ERROR_UNIMPLEMENTED, "the memory kind %s is not supported", name);
+}
+
+static Port read_port(Decoder *d, int dictionary, TensorType type)
+{
+    return (Port){.element = type.element,
+                  .rank = type.rank,
+                  .dims = type.dims,
+                  .minor_to_major = read_layout(d, dictionary, type),
+                  .memory = read_memory_kind(d, dictionary),
+                  .alias = NO_ALIAS};
+}
+
+/* A dictionary for each of `count` ports, or NO_ENTRY for all. */
+static int *read_dictionaries(Decoder *d, const SourceFunction *entry, int property, int count)
+{
+    Run array = decode_array(d, op_property(&entry->header, property));
+    require_well_formed(d->file, array.count == 0 || array.count == count,
+                        "the entry's attributes do not fit its type");
+    int *dictionaries = NEW_ARRAY(d->file->arena, int, count);
+    for (int i = 0; i < count; i++)
+        dictionaries[i] = array.count ? take_attribute(&array.cursor) : NO_ENTRY;
+    return dictionaries;
+}
+
+static void read_donation(Decoder *d, int dictionary, const Block *body, Signature *signature,
+                          int argument)
+{
+    int output = find_attribute(d, dictionary, "tf.aliasing_output");
+    int donor = find_attribute(d, dictionary, "jax.buffer_donor");
+    signature->arguments[argument].donated =
+        output != NO_ENTRY || (donor != NO_ENTRY && decode_number(d, donor));
+    if (output == NO_ENTRY)
+        return;
+    int result = checked_index(d->file, (uint64_t)decode_number(d, output), body->yield_count);
+    require_well_formed(d->file,
+                        signature->results[result].alias == NO_ALIAS &&
+                            type_bytes(body->yields[result]->type) ==
+                                type_bytes(body->arguments[argument].type),
+                        "a result cannot take the memory of the argument that is donated to it");
+    signature->results[result].alias = argument;
+}
+
+/* The free results of one size and memory kind, in order. Empty slots have a size of 0. */
+typedef struct {
+    int64_t bytes;
+    MemoryKind memory;
+    int first;
+} FreeResults;
+
+static FreeResults *find_free_results(FreeResults *table, size_t slots, int64_t bytes,
+                                      MemoryKind memory)
+{
+    size_t slot = hash_mix(memory, (uint64_t)bytes) % slots;
+    while (table[slot].bytes && (table[slot].bytes != bytes || table[slot].memory != memory))
+        slot = (slot + 1) % slots;
+    return &table[slot];
+}
+
+/* Gives each donor that names no result the first free one that it fits. */
+static void match_donors(Arena *arena, const Block *body, Signature *signature)
+{
+    size_t slots = 2 * (size_t)signature->result_count + 1;
+    FreeResults *table = NEW_ARRAY(arena, FreeResults, slots);
+    int *next = NEW_ARRAY(arena, int, signature->result_count);
+    bool *is_matched = NEW_ARRAY(arena, bool, signature->argument_count);
+    for (int i = signature->result_count - 1; i >= 0; i--) {
+        const Port *result = &signature->results[i];
+        int64_t bytes = type_bytes(body->yields[i]->type);
+        if (result->alias != NO_ALIAS) {
+            is_matched[result->alias] = true;
+        } else if (bytes > 0) {
+            FreeResults *list = find_free_results(table, slots, bytes, result->memory);
+            next[i] = list->bytes ? list->first : NO_ENTRY;
+            *list = (FreeResults){bytes, result->memory, i};
+        }
+    }
+    for (int i = 0; i < signature->argument_count; i++) {
+        const Port *argument = &signature->arguments[i];
+        if (!argument->donated || is_matched[i])
+            continue;
+        int64_t bytes = type_bytes(body->arguments[i].type);
+        FreeResults *list = find_free_results(table, slots, bytes, argument->memory);
+        if (list->bytes && list->first != NO_ENTRY) {
+            signature->results[list->first].alias = i;
+            list->first = next[list->first];
+        }
+    }
+}
+
+Signature read_signature(Decoder *decoder, const SourceFunction *entry)
+{
+    Arena *arena = decoder->file->arena;
+    const Block *body = entry->function->body;
+    Signature signature = {body->argument_count, body->yield_count,
+                           NEW_ARRAY(arena, Port, body->argument_count),
+                           NEW_ARRAY(arena, Port, body->yield_count)};
+
+    const int *dictionaries =
+        read_dictionaries(decoder, entry, FUNC_RESULT_ATTRIBUTES, body->yield_count);
+    for (int i = 0; i < body->yield_count; i++)
+        signature.results[i] = read_port(decoder, dictionaries[i], body->yields[i]->type);
+
+    dictionaries =
+        read_dictionaries(decoder, entry, FUNC_ARGUMENT_ATTRIBUTES, body->argument_count);
+    for (int i = 0; i < body->argument_count; i++) {
+        signature.arguments[i] = read_port(decoder, dictionaries[i], body->arguments[i].type);
+        read_donation(decoder, dictionaries[i], body, &signature, i);
+    }
+    match_donors(arena, body, &signature);
+    return signature;
+}

@@ -1,0 +1,9 @@
+/* Reads how the caller passes the entry's arguments and takes its results. */
+#ifndef SPRAT_READER_SIGNATURE_H
+#define SPRAT_READER_SIGNATURE_H
+
+#include "reader/functions.h"
+
+Signature read_signature(Decoder *decoder, const SourceFunction *entry);
+
+#endif
