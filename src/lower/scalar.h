@@ -11,6 +11,8 @@
 
 /* The kind of an element in registers, or of each part of a complex one. */
 KKind element_kind(ElementType element);
+/* The type of each part of a complex element; any other is its own part. */
+ElementType part_element(ElementType element);
 
 /* `bytes` holds one element as in memory, perhaps unaligned. */
 KValue constant_element(KBuilder *k, ElementType element, const void *bytes);
@@ -20,6 +22,9 @@ KValue load_element(KBuilder *k, ElementType element, KAccess access);
 void store_element(KBuilder *k, ElementType element, KAccess access, KValue value);
 
 KValue convert_element(KBuilder *k, ElementType from, ElementType to, KValue x);
+KValue bitcast_element(KBuilder *k, ElementType from, ElementType to, KValue x); /* of one width */
+/* A signed integer of the float's width, which orders as IEEE 754's totalOrder does. */
+KValue total_order_key(KBuilder *k, KValue x);
 KValue compare_elements(KBuilder *k, ElementType element, Direction direction, bool total_order,
                         KValue a, KValue b);
 
