@@ -1,0 +1,90 @@
+"""Registers Sprat with JAX. Every use of JAX's private modules is in this file.
+
+JAX finds lowering rules and callbacks by the name "cpu", so Sprat takes that name over, and stock
+XLA:CPU moves to "xla_cpu".
+"""
+
+import functools
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import jax
+from jax._src import xla_bridge
+from jax._src.lib import _jax, _profiler, xla_client
+
+_NAME = "sprat"
+_STOCK = "xla_cpu"
+
+
+def initialize() -> None:
+    """The `jax_plugins` entry point. It runs in every JAX process, asked for or not."""
+    platforms = _requested_platforms()
+    if _NAME in platforms:
+        _take_over(platforms)
+
+
+def enable() -> None:
+    if not xla_bridge.backends_are_initialized():
+        platforms = _requested_platforms()
+        if xla_client.pjrt_plugin_loaded(_NAME):  # Then "cpu" already stands for Sprat.
+            platforms = [name for name in platforms if name != "cpu"]
+        _take_over([_NAME, *platforms, _STOCK])
+    elif not _is_sprat(jax.devices()[0]):
+        raise RuntimeError(
+            "JAX has already started without Sprat: call sprat.enable() before the first use of "
+            "JAX, or set JAX_PLATFORMS=sprat"
+        )
+
+
+def _is_sprat(device: Any) -> bool:
+    return _NAME in device.client.platform_version
+
+
+def _requested_platforms() -> list[str]:
+    return [name for name in (jax.config.jax_platforms or "").split(",") if name]
+
+
+def _take_over(platforms: list[str]) -> None:
+    if not xla_client.pjrt_plugin_loaded(_NAME):
+        _register()
+    renamed = {_NAME: "cpu", "cpu": _STOCK}
+    unique = dict.fromkeys(renamed.get(name, name) for name in platforms)
+    jax.config.update("jax_platforms", ",".join(unique))
+
+
+def _register() -> None:
+    library = Path(__file__).with_name("libsprat.so")
+    api = xla_client.load_pjrt_plugin_dynamically(_NAME, str(library))
+    _profiler.register_plugin_profiler(api)
+    xla_bridge.register_backend_factory(_STOCK, xla_bridge.make_cpu_client, priority=-1)
+    xla_bridge.register_backend_factory(
+        "cpu",
+        functools.partial(xla_bridge.make_pjrt_c_api_client, _NAME, _client_options),
+        fail_quietly=False,
+        c_api=api,
+    )
+    _mend_dlpack_copies()
+
+
+def _client_options() -> dict[str, Any]:
+    """The number of devices, from where XLA:CPU takes it."""
+    count = xla_bridge.num_cpu_devices.value
+    if count < 0:
+        flags = os.environ.get("XLA_FLAGS", "")
+        counts = re.findall(r"--xla_force_host_platform_device_count=(\d+)", flags)
+        count = int(counts[-1]) if counts else 1
+    return {"device_count": count}
+
+
+def _mend_dlpack_copies() -> None:
+    """jaxlib cannot pass `from_dlpack(x, copy=True)` on to a plugin, so import a view and copy it."""
+    original = _jax.dlpack_managed_tensor_to_buffer
+
+    def to_buffer(tensor: Any, device: Any, stream: Any, copy: Any = None, *rest: Any) -> Any:
+        if copy and _is_sprat(device):
+            return jax.numpy.copy(original(tensor, device, stream, None, *rest))
+        return original(tensor, device, stream, copy, *rest)
+
+    _jax.dlpack_managed_tensor_to_buffer = to_buffer  # type: ignore[assignment]

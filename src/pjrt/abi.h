@@ -1,0 +1,242 @@
+/* The parts of the PJRT C API 0.112 that Sprat uses, declared from its public definition.
+ *
+ * Each function takes one struct. Most ask one question of one object, and those whose structs are
+ * laid out alike share a type here. A struct may stop before fields that Sprat does not use.
+ * Callers do not zero the outputs, which follow the inputs unless marked. */
+#ifndef SPRAT_PJRT_ABI_H
+#define SPRAT_PJRT_ABI_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct {
+    size_t struct_size;
+    void *extensions;
+} PjrtHeader;
+
+typedef enum { EXTENSION_LAYOUTS = 4, EXTENSION_FFI = 5, EXTENSION_SHARDINGS = 19 } ExtensionType;
+
+typedef struct {
+    size_t struct_size;
+    ExtensionType type;
+    const void *next;
+} ExtensionHeader;
+
+typedef struct {
+    const char *at;
+    size_t size;
+} PjrtText;
+
+typedef struct {
+    const void *items;
+    size_t count;
+} PjrtList;
+
+typedef struct {
+    const int64_t *at;
+    size_t count;
+} PjrtNumbers;
+
+typedef enum { NAMED_INT64 = 1, NAMED_INT64_LIST = 2 } NamedValueType;
+
+typedef struct {
+    PjrtHeader header;
+    PjrtText name;
+    NamedValueType type;
+    union {
+        int64_t number;
+        const int64_t *numbers;
+    };
+    size_t count;
+} NamedValue;
+
+/* A layout that is not of this type is given by strides. */
+enum { LAYOUT_TILED = 0 };
+
+typedef struct {
+    PjrtHeader header, tiled_header;
+    PjrtNumbers minor_to_major;
+    const void *tile_dims, *tile_dim_sizes;
+    size_t tile_count;
+    int type;
+} PjrtLayout;
+
+typedef struct {
+    PjrtHeader header;
+    PjrtText code, format;
+} PjrtProgram;
+
+typedef struct {
+    PjrtHeader header;
+    void *object;
+} ObjectCall;
+
+#define PJRT_QUERY(Name, Answer) \
+    typedef struct {             \
+        PjrtHeader header;       \
+        void *object;            \
+        Answer answer;           \
+    } Name
+PJRT_QUERY(BoolQuery, bool);
+PJRT_QUERY(IntQuery, int);
+PJRT_QUERY(SizeQuery, uint64_t);
+PJRT_QUERY(ObjectQuery, const void *);
+PJRT_QUERY(TextQuery, PjrtText);
+PJRT_QUERY(ListQuery, PjrtList);
+#undef PJRT_QUERY
+
+typedef struct {
+    PjrtHeader header;
+    void *object;
+    size_t count;
+    const void *items;
+} CountedListQuery;
+
+typedef struct {
+    PjrtHeader header;
+    void *object;
+    size_t count;
+    const char *const *texts;
+    const size_t *sizes;
+} TextListQuery;
+
+/* The caller passes `owner` to `release` when it has finished with the answer. */
+typedef struct {
+    PjrtHeader header;
+    void *object;
+    PjrtList answer;
+    void *owner;
+    void (*release)(void *owner);
+} OwnedListQuery;
+
+typedef struct {
+    PjrtHeader header;
+    PjrtList attributes;
+} PluginAttributesCall;
+
+typedef void (*EventCallback)(void *error, void *context);
+
+typedef struct {
+    PjrtHeader header;
+    void *event;
+    EventCallback callback;
+    void *context;
+} OnReadyCall;
+
+typedef struct {
+    PjrtHeader header;
+    const NamedValue *options;
+    size_t option_count;
+    void *key_value_store[4];
+    void *client;
+} CreateClientCall;
+
+typedef struct {
+    PjrtHeader header;
+    void *client;
+    int id;
+    void *device;
+} LookupDeviceCall;
+
+typedef struct {
+    PjrtHeader header;
+    void *client;
+    const PjrtProgram *program;
+    PjrtText options;
+    void *loaded;
+} CompileCall;
+
+typedef struct {
+    PjrtHeader header;
+    void *client;
+    PjrtText bytes;
+    void *loaded; /* output */
+    PjrtText options;
+} DeserializeCall;
+
+/* From this value on, the host's array outlives the buffer, which may use it in place. */
+enum { SEMANTICS_ZERO_COPY = 2 };
+
+typedef struct {
+    PjrtHeader header;
+    void *client;
+    void *data;
+    int type;
+    PjrtNumbers dims, strides;
+    int semantics;
+    void *device, *memory;
+    const PjrtLayout *layout;
+    void *done_with_data, *buffer;
+} FromHostCall;
+
+typedef struct {
+    PjrtHeader header;
+    void *client;
+    void *data;
+    PjrtNumbers dims;
+    int type;
+    const PjrtLayout *layout;
+    void *device;
+    void (*give_back)(void *data, void *context);
+    void *context;
+    intptr_t stream;
+    void *buffer; /* output */
+    void *memory;
+} CreateViewCall;
+
+typedef struct {
+    PjrtHeader header;
+    void *buffer;
+    const PjrtLayout *layout;
+    void *data;
+    size_t size; /* an output if `data` is null */
+    void *event;
+} ToHostCall;
+
+typedef struct {
+    PjrtHeader header;
+    void *buffer, *destination;
+    void *copy;
+} CopyCall;
+
+typedef struct {
+    PjrtHeader header;
+    void *send_callbacks, *receive_callbacks;
+    size_t send_count, receive_count;
+    int launch_id;
+    PjrtNumbers not_donatable;
+    void *context;
+} ExecuteOptions;
+
+typedef struct {
+    PjrtHeader header;
+    void *loaded;
+    const ExecuteOptions *options;
+    void *const *arguments; /* for each device, an array of buffers; likewise `results` */
+    size_t device_count, argument_count;
+    void *const *results;
+    void **events; /* may be null */
+    void *device;  /* may be null */
+} ExecuteCall;
+
+typedef struct {
+    PjrtHeader header;
+    void *client_or_topology;
+    int type;
+    PjrtNumbers dims;
+    void *layout;
+} DefaultLayoutCall;
+
+typedef struct {
+    int64_t type_id;
+    void *data;
+} UserData;
+
+typedef struct {
+    PjrtHeader header;
+    void *context;
+    UserData user_data;
+} AddUserDataCall;
+
+#endif

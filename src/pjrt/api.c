@@ -1,0 +1,143 @@
+/* The plugin's entry point, its tables of functions, and errors as PJRT sees them. */
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "pjrt/objects.h"
+
+enum { API_MAJOR = 0, API_MINOR = 112 };
+
+typedef struct {
+    const void *vtable; /* null: PJRT reads it */
+    Error *error;       /* null in `out_of_memory` */
+} PjrtError;
+
+static PjrtError out_of_memory;
+
+static PjrtError *wrap(Error *error)
+{
+    if (!error)
+        return NULL;
+    PjrtError *wrapped = malloc(sizeof *wrapped);
+    if (!wrapped) {
+        error_free(error);
+        return &out_of_memory;
+    }
+    *wrapped = (PjrtError){.error = error};
+    return wrapped;
+}
+
+static const Error *unwrap(const PjrtError *wrapped)
+{
+    return wrapped->error ? wrapped->error : error_out_of_memory();
+}
+
+Error *pjrt_error_destroy(ObjectCall *call)
+{
+    PjrtError *wrapped = call->object;
+    if (wrapped && wrapped != &out_of_memory) {
+        error_free(wrapped->error);
+        free(wrapped);
+    }
+    return NULL;
+}
+
+Error *pjrt_error_message(TextQuery *call)
+{
+    call->answer = pjrt_text(unwrap(call->object)->message);
+    return NULL;
+}
+
+Error *pjrt_error_code(IntQuery *call)
+{
+    call->answer = (int)unwrap(call->object)->code;
+    return NULL;
+}
+
+Error *pjrt_plugin_attributes(PluginAttributesCall *call)
+{
+    /* jaxlib writes programs in this version of StableHLO, which is the one that the reader knows.
+     */
+    static const int64_t version[] = {1, 13, 7};
+    static const char name[] = "stablehlo_current_version";
+    static const NamedValue attribute = {
+        .header = {.struct_size = sizeof attribute},
+        .name = {name, sizeof name - 1},
+        .type = NAMED_INT64_LIST,
+        .numbers = version,
+        .count = COUNT_OF(version),
+    };
+    call->attributes = (PjrtList){&attribute, 1};
+    return NULL;
+}
+
+static PjrtError *too_old(const char *slot)
+{
+    return wrap(errorf(ERROR_INVALID_ARGUMENT, "the caller of PJRT_%s is older than PJRT %d.%d",
+                       slot, API_MAJOR, API_MINOR));
+}
+
+static PjrtError *lacking(const char *slot)
+{
+    return wrap(errorf(ERROR_UNIMPLEMENTED, "Sprat does not implement PJRT_%s", slot));
+}
+
+/* The caller's size leaves out the padding after the last field. */
+#define HAS(slot, name, Call)                                    \
+    static PjrtError *slot(void *call)                           \
+    {                                                            \
+        size_t size = ((const PjrtHeader *)call)->struct_size;   \
+        bool whole = size + _Alignof(Call) > sizeof(Call);       \
+        return whole ? wrap(pjrt_##name(call)) : too_old(#slot); \
+    }
+#define LACKS(slot)                    \
+    static PjrtError *slot(void *call) \
+    {                                  \
+        (void)call;                    \
+        return lacking(#slot);         \
+    }
+PJRT_ALL_FUNCTIONS(HAS, LACKS)
+#undef HAS
+#undef LACKS
+
+typedef PjrtError *(*Slot)(void *call);
+
+#define LIST_HAS(slot, name, Call) slot,
+#define LIST_LACKS(slot) slot,
+#define SLOTS(TABLE)                \
+    {                               \
+        TABLE(LIST_HAS, LIST_LACKS) \
+    }
+#define SLOT_COUNT(TABLE) (sizeof((Slot[])SLOTS(TABLE)) / sizeof(Slot))
+
+#define EXTENSION(name, type, TABLE, next) \
+    static const struct {                  \
+        ExtensionHeader header;            \
+        Slot slots[SLOT_COUNT(TABLE)];     \
+    } name = {{sizeof name, type, next}, SLOTS(TABLE)}
+EXTENSION(ffi, EXTENSION_FFI, PJRT_FFI_FUNCTIONS, NULL);
+EXTENSION(shardings, EXTENSION_SHARDINGS, PJRT_SHARDINGS_FUNCTIONS, &ffi);
+EXTENSION(layouts, EXTENSION_LAYOUTS, PJRT_LAYOUTS_FUNCTIONS, &shardings);
+
+typedef struct {
+    PjrtHeader header;
+    int major, minor;
+} ApiVersion;
+
+static const struct {
+    size_t struct_size;
+    const void *extensions;
+    ApiVersion version;
+    Slot slots[SLOT_COUNT(PJRT_FUNCTIONS)];
+} api = {
+    sizeof api,
+    &layouts,
+    {{.struct_size = sizeof(ApiVersion)}, API_MAJOR, API_MINOR},
+    SLOTS(PJRT_FUNCTIONS),
+};
+
+__attribute__((visibility("default"))) const void *GetPjrtApi(void);
+
+const void *GetPjrtApi(void)
+{
+    return &api;
+}

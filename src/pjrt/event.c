@@ -1,0 +1,91 @@
+/* Events. None ever carries an error, since a call that fails returns its error itself. */
+#include <stdlib.h>
+
+#include "pjrt/objects.h"
+
+typedef struct Waiter {
+    EventCallback callback;
+    void *context;
+    struct Waiter *next;
+} Waiter;
+
+struct Event {
+    Waiter *_Atomic waiters; /* `&fired` once it has */
+    atomic_int references;
+};
+
+static Waiter fired;
+static Event always_ready = {.waiters = &fired};
+
+Event *event_ready(void)
+{
+    return &always_ready;
+}
+
+Event *event_create(void)
+{
+    Event *event = malloc(sizeof *event);
+    if (event)
+        *event = (Event){.references = 2}; /* the handle's, and that of whoever fires it */
+    return event;
+}
+
+void event_release(Event *event)
+{
+    if (event && event != &always_ready && atomic_fetch_sub(&event->references, 1) == 1)
+        free(event);
+}
+
+void event_fire(Event *event)
+{
+    Waiter *waiter = atomic_exchange(&event->waiters, &fired);
+    while (waiter) {
+        Waiter *next = waiter->next;
+        waiter->callback(NULL, waiter->context);
+        free(waiter);
+        waiter = next;
+    }
+    event_release(event);
+}
+
+static bool has_fired(const Event *event)
+{
+    return event->waiters == &fired;
+}
+
+Error *pjrt_event_destroy(ObjectCall *call)
+{
+    event_release(call->object);
+    return NULL;
+}
+
+Error *pjrt_event_is_ready(BoolQuery *call)
+{
+    call->answer = has_fired(call->object);
+    return NULL;
+}
+
+Error *pjrt_event_await(ObjectCall *call)
+{
+    if (has_fired(call->object))
+        return NULL;
+    return errorf(ERROR_UNIMPLEMENTED,
+                  "cannot wait for a zero-copy buffer to be deleted; use PJRT_Event_OnReady");
+}
+
+Error *pjrt_event_on_ready(OnReadyCall *call)
+{
+    Event *event = call->event;
+    if (!has_fired(event)) {
+        Waiter *waiter = malloc(sizeof *waiter);
+        if (!waiter)
+            return error_out_of_memory();
+        *waiter = (Waiter){call->callback, call->context, event->waiters};
+        while (waiter->next != &fired)
+            if (atomic_compare_exchange_weak(&event->waiters, &waiter->next, waiter))
+                return NULL;
+        free(waiter);
+    }
+    call->callback(NULL, call->context);
+    return NULL;
+}
