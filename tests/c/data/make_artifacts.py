@@ -1,0 +1,185 @@
+"""Writes the artifacts that test_reader.c reads. Run it with JAX_PLATFORMS=cpu."""
+
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax._src.interpreters import mlir
+from jax._src.lib import _jax
+from jax.experimental.layout import Format, Layout
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, SingleDeviceSharding
+from jaxlib.mlir import ir
+
+VERSION = "1.13.7"
+
+# Compiled under a name of its own, so that its line numbers hold when this file changes.
+MODEL = """\
+def model(x):
+    y = jnp.where(x > 0, x, 1)
+    return y + 1
+def spectrum(x):
+    return jnp.fft.fft(x)
+def factor(x):
+    return jnp.linalg.cholesky(x)
+"""
+
+
+def f32(*shape):
+    return jax.ShapeDtypeStruct(shape, jnp.float32)
+
+
+def i32(*shape):
+    return jax.ShapeDtypeStruct(shape, jnp.int32)
+
+
+def loop(x, n):
+    def step(i, y):
+        return lax.cond(i > 2, lambda: y * x, lambda: -y)
+
+    return lax.fori_loop(0, n, step, x)
+
+
+def shapes(x, w, at):
+    padded = lax.pad(x, 0.0, [(1, 2, 0), (0, -1, 3)])
+    pooled = lax.reduce_window(
+        x, -np.inf, lax.max, (2, 3), (1, 2), [(1, 0), (0, 2)], (3, 1), (1, 2)
+    )
+    return (
+        lax.slice(padded, (1, 0), (6, 9), (2, 3)),
+        pooled,
+        lax.dot_general(x, w, (((1,), (0,)), ((0,), (2,)))),
+        jax.vmap(lambda row, i: row[i])(x, at),
+        x.at[at].add(1.0),
+        lax.sort(x, 0),
+        lax.bitcast_convert_type(x, jnp.int32),
+        lax.bitcast_convert_type(x, jnp.uint8),
+        lax.erf(x),
+    )
+
+
+def traced_modules():
+    yield "loop", jax.jit(loop).lower(f32(3), i32())
+    yield "shapes", jax.jit(shapes).lower(f32(4, 5), f32(5, 2, 4), i32(4))
+
+    device = jax.devices()[0]
+    column_major = Format(Layout((1, 0)), SingleDeviceSharding(device))
+    host = SingleDeviceSharding(device, memory_kind="pinned_host")
+    placed = jax.jit(
+        lambda x, y: (x + 1, y * 2),
+        in_shardings=(column_major, None),
+        out_shardings=(None, host),
+    )
+    yield "placed", placed.lower(f32(2, 3), f32(4))
+
+    sharding = NamedSharding(Mesh([device], ("i",)), PartitionSpec("i"))
+    yield "sharded", jax.jit(lambda x: lax.with_sharding_constraint(-x, sharding)).lower(f32(4))
+
+    scope = {"jnp": jnp}
+    exec(compile(MODEL, "model.py", "exec"), scope)
+    for name in "model", "spectrum", "factor":
+        yield name, jax.jit(scope[name]).lower(f32(2, 2))
+
+
+def nested(depth):
+    opening = '"stablehlo.case"(%i) ({\n' * depth
+    effect = "stablehlo.custom_call @dce_sink() {has_side_effect = true} : () -> ()"
+    closing = "stablehlo.return }) : (tensor<i32>) -> ()\n" * depth
+    return f"func.func @main(%i: tensor<i32>) {{ {opening} {effect} {closing} return }}"
+
+
+# What JAX does not emit, or not on one device.
+WRITTEN = {
+    "constants": """
+      func.func @main() -> (tensor<2x3xf32>, tensor<3xi1>, tensor<20xi1>, tensor<3xi1>,
+          tensor<9xi1>, tensor<2xi4>, tensor<complex<f64>>, tensor<0x2xui16>) {
+        %0 = stablehlo.constant dense<1.5> : tensor<2x3xf32>
+        %1 = stablehlo.constant dense<[true, false, true]> : tensor<3xi1>
+        %2 = stablehlo.constant dense<true> : tensor<20xi1>
+        %3 = stablehlo.constant dense<false> : tensor<3xi1>
+        %4 = stablehlo.constant dense<[false, true, false, false, false, false, false, false, true]>
+          : tensor<9xi1>
+        %5 = stablehlo.constant dense<[-8, 7]> : tensor<2xi4>
+        %6 = stablehlo.constant dense<(1.0, -2.0)> : tensor<complex<f64>>
+        %7 = stablehlo.constant dense<> : tensor<0x2xui16>
+        return %0, %1, %2, %3, %4, %5, %6, %7 : tensor<2x3xf32>, tensor<3xi1>, tensor<20xi1>,
+          tensor<3xi1>, tensor<9xi1>, tensor<2xi4>, tensor<complex<f64>>, tensor<0x2xui16>
+      }""",
+    "rare": """
+      sdy.mesh @mesh = <["i"=1]>
+      func.func private @unreached(%x: tensor<2x2xf32>) -> tensor<2x2xf32> {
+        %0 = stablehlo.cholesky %x : tensor<2x2xf32>
+        return %0 : tensor<2x2xf32>
+      }
+      func.func @main(%p: tensor<i1>, %x: tensor<2x3xf16>, %zero: tensor<f16>)
+          -> (tensor<f32>, tensor<i32>, tensor<ui32>, !stablehlo.token) {
+        %t = stablehlo.tuple %p, %x : tuple<tensor<i1>, tensor<2x3xf16>>
+        %e = stablehlo.get_tuple_element %t[1]
+          : (tuple<tensor<i1>, tensor<2x3xf16>>) -> tensor<2x3xf16>
+        %b = stablehlo.optimization_barrier %e : tensor<2x3xf16>
+        %m = sdy.manual_computation(%b) in_shardings=[<@mesh, [{"i"}, {}]>]
+            out_shardings=[<@mesh, [{"i"}, {}]>] manual_axes={"i"} (%a: tensor<2x3xf16>) {
+          %n = stablehlo.abs %a : tensor<2x3xf16>
+          sdy.return %n : tensor<2x3xf16>
+        } : (tensor<2x3xf16>) -> tensor<2x3xf16>
+        %s = "stablehlo.reduce"(%m, %zero) ({
+          ^bb0(%l: tensor<f32>, %r: tensor<f32>):
+            %sum = stablehlo.add %l, %r : tensor<f32>
+            stablehlo.return %sum : tensor<f32>
+        }) {dimensions = array<i64: 1, 0>} : (tensor<2x3xf16>, tensor<f16>) -> tensor<f32>
+        %c = "stablehlo.if"(%p) ({
+          %n = stablehlo.negate %s : tensor<f32>
+          stablehlo.return %n : tensor<f32>
+        }, {
+          stablehlo.return %s : tensor<f32>
+        }) : (tensor<i1>) -> tensor<f32>
+        %d = stablehlo.get_dimension_size %x, dim = 1 : (tensor<2x3xf16>) -> tensor<i32>
+        %id = stablehlo.partition_id : tensor<ui32>
+        %k = stablehlo.create_token : !stablehlo.token
+        stablehlo.custom_call @dce_sink(%d) {has_side_effect = true} : (tensor<i32>) -> ()
+        return %c, %d, %id, %k : tensor<f32>, tensor<i32>, tensor<ui32>, !stablehlo.token
+      }""",
+    "donors": """
+      func.func @main(%a: tensor<4xi32> {jax.buffer_donor = true},
+                      %b: tensor<4xf32> {tf.aliasing_output = 1 : i32},
+                      %c: tensor<2xf64> {jax.buffer_donor = true},
+                      %d: tensor<4xf32> {jax.buffer_donor = true},
+                      %e: tensor<3xf32>)
+          -> (tensor<3xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>) {
+        return %e, %b, %d, %d : tensor<3xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>
+      }""",
+    "recursive": """
+      func.func @main() { call @ping() : () -> ()  return }
+      func.func private @ping() { call @pong() : () -> ()  return }
+      func.func private @pong() { call @ping() : () -> ()  return }""",
+    "dynamic": "func.func @main(%x: tensor<?xf32>) { return }",
+    "partitioned": """
+      module attributes {mhlo.num_partitions = 2 : i32} { func.func @main() { return } }""",
+    "too_deep": nested(257),
+}
+
+
+def save(name, module):
+    artifact = _jax.mlir.serialize_portable_artifact(mlir.module_to_bytecode(module), VERSION, True)
+    Path(__file__).with_name(f"{name}.mlirbc").write_bytes(artifact)
+
+
+def main():
+    jax.config.update("jax_hlo_source_file_canonicalization_regex", ".*/")
+    for name, lowered in traced_modules():
+        save(name, lowered.compiler_ir())
+    with mlir.make_ir_context():
+        for name, text in WRITTEN.items():
+            module = ir.Module.parse(text)
+            module.operation.walk(forget_location)
+            save(name, module)
+
+
+def forget_location(op):
+    op.location = ir.Location.unknown()
+    return ir.WalkResult.ADVANCE
+
+
+if __name__ == "__main__":
+    main()

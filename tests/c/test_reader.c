@@ -1,0 +1,343 @@
+/* The reader, on the artifacts that data/make_artifacts.py writes, whole and damaged. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "base/numbers.h"
+#include "reader/bytecode.h"
+#include "reader/reader.h"
+
+enum { MAX_ARTIFACT_SIZE = 1 << 14 };
+
+typedef struct {
+    uint8_t bytes[MAX_ARTIFACT_SIZE];
+    size_t size;
+} Artifact;
+
+static Artifact load(const char *name)
+{
+    char path[100];
+    snprintf(path, sizeof path, "tests/c/data/%s.mlirbc", name);
+    FILE *file = fopen(path, "rb");
+    assert_non_null(file);
+    Artifact artifact = {0};
+    artifact.size = fread(artifact.bytes, 1, sizeof artifact.bytes, file);
+    assert_true(feof(file));
+    fclose(file);
+    return artifact;
+}
+
+typedef void Check(const Module *module, const char *text);
+
+typedef struct {
+    const Artifact *artifact;
+    Check *check;
+    bool was_read;
+} Reading;
+
+static void read_and_check(Arena *arena, void *context)
+{
+    Reading *reading = context;
+    /* A copy of the exact size lets the sanitizer see a read past the end. */
+    size_t size = reading->artifact->size;
+    Bytes bytes = {arena_copy(arena, reading->artifact->bytes, size, 1), size};
+    const Module *module = read_artifact(arena, bytes);
+    reading->was_read = true;
+    verify_module(arena, module);
+    Text text = {.arena = arena};
+    print_module(&text, module);
+    if (reading->check)
+        reading->check(module, text_string(&text));
+}
+
+/* Whatever is read must verify. */
+static Error *try_reading(const Artifact *artifact, Check *check)
+{
+    Reading reading = {artifact, check, false};
+    Error *error = arena_run(read_and_check, &reading);
+    if (error && reading.was_read)
+        fail_msg("%s", error->message);
+    return error;
+}
+
+static void expect_part(const char *text, const char *part)
+{
+    if (!strstr(text, part))
+        fail_msg("expected \"%s\" in:\n%s", part, text);
+}
+
+static void expect_refusal(const Artifact *artifact, ErrorCode code, const char *message)
+{
+    Error *error = try_reading(artifact, NULL);
+    expect_part(error ? error->message : "no error", message);
+    assert_true(error && error->code == code);
+    error_free(error);
+}
+
+static void check_loop(const Module *module, const char *text)
+{
+    assert_string_equal(module->name, "jit_loop");
+    assert_string_equal(text,
+                        "function @main(%0: f32[3], %1: i32) {\n"
+                        "  %2: i32 = constant 2\n"
+                        "  %3: i32 = constant 1\n"
+                        "  %4: i32 = constant 0\n"
+                        "  %20: f32[3], %21: i32, %22: i32, %23: f32[3] = while %0, %4, %1, %0 "
+                        "(%5: f32[3], %6: i32, %7: i32, %8: f32[3]) {\n"
+                        "    %9: bool = compare %6, %7 direction=lt total_order=0\n"
+                        "    yield %9\n"
+                        "  } (%10: f32[3], %11: i32, %12: i32, %13: f32[3]) {\n"
+                        "    %14: i32 = add %11, %3\n"
+                        "    %15: bool = compare %11, %2 direction=gt total_order=0\n"
+                        "    %16: i32 = convert %15\n"
+                        "    %19: f32[3] = case %16 () {\n"
+                        "      %17: f32[3] = negate %13\n"
+                        "      yield %17\n"
+                        "    } () {\n"
+                        "      %18: f32[3] = multiply %13, %10\n"
+                        "      yield %18\n"
+                        "    }\n"
+                        "    yield %10, %14, %12, %19\n"
+                        "  }\n"
+                        "  yield %23\n"
+                        "}\n");
+}
+
+static void check_shapes(const Module *module, const char *text)
+{
+    assert_int_equal(module->functions.count, 2);
+    expect_part(text, "low=[1,0] high=[2,-1] interior=[0,3]");
+    expect_part(text, "sizes=[2,3] strides=[1,2] base_dilations=[3,1] window_dilations=[1,2] "
+                      "low=[1,0] high=[0,2]");
+    expect_part(text, "starts=[1,0] limits=[6,9] strides=[2,3]");
+    expect_part(text, "lhs_batching=0 rhs_batching=2 lhs_contracting=1 rhs_contracting=0");
+    expect_part(text, "window_dims=1 collapsed_dims=[] operand_batching=0 index_batching=0 "
+                      "index_map=1 index_dim=1 sizes=[1,1]");
+    expect_part(text, "window_dims=1 collapsed_dims=0 operand_batching=[] index_batching=[] "
+                      "index_map=0 index_dim=1 (");
+    expect_part(text, "direction=lt total_order=1");
+    expect_part(text, "i32[4,5] = bitcast %0");
+    expect_part(text, "u8[4,5,4] = bitcast_convert %0");
+    expect_part(text, "call @chlo.erf.impl %0");
+}
+
+static void check_placed(const Module *module, const char *text)
+{
+    (void)text;
+    const Port *arguments = module->signature.arguments, *results = module->signature.results;
+    assert_memory_equal(arguments[0].dims, ((int64_t[]){2, 3}), 2 * sizeof(int64_t));
+    assert_memory_equal(arguments[0].minor_to_major, ((int64_t[]){0, 1}), 2 * sizeof(int64_t));
+    assert_memory_equal(results[0].minor_to_major, ((int64_t[]){1, 0}), 2 * sizeof(int64_t));
+    assert_int_equal(results[0].memory, MEMORY_DEVICE);
+    assert_int_equal(results[1].memory, MEMORY_PINNED_HOST);
+    assert_false(arguments[0].donated);
+}
+
+static void check_sharded(const Module *module, const char *text)
+{
+    (void)module;
+    expect_part(text, "{\n  %1: f32[4] = negate %0\n  yield %1\n}");
+}
+
+static void check_model(const Module *module, const char *text)
+{
+    (void)text;
+    const Block *where = module->functions.at[0]->body, *entry = module->functions.at[1]->body;
+    assert_null(where->yields[0]->op->location);
+    const Op *add = entry->yields[0]->op, *call = add->operands[0]->op;
+    assert_string_equal(add->location->file, "model.py");
+    assert_int_equal(add->location->line, 3);
+    assert_ptr_equal(call->callee, module->functions.at[0]);
+    assert_int_equal(call->location->line, 2);
+}
+
+static void check_constants(const Module *module, const char *text)
+{
+    expect_part(text, "f32 = constant 1.5\n");
+    expect_part(text, "f32[2,3] = broadcast_in_dim");
+    expect_part(text, "bool[3] = constant {true, false, true}");
+    expect_part(text, "i4[2] = constant {-8, 7}");
+    expect_part(text, "c128 = constant 1-2i");
+    expect_part(text, "u16[0,2] = constant {}");
+    Value *const *yields = module->functions.at[0]->body->yields;
+    assert_memory_equal(yields[2]->op->operands[0]->op->data, "\1", 1);
+    assert_memory_equal(yields[3]->op->operands[0]->op->data, "\0", 1);
+    assert_memory_equal(yields[4]->op->data, "\0\1\0\0\0\0\0\0\1", 9);
+}
+
+static void check_rare(const Module *module, const char *text)
+{
+    assert_int_equal(module->signature.results[3].element, ELEMENT_TOKEN);
+    assert_string_equal(text, "function @main(%0: bool, %1: f16[2,3], %2: f16) {\n"
+                              "  %3: f16[2,3] = abs %1\n"
+                              "  %7: f32[2,3] = convert %3\n"
+                              "  %8: f32 = convert %2\n"
+                              "  %9: f32 = reduce %7, %8 dims=[0,1] (%4: f32, %5: f32) {\n"
+                              "    %6: f32 = add %4, %5\n"
+                              "    yield %6\n"
+                              "  }\n"
+                              "  %11: i32 = convert %0\n"
+                              "  %12: f32 = case %11 () {\n"
+                              "    yield %9\n"
+                              "  } () {\n"
+                              "    %10: f32 = negate %9\n"
+                              "    yield %10\n"
+                              "  }\n"
+                              "  %13: i32 = constant 3\n"
+                              "  %14: u32 = constant 0\n"
+                              "  %15: token = constant {}\n"
+                              "  yield %12, %13, %14, %15\n"
+                              "}\n");
+}
+
+static void check_donors(const Module *module, const char *text)
+{
+    (void)text;
+    const int aliases[] = {NO_ALIAS, 1, 0, 2};
+    for (int i = 0; i < COUNT_OF(aliases); i++)
+        assert_int_equal(module->signature.results[i].alias, aliases[i]);
+    for (int i = 0; i < module->signature.argument_count; i++)
+        assert_int_equal(module->signature.arguments[i].donated, i < 4);
+}
+
+static const struct {
+    const char *name;
+    Check *check;
+} readable[] = {
+    {"loop", check_loop},       {"shapes", check_shapes}, {"placed", check_placed},
+    {"sharded", check_sharded}, {"model", check_model},   {"constants", check_constants},
+    {"rare", check_rare},       {"donors", check_donors},
+};
+
+static void programs_are_read(void **state)
+{
+    (void)state;
+    for (int i = 0; i < COUNT_OF(readable); i++) {
+        Artifact artifact = load(readable[i].name);
+        Error *error = try_reading(&artifact, readable[i].check);
+        if (error)
+            fail_msg("%s: %s", readable[i].name, error->message);
+    }
+}
+
+static void refusals_say_what_and_where(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *name;
+        ErrorCode code;
+        const char *message;
+    } refusals[] = {
+        {"spectrum", ERROR_UNIMPLEMENTED, "model.py:5: stablehlo.fft: this operation is not"},
+        {"factor", ERROR_UNIMPLEMENTED,
+         "model.py:7: stablehlo.custom_call: the target lapack_spotrf_ffi is not"},
+        {"dynamic", ERROR_UNIMPLEMENTED, "dynamic shapes are not supported"},
+        {"partitioned", ERROR_UNIMPLEMENTED, "mhlo.num_partitions is 2"},
+        {"recursive", ERROR_UNIMPLEMENTED, "function ping calls itself"},
+        {"too_deep", ERROR_RESOURCE_EXHAUSTED, "regions nest more than 256 deep"},
+    };
+    for (int i = 0; i < COUNT_OF(refusals); i++) {
+        Artifact artifact = load(refusals[i].name);
+        expect_refusal(&artifact, refusals[i].code, refusals[i].message);
+    }
+    expect_refusal(&(Artifact){"module {}", 9}, ERROR_INVALID_ARGUMENT, "not MLIR bytecode");
+}
+
+static uint8_t short_varint(int number)
+{
+    assert_in_range(number, 0, 127);
+    return (uint8_t)(number << 1 | 1);
+}
+
+static bool entry_is(const Entry *entry, Dialect dialect, int code)
+{
+    return entry->dialect == dialect && entry->bytes.at[0] == short_varint(code);
+}
+
+static void make_locations_their_own_children(Arena *arena, void *context)
+{
+    enum { NAME_LOCATION = 14 };
+    Artifact *artifact = context;
+    const Bytecode *file = open_bytecode(arena, (Bytes){artifact->bytes, artifact->size});
+    for (int i = 0; i < file->attribute_count; i++)
+        if (entry_is(&file->attributes[i], DIALECT_BUILTIN, NAME_LOCATION))
+            artifact->bytes[file->attributes[i].bytes.at + 2 - artifact->bytes] = short_varint(i);
+}
+
+static void make_f32_quantized(Arena *arena, void *context)
+{
+    enum { F32_TYPE = 4, QUANTIZED_TYPE = 24 };
+    Artifact *artifact = context;
+    const Bytecode *file = open_bytecode(arena, (Bytes){artifact->bytes, artifact->size});
+    for (int i = 0; i < file->type_count; i++)
+        if (entry_is(&file->types[i], DIALECT_VHLO, F32_TYPE))
+            artifact->bytes[file->types[i].bytes.at - artifact->bytes] =
+                short_varint(QUANTIZED_TYPE);
+}
+
+static void cyclic_locations_are_refused(void **state)
+{
+    (void)state;
+    Artifact artifact = load("model");
+    assert_null(arena_run(make_locations_their_own_children, &artifact));
+    expect_refusal(&artifact, ERROR_INVALID_ARGUMENT, "a location contains itself");
+}
+
+static void quantized_types_are_refused(void **state)
+{
+    (void)state;
+    Artifact artifact = load("model");
+    assert_null(arena_run(make_f32_quantized, &artifact));
+    expect_refusal(&artifact, ERROR_UNIMPLEMENTED, "quantized types are not supported");
+}
+
+static void every_truncation_is_refused(void **state)
+{
+    (void)state;
+    for (int i = 0; i < COUNT_OF(readable); i++) {
+        Artifact artifact = load(readable[i].name);
+        while (artifact.size-- > 0)
+            expect_refusal(&artifact, ERROR_INVALID_ARGUMENT, "the program is");
+    }
+}
+
+static void damaged_bytes_are_refused_or_verify(void **state)
+{
+    (void)state;
+    enum { TRIALS = 4000 };
+    uint64_t seed = 1;
+    for (int i = 0; i < COUNT_OF(readable); i++) {
+        const Artifact whole = load(readable[i].name);
+        int refused = 0;
+        for (int trial = 0; trial < TRIALS; trial++) {
+            Artifact artifact = whole;
+            for (int flip = 0; flip <= trial % 3; flip++) {
+                seed = hash_mix(seed, (uint64_t)trial);
+                artifact.bytes[seed / 8 % artifact.size] ^= 1 << seed % 8;
+            }
+            Error *error = try_reading(&artifact, NULL);
+            refused += error != NULL;
+            error_free(error);
+        }
+        assert_in_range(refused, TRIALS / 4, TRIALS - 1);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(programs_are_read),
+        cmocka_unit_test(refusals_say_what_and_where),
+        cmocka_unit_test(cyclic_locations_are_refused),
+        cmocka_unit_test(quantized_types_are_refused),
+        cmocka_unit_test(every_truncation_is_refused),
+        cmocka_unit_test(damaged_bytes_are_refused_or_verify),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
