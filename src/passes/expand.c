@@ -1,0 +1,293 @@
+/* Rewrites source operations into core ones: the pass itself, views, padding and entry layouts. */
+#include "base/numbers.h"
+#include "passes/expander.h"
+#include "passes/passes.h"
+
+typedef struct {
+    Rewriter rewriter;
+    const Target *target;
+    const int *uses;
+} Expander;
+
+Value *expand_number(Builder *builder, ElementType element, int number)
+{
+    if (element_is_integer(element) || element == ELEMENT_BOOL)
+        return build_integer(builder, element, number);
+    OpSpec spec = {.code = OP_CONSTANT, .type = scalar_type(ELEMENT_F32)};
+    if (element == ELEMENT_F64 || element == ELEMENT_C128) {
+        double parts[] = {number, 0};
+        spec.type.element = element;
+        spec.data = arena_copy(builder->arena, parts, 2, sizeof *parts);
+    } else {
+        float parts[] = {(float)number, 0};
+        spec.type.element = element == ELEMENT_C64 ? element : ELEMENT_F32;
+        spec.data = arena_copy(builder->arena, parts, 2, sizeof *parts);
+    }
+    return build_convert(builder, build_op(builder, &spec)->results, element);
+}
+
+Value *expand_splat(Builder *builder, Value *scalar, TensorType shape)
+{
+    Strided pattern;
+    strided_point(&pattern, 0);
+    for (int d = 0; d < shape.rank; d++)
+        strided_append(&pattern, shape.dims[d], 0);
+    return build_strided_view(builder, scalar, &pattern);
+}
+
+Value *expand_reshape(Builder *builder, Value *x, TensorType shape)
+{
+    return build_reshape(builder, x, shape.rank, shape.dims);
+}
+
+Value *expand_padded(Builder *builder, Value *x, Value *fill, TensorType shape, const int64_t *low,
+                     const int64_t *interior)
+{
+    if (x->type.count == 0)
+        return expand_splat(builder, fill, shape);
+    Strided kept;
+    strided_whole(&kept, x->type);
+    int64_t starts[MAX_RANK];
+    int64_t steps[MAX_RANK];
+    for (int d = 0; d < shape.rank; d++) {
+        /* Negative padding cuts elements off. */
+        int64_t step = kept.dims[d] == 1 ? 1 : interior[d] + 1;
+        int64_t first = MAX(0, ceil_div(-low[d], step));
+        int64_t end = MIN(kept.dims[d], ceil_div(shape.dims[d] - low[d], step));
+        if (end <= first)
+            return expand_splat(builder, fill, shape);
+        kept.offset += first * kept.strides[d];
+        kept.dims[d] = end - first;
+        kept.strides[d] = end - first == 1 ? 0 : kept.strides[d];
+        starts[d] = low[d] + first * step;
+        steps[d] = end - first == 1 ? 1 : step;
+    }
+    Value *patch = build_strided_view(builder, x, &kept);
+    if (patch->type.count == shape.count)
+        return patch;
+    Value *operands[] = {expand_splat(builder, fill, shape), patch};
+    Ints attrs[] = {{starts, shape.rank}, {steps, shape.rank}};
+    OpSpec spec = {
+        .code = OP_OVERLAY,
+        .operand_count = 2,
+        .operands = operands,
+        .attr_count = 2,
+        .attrs = attrs,
+    };
+    return build_op(builder, &spec)->results;
+}
+
+static Value *transposed(Builder *builder, Value *x, const int64_t *order)
+{
+    Strided whole;
+    Strided pattern;
+    strided_whole(&whole, x->type);
+    strided_point(&pattern, 0);
+    for (int d = 0; d < whole.rank; d++)
+        strided_append(&pattern, whole.dims[order[d]], whole.strides[order[d]]);
+    return build_strided_view(builder, x, &pattern);
+}
+
+/* A product that is used only transposed is the product of the operands in the other order. */
+static Value *expand_transpose(Expander *expander, const Op *op)
+{
+    const Value *x = op->operands[0];
+    if (defined_by(x, OP_DOT) && expander->uses[x->id] == 1 && x->block == op->results[0].block &&
+        exchanges_dot_operands(x->op, op->attrs[ATTR_DIMS]))
+        return expand_dot(&expander->rewriter, x->op, expander->target, true);
+    return transposed(&expander->rewriter.builder, mapped(&expander->rewriter, x),
+                      op->attrs[ATTR_DIMS].at);
+}
+
+static Value *expand_broadcast(Builder *builder, const Op *op, Value *x)
+{
+    Strided whole;
+    Strided pattern;
+    strided_whole(&whole, x->type);
+    strided_point(&pattern, 0);
+    for (int d = 0; d < op->results[0].type.rank; d++)
+        strided_append(&pattern, op->results[0].type.dims[d], 0);
+    for (int d = 0; d < whole.rank; d++)
+        pattern.strides[op->attrs[ATTR_DIMS].at[d]] = whole.strides[d];
+    return build_strided_view(builder, x, &pattern);
+}
+
+static Value *expand_reverse(Builder *builder, const Op *op, Value *x)
+{
+    Strided pattern;
+    strided_whole(&pattern, x->type);
+    for (int i = 0; i < op->attrs[ATTR_DIMS].count; i++) {
+        int64_t d = op->attrs[ATTR_DIMS].at[i];
+        pattern.offset += (pattern.dims[d] - 1) * pattern.strides[d];
+        pattern.strides[d] = -pattern.strides[d];
+    }
+    return build_strided_view(builder, x, &pattern);
+}
+
+static Value *expand_slice(Builder *builder, const Op *op, Value *x)
+{
+    Strided pattern;
+    strided_whole(&pattern, x->type);
+    for (int d = 0; d < pattern.rank; d++) {
+        pattern.offset += op->attrs[SLICE_STARTS].at[d] * pattern.strides[d];
+        pattern.dims[d] = op->results[0].type.dims[d];
+        pattern.strides[d] *= pattern.dims[d] == 1 ? 0 : op->attrs[SLICE_STRIDES].at[d];
+    }
+    return build_strided_view(builder, x, &pattern);
+}
+
+static Value *expand_concatenate(Rewriter *rewriter, const Op *op)
+{
+    Value **pieces = NEW_ARRAY(rewriter->builder.arena, Value *, op->operand_count);
+    OpSpec spec = spec_of(op);
+    spec.operands = pieces;
+    spec.operand_count = 0;
+    for (int i = 0; i < op->operand_count; i++)
+        if (op->operands[i]->type.count > 0)
+            pieces[spec.operand_count++] = mapped(rewriter, op->operands[i]);
+    return spec.operand_count == 1 ? pieces[0] : build_op(&rewriter->builder, &spec)->results;
+}
+
+/* The new value for an op that only moves elements or is a product; NULL for any other. */
+static Value *expand_to_value(Expander *expander, const Op *op)
+{
+    Rewriter *rewriter = &expander->rewriter;
+    Builder *builder = &rewriter->builder;
+    Value *x = op->operand_count > 0 ? mapped(rewriter, op->operands[0]) : NULL;
+    switch (op->code) {
+    case OP_BROADCAST:
+        return expand_broadcast(builder, op, x);
+    case OP_TRANSPOSE:
+        return expand_transpose(expander, op);
+    case OP_REVERSE:
+        return expand_reverse(builder, op, x);
+    case OP_SLICE:
+        return expand_slice(builder, op, x);
+    case OP_PAD:
+        return expand_padded(builder, x, mapped(rewriter, op->operands[1]), op->results[0].type,
+                             op->attrs[PAD_LOW].at, op->attrs[PAD_INTERIOR].at);
+    case OP_CONCATENATE:
+        return expand_concatenate(rewriter, op);
+    case OP_DOT:
+        return expand_dot(rewriter, op, expander->target, false);
+    default:
+        return NULL;
+    }
+}
+
+static Value *empty_constant(Builder *builder, TensorType type)
+{
+    OpSpec spec = {.code = OP_CONSTANT, .data = "", .type = type};
+    return build_op(builder, &spec)->results;
+}
+
+static void expand_op(Rewriter *rewriter, const Op *op)
+{
+    static void (*const rules[OP_COUNT])(Rewriter *, const Op *) = {
+        [OP_REINTERPRET] = expand_reinterpret,
+        [OP_DYNAMIC_SLICE] = expand_dynamic_slice,
+        [OP_UPDATE_SLICE] = expand_update_slice,
+        [OP_GATHER] = expand_gather,
+        [OP_SCATTER] = expand_scatter,
+        [OP_REDUCE] = expand_reduce,
+        [OP_REDUCE_WINDOW] = expand_reduce_window,
+    };
+    /* The results of any op but a control have one shape. */
+    if (!op_is(op, OP_CONTROL) && op->results[0].type.count == 0) {
+        for (int i = 0; i < op->result_count; i++)
+            bind_value(rewriter, &op->results[i],
+                       empty_constant(&rewriter->builder, op->results[i].type));
+        return;
+    }
+    Value *value = expand_to_value((Expander *)rewriter, op);
+    if (value)
+        bind_value(rewriter, &op->results[0], value);
+    else if (rules[op->code])
+        rules[op->code](rewriter, op);
+    else
+        copy_op(rewriter, op);
+}
+
+/* Gives the dimensions of a port from major to minor. False if that is their usual order. */
+static bool memory_order(const Port *ports, int count, int index, int64_t *order)
+{
+    if (index >= count || !ports[index].minor_to_major)
+        return false;
+    const Port *port = &ports[index];
+    bool permuted = false;
+    for (int d = 0; d < port->rank; d++) {
+        order[d] = port->minor_to_major[port->rank - 1 - d];
+        permuted |= order[d] != d;
+    }
+    return permuted;
+}
+
+static TensorType permuted_type(Arena *arena, TensorType type, const int64_t *order)
+{
+    int64_t dims[MAX_RANK];
+    for (int d = 0; d < type.rank; d++)
+        dims[d] = type.dims[order[d]];
+    return tensor_type(arena, type.element, type.rank, dims);
+}
+
+static Value *permuted(Builder *builder, Value *x, const int64_t *order)
+{
+    if (x->type.count == 0)
+        return empty_constant(builder, permuted_type(builder->arena, x->type, order));
+    return transposed(builder, x, order);
+}
+
+static void begin_entry(Rewriter *rewriter, Arena *arena, const Function *old)
+{
+    const Signature *signature = &rewriter->module->signature;
+    int count = old->body->argument_count;
+    int64_t order[MAX_RANK] = {0};
+    TensorType *types = argument_types(arena, old->body);
+    for (int i = 0; i < count; i++)
+        if (memory_order(signature->arguments, signature->argument_count, i, order))
+            types[i] = permuted_type(arena, types[i], order);
+    rewriter->builder = begin_function(arena, old->name, count, types);
+    rewriter->values = NEW_ARRAY(arena, Value *, old->value_count);
+
+    int64_t inverse[MAX_RANK] = {0};
+    for (int i = 0; i < count; i++) {
+        Value *argument = &rewriter->builder.block->arguments[i];
+        if (memory_order(signature->arguments, signature->argument_count, i, order)) {
+            for (int d = 0; d < argument->type.rank; d++)
+                inverse[order[d]] = d;
+            argument = permuted(&rewriter->builder, argument, inverse);
+        }
+        bind_value(rewriter, &old->body->arguments[i], argument);
+    }
+}
+
+static Function *expand_entry(Rewriter *rewriter, Arena *arena, const Function *old)
+{
+    const Signature *signature = &rewriter->module->signature;
+    begin_entry(rewriter, arena, old);
+    rewrite_ops(rewriter, old->body);
+    int64_t order[MAX_RANK] = {0};
+    Value **yields = mapped_list(rewriter, old->body->yield_count, old->body->yields);
+    for (int i = 0; i < old->body->yield_count; i++)
+        if (memory_order(signature->results, signature->result_count, i, order))
+            yields[i] = permuted(&rewriter->builder, yields[i], order);
+    set_yields(&rewriter->builder, rewriter->builder.block, old->body->yield_count, yields);
+    return rewriter->builder.function;
+}
+
+Module *expand(Arena *arena, const Module *module, const Target *target)
+{
+    Module *result = empty_module_like(arena, module);
+    Expander expander = {.rewriter = {.module = result, .rewrite_op = expand_op}, .target = target};
+    for (int i = 0; i < module->functions.count; i++) {
+        const Function *old = module->functions.at[i];
+        expander.uses = count_uses(arena, old);
+        if (i == module->functions.count - 1) {
+            module_add(arena, result, expand_entry(&expander.rewriter, arena, old));
+        } else {
+            begin_rewrite(&expander.rewriter, arena, old);
+            module_add(arena, result, finish_rewrite(&expander.rewriter, old));
+        }
+    }
+    return result;
+}

@@ -1,0 +1,267 @@
+/* Expands dot_general into a matrix product, a fold or a multiply, and chooses the layouts in which
+ * a matrix product reads its operands. */
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "passes/expander.h"
+
+enum {
+    MIN_ROWS = 4,            /* of a matrix product that is worth register tiles */
+    MIN_WORK = 2048,         /* likewise, in multiplications */
+    PANEL_VECTORS = 2,       /* the width of a panel of the rhs */
+    UNPACKED_BYTES = 32768,  /* a matrix that stays in the nearest cache needs no packing */
+    UNPACKED_ROWS = 16,      /* nor does one that so few rows are multiplied by */
+    TRANSPOSED_READ_COST = 2 /* of an element, where copying one costs 1 */
+};
+
+typedef enum { BATCH, FREE, CONTRACTING, GROUP_COUNT } Group;
+
+/* An operand, as three groups of dimensions over the elements of `source`. */
+typedef struct {
+    Value *source;
+    Strided groups[GROUP_COUNT]; /* without dimensions of size 1 */
+    int64_t sizes[GROUP_COUNT];
+    int64_t offset;
+} Factor;
+
+static void add_dim(Factor *factor, Group group, const Strided *pattern, int64_t dim)
+{
+    strided_extend(&factor->groups[group], pattern->dims[dim], pattern->strides[dim]);
+    factor->sizes[group] *= pattern->dims[dim];
+}
+
+static void describe_factor(Factor *factor, Rewriter *rewriter, const Op *op, int side)
+{
+    Value *x = mapped(rewriter, op->operands[side]);
+    Strided pattern;
+    strided_whole(&pattern, x->type);
+    if (defined_by(x, OP_VIEW) && x->op->operands[0]->type.count == x->type.count) {
+        strided_from_op(&pattern, x->op, x->type);
+        x = x->op->operands[0];
+    }
+    ElementType element = accumulation_element(op->results[0].type.element);
+    factor->source = build_convert(&rewriter->builder, x, element);
+    factor->offset = pattern.offset;
+    for (int group = 0; group < GROUP_COUNT; group++) {
+        strided_point(&factor->groups[group], 0);
+        factor->sizes[group] = 1;
+    }
+    Ints batching = op->attrs[DOT_LHS_BATCHING + side];
+    Ints contracting = op->attrs[DOT_LHS_CONTRACTING + side];
+    for (int i = 0; i < batching.count; i++)
+        add_dim(factor, BATCH, &pattern, batching.at[i]);
+    for (int i = 0; i < contracting.count; i++)
+        add_dim(factor, CONTRACTING, &pattern, contracting.at[i]);
+    for (int d = 0; d < pattern.rank; d++)
+        if (!ints_contain(batching, d) && !ints_contain(contracting, d))
+            add_dim(factor, FREE, &pattern, d);
+}
+
+/* Appends the dimensions of `group`, along which the pattern moves or else repeats itself. */
+static void append_group(Strided *pattern, const Strided *group, bool moves)
+{
+    for (int d = 0; d < group->rank; d++)
+        strided_append(pattern, group->dims[d], moves ? group->strides[d] : 0);
+}
+
+/* A factor over [batch..., lhs free..., rhs free..., contracting...]. */
+static Value *spread(Builder *builder, const Factor *factor, const Factor *lhs, const Factor *rhs)
+{
+    Strided pattern;
+    strided_point(&pattern, factor->offset);
+    append_group(&pattern, &factor->groups[BATCH], true);
+    append_group(&pattern, &lhs->groups[FREE], factor == lhs);
+    append_group(&pattern, &rhs->groups[FREE], factor == rhs);
+    append_group(&pattern, &factor->groups[CONTRACTING], true);
+    return build_strided_view(builder, factor->source, &pattern);
+}
+
+static Value *build_folded_product(Builder *builder, const Factor *lhs, const Factor *rhs)
+{
+    Value *a = spread(builder, lhs, lhs, rhs);
+    Value *b = spread(builder, rhs, lhs, rhs);
+    int reduced_rank = lhs->groups[CONTRACTING].rank;
+    return reduced_rank == 0 ? build_binary(builder, OP_MULTIPLY, a, b)
+                             : expand_sum_of_products(builder, a, b, reduced_rank);
+}
+
+static Group other_group(Group group)
+{
+    return group == FREE ? CONTRACTING : FREE;
+}
+
+/* The factor as a batch of matrices, whose rows run over the group `rows`. */
+static void matrix_pattern(Strided *pattern, const Factor *factor, Group rows)
+{
+    strided_point(pattern, factor->offset);
+    append_group(pattern, &factor->groups[BATCH], true);
+    append_group(pattern, &factor->groups[rows], true);
+    append_group(pattern, &factor->groups[other_group(rows)], true);
+}
+
+static bool needs_no_copy(const Factor *factor, Group rows)
+{
+    Strided pattern;
+    matrix_pattern(&pattern, factor, rows);
+    return strided_is_whole(&pattern, factor->source->type.count);
+}
+
+static Value *matrices(Builder *builder, const Factor *factor, Group rows)
+{
+    Strided pattern;
+    matrix_pattern(&pattern, factor, rows);
+    int64_t dims[] = {factor->sizes[BATCH], factor->sizes[rows], factor->sizes[other_group(rows)]};
+    return build_reshape(builder, build_strided_view(builder, factor->source, &pattern), 3, dims);
+}
+
+/* The rows that keep neighbours in memory side by side, so that a copy, if any, is a plain one. */
+static Group natural_rows(const Factor *factor)
+{
+    const Strided *free_dims = &factor->groups[FREE];
+    return llabs(free_dims->strides[free_dims->rank - 1]) == 1 ? CONTRACTING : FREE;
+}
+
+static int64_t lane_count(const Factor *factor, const Target *target)
+{
+    return target->vector_bytes / element_bytes(factor->source->type.element);
+}
+
+static bool stays_unpacked(const Factor *lhs, const Factor *rhs, const Target *target)
+{
+    int64_t bytes = type_bytes(rhs->source->type) / rhs->sizes[BATCH];
+    return needs_no_copy(rhs, CONTRACTING) &&
+           (bytes <= UNPACKED_BYTES || lhs->sizes[FREE] <= UNPACKED_ROWS ||
+            rhs->sizes[FREE] <= PANEL_VECTORS * lane_count(rhs, target));
+}
+
+static Value *packed_panels(Builder *builder, Value *rhs, int64_t width)
+{
+    static const int64_t no_padding[3] = {0};
+    int64_t batch = rhs->type.dims[0];
+    int64_t k = rhs->type.dims[1];
+    int64_t n = round_up(rhs->type.dims[2], width);
+    if (n > rhs->type.dims[2]) {
+        TensorType shape =
+            tensor_type(builder->arena, rhs->type.element, 3, (int64_t[]){batch, k, n});
+        Value *zero = expand_number(builder, shape.element, 0);
+        rhs = expand_padded(builder, rhs, zero, shape, no_padding, no_padding);
+    }
+    Strided panels;
+    strided_point(&panels, 0);
+    strided_append(&panels, batch, k * n);
+    strided_append(&panels, n / width, width);
+    strided_append(&panels, k, n);
+    strided_append(&panels, width, 1);
+    return build_unary(builder, OP_STORE, build_strided_view(builder, rhs, &panels));
+}
+
+static Value *build_matmul(Builder *builder, const Factor *lhs, const Factor *rhs,
+                           const Target *target)
+{
+    int64_t batch = lhs->sizes[BATCH];
+    int64_t n = rhs->sizes[FREE];
+    Value *operands[2];
+    operands[0] = matrices(builder, lhs, natural_rows(lhs));
+    operands[1] = matrices(builder, rhs, CONTRACTING);
+    if (stays_unpacked(lhs, rhs, target)) {
+        int64_t one_panel[] = {batch, 1, rhs->sizes[CONTRACTING], n};
+        operands[1] = build_reshape(builder, operands[1], 4, one_panel);
+    } else {
+        operands[1] = packed_panels(builder, operands[1], PANEL_VECTORS * lane_count(rhs, target));
+    }
+    int64_t lhs_transposed = natural_rows(lhs) == CONTRACTING;
+    int64_t dims[] = {batch, lhs->sizes[FREE], n};
+    Ints attr = one_int(&lhs_transposed);
+    OpSpec spec = {
+        .code = OP_MATMUL,
+        .operand_count = 2,
+        .operands = operands,
+        .attr_count = 1,
+        .attrs = &attr,
+        .type = tensor_type(builder->arena, lhs->source->type.element, 3, dims),
+    };
+    return build_op(builder, &spec)->results;
+}
+
+static int64_t result_count(const Factor *lhs, const Factor *rhs)
+{
+    return lhs->sizes[BATCH] * lhs->sizes[FREE] * rhs->sizes[FREE];
+}
+
+static bool suits_matmul(const Factor *lhs, const Factor *rhs, const Target *target)
+{
+    ElementType element = lhs->source->type.element;
+    int64_t k = lhs->sizes[CONTRACTING];
+    return (element == ELEMENT_F32 || element == ELEMENT_F64) && lhs->sizes[FREE] >= MIN_ROWS &&
+           rhs->sizes[FREE] >= MAX(2, lane_count(rhs, target) / 2) && k >= 2 &&
+           result_count(lhs, rhs) >= ceil_div(MIN_WORK, k);
+}
+
+/* How many elements must be copied before a matrix product can read these operands. */
+static int64_t copy_cost(const Factor *lhs, const Factor *rhs, const Target *target)
+{
+    return (needs_no_copy(lhs, natural_rows(lhs)) ? 0 : lhs->source->type.count) +
+           (stays_unpacked(lhs, rhs, target) ? 0 : rhs->source->type.count);
+}
+
+static bool better_exchanged(const Factor *first, const Factor *second, const Target *target)
+{
+    if (!suits_matmul(second, first, target))
+        return false;
+    if (!suits_matmul(first, second, target))
+        return true;
+    int64_t reading_result = TRANSPOSED_READ_COST * result_count(first, second);
+    return copy_cost(second, first, target) + reading_result < copy_cost(first, second, target);
+}
+
+/* The elements of [batch..., first free..., second free...], in some shape. */
+static Value *build_product(Builder *builder, const Factor *first, const Factor *second,
+                            const Target *target)
+{
+    if (!better_exchanged(first, second, target))
+        return suits_matmul(first, second, target) ? build_matmul(builder, first, second, target)
+                                                   : build_folded_product(builder, first, second);
+    int64_t m = first->sizes[FREE];
+    int64_t n = second->sizes[FREE];
+    Strided transposed;
+    strided_point(&transposed, 0);
+    strided_append(&transposed, first->sizes[BATCH], m * n);
+    strided_append(&transposed, m, 1);
+    strided_append(&transposed, n, m);
+    return build_strided_view(builder, build_matmul(builder, second, first, target), &transposed);
+}
+
+/* Which dimension of the result of `dot` is dimension `dim` of that with exchanged operands. */
+static int exchanged_dim(const Op *dot, int dim)
+{
+    int batch_rank = dot->attrs[DOT_LHS_BATCHING].count;
+    int free_rank = dot->results[0].type.rank - batch_rank;
+    int lhs_rank = dot->operands[0]->type.rank - batch_rank - dot->attrs[DOT_LHS_CONTRACTING].count;
+    return dim < batch_rank ? dim : batch_rank + (dim - batch_rank + lhs_rank) % free_rank;
+}
+
+bool exchanges_dot_operands(const Op *dot, Ints order)
+{
+    for (int d = 0; d < order.count; d++)
+        if (order.at[d] != exchanged_dim(dot, d))
+            return false;
+    return true;
+}
+
+Value *expand_dot(Rewriter *rewriter, const Op *op, const Target *target, bool transposed)
+{
+    Builder *builder = &rewriter->builder;
+    TensorType type = op->results[0].type;
+    int64_t dims[MAX_RANK];
+    for (int d = 0; d < type.rank; d++)
+        dims[d] = type.dims[transposed ? exchanged_dim(op, d) : d];
+    type = tensor_type(builder->arena, type.element, type.rank, dims);
+    if (op->operands[0]->type.count == 0)
+        return expand_splat(builder, expand_number(builder, type.element, 0), type);
+
+    Factor factors[2];
+    for (int side = 0; side < 2; side++)
+        describe_factor(&factors[side], rewriter, op, side);
+    Value *product = build_product(builder, &factors[transposed], &factors[!transposed], target);
+    return build_convert(builder, expand_reshape(builder, product, type), type.element);
+}

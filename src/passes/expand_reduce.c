@@ -1,0 +1,447 @@
+/* Expands reductions: recognises their combiners, blocks the long ones, and turns windows into
+ * scans or views. */
+#include "base/numbers.h"
+#include "passes/constants.h"
+#include "passes/expander.h"
+
+/* A long fold goes block by block, which bounds the rounding error of a sum, gives threads
+ * something to share, and keeps the rows that a fold over columns is reading in the cache. */
+enum {
+    ROW_BLOCK = 4096,
+    COLUMN_BLOCK = 256,
+    LARGE_FOLD = 1 << 16, /* in elements; a smaller fold over columns is blocked as one over rows */
+};
+
+static const Opcode combiner_ops[] = {
+    [COMBINE_ADD] = OP_ADD,         [COMBINE_MULTIPLY] = OP_MULTIPLY,
+    [COMBINE_MAXIMUM] = OP_MAXIMUM, [COMBINE_MINIMUM] = OP_MINIMUM,
+    [COMBINE_AND] = OP_AND,         [COMBINE_OR] = OP_OR,
+    [COMBINE_XOR] = OP_XOR,         [COMBINE_DOT] = OP_ADD,
+};
+
+typedef struct {
+    Combiner combiner;
+    Value *inputs[2], *initials[2];
+    uint64_t reduced; /* a bit for each dimension */
+} Fold;
+
+static bool finds_index(Combiner combiner)
+{
+    return combiner == COMBINE_ARGMAX || combiner == COMBINE_ARGMIN;
+}
+
+static int input_count(const Fold *fold)
+{
+    return finds_index(fold->combiner) || fold->combiner == COMBINE_DOT ? 2 : 1;
+}
+
+static bool reduces(const Fold *fold, int dim)
+{
+    return fold->reduced >> dim & 1;
+}
+
+/* Whether combining a value in twice is the same as once. */
+static bool is_idempotent(Combiner combiner)
+{
+    return combiner != COMBINE_ADD && combiner != COMBINE_MULTIPLY && combiner != COMBINE_XOR &&
+           combiner != COMBINE_DOT;
+}
+
+ElementType accumulation_element(ElementType element)
+{
+    bool narrow = element_is(element, CLASS_FLOAT) && element_info[element].bits < 32;
+    return narrow ? ELEMENT_F32 : element;
+}
+
+static Value *accumulated(Builder *builder, Value *x, Combiner combiner)
+{
+    return is_idempotent(combiner)
+               ? x
+               : build_convert(builder, x, accumulation_element(x->type.element));
+}
+
+/* An initial value for a part of a fold, which leaves the result of the whole as it is. */
+static Value *neutral_value(Builder *builder, const Fold *fold)
+{
+    if (is_idempotent(fold->combiner))
+        return fold->initials[0];
+    ElementType element = fold->initials[0]->type.element;
+    Value *number = expand_number(builder, element, fold->combiner == COMBINE_MULTIPLY);
+    bool signed_zero = fold->combiner == COMBINE_ADD &&
+                       (element_is(element, CLASS_FLOAT) || element_is(element, CLASS_COMPLEX));
+    return signed_zero ? build_unary(builder, OP_NEGATE, number) : number;
+}
+
+static Op *build_fold(Builder *builder, const Fold *fold)
+{
+    int64_t dims[MAX_RANK];
+    int64_t combiner = fold->combiner;
+    Ints attrs[] = {{dims, 0}, one_int(&combiner)};
+    for (int d = 0; d < fold->inputs[0]->type.rank; d++)
+        if (reduces(fold, d))
+            dims[attrs[FOLD_DIMS].count++] = d;
+
+    Value *operands[4];
+    OpSpec spec = {.code = OP_FOLD, .operands = operands, .attr_count = 2, .attrs = attrs};
+    for (int i = 0; i < input_count(fold); i++)
+        operands[spec.operand_count++] = fold->inputs[i];
+    for (int i = 0; i < 1 + finds_index(fold->combiner); i++)
+        operands[spec.operand_count++] = fold->initials[i];
+    return build_op(builder, &spec);
+}
+
+/* Whether some input has neighbours in memory that go to different results. */
+static bool reads_columns(const Fold *fold)
+{
+    for (int i = 0; i < input_count(fold); i++) {
+        const Value *input = fold->inputs[i];
+        Strided pattern;
+        if (defined_by(input, OP_VIEW))
+            strided_from_op(&pattern, input->op, input->type);
+        else
+            strided_whole(&pattern, input->type);
+        for (int d = 0; d < pattern.rank; d++)
+            if (pattern.strides[d] == 1 && !reduces(fold, d))
+                return true;
+    }
+    return false;
+}
+
+/* Chooses a dimension to cut into blocks of `*block`, so that one block with the reduced
+ * dimensions after it is of a fair length. Returns -1 if the fold is short enough as it is. */
+static int choose_blocks(const Fold *fold, int64_t *block)
+{
+    TensorType shape = fold->inputs[0]->type;
+    int64_t extent = 1;
+    for (int d = 0; d < shape.rank; d++)
+        extent *= reduces(fold, d) ? shape.dims[d] : 1;
+    int64_t limit = shape.count >= LARGE_FOLD && reads_columns(fold) ? COLUMN_BLOCK : ROW_BLOCK;
+    if (extent < 2 * limit || shape.rank == MAX_RANK)
+        return -1;
+
+    int dim = shape.rank - 1;
+    for (; !reduces(fold, dim) || shape.dims[dim] <= limit; dim--)
+        limit /= reduces(fold, dim) ? shape.dims[dim] : 1;
+    /* Of the sizes that divide the dimension, prefer one made of whole vectors. */
+    for (int64_t step = 16; step > 0; step /= 16)
+        for (*block = limit / step * step; *block * 4 >= limit; *block -= step)
+            if (shape.dims[dim] % *block == 0)
+                return dim;
+    *block = limit;
+    return finds_index(fold->combiner) ? -1 : dim;
+}
+
+/* The fold within each of `count` blocks along `dim`, from `first` on. Its result has `count` in
+ * place of `dim`, and keeps the dimensions before that. */
+static Op *fold_blocks(Builder *builder, const Fold *fold, int dim, int64_t first, int64_t count,
+                       int64_t block)
+{
+    Strided whole;
+    Strided blocks;
+    strided_whole(&whole, fold->inputs[0]->type);
+    strided_point(&blocks, first * whole.strides[dim]);
+    for (int d = 0; d < whole.rank; d++) {
+        if (d == dim)
+            strided_append(&blocks, count, block * whole.strides[d]);
+        strided_append(&blocks, d == dim ? block : whole.dims[d], whole.strides[d]);
+    }
+    Fold inner = *fold;
+    for (int i = 0; i < input_count(fold); i++)
+        inner.inputs[i] = build_strided_view(builder, fold->inputs[i], &blocks);
+    inner.initials[0] = neutral_value(builder, fold);
+    inner.reduced = fold->reduced >> dim << (dim + 1);
+    return build_fold(builder, &inner);
+}
+
+/* Returns the results. Each level of the recursion shortens the fold by a large factor. */
+static Value *build_blocked_fold(Builder *builder, const Fold *fold)
+{
+    int64_t block = 0;
+    int dim = choose_blocks(fold, &block);
+    if (dim < 0)
+        return build_fold(builder, fold)->results;
+    int64_t size = fold->inputs[0]->type.dims[dim];
+    Op *partial = fold_blocks(builder, fold, dim, 0, size / block, block);
+
+    Fold outer = *fold;
+    outer.combiner = fold->combiner == COMBINE_DOT ? COMBINE_ADD : fold->combiner;
+    outer.reduced &= ((uint64_t)2 << dim) - 1;
+    for (int i = 0; i < partial->result_count; i++)
+        outer.inputs[i] = &partial->results[i];
+    Value *results = build_blocked_fold(builder, &outer);
+    if (size % block == 0)
+        return results;
+
+    outer.inputs[0] =
+        fold_blocks(builder, fold, dim, size - size % block, 1, size % block)->results;
+    outer.initials[0] = neutral_value(builder, fold);
+    Value *rest = build_blocked_fold(builder, &outer);
+    return build_binary(builder, combiner_ops[fold->combiner], results, rest);
+}
+
+static uint64_t last_dims(int rank, int count)
+{
+    uint64_t dims = 0;
+    for (int d = rank - count; d < rank; d++)
+        dims |= (uint64_t)1 << d;
+    return dims;
+}
+
+Value *expand_sum_of_products(Builder *builder, Value *a, Value *b, int reduced_rank)
+{
+    Fold fold = {
+        .combiner = COMBINE_DOT,
+        .inputs = {a, b},
+        .initials = {expand_number(builder, a->type.element, 0)},
+        .reduced = last_dims(a->type.rank, reduced_rank),
+    };
+    return build_blocked_fold(builder, &fold);
+}
+
+/* Whether `value` is the binary op `code` on `a` and `b`, in either order. */
+static bool combines(const Value *value, Opcode code, const Value *a, const Value *b)
+{
+    if (!defined_by(value, code))
+        return false;
+    Value *const *operands = value->op->operands;
+    return (operands[0] == a && operands[1] == b) || (operands[0] == b && operands[1] == a);
+}
+
+static bool match_combiner(const Block *region, Combiner *combiner)
+{
+    for (int i = 0; i < COMBINE_DOT && region->yield_count == 1; i++) {
+        *combiner = (Combiner)i;
+        if (combines(region->yields[0], combiner_ops[i], region->arguments, region->arguments + 1))
+            return true;
+    }
+    return false;
+}
+
+static bool compares(const Value *value, Direction direction, const Value *a, const Value *b)
+{
+    const Op *op = value->op;
+    return defined_by(value, OP_COMPARE) && op_number(op, COMPARE_DIRECTION) == direction &&
+           !op_number(op, COMPARE_TOTAL_ORDER) && op->operands[0] == a && op->operands[1] == b;
+}
+
+/* The condition on which `value` is `a` rather than `b`, if that is an `or`; else NULL. */
+static const Op *selecting_or(const Value *value, const Value *a, const Value *b)
+{
+    if (!defined_by(value, OP_SELECT))
+        return NULL;
+    Value *const *operands = value->op->operands;
+    bool matches = operands[1] == a && operands[2] == b && defined_by(operands[0], OP_OR);
+    return matches ? operands[0]->op : NULL;
+}
+
+/* JAX's region for argmax, on (a, i, b, j), with < in place of > for argmin:
+ *     wins = a > b | a != a;  yield wins ? a : b, (wins | a == b & i < j) ? i : j */
+static bool match_index_search(const Block *region, Combiner *combiner)
+{
+    if (region->yield_count != 2)
+        return false;
+    const Value *a = &region->arguments[0];
+    const Value *i = &region->arguments[1];
+    const Value *b = &region->arguments[2];
+    const Value *j = &region->arguments[3];
+    const Op *wins = selecting_or(region->yields[0], a, b);
+    const Op *keeps = selecting_or(region->yields[1], i, j);
+    if (!wins || !keeps || keeps->operands[0] != wins->results ||
+        !defined_by(keeps->operands[1], OP_AND))
+        return false;
+    const Op *ties = keeps->operands[1]->op;
+    bool greatest = compares(wins->operands[0], DIRECTION_GT, a, b);
+    *combiner = greatest ? COMBINE_ARGMAX : COMBINE_ARGMIN;
+    return (greatest || compares(wins->operands[0], DIRECTION_LT, a, b)) &&
+           compares(wins->operands[1], DIRECTION_NE, a, a) &&
+           compares(ties->operands[0], DIRECTION_EQ, a, b) &&
+           compares(ties->operands[1], DIRECTION_LT, i, j);
+}
+
+/* That region keeps the first NaN, which is the one of the lowest index if indices ascend. */
+static bool indices_ascend(Value *const *operands, Ints dims)
+{
+    const Value *indices = operands[1];
+    ElementType element = indices->type.element;
+    return dims.count == 1 && defined_by(indices, OP_IOTA) &&
+           op_number(indices->op, ATTR_DIM) == dims.at[0] && element_is_integer(element) &&
+           (indices->type.dims[dims.at[0]] - 1) >> (element_info[element].bits - 1) == 0 &&
+           is_constant_zero(operands[3]) && !element_is(operands[0]->type.element, CLASS_COMPLEX);
+}
+
+static Value *build_simple_fold(Builder *builder, Combiner combiner, Value *const *operands,
+                                uint64_t reduced)
+{
+    Fold fold = {
+        .combiner = combiner,
+        .inputs = {accumulated(builder, operands[0], combiner)},
+        .initials = {accumulated(builder, operands[1], combiner)},
+        .reduced = reduced,
+    };
+    Value *result =
+        reduced ? build_blocked_fold(builder, &fold)
+                : build_binary(builder, combiner_ops[combiner], fold.initials[0], fold.inputs[0]);
+    return build_convert(builder, result, operands[0]->type.element);
+}
+
+/* Reduces (inputs..., initials...) with the region of `op`, and binds the results of `op`. */
+static void bind_reduction(Rewriter *rewriter, const Op *op, Value *const *operands, Ints dims)
+{
+    Builder *builder = &rewriter->builder;
+    Fold fold = {0};
+    for (int i = 0; i < dims.count; i++)
+        fold.reduced |= (uint64_t)1 << dims.at[i];
+
+    Value *results = NULL;
+    if (match_combiner(op->regions[0], &fold.combiner)) {
+        results = build_simple_fold(builder, fold.combiner, operands, fold.reduced);
+    } else if (match_index_search(op->regions[0], &fold.combiner) &&
+               indices_ascend(operands, dims)) {
+        for (int i = 0; i < 2; i++) {
+            fold.inputs[i] = operands[i];
+            fold.initials[i] = operands[2 + i];
+        }
+        results = build_blocked_fold(builder, &fold);
+    } else {
+        OpSpec spec = spec_of(op);
+        spec.code = OP_REDUCE;
+        spec.operands = operands;
+        spec.attr_count = 1;
+        spec.attrs = &dims;
+        results = build_rewriting_regions(rewriter, &spec)->results;
+    }
+    for (int i = 0; i < op->result_count; i++)
+        bind_value(rewriter, &op->results[i],
+                   expand_reshape(builder, &results[i], op->results[i].type));
+}
+
+/* The new operands, converted to the types of the region, which may be wider. Empty inputs are
+ * left as they are, since nothing reads them. */
+static Value **promoted_operands(Rewriter *rewriter, const Op *op)
+{
+    int count = op->result_count;
+    Value **operands = mapped_list(rewriter, op->operand_count, op->operands);
+    for (int i = 0; i < count; i++) {
+        ElementType element = op->results[i].type.element;
+        operands[count + i] = build_convert(&rewriter->builder, operands[count + i], element);
+        if (operands[i]->type.count > 0)
+            operands[i] = build_convert(&rewriter->builder, operands[i], element);
+    }
+    return operands;
+}
+
+void expand_reduce(Rewriter *rewriter, const Op *op)
+{
+    Value **operands = promoted_operands(rewriter, op);
+    if (operands[0]->type.count > 0) {
+        bind_reduction(rewriter, op, operands, op->attrs[ATTR_DIMS]);
+        return;
+    }
+    for (int i = 0; i < op->result_count; i++) {
+        Value *initial = operands[op->result_count + i];
+        bind_value(rewriter, &op->results[i],
+                   expand_splat(&rewriter->builder, initial, op->results[i].type));
+    }
+}
+
+/* The dimension along which each window reaches from its element back to the first, or on to the
+ * last, and is otherwise that element alone. -1 if the windows are of any other kind. */
+static int scanned_dim(const Op *op)
+{
+    TensorType shape = op->operands[0]->type;
+    int dim = -1;
+    for (int d = 0; d < shape.rank; d++) {
+        int64_t size = op->attrs[WINDOW_SIZES].at[d];
+        int64_t low = op->attrs[WINDOW_LOW].at[d];
+        int64_t high = op->attrs[WINDOW_HIGH].at[d];
+        if (op->attrs[WINDOW_STRIDES].at[d] != 1 || op->attrs[WINDOW_DILATIONS].at[d] != 1 ||
+            op->attrs[WINDOW_BASE_DILATIONS].at[d] != 1 || MIN(low, high) != 0 ||
+            MAX(low, high) != size - 1)
+            return -1;
+        if (size > 1 && (dim >= 0 || size < shape.dims[d]))
+            return -1;
+        dim = size > 1 ? d : dim;
+    }
+    return dim;
+}
+
+/* The initial value is also the padding, which a scan never sees. */
+static bool padding_is_harmless(Combiner combiner, const Value *initial)
+{
+    return is_idempotent(combiner) ||
+           (combiner == COMBINE_MULTIPLY ? is_constant_one(initial) : is_constant_zero(initial));
+}
+
+static Value *build_scan(Builder *builder, const Op *op, Value *const *operands, int64_t dim,
+                         Combiner combiner)
+{
+    Value *accumulating[] = {
+        accumulated(builder, operands[0], combiner),
+        accumulated(builder, operands[1], combiner),
+    };
+    int64_t combiner_number = combiner;
+    int64_t reverse = op->attrs[WINDOW_HIGH].at[dim] > 0;
+    Ints attrs[] = {one_int(&dim), one_int(&combiner_number), one_int(&reverse)};
+    OpSpec spec = {
+        .code = OP_SCAN,
+        .operand_count = 2,
+        .operands = accumulating,
+        .attr_count = 3,
+        .attrs = attrs,
+    };
+    return build_convert(builder, build_op(builder, &spec)->results, operands[0]->type.element);
+}
+
+/* The windows of `x`: the dimensions of the result and then those of a window, less all of size
+ * 1. `*window_rank` is how many of the latter there are. */
+static Value *view_windows(Builder *builder, const Op *op, Value *x, Value *fill, int *window_rank)
+{
+    int rank = x->type.rank;
+    const int64_t *counts = op->results[0].type.dims;
+    const int64_t *sizes = op->attrs[WINDOW_SIZES].at;
+    int64_t steps[MAX_RANK];
+    int64_t dilations[MAX_RANK];
+    int64_t interior[MAX_RANK];
+    int64_t covered[MAX_RANK] = {0};
+    for (int d = 0; d < rank; d++) {
+        steps[d] = counts[d] == 1 ? 0 : op->attrs[WINDOW_STRIDES].at[d];
+        dilations[d] = sizes[d] == 1 ? 0 : op->attrs[WINDOW_DILATIONS].at[d];
+        interior[d] = op->attrs[WINDOW_BASE_DILATIONS].at[d] - 1;
+        covered[d] = (counts[d] - 1) * steps[d] + (sizes[d] - 1) * dilations[d] + 1;
+    }
+    TensorType shape = tensor_type(builder->arena, fill->type.element, rank, covered);
+    Value *padded = expand_padded(builder, x, fill, shape, op->attrs[WINDOW_LOW].at, interior);
+
+    Strided whole;
+    Strided windows;
+    strided_whole(&whole, shape);
+    strided_point(&windows, 0);
+    for (int d = 0; d < rank; d++)
+        strided_extend(&windows, counts[d], steps[d] * whole.strides[d]);
+    int result_rank = windows.rank;
+    for (int d = 0; d < rank; d++)
+        strided_extend(&windows, sizes[d], dilations[d] * whole.strides[d]);
+    *window_rank = windows.rank - result_rank;
+    return build_strided_view(builder, padded, &windows);
+}
+
+void expand_reduce_window(Rewriter *rewriter, const Op *op)
+{
+    Builder *builder = &rewriter->builder;
+    Value **operands = promoted_operands(rewriter, op);
+    Combiner combiner = COMBINE_ADD;
+    int dim = scanned_dim(op);
+    if (dim >= 0 && match_combiner(op->regions[0], &combiner) &&
+        padding_is_harmless(combiner, mapped(rewriter, op->operands[1]))) {
+        bind_value(rewriter, &op->results[0], build_scan(builder, op, operands, dim, combiner));
+        return;
+    }
+    int count = op->result_count;
+    int64_t dims[MAX_RANK];
+    Ints reduced = {dims, 0};
+    for (int i = 0; i < count; i++)
+        operands[i] = view_windows(builder, op, operands[i], operands[count + i], &reduced.count);
+    for (int i = 0; i < reduced.count; i++)
+        dims[i] = operands[0]->type.rank - reduced.count + i;
+    bind_reduction(rewriter, op, operands, reduced);
+}

@@ -1,0 +1,52 @@
+/* What the files of `expand` share. */
+#ifndef SPRAT_PASSES_EXPANDER_H
+#define SPRAT_PASSES_EXPANDER_H
+
+#include "format/target.h"
+#include "passes/rewrite.h"
+#include "passes/strided.h"
+
+/* expand.c */
+
+/* A scalar constant of any type that holds the number; a complex one has the imaginary part 0. */
+Value *expand_number(Builder *builder, ElementType element, int number);
+Value *expand_splat(Builder *builder, Value *scalar, TensorType shape);
+Value *expand_reshape(Builder *builder, Value *x, TensorType shape);
+
+/* `x`, with element j at low + j * (interior + 1), in a `shape` otherwise full of `fill`. */
+Value *expand_padded(Builder *builder, Value *x, Value *fill, TensorType shape, const int64_t *low,
+                     const int64_t *interior);
+
+/* The functions that take an old op bind its results, at least one of which has elements. */
+
+/* expand_indexing.c */
+
+void expand_dynamic_slice(Rewriter *rewriter, const Op *op);
+void expand_update_slice(Rewriter *rewriter, const Op *op);
+void expand_gather(Rewriter *rewriter, const Op *op);
+void expand_scatter(Rewriter *rewriter, const Op *op);
+
+/* expand_reduce.c */
+
+void expand_reduce(Rewriter *rewriter, const Op *op);
+void expand_reduce_window(Rewriter *rewriter, const Op *op);
+
+/* The type in which sums and products of `element` accumulate. */
+ElementType accumulation_element(ElementType element);
+
+/* The sum of a * b over their last `reduced_rank` dimensions. */
+Value *expand_sum_of_products(Builder *builder, Value *a, Value *b, int reduced_rank);
+
+/* expand_dot.c */
+
+/* The result of a dot_general, or if `transposed` that of the same with its operands exchanged. */
+Value *expand_dot(Rewriter *rewriter, const Op *op, const Target *target, bool transposed);
+
+/* Whether a transpose by `order` turns the result of `dot` into that with exchanged operands. */
+bool exchanges_dot_operands(const Op *dot, Ints order);
+
+/* expand_bitcast.c */
+
+void expand_reinterpret(Rewriter *rewriter, const Op *op);
+
+#endif

@@ -1,0 +1,123 @@
+/* The simplifier's sweep over a module.
+ *
+ * A sweep rebuilds the live part of each function, and simplifies each op as it builds it. Loops
+ * take two sweeps: the first strips them of unchanged carries and invariant ops, after which the
+ * second can see which of them count, and how much there is to unroll. */
+#include "passes/passes.h"
+#include "passes/simplifier.h"
+
+static bool is_live(const Simplifier *simplifier, const Op *op)
+{
+    for (int i = 0; i < op->result_count; i++)
+        if (simplifier->flow.live[op->results[i].id])
+            return true;
+    return false;
+}
+
+static Value *simplify_view(Simplifier *simplifier, const Op *op)
+{
+    Value *x = mapped(&simplifier->rewriter, op->operands[0]);
+    if (op->code == OP_RESHAPE)
+        return emit_reshape(simplifier, x, op->results[0].type);
+    Strided pattern;
+    strided_from_op(&pattern, op, op->results[0].type);
+    return emit_view(simplifier, x, &pattern);
+}
+
+static void simplify_computation(Simplifier *simplifier, const Op *op)
+{
+    Rewriter *rewriter = &simplifier->rewriter;
+    OpSpec spec = mapped_spec(rewriter, op);
+    spec.type = op->results[0].type;
+    if (op_is(op, OP_ELEMENTWISE))
+        bind_value(rewriter, &op->results[0], emit_elementwise(simplifier, &spec));
+    else
+        bind_results(rewriter, op, emit_op(simplifier, &spec));
+}
+
+static void simplify_op(Rewriter *rewriter, const Op *op)
+{
+    Simplifier *simplifier = (Simplifier *)rewriter;
+    if (!is_live(simplifier, op))
+        return;
+    switch (op->code) {
+    case OP_RESHAPE:
+    case OP_VIEW:
+        bind_value(rewriter, &op->results[0], simplify_view(simplifier, op));
+        break;
+    case OP_TAKE:
+        simplify_take(simplifier, op);
+        break;
+    case OP_PUT:
+        simplify_put(simplifier, op);
+        break;
+    case OP_WHILE:
+    case OP_FOR:
+        simplify_loop(simplifier, op);
+        break;
+    case OP_CASE:
+        simplify_case(simplifier, op);
+        break;
+    case OP_CALL:
+    case OP_UNDEFINED: /* sharing one would make its users copy it */
+        copy_op(rewriter, op);
+        break;
+    default:
+        simplify_computation(simplifier, op);
+    }
+}
+
+/* Sets `*had_loops` if the old module has any. */
+static Module *sweep(Arena *arena, const Module *module, bool *had_loops)
+{
+    Module *result = empty_module_like(arena, module);
+    for (int i = 0; i < module->functions.count; i++) {
+        const Function *old = module->functions.at[i];
+        Simplifier simplifier = {
+            .rewriter = {.module = result, .rewrite_op = simplify_op},
+            .flow = analyse_dataflow(arena, old),
+        };
+        *had_loops |= simplifier.flow.uses != NULL;
+        begin_rewrite(&simplifier.rewriter, arena, old);
+        simplifier.open[0] = simplifier.rewriter.builder.block;
+        Function *function = finish_rewrite(&simplifier.rewriter, old);
+        remove_dead_ops(arena, function);
+        module_add(arena, result, function);
+    }
+    return result;
+}
+
+static void mark_callees(const Block *block, bool *called)
+{
+    for (int i = 0; i < block->ops.count; i++) {
+        const Op *op = block->ops.at[i];
+        if (op->callee)
+            called[op->callee->index] = true;
+        for (int j = 0; j < op->region_count; j++)
+            mark_callees(op->regions[j], called);
+    }
+}
+
+static Module *without_dead_functions(Arena *arena, const Module *module)
+{
+    int entry = module->functions.count - 1;
+    bool *called = NEW_ARRAY(arena, bool, module->functions.count);
+    called[entry] = true;
+    for (int i = entry; i > 0; i--)
+        if (called[i])
+            mark_callees(module->functions.at[i]->body, called);
+    Module *result = empty_module_like(arena, module);
+    for (int i = 0; i <= entry; i++)
+        if (called[i])
+            module_add(arena, result, module->functions.at[i]);
+    return result;
+}
+
+Module *simplify(Arena *arena, const Module *module)
+{
+    bool had_loops = false;
+    Module *result = sweep(arena, module, &had_loops);
+    if (had_loops)
+        result = sweep(arena, result, &had_loops);
+    return without_dead_functions(arena, result);
+}

@@ -1,0 +1,231 @@
+/* Simplifies takes and puts. Constant starts join the offset; with none left, a take is a view, and
+ * a put may be an overlay. */
+#include "base/numbers.h"
+#include "passes/constants.h"
+#include "passes/simplifier.h"
+
+enum { SMALL_TARGET = 16 }; /* so few elements live in registers, where nothing is in place */
+
+/* A take or a put, on new values. */
+typedef struct {
+    Strided pattern;
+    int tensor_count, start_count;
+    Value **operands; /* the tensors, and then the starts */
+    int64_t *start_strides, *start_limits;
+    int64_t drop;
+    bool misses; /* a constant start is out of range, so that every element is dropped */
+} Access;
+
+static void add_constant_start(Access *access, ElementType element, int64_t start, int64_t stride,
+                               int64_t limit)
+{
+    if (element == ELEMENT_U64 && start < 0)
+        start = INT64_MAX;
+    int64_t clamped = MAX(0, MIN(start, limit));
+    access->misses |= access->drop && clamped != start;
+    access->pattern.offset += clamped * stride;
+}
+
+static void map_access(Access *access, Simplifier *simplifier, const Op *op)
+{
+    Arena *arena = simplifier->rewriter.builder.arena;
+    int start_count = op->attrs[START_STRIDES].count;
+    access->tensor_count = op->operand_count - start_count;
+    const Value *shaped = op->code == OP_PUT ? op->operands[op->result_count] : op->results;
+    strided_from_op(&access->pattern, op, shaped->type);
+    access->operands = mapped_list(&simplifier->rewriter, op->operand_count, op->operands);
+    access->start_strides = NEW_ARRAY(arena, int64_t, start_count);
+    access->start_limits = NEW_ARRAY(arena, int64_t, start_count);
+    access->start_count = 0;
+    access->drop = op->code == OP_PUT && op_number(op, PUT_DROP);
+    access->misses = false;
+
+    Value **starts = access->operands + access->tensor_count;
+    for (int i = 0; i < start_count; i++) {
+        int64_t stride = op->attrs[START_STRIDES].at[i];
+        int64_t limit = op->attrs[START_LIMITS].at[i];
+        Value *start = splat_scalar(starts[i]) ? splat_scalar(starts[i]) : starts[i];
+        int64_t number = 0;
+        if (is_integer_constant(start, &number)) {
+            add_constant_start(access, start->type.element, number, stride, limit);
+        } else if (access->drop || (limit > 0 && stride != 0)) {
+            starts[access->start_count] = start;
+            access->start_strides[access->start_count] = stride;
+            access->start_limits[access->start_count++] = limit;
+        }
+    }
+}
+
+static void bind_access(Simplifier *simplifier, const Op *op, const Access *access)
+{
+    Ints attrs[] = {
+        [VIEW_STRIDES] = {access->pattern.strides, access->pattern.rank},
+        [VIEW_OFFSET] = one_int(&access->pattern.offset),
+        [START_STRIDES] = {access->start_strides, access->start_count},
+        [START_LIMITS] = {access->start_limits, access->start_count},
+        [PUT_DROP] = one_int(&access->drop),
+    };
+    OpSpec spec = spec_of(op);
+    spec.operand_count = access->tensor_count + access->start_count;
+    spec.operands = access->operands;
+    spec.attrs = attrs;
+    spec.type = op->results[0].type;
+    bind_results(&simplifier->rewriter, op, emit_op(simplifier, &spec));
+}
+
+/* Lets a take of a view read that view's operand, if strides can say so. To that end, each start
+ * counts as one more dimension. */
+static void take_through_view(Access *take)
+{
+    const Value *x = take->operands[0];
+    int rank = take->pattern.rank;
+    if (rank + take->start_count > MAX_STRIDED_RANK)
+        return;
+    Strided view;
+    Strided composed;
+    Reach reach;
+    strided_from_op(&view, x->op, x->type);
+    strided_coalesce(&view);
+    for (int i = 0; i < take->start_count; i++)
+        strided_append(&take->pattern, take->start_limits[i] + 1, take->start_strides[i]);
+    if (strided_compose(&take->pattern, &view, &composed, &reach)) {
+        take->operands[0] = x->op->operands[0];
+        take->pattern = composed;
+        for (int i = 0; i < take->start_count; i++)
+            take->start_strides[i] = composed.strides[rank + i];
+    }
+    take->pattern.rank = rank;
+}
+
+static bool take_moves(const Access *take)
+{
+    for (int i = 0; i < take->start_count; i++)
+        if (take->start_strides[i] != 0)
+            return true;
+    return false;
+}
+
+void simplify_take(Simplifier *simplifier, const Op *op)
+{
+    Access take;
+    map_access(&take, simplifier, op);
+    if (defined_by(take.operands[0], OP_RESHAPE))
+        take.operands[0] = take.operands[0]->op->operands[0];
+    if (defined_by(take.operands[0], OP_VIEW))
+        take_through_view(&take);
+    if (take_moves(&take))
+        bind_access(simplifier, op, &take);
+    else
+        bind_value(&simplifier->rewriter, op->results,
+                   emit_view(simplifier, take.operands[0], &take.pattern));
+}
+
+/* If `pattern` goes in order through a box of `target`, gives that box in the target's rank, and
+ * its corner in `reach->low`. */
+static bool find_box(const Strided *pattern, TensorType target, Strided *box, Reach *reach)
+{
+    Strided visited;
+    strided_whole(box, target);
+    if (!strided_compose(pattern, box, &visited, reach))
+        return false;
+    for (int d = 0; d < target.rank; d++) {
+        box->offset += reach->low[d] * box->strides[d];
+        box->dims[d] = reach->high[d] - reach->low[d] + 1;
+        box->strides[d] = box->dims[d] == 1 ? 0 : box->strides[d];
+    }
+    Strided expected = *box;
+    strided_coalesce(&expected);
+    strided_coalesce(&visited);
+    bool same = expected.rank == visited.rank && expected.offset == visited.offset;
+    for (int d = 0; d < expected.rank && same; d++)
+        same = expected.dims[d] == visited.dims[d] && expected.strides[d] == visited.strides[d];
+    return same;
+}
+
+/* Whether a region of scalars can be applied to whole tensors, op by op. */
+static bool is_elementwise_region(const Block *region)
+{
+    for (int i = 0; i < region->ops.count; i++) {
+        const Op *op = region->ops.at[i];
+        if ((!op_is(op, OP_ELEMENTWISE) && op->code != OP_CONSTANT) || op->results->type.rank > 0)
+            return false;
+    }
+    return true;
+}
+
+static Value *apply_region(Simplifier *simplifier, const Block *region, Value *old, Value *update)
+{
+    Rewriter *rewriter = &simplifier->rewriter;
+    bind_value(rewriter, &region->arguments[0], old);
+    bind_value(rewriter, &region->arguments[1], update);
+    for (int i = 0; i < region->ops.count; i++) {
+        const Op *op = region->ops.at[i];
+        if (!simplifier->flow.live[op->results[0].id])
+            continue;
+        OpSpec spec = mapped_spec(rewriter, op);
+        bool constant = op->code == OP_CONSTANT;
+        spec.type =
+            with_element(constant ? op->results->type : old->type, op->results->type.element);
+        bind_value(rewriter, op->results,
+                   constant ? emit_op(simplifier, &spec)->results
+                            : emit_elementwise(simplifier, &spec));
+    }
+    return emit_splat(simplifier, mapped(rewriter, region->yields[0]), old->type);
+}
+
+static Value *emit_overlay(Simplifier *simplifier, Value *base, Value *patch, const int64_t *starts)
+{
+    if (patch->type.count == base->type.count)
+        return patch;
+    int64_t steps[MAX_RANK];
+    for (int d = 0; d < base->type.rank; d++)
+        steps[d] = 1;
+    Value *operands[] = {base, patch};
+    Ints attrs[] = {{starts, base->type.rank}, {steps, base->type.rank}};
+    OpSpec spec = {
+        .code = OP_OVERLAY,
+        .operand_count = 2,
+        .operands = operands,
+        .attr_count = 2,
+        .attrs = attrs,
+        .type = base->type,
+    };
+    return emit_op(simplifier, &spec)->results;
+}
+
+/* A put without starts as an overlay, where working in place would save little. Else NULL. */
+static Value *put_as_overlay(Simplifier *simplifier, const Op *op, const Access *put)
+{
+    Value *target = put->operands[0];
+    Value *update = put->operands[1];
+    bool worthwhile = 2 * update->type.count > target->type.count ||
+                      target->type.count <= SMALL_TARGET || splat_scalar(target);
+    Strided box;
+    Reach reach;
+    if (!worthwhile || (op->region_count > 0 && !is_elementwise_region(op->regions[0])) ||
+        !find_box(&put->pattern, target->type, &box, &reach))
+        return NULL;
+    TensorType shape = strided_type(simplifier->rewriter.builder.arena, &box, target->type.element);
+    Value *patch = emit_reshape(simplifier, update, shape);
+    if (op->region_count > 0)
+        patch =
+            apply_region(simplifier, op->regions[0], emit_view(simplifier, target, &box), patch);
+    return emit_overlay(simplifier, target, patch, reach.low);
+}
+
+void simplify_put(Simplifier *simplifier, const Op *op)
+{
+    Access put;
+    map_access(&put, simplifier, op);
+    if (put.misses) {
+        for (int i = 0; i < op->result_count; i++)
+            bind_value(&simplifier->rewriter, &op->results[i], put.operands[i]);
+        return;
+    }
+    bool fixed = put.start_count == 0 && op->result_count == 1;
+    Value *overlay = fixed ? put_as_overlay(simplifier, op, &put) : NULL;
+    if (overlay)
+        bind_value(&simplifier->rewriter, op->results, overlay);
+    else
+        bind_access(simplifier, op, &put);
+}
