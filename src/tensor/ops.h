@@ -92,6 +92,8 @@ typedef enum {
     \
     /* The elements are in `data`, in row-major order. A splat is a view of a scalar. */ \
     X(CONSTANT,    "constant",    0,  0, 0, infer_given,       "") \
+    /* Arbitrary contents, for memory that is written in full before it is read. */ \
+    X(UNDEFINED,   "undefined",   0,  0, 0, infer_given,       "") \
     X(IOTA,        "iota",        0,  0, 0, infer_iota,        "dim") \
     X(RESHAPE,     "reshape",     1,  0, 0, infer_reshape,     "") \
     /* result[i] = operand[offset + sum(i[d] * strides[d])]. Strides may be 0 or negative. */ \

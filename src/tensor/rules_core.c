@@ -9,7 +9,7 @@ void infer_given(const Typing *t)
     TensorType type = typing_given(t, t->given.element);
     REQUIRE(t, type.element != ELEMENT_TOKEN || (type.rank == 1 && type.count == 0),
             "a token has the shape [0]");
-    REQUIRE(t, t->op->data || type.count == 0, "has no data");
+    REQUIRE(t, t->op->data || type.count == 0 || t->op->code == OP_UNDEFINED, "has no data");
     typing_result(t, type);
 }
 
