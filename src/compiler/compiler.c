@@ -1,0 +1,141 @@
+/* The pipeline. */
+#include "compiler/compiler.h"
+
+#include "emit/emit.h"
+#include "lower/lower.h"
+#include "passes/passes.h"
+#include "reader/reader.h"
+
+typedef struct {
+    Bytes artifact;
+    const CompileOptions *options;
+    Executable *executable;
+    Arena *arena;
+    const Module *module; /* as of the last stage */
+} Job;
+
+static void dump(const Job *job, const char *stage, const Text *text)
+{
+    const CompileOptions *options = job->options;
+    Error *error =
+        options->dump(options->dump_context, job->module->name, stage, text_string(text));
+    if (error)
+        arena_fail(job->arena, error);
+}
+
+static void advance(Job *job, const char *stage, const Module *module)
+{
+    job->module = module;
+    if (!job->options->dump)
+        return;
+    Text text = {.arena = job->arena};
+    print_module(&text, module);
+    dump(job, stage, &text);
+    verify_module(job->arena, module);
+}
+
+static void show_plans(const Job *job, const char *stage, Plan *const *plans)
+{
+    if (!job->options->dump)
+        return;
+    Text text = {.arena = job->arena};
+    for (int i = 0; i < job->module->functions.count; i++)
+        print_plan(&text, plans[i]);
+    dump(job, stage, &text);
+}
+
+static Plan **fuse_functions(const Job *job)
+{
+    const Module *module = job->module;
+    int count = module->functions.count;
+    Plan **plans = NEW_ARRAY(job->arena, Plan *, count);
+    for (int i = 0; i < count; i++) {
+        const Signature *signature = i == count - 1 ? &module->signature : NULL;
+        plans[i] = fuse(job->arena, module->functions.at[i], signature);
+    }
+    show_plans(job, "fuse", plans);
+    return plans;
+}
+
+static void refine(const Job *job, const char *stage, Plan **plans, void (*pass)(Arena *, Plan *))
+{
+    for (int i = 0; i < job->module->functions.count; i++)
+        pass(job->arena, plans[i]);
+    show_plans(job, stage, plans);
+}
+
+static void show_kernels(const Job *job, const KModule *kernels)
+{
+    if (!job->options->dump)
+        return;
+    Text text = {.arena = job->arena};
+    k_print(&text, kernels);
+    dump(job, "lower", &text);
+    k_verify(job->arena, kernels);
+}
+
+/* As lines of assembler data, which any disassembler can be given. */
+static void show_code(const Job *job, MachineCode machine)
+{
+    if (!job->options->dump)
+        return;
+    Text text = {.arena = job->arena};
+    text_printf(&text, "# The entry is at byte %zu.", (size_t)machine.entry_offset);
+    for (size_t i = 0; i < machine.code.size; i++)
+        text_printf(&text, i % 16 ? ",0x%02x" : "\n.byte 0x%02x", machine.code.at[i]);
+    text_printf(&text, "\n");
+    dump(job, "emit", &text);
+}
+
+static void package(Job *job, const Lowered *lowered, MachineCode machine)
+{
+    const Target *target = job->options->target;
+    ExecutableParts parts = {
+        .name = job->module->name,
+        .target = target->name,
+        .features = target->features,
+        .signature = job->module->signature,
+        .code = machine.code,
+        .entry_offset = machine.entry_offset,
+        .constants = lowered->constants,
+        .scratch_size = (uint64_t)lowered->scratch_size,
+        .worker_scratch_size = (uint64_t)lowered->worker_scratch_size,
+        .import_count = lowered->kernels->imports.count,
+        .imports = lowered->kernels->imports.at,
+    };
+    Error *error = executable_create(&parts, &job->executable);
+    if (error)
+        arena_fail(job->arena, error);
+}
+
+static void run_pipeline(Arena *arena, void *context)
+{
+    Job *job = context;
+    const Target *target = job->options->target;
+    job->arena = arena;
+
+    advance(job, "read", read_artifact(arena, job->artifact));
+    advance(job, "inline", inline_calls(arena, job->module));
+    advance(job, "expand", expand(arena, job->module, target));
+    advance(job, "simplify", simplify(arena, job->module));
+    advance(job, "contract", contract_multiply_adds(arena, job->module));
+
+    Plan **plans = fuse_functions(job);
+    refine(job, "schedule", plans, schedule);
+    refine(job, "plan", plans, plan_memory);
+
+    Lowered lowered = lower(arena, job->module, plans, target);
+    show_kernels(job, lowered.kernels);
+    MachineCode machine = emit_x86_64(arena, lowered.kernels);
+    show_code(job, machine);
+    package(job, &lowered, machine);
+}
+
+Error *compile(Bytes artifact, const CompileOptions *options, Executable **out)
+{
+    Job job = {.artifact = artifact, .options = options};
+    Error *error = arena_run(run_pipeline, &job);
+    if (!error)
+        *out = job.executable;
+    return error;
+}

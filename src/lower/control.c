@@ -1,0 +1,182 @@
+/* Loops, branches and calls, as native control flow.
+ *
+ * The state that a control carries is the elements of its small values, followed by the addresses
+ * of the buffers that trade places inside it. All other values stay where they are. */
+#include "base/numbers.h"
+#include "lower/lowering.h"
+
+static int64_t scalar_count(const Value *value)
+{
+    return home_for(value->type) == HOME_SSA ? value->type.count : 0;
+}
+
+static int state_size(const Step *step)
+{
+    int64_t size = step->moving.count;
+    for (int i = 0; i < step->op->result_count; i++)
+        size += scalar_count(&step->op->results[i]);
+    return (int)size;
+}
+
+/* `values` are those that become the step's results. */
+static KValue *read_state(Lowering *l, const Step *step, Value *const *values)
+{
+    KValue *state = NEW_ARRAY(l->arena, KValue, state_size(step));
+    KValue *next = state;
+    for (int i = 0; i < step->op->result_count; i++) {
+        if (scalar_count(values[i]))
+            read_scalars(l, values[i], next);
+        next += scalar_count(values[i]);
+    }
+    for (int i = 0; i < step->moving.count; i++)
+        next[i] = l->addresses[step->moving.at[i]->id];
+    return state;
+}
+
+/* Makes `state` the current one, under the names `values`. */
+static void bind_state(Lowering *l, const Step *step, const Value *values, KValue *state)
+{
+    for (int i = 0; i < step->op->result_count; i++) {
+        bind(l, &values[i], state);
+        state += scalar_count(&values[i]);
+    }
+    for (int i = 0; i < step->moving.count; i++)
+        l->addresses[step->moving.at[i]->id] = state[i];
+}
+
+static KValue *enter_loop(Lowering *l, const Step *step, Value *const *initial)
+{
+    for (int i = 0; i < step->op->result_count; i++) {
+        const Placement *placement = placement_of(l->plan, &step->op->results[i]);
+        if (placement->home == HOME_MEMORY)
+            move_to_buffer(l, initial[i], placement->buffer);
+    }
+    return read_state(l, step, initial);
+}
+
+/* Lowers a loop's body or a branch, and returns the state that it leaves. */
+static KValue *lower_body(Lowering *l, const Step *step, const Sequence *body)
+{
+    lower_steps(l, body);
+    const Block *block = body->block;
+    for (int i = 0; i < block->yield_count; i++)
+        if (body->yield_buffers[i])
+            move_to_buffer(l, block->yields[i], body->yield_buffers[i]);
+    KValue *state = read_state(l, step, block->yields);
+
+    for (int i = 0; i < body->swaps.count; i++) {
+        KValue *a = &l->addresses[body->swaps.at[i].a->id];
+        KValue *b = &l->addresses[body->swaps.at[i].b->id];
+        KValue kept = *a;
+        *a = *b;
+        *b = kept;
+    }
+    KValue *addresses = state + state_size(step) - step->moving.count;
+    for (int i = 0; i < step->moving.count; i++)
+        addresses[i] = l->addresses[step->moving.at[i]->id];
+    return state;
+}
+
+static void lower_while(Lowering *l, const Step *step)
+{
+    const Op *op = step->op;
+    KValue *state = enter_loop(l, step, op->operands);
+    k_begin_while(l->k, state_size(step), state);
+    bind_state(l, step, op->regions[0]->arguments, state);
+    lower_steps(l, step->regions[0]);
+    k_while_test(l->k, element(l, op->regions[0]->yields[0], index_constant(0)));
+
+    bind_state(l, step, op->regions[1]->arguments, state);
+    state = lower_body(l, step, step->regions[1]);
+    k_poll(l->k);
+    k_end_while(l->k, state);
+    bind_state(l, step, op->results, state);
+}
+
+static KValue bound_of(Lowering *l, Value *bound)
+{
+    KValue value = element(l, bound, index_constant(0));
+    return convert_element(l->k, bound->type.element, ELEMENT_I64, value);
+}
+
+static void lower_for(Lowering *l, const Step *step)
+{
+    const Op *op = step->op;
+    const Value *arguments = op->regions[0]->arguments;
+    KValue begin = bound_of(l, op->operands[0]);
+    KValue end = bound_of(l, op->operands[1]);
+    KValue *state = enter_loop(l, step, op->operands + 2);
+    KValue *index = NEW(l->arena, KValue);
+    *index = k_begin_for(l->k, begin, end, 1, state_size(step), state);
+    *index = convert_element(l->k, ELEMENT_I64, arguments[0].type.element, *index);
+    bind(l, &arguments[0], index);
+    bind_state(l, step, arguments + 1, state);
+    state = lower_body(l, step, step->regions[0]);
+    k_end_for(l->k, state);
+    bind_state(l, step, op->results, state);
+}
+
+/* A binary search among the branches from `first` to `last`. */
+static KValue *lower_branches(Lowering *l, const Step *step, KValue index, int first, int last,
+                              const KValue *addresses)
+{
+    if (first == last) {
+        for (int i = 0; i < step->moving.count; i++)
+            l->addresses[step->moving.at[i]->id] = addresses[i];
+        return lower_body(l, step, step->regions[first]);
+    }
+    int middle = (first + last) / 2;
+    k_begin_if(l->k, k_compare(l->k, K_BELOW_EQ, index, k_bits(l->k, K_I32, middle)), false);
+    k_else(l->k, state_size(step), lower_branches(l, step, index, first, middle, addresses));
+    KValue *state = lower_branches(l, step, index, middle + 1, last, addresses);
+    k_end_if(l->k, state);
+    return state;
+}
+
+static void lower_case(Lowering *l, const Step *step)
+{
+    const Op *op = step->op;
+    KValue index = element(l, op->operands[0], index_constant(0));
+    KValue *addresses = NEW_ARRAY(l->arena, KValue, step->moving.count);
+    for (int i = 0; i < step->moving.count; i++)
+        addresses[i] = l->addresses[step->moving.at[i]->id];
+    KValue *state = lower_branches(l, step, index, 0, op->region_count - 1, addresses);
+    bind_state(l, step, op->results, state);
+}
+
+static void pass_pointer(Lowering *l, Place table, int64_t slot, Place place)
+{
+    store_at(l, table, ELEMENT_I64, index_constant(slot), place_address(l, place));
+}
+
+/* A function is called as the entry is, with a scratch frame of its own. */
+static void lower_call(Lowering *l, const Step *step)
+{
+    const Op *op = step->op;
+    const Callee *callee = &l->callees[op->callee->index];
+    Place table = temporary(l, (op->operand_count + op->result_count) * (int64_t)sizeof(void *));
+    Place *results = NEW_ARRAY(l->arena, Place, op->result_count);
+    for (int i = 0; i < op->operand_count; i++)
+        pass_pointer(l, table, i, place_of(l, op->operands[i]));
+    for (int i = 0; i < op->result_count; i++) {
+        results[i] = begin_result(l, &op->results[i]);
+        pass_pointer(l, table, op->operand_count + i, results[i]);
+    }
+    Place frame = temporary(l, callee->scratch_size);
+    KValue arguments[] = {place_address(l, table), place_address(l, frame)};
+    k_call(l->k, callee->kernel_function, COUNT_OF(arguments), arguments);
+    for (int i = 0; i < op->result_count; i++)
+        end_result(l, &op->results[i], results[i]);
+}
+
+void lower_control(Lowering *l, const Step *step)
+{
+    if (step->op->code == OP_WHILE)
+        lower_while(l, step);
+    else if (step->op->code == OP_FOR)
+        lower_for(l, step);
+    else if (step->op->code == OP_CASE)
+        lower_case(l, step);
+    else
+        lower_call(l, step);
+}

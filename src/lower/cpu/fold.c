@@ -1,0 +1,213 @@
+/* Folds and reduces: the loop over the reduced dimensions, for one index of the result.
+ *
+ * If the loops around it have the vector, each lane runs a reduction of its own, in order. If not,
+ * a fold spreads over the lanes, which are combined at the end. */
+#include "base/numbers.h"
+#include "lower/cpu/sweep.h"
+
+enum {
+    MAX_UNROLLED_FOLD = 7,
+    LANE_COMBINING_COST = 8, /* times that of the combiner */
+};
+
+typedef struct {
+    const Op *op;
+    const Sequence *region; /* of a reduce */
+    Combiner combiner;      /* of a fold */
+    int input_count;
+    ElementType types[2]; /* of a fold's totals */
+    KValue *totals;
+    KValue *scratch; /* room for a region's arguments */
+    bool has_vector;
+    AxisSet axes; /* that the probed inputs change along */
+} Reduction;
+
+static Reduction reduction_of(Lowering *l, const Op *op)
+{
+    Reduction r = {op, .input_count = op->operand_count - op->result_count};
+    if (op->code == OP_REDUCE) {
+        r.region = l->step->regions[0];
+        return r;
+    }
+    r.combiner = (Combiner)op_number(op, FOLD_COMBINER);
+    for (int i = 0; i < op->result_count; i++)
+        r.types[i] = accumulator_type(op->results[i].type.element);
+    return r;
+}
+
+/* The positions in the inputs that make the result at `index`. */
+static Space reduced_space(Lowering *l, const Op *op, Index index)
+{
+    TensorType input = op->operands[0]->type;
+    TensorType result = op->results[0].type;
+    int64_t strides[MAX_RANK];
+    row_major_strides(input, strides);
+    Space space = {.rank = 0};
+    int kept = 0;
+    for (int d = 0; d < input.rank; d++) {
+        if (ints_contain(op->attrs[ATTR_DIMS], d))
+            space_add(&space, input.dims[d], strides[d]);
+        else
+            strides[kept++] = strides[d];
+    }
+    space.origin = index_strided(l->x, index, result.rank, result.dims, strides);
+    return space;
+}
+
+static Index position_in(const Space *space, int64_t number)
+{
+    Index position = space->origin;
+    for (int a = space->rank - 1; a >= 0; a--) {
+        position.constant += number % space->axes[a].extent * space->axes[a].stride;
+        number /= space->axes[a].extent;
+    }
+    return position;
+}
+
+static int combiner_cost(const Reduction *r)
+{
+    if (r->combiner == COMBINE_ARGMAX || r->combiner == COMBINE_ARGMIN)
+        return 12;
+    return r->combiner == COMBINE_MAXIMUM || r->combiner == COMBINE_MINIMUM ? 4 : 1;
+}
+
+static void probe_inputs(Lowering *l, const Sweep *sweep, Probe *probe, Index position)
+{
+    Reduction *r = sweep->context;
+    for (int i = 0; i < r->input_count; i++)
+        r->axes |= probe_element(l, probe, r->op->operands[i], position);
+    if (r->region)
+        probe_region(probe, r->region);
+    else
+        probe_work(probe, combiner_cost(r));
+}
+
+static int choose_vector_axis(Lowering *l, const Reduction *r, const Space *space,
+                              const Probe *probe, int first_axis, double *cost)
+{
+    int axis =
+        best_vector_axis(l, space, probe, first_axis, LANE_COMBINING_COST * combiner_cost(r), cost);
+    if (!r->region && l->x->lanes == 1)
+        return axis;
+    *cost = probe->scalar_work;
+    return NO_AXIS;
+}
+
+static bool is_short(const Reduction *r, const Space *space)
+{
+    return space_count(space) <= MAX_UNROLLED_FOLD && (!r->region || is_simple_region(r->region));
+}
+
+AxisSet probe_reduction(Lowering *l, Probe *probe, const Op *op, Index index)
+{
+    Reduction r = reduction_of(l, op);
+    Sweep sweep = {probe_inputs, .context = &r};
+    Space space = reduced_space(l, op, index);
+    int64_t count = space_count(&space);
+    if (is_short(&r, &space)) {
+        for (int64_t i = 0; i < count; i++)
+            probe_inputs(l, &sweep, probe, position_in(&space, i));
+        return r.axes;
+    }
+    if (l->x->split.kind != SPLIT_NONE)
+        return 0;
+    Probe inner;
+    double alone = 0;
+    space = probe_inner(l, &sweep, space, probe->axis_count, &inner);
+    choose_vector_axis(l, &r, &space, &inner, probe->axis_count, &alone);
+    probe_loop(probe, &inner, (double)count, alone);
+    return r.axes & (((AxisSet)1 << probe->axis_count) - 1);
+}
+
+static KValue active_lanes(Lowering *l)
+{
+    int64_t bits[64];
+    for (int lane = 0; lane < l->x->lanes; lane++)
+        bits[lane] = lane < l->x->active;
+    return k_vector(l->k, K_MASK32, l->x->lanes, bits);
+}
+
+static void accumulate(Lowering *l, const Sweep *sweep, Index position, KValue *totals)
+{
+    const Reduction *r = sweep->context;
+    int count = r->op->result_count;
+    KValue *before = r->scratch;
+    KValue *inputs = before + count;
+    for (int i = 0; i < count; i++)
+        before[i] = totals[i];
+    for (int i = 0; i < r->input_count; i++)
+        inputs[i] = element(l, r->op->operands[i], position);
+    if (r->region)
+        apply_region(l, r->region, before, totals);
+    else
+        combine(l, r->combiner, r->types, totals, inputs);
+
+    for (int i = 0; r->has_vector && l->x->active < l->x->lanes && i < count; i++)
+        totals[i] = k_select(l->k, active_lanes(l), totals[i], before[i]);
+}
+
+static void combine_lanes(Lowering *l, const Reduction *r, KValue *lanes, int lane_count)
+{
+    static const int64_t swaps[][4] = {{2, 3, 0, 1}, {1, 0, 3, 2}};
+    Combiner combiner = r->combiner == COMBINE_DOT ? COMBINE_ADD : r->combiner;
+    int count = r->op->result_count;
+    KValue others[2];
+    for (; lane_count > 1; lane_count /= 2) {
+        for (int i = 0; i < count; i++) {
+            if (lane_count > 4) {
+                others[i] = k_half(l->k, lanes[i], true);
+                lanes[i] = k_half(l->k, lanes[i], false);
+            } else {
+                others[i] = k_shuffle(l->k, lanes[i], lanes[i], swaps[lane_count == 2]);
+            }
+        }
+        combine(l, combiner, r->types, lanes, others);
+    }
+    for (int i = 0; i < count; i++)
+        others[i] = k_extract(l->k, lanes[i], 0);
+    combine(l, combiner, r->types, r->totals, others);
+}
+
+static void reduce_piece(Lowering *l, const Sweep *sweep, Space *space, const Probe *probe)
+{
+    Reduction *r = sweep->context;
+    int count = r->op->result_count;
+    double cost = 0;
+    int axis = choose_vector_axis(l, r, space, probe, 0, &cost);
+    r->has_vector = axis != NO_AXIS;
+    if (!r->has_vector) {
+        for (int i = 0; i < count; i++)
+            r->totals[i] = k_splat(l->k, r->totals[i], l->x->lanes);
+        emit_loops(l, sweep, space, shape_loops(l, space, probe, NO_AXIS, 1), r->totals);
+        return;
+    }
+    int registers = probe->lane_work[axis] > 0 || probe->size > 80 ? 1 : probe->size > 12 ? 2 : 4;
+    Shape shape = shape_loops(l, space, probe, axis, registers);
+    KValue lanes[2];
+    for (int i = 0; i < count; i++)
+        lanes[i] =
+            k_splat(l->k, neutral_element(l, r->combiner, r->types[i], r->totals[i]), shape.lanes);
+    emit_loops(l, sweep, space, shape, lanes);
+    combine_lanes(l, r, lanes, shape.lanes);
+}
+
+void lower_reduction(Lowering *l, const Op *op, Index index, KValue *results)
+{
+    Reduction r = reduction_of(l, op);
+    r.totals = results;
+    r.scratch = NEW_ARRAY(l->arena, KValue, op->operand_count);
+    for (int i = 0; i < op->result_count; i++)
+        results[i] = element(l, op->operands[r.input_count + i], index_constant(0));
+
+    Sweep sweep = {probe_inputs, accumulate, reduce_piece, &r, op->result_count, r.region != NULL};
+    Space space = reduced_space(l, op, index);
+    if (is_short(&r, &space)) {
+        for (int64_t i = 0; i < space_count(&space); i++)
+            accumulate(l, &sweep, position_in(&space, i), results);
+    } else {
+        run_sweep(l, &sweep, space);
+    }
+    for (int i = 0; !r.region && i < op->result_count; i++)
+        if (r.types[i] != op->results[i].type.element)
+            results[i] = convert_element(l->k, r.types[i], op->results[i].type.element, results[i]);
+}

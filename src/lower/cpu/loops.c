@@ -1,0 +1,182 @@
+/* Chooses the shape of the loops over one piece of a space, and emits them. */
+#include <string.h>
+
+#include "base/numbers.h"
+#include "lower/cpu/sweep.h"
+
+enum {
+    MAX_LANES = 64,
+    SHORT_AXIS = 4,
+    MAX_UNROLLED_SIZE = 320, /* instructions, for all copies of a body */
+    LOOP_COST = 2,           /* instructions, for each step */
+    MIN_PARALLEL_COST = 100000,
+    GRAIN_COST = 12000,
+    ENOUGH_TASKS = 16,
+};
+
+static int native_lanes(const Lowering *l, const Probe *probe)
+{
+    return l->target->vector_bytes / probe->widest;
+}
+
+int best_vector_axis(const Lowering *l, const Space *space, const Probe *probe, int first_axis,
+                     double overhead, double *cost)
+{
+    int best = NO_AXIS;
+    *cost = probe->scalar_work + LOOP_COST;
+    for (int a = space->rank - 1; a >= 0; a--) {
+        int64_t extent = space->axes[a].extent;
+        if (probe->scalar_only >> (first_axis + a) & 1 || extent < 3)
+            continue;
+        double vectors = (double)ceil_div(extent, native_lanes(l, probe));
+        double with = (probe->work + LOOP_COST) * vectors / (double)extent +
+                      probe->lane_work[first_axis + a] + overhead / (double)space_count(space);
+        if (probe->constant_wanted >> (first_axis + a) & 1 &&
+            space_count(space) <= MAX_SSA_ELEMENTS)
+            with += 2; /* the scalars would have to be gathered into a vector first */
+        if (with < *cost) {
+            best = a;
+            *cost = with;
+        }
+    }
+    return best;
+}
+
+static int64_t steps_along(const Space *space, Shape shape, int a)
+{
+    return space->axes[a].extent / (a == shape.vector_axis ? shape.lanes : 1);
+}
+
+Shape shape_loops(const Lowering *l, const Space *space, const Probe *probe, int vector_axis,
+                  int registers)
+{
+    Shape shape = {vector_axis, .lanes = 1};
+    int64_t size = MAX(probe->size, 1);
+    if (vector_axis != NO_AXIS) {
+        int most = MIN(native_lanes(l, probe) * registers, MAX_LANES);
+        for (shape.lanes = 4; shape.lanes < MIN(most, space->axes[vector_axis].extent);)
+            shape.lanes *= 2;
+        size *= ceil_div(shape.lanes, native_lanes(l, probe));
+    }
+    for (int a = space->rank - 1; a >= 0 && !probe->has_loop; a--) {
+        int64_t steps = steps_along(space, shape, a);
+        int64_t most = probe->constant_wanted >> a & 1 ? MAX_SSA_ELEMENTS : SHORT_AXIS;
+        if (steps > most || size * steps > MAX_UNROLLED_SIZE)
+            break;
+        shape.unrolled |= (AxisSet)1 << a;
+        size *= MAX(steps, 1);
+    }
+    return shape;
+}
+
+int64_t grain_for(const Lowering *l, int64_t steps, double step_cost)
+{
+    if (k_in_kernel(l->k) || steps < 2 || (double)steps * step_cost < MIN_PARALLEL_COST)
+        return 0;
+    return 1 + (int64_t)(GRAIN_COST / step_cost);
+}
+
+typedef struct {
+    Lowering *l;
+    const Sweep *sweep;
+    const Space *space;
+    Shape shape;
+    KValue *carries;
+} Loops;
+
+static void emit_axis(const Loops *loops, int a, Index position);
+
+/* `steps` times what lies inside axis `a`, each `width` further along it. */
+static void emit_steps(const Loops *loops, int a, Index position, int64_t steps, int width)
+{
+    Lowering *l = loops->l;
+    KBuilder *k = l->k;
+    int64_t stride = loops->space->axes[a].stride;
+    bool parallel = a == 0 && loops->shape.grain > 0;
+    if (steps <= 1 || (!parallel && loops->shape.unrolled >> a & 1)) {
+        for (int64_t step = 0; step < steps; step++)
+            emit_axis(loops, a + 1, index_offset(position, step * width * stride));
+        return;
+    }
+    KValue counter =
+        parallel ? k_binary(k, K_MUL, k_begin_kernel(k, steps, loops->shape.grain), k_int(k, width))
+                 : k_begin_for(k, k_int(k, 0), k_int(k, steps * width), width,
+                               loops->sweep->carry_count, loops->carries);
+    Index along = index_variable(l->x, counter, 0, (steps - 1) * width);
+    emit_axis(loops, a + 1, index_add(l->x, position, along, stride));
+    if (parallel)
+        k_end_kernel(k);
+    else
+        k_end_for(k, loops->carries);
+}
+
+/* Whole vectors, and then a tail in which only the first lanes are active. */
+static void emit_vector_axis(const Loops *loops, int a, Index position)
+{
+    Indexer *x = loops->l->x;
+    Axis axis = loops->space->axes[a];
+    int lanes = x->lanes = x->active = loops->shape.lanes;
+    emit_steps(loops, a, index_add(x, position, index_lane(x), axis.stride), axis.extent / lanes,
+               lanes);
+    x->active = (int)(axis.extent % lanes);
+    if (x->active > 0) {
+        position = index_offset(position, (axis.extent - x->active) * axis.stride);
+        emit_axis(loops, a + 1, index_add(x, position, index_lane(x), axis.stride));
+    }
+    x->lanes = x->active = 1;
+}
+
+static void emit_axis(const Loops *loops, int a, Index position)
+{
+    if (a == loops->space->rank)
+        loops->sweep->body(loops->l, loops->sweep, position, loops->carries);
+    else if (a == loops->shape.vector_axis)
+        emit_vector_axis(loops, a, position);
+    else
+        emit_steps(loops, a, position, loops->space->axes[a].extent, 1);
+}
+
+void emit_loops(Lowering *l, const Sweep *sweep, const Space *space, Shape shape, KValue *carries)
+{
+    emit_axis(&(Loops){l, sweep, space, shape, carries}, 0, space->origin);
+}
+
+/* Threads share out the first loop, so it should be one with enough steps. */
+static void move_long_axis_first(Space *space, Shape *shape)
+{
+    int first = 0;
+    for (int a = 1; a < space->rank && steps_along(space, *shape, first) < ENOUGH_TASKS; a++)
+        if (steps_along(space, *shape, a) > steps_along(space, *shape, first))
+            first = a;
+    Axis axis = space->axes[first];
+    memmove(&space->axes[1], &space->axes[0], first * sizeof(Axis));
+    space->axes[0] = axis;
+    AxisSet before = ((AxisSet)1 << first) - 1;
+    shape->unrolled = (shape->unrolled & before) << 1 | (shape->unrolled & ~before << 1);
+    if (shape->vector_axis != NO_AXIS && shape->vector_axis <= first)
+        shape->vector_axis = shape->vector_axis == first ? 0 : shape->vector_axis + 1;
+}
+
+/* More registers for each value hide the latency of a running sum, and the cost of a short loop. */
+static int registers_per_value(const Probe *probe, int vector_axis)
+{
+    if (vector_axis == NO_AXIS || probe->lane_work[vector_axis] > 0)
+        return 1;
+    if (probe->has_loop)
+        return probe->size <= 6 ? 8 : probe->size <= 16 ? 4 : 2;
+    return probe->size <= 4 ? 4 : probe->size <= 80 ? 2 : 1;
+}
+
+void emit_independent(Lowering *l, const Sweep *sweep, Space *space, const Probe *probe)
+{
+    double cost = 0;
+    int axis = best_vector_axis(l, space, probe, 0, 0, &cost);
+    Shape shape = shape_loops(l, space, probe, axis, registers_per_value(probe, axis));
+    cost *= (double)space_count(space);
+    if (!probe->serial && space->rank > 0 && grain_for(l, 2, cost / 2) > 0) {
+        move_long_axis_first(space, &shape);
+        int64_t steps = steps_along(space, shape, 0);
+        shape.grain = grain_for(l, steps, cost / (double)MAX(steps, 1));
+    }
+    emit_loops(l, sweep, space, shape, NULL);
+}

@@ -1,0 +1,100 @@
+/* Nests, which store values element by element; bands of them; and copies. */
+#include "base/numbers.h"
+#include "lower/cpu/sweep.h"
+
+enum { BAND_GRAIN_BYTES = 48 << 10 };
+
+static Space flat_space(Index origin, int64_t count)
+{
+    Space space = {.origin = origin};
+    space_add(&space, count, 1);
+    return space;
+}
+
+static void probe_nest(Lowering *l, const Sweep *sweep, Probe *probe, Index position)
+{
+    (void)sweep;
+    for (int i = 0; i < l->step->results.count; i++) {
+        Value *result = l->step->results.at[i];
+        probe_element(l, probe, result, position);
+        probe_access(probe, result->type.element, position);
+    }
+}
+
+/* All reads come before the first store, since a result may take the place of an operand. */
+static void store_results(Lowering *l, const Sweep *sweep, Index position, KValue *carries)
+{
+    (void)carries;
+    KValue *elements = sweep->context;
+    for (int i = 0; i < l->step->results.count; i++)
+        elements[i] = element(l, l->step->results.at[i], position);
+    for (int i = 0; i < l->step->results.count; i++)
+        store_result(l, l->step->results.at[i], position, elements[i]);
+}
+
+void lower_nest(Lowering *l, const Step *step)
+{
+    int64_t count = step->results.at[0]->type.count / l->tiles;
+    Sweep sweep = {probe_nest, store_results,
+                   .context = NEW_ARRAY(l->arena, KValue, step->results.count)};
+    run_sweep(l, &sweep, flat_space(index_add(l->x, index_constant(0), l->tile, count), count));
+    for (int i = 0; i < step->results.count; i++)
+        bind(l, step->results.at[i], NULL);
+}
+
+void lower_band(Lowering *l, const Step *band)
+{
+    int64_t grain = ceil_div(BAND_GRAIN_BYTES, band->span / band->tiles * band->members.count);
+    l->tiles = band->tiles;
+    l->tile = index_variable(l->x, k_begin_kernel(l->k, l->tiles, grain), 0, l->tiles - 1);
+    for (int m = 0; m < band->members.count; m++) {
+        l->step = band->members.at[m];
+        l->epoch = ++l->epochs;
+        lower_nest(l, l->step);
+    }
+    k_end_kernel(l->k);
+    l->tiles = 1;
+    l->tile = index_constant(0);
+    for (int m = 0; m < band->members.count; m++)
+        for (int i = 0; i < band->members.at[m]->results.count; i++)
+            bind(l, band->members.at[m]->results.at[i], NULL);
+}
+
+typedef struct {
+    ElementType type;
+    Value *value; /* or else `from` */
+    Place from, to;
+} Copy;
+
+static void probe_copy(Lowering *l, const Sweep *sweep, Probe *probe, Index position)
+{
+    const Copy *copy = sweep->context;
+    if (copy->value)
+        probe_element(l, probe, copy->value, position);
+    probe_access(probe, copy->type, position);
+}
+
+static void copy_element(Lowering *l, const Sweep *sweep, Index position, KValue *carries)
+{
+    (void)carries;
+    const Copy *copy = sweep->context;
+    KValue value = copy->value ? element(l, copy->value, position)
+                               : load_at(l, copy->from, copy->type, position);
+    store_at(l, copy->to, copy->type, position, value);
+}
+
+static void run_copy(Lowering *l, Copy copy, int64_t count)
+{
+    Sweep sweep = {probe_copy, copy_element, .context = &copy};
+    run_sweep(l, &sweep, flat_space(index_constant(0), count));
+}
+
+void lower_copy(Lowering *l, Value *value, Place to)
+{
+    run_copy(l, (Copy){value->type.element, value, .to = to}, value->type.count);
+}
+
+void lower_copy_memory(Lowering *l, TensorType type, Place from, Place to)
+{
+    run_copy(l, (Copy){type.element, NULL, from, to}, type.count);
+}

@@ -1,0 +1,131 @@
+/* Walks a fused expression as `element` does, but only to estimate what it costs. */
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "lower/cpu/sweep.h"
+
+enum { COSTLY_OP = 20, MAX_SHUFFLED_STRIDE = 4 };
+
+void probe_work(Probe *probe, int instructions)
+{
+    probe->work += instructions;
+    probe->scalar_work += instructions;
+    probe->size += instructions;
+}
+
+static void add_lane_work(Probe *probe, AxisSet axes, double instructions)
+{
+    for (int a = 0; a < probe->axis_count; a++)
+        if (axes >> a & 1)
+            probe->lane_work[a] += instructions;
+}
+
+static void note_type(Probe *probe, ElementType type)
+{
+    probe->widest = MAX(probe->widest, k_kind_bytes(element_kind(type)));
+}
+
+void probe_access(Probe *probe, ElementType type, Index index)
+{
+    probe_work(probe, 1);
+    note_type(probe, type);
+    for (int i = 0; i < index.count; i++) {
+        const Term *term = &index.terms[i];
+        int64_t stride = llabs(term->coefficient);
+        if (term->variable <= VARIABLE_FIRST_UNKNOWN)
+            add_lane_work(probe, term->axes, 3);
+        else if (stride > 1)
+            add_lane_work(probe, term->axes, stride <= MAX_SHUFFLED_STRIDE ? 0.8 : 1.5);
+    }
+}
+
+void probe_region(Probe *probe, const Sequence *region)
+{
+    probe_work(probe, 2 * region->steps.count);
+    if (!is_simple_region(region)) {
+        probe->scalar_only = ~(AxisSet)0;
+        probe->serial = probe->has_loop = true;
+    }
+}
+
+void probe_loop(Probe *probe, const Probe *inner, double times, double alone)
+{
+    probe->work += times * inner->work;
+    probe->scalar_work += times * alone;
+    for (int a = 0; a < probe->axis_count; a++)
+        probe->lane_work[a] += times * inner->lane_work[a];
+    probe->scalar_only |= inner->scalar_only;
+    probe->constant_wanted |= inner->constant_wanted;
+    probe->size += inner->size;
+    probe->widest = MAX(probe->widest, inner->widest);
+    probe->serial |= inner->serial;
+    probe->has_loop = true;
+}
+
+Index probe_starts(Lowering *l, Probe *probe, const Op *op, Index index)
+{
+    int count = op->attrs[START_STRIDES].count;
+    Index sum = index_constant(0);
+    for (int i = 0; i < count; i++) {
+        int operand = op->operand_count - count + i;
+        AxisSet axes =
+            probe_element(l, probe, op->operands[operand], operand_index(op, operand, index));
+        Index start = index_unknown(l->x, axes, 0, op->attrs[START_LIMITS].at[i]);
+        sum = index_add(l->x, sum, start, op->attrs[START_STRIDES].at[i]);
+    }
+    return sum;
+}
+
+static AxisSet probe_moved(Lowering *l, Probe *probe, const Op *op, Index index)
+{
+    Index starts = op->code == OP_TAKE ? probe_starts(l, probe, op, index) : index_constant(0);
+    Sources sources = find_sources(l, op, index, starts);
+    AxisSet axes = 0;
+    for (int i = 0; i < sources.count; i++) {
+        const Source *source = &sources.at[i];
+        axes |= source->truth.axes | probe_element(l, probe, source->value, source->index);
+    }
+    probe_work(probe, 4 * MAX(sources.count - 1, 0));
+    return axes;
+}
+
+static AxisSet probe_computed(Lowering *l, Probe *probe, const Op *op, Index index)
+{
+    if (moves_elements(op))
+        return probe_moved(l, probe, op, index);
+    if (op->code == OP_FOLD || op->code == OP_REDUCE)
+        return probe_reduction(l, probe, op, index);
+
+    AxisSet axes = op->code == OP_IOTA ? index_axes(iota_index(l, op, index)) : 0;
+    for (int i = 0; i < op->operand_count; i++)
+        axes |= probe_element(l, probe, op->operands[i], operand_index(op, i, index));
+    if (axes)
+        probe_work(probe, op_is(op, OP_COSTLY) ? COSTLY_OP : 1);
+    note_type(probe, op->results[0].type.element);
+    return axes;
+}
+
+AxisSet probe_element(Lowering *l, Probe *probe, Value *value, Index index)
+{
+    if (l->x->split.kind != SPLIT_NONE)
+        return 0;
+    if (is_stored(l, value)) {
+        AxisSet axes = index_axes(index);
+        if (axes)
+            probe_access(probe, value->type.element, index);
+        if (placement_of(l->plan, value)->home == HOME_SSA)
+            probe->constant_wanted |= axes;
+        return axes;
+    }
+    Binding *binding = binding_of(l, value);
+    if (binding->epoch == l->epoch && index_equal(binding->index, index))
+        return binding->axes;
+    AxisSet axes = probe_computed(l, probe, value->op, index);
+    for (int i = 0; i < value->op->result_count; i++) {
+        binding = binding_of(l, &value->op->results[i]);
+        binding->epoch = l->epoch;
+        binding->index = index;
+        binding->axes = axes;
+    }
+    return axes;
+}

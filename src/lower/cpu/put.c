@@ -1,0 +1,91 @@
+/* Puts: updates of an array in place, one position of the updates after another. */
+#include "lower/cpu/sweep.h"
+
+typedef struct {
+    const Op *op;
+    const Sequence *region;
+    Place *targets;
+    KValue *scratch;  /* the old elements, then the new */
+    AxisSet crossing; /* axes along which two updates may meet */
+} Put;
+
+static TensorType updates_type(const Op *op)
+{
+    return op->operands[op->result_count]->type;
+}
+
+static void probe_put(Lowering *l, const Sweep *sweep, Probe *probe, Index position)
+{
+    Put *put = sweep->context;
+    const Op *op = put->op;
+    Index starts = probe_starts(l, probe, op, position);
+    Index target = strided_index(l, op, updates_type(op), position);
+    for (int i = 0; i < op->result_count; i++) {
+        probe_element(l, probe, op->operands[op->result_count + i], position);
+        probe_access(probe, op->results[i].type.element, target);
+    }
+    if (put->region)
+        probe_region(probe, put->region);
+
+    /* A start whose limit is 0 leaves no term, but a test of it may still vary. */
+    put->crossing = index_axes(starts);
+    for (int i = 2 * op->result_count; i < op->operand_count; i++)
+        put->crossing |= probe_element(l, probe, op->operands[i], operand_index(op, i, position));
+    for (int i = 0; i < target.count; i++)
+        if (target.terms[i].variable <= VARIABLE_FIRST_UNKNOWN)
+            put->crossing |= target.terms[i].axes;
+    for (int a = 0; a < probe->axis_count; a++)
+        if (index_coefficient(target, VARIABLE_FIRST_AXIS - a) == 0)
+            put->crossing |= (AxisSet)1 << a;
+    probe->scalar_only |= put->crossing;
+    probe->serial |= put->crossing != 0;
+}
+
+static void put_element(Lowering *l, const Sweep *sweep, Index position, KValue *carries)
+{
+    (void)carries;
+    const Put *put = sweep->context;
+    const Op *op = put->op;
+    int count = op->result_count;
+    KValue *old = put->scratch;
+    KValue *new = old + count;
+    KValue inside = k_bits(l->k, K_MASK32, 1);
+    Index starts = start_offset(l, op, position, op_number(op, PUT_DROP) ? &inside : NULL);
+    for (int i = 0; i < count; i++)
+        new[i] = element(l, op->operands[count + i], position);
+
+    int64_t always = 0;
+    bool guarded = !k_is_constant(l->k, inside, &always) || !always;
+    if (guarded)
+        k_begin_if(l->k, k_extract(l->k, inside, 0), false);
+    Index target = index_add(l->x, strided_index(l, op, updates_type(op), position), starts, 1);
+    for (int i = 0; put->region && i < count; i++)
+        old[i] = load_at(l, put->targets[i], op->results[i].type.element, target);
+    if (put->region)
+        apply_region(l, put->region, old, new);
+    for (int i = 0; i < count; i++)
+        store_at(l, put->targets[i], op->results[i].type.element, target, new[i]);
+    if (guarded)
+        k_end_if(l->k, NULL);
+}
+
+void lower_put(Lowering *l, const Step *step)
+{
+    const Op *op = step->op;
+    Put put = {op, op->region_count ? step->regions[0] : NULL,
+               NEW_ARRAY(l->arena, Place, op->result_count),
+               NEW_ARRAY(l->arena, KValue, 2 * (size_t)op->result_count), 0};
+    for (int i = 0; i < op->result_count; i++) {
+        const Placement *placement = placement_of(l->plan, &op->results[i]);
+        put.targets[i] = begin_result(l, &op->results[i]);
+        if (placement->home == HOME_MEMORY)
+            move_to_buffer(l, op->operands[i], placement->buffer);
+        else
+            copy_scalars(l, op->operands[i], put.targets[i]);
+    }
+    Space space = {.rank = 0};
+    space_add(&space, updates_type(op).count, 1);
+    run_sweep(l, &(Sweep){probe_put, put_element, .context = &put, .in_order = true}, space);
+    for (int i = 0; i < op->result_count; i++)
+        end_result(l, &op->results[i], put.targets[i]);
+}

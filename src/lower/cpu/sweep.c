@@ -1,0 +1,122 @@
+/* Splits a space into pieces in which the body's indices are affine. */
+#include "lower/cpu/sweep.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+
+/* Each piece repeats the body's code. This much of it, and more for a large step, is allowed. */
+enum { CODE_BUDGET = 6000, CODE_BUDGET_PER_OP = 40 };
+
+void space_add(Space *space, int64_t extent, int64_t stride)
+{
+    Axis *last = &space->axes[MAX(space->rank - 1, 0)];
+    if (space->rank > 0 && last->stride == extent * stride)
+        *last = (Axis){last->extent * extent, stride};
+    else if (extent != 1)
+        space->axes[space->rank++] = (Axis){extent, stride};
+}
+
+int64_t space_count(const Space *space)
+{
+    int64_t count = 1;
+    for (int a = 0; a < space->rank; a++)
+        count *= space->axes[a].extent;
+    return count;
+}
+
+static void factor_axis(Space *space, int a, int64_t inner)
+{
+    Axis axis = space->axes[a];
+    memmove(&space->axes[a + 1], &space->axes[a], (space->rank++ - a) * sizeof(Axis));
+    space->axes[a] = (Axis){axis.extent / inner, axis.stride * inner};
+    space->axes[a + 1].extent = inner;
+}
+
+/* Keeps the steps from `begin` to `end` of an axis. */
+static void narrow_axis(Space *space, int a, int64_t begin, int64_t end)
+{
+    space->origin.constant += begin * space->axes[a].stride;
+    space->axes[a].extent = end - begin;
+    if (end - begin == 1)
+        memmove(&space->axes[a], &space->axes[a + 1], (--space->rank - a) * sizeof(Axis));
+}
+
+static AxisSet axis_set(int first, int count)
+{
+    return (((AxisSet)1 << count) - 1) << first;
+}
+
+/* Returns the split that the body asks for, if any. */
+static Split probe_space(Lowering *l, const Sweep *sweep, const Space *space, int first_axis,
+                         bool may_split, Probe *probe)
+{
+    Indexer outer = *l->x;
+    int epoch = l->epoch;
+    l->epoch = ++l->epochs;
+    l->x->probing = true;
+    if (may_split && space->rank < MAX_SPACE_AXES && first_axis + space->rank < MAX_AXES)
+        l->x->splittable |= axis_set(first_axis, space->rank);
+
+    *probe = (Probe){.axis_count = first_axis + space->rank, .widest = 4};
+    Index position = space->origin;
+    for (int a = 0; a < space->rank; a++) {
+        Index axis = index_axis(l->x, first_axis + a, space->axes[a].extent);
+        position = index_add(l->x, position, axis, space->axes[a].stride);
+    }
+    sweep->probe(l, sweep, probe, position);
+
+    Split split = l->x->split;
+    l->x->probing = outer.probing;
+    l->x->splittable = outer.splittable;
+    l->epoch = epoch;
+    if (split.kind == SPLIT_NONE || split.axis < first_axis)
+        return (Split){SPLIT_NONE, 0, 0};
+    l->x->split.kind = SPLIT_NONE;
+    split.axis -= first_axis;
+    return split;
+}
+
+Space probe_inner(Lowering *l, const Sweep *sweep, Space space, int first_axis, Probe *probe)
+{
+    space.rank = MIN(space.rank, MAX_AXES - 1 - first_axis);
+    for (int tries = 0;; tries++) {
+        Split split = probe_space(l, sweep, &space, first_axis, tries < MAX_SPACE_AXES, probe);
+        if (split.kind == SPLIT_NONE)
+            return space;
+        int64_t extent = space.axes[split.axis].extent;
+        if (split.kind == SPLIT_FACTOR)
+            factor_axis(&space, split.axis, split.at);
+        else if (2 * split.at >= extent)
+            narrow_axis(&space, split.axis, 0, split.at);
+        else
+            narrow_axis(&space, split.axis, split.at, extent);
+    }
+}
+
+void run_sweep(Lowering *l, const Sweep *sweep, Space space)
+{
+    int64_t budget = CODE_BUDGET + (int64_t)CODE_BUDGET_PER_OP * l->step->size;
+    VEC(Space) later = {0};
+    for (;;) {
+        Probe probe;
+        Split split = probe_space(l, sweep, &space, 0, budget > 0, &probe);
+        if (split.kind == SPLIT_RANGE && split.axis > 0 && sweep->in_order)
+            split = probe_space(l, sweep, &space, 0, false, &probe);
+
+        if (split.kind == SPLIT_FACTOR) {
+            factor_axis(&space, split.axis, split.at);
+        } else if (split.kind == SPLIT_RANGE) {
+            PUSH(l->arena, later, space);
+            Space *rest = &later.at[later.count - 1];
+            narrow_axis(rest, split.axis, split.at, rest->axes[split.axis].extent);
+            narrow_axis(&space, split.axis, 0, split.at);
+        } else {
+            (sweep->piece ? sweep->piece : emit_independent)(l, sweep, &space, &probe);
+            budget -= probe.size + 8;
+            if (later.count == 0)
+                return;
+            space = later.at[--later.count];
+        }
+    }
+}

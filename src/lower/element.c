@@ -1,0 +1,137 @@
+/* A fused value is a function from an index to an element. This is that function. */
+#include "base/numbers.h"
+#include "lower/lowering.h"
+
+bool is_stored(const Lowering *l, const Value *value)
+{
+    const Placement *placement = placement_of(l->plan, value);
+    return placement->home == HOME_NONE ? defined_by(value, OP_CONSTANT)
+                                        : placement->step != l->step;
+}
+
+/* One start as a signed integer in which `limit` fits. An unsigned one too large for that type
+ * comes out as negative. */
+static KValue start_value(Lowering *l, Value *start, Index index, int64_t limit)
+{
+    KValue value = element(l, start, index);
+    bool narrow = k_type(l->k, value).lanes > 1 && limit < INT32_MAX;
+    return narrow ? value : convert_element(l->k, start->type.element, ELEMENT_I64, value);
+}
+
+Index start_offset(Lowering *l, const Op *op, Index index, KValue *inside)
+{
+    KBuilder *k = l->k;
+    int count = op->attrs[START_STRIDES].count;
+    Index sum = index_constant(0);
+    for (int i = 0; i < count; i++) {
+        int operand = op->operand_count - count + i;
+        Value *start = op->operands[operand];
+        int64_t limit = op->attrs[START_LIMITS].at[i];
+        KValue value = start_value(l, start, operand_index(op, operand, index), limit);
+        KKind kind = k_type(k, value).kind;
+        KValue last = k_bits(k, kind, limit);
+        if (inside)
+            *inside = k_binary(k, K_AND, *inside, k_compare(k, K_BELOW_EQ, value, last));
+        else if (element_is(start->type.element, CLASS_UNSIGNED))
+            value = k_binary(k, K_UMIN, value, last);
+        else
+            value = k_binary(k, K_MIN, k_binary(k, K_MAX, value, k_bits(k, kind, 0)), last);
+        sum = index_add(l->x, sum, index_variable(l->x, value, 0, limit),
+                        op->attrs[START_STRIDES].at[i]);
+    }
+    return sum;
+}
+
+static KValue moved_element(Lowering *l, const Op *op, Index index)
+{
+    Index starts = op->code == OP_TAKE ? start_offset(l, op, index, NULL) : index_constant(0);
+    Sources sources = find_sources(l, op, index, starts);
+    KValue result = element(l, sources.at[0].value, sources.at[0].index);
+    for (int i = 1; i < sources.count; i++) {
+        const Source *source = &sources.at[i];
+        KValue other = element(l, source->value, source->index);
+        result = source->truth.when == ALWAYS ? other
+                                              : k_select(l->k, source->truth.mask, other, result);
+    }
+    return result;
+}
+
+static KValue iota_element(Lowering *l, const Op *op, Index index)
+{
+    KValue value = index_value(l->x, iota_index(l, op, index));
+    ElementType type = k_type(l->k, value).kind == K_I32 ? ELEMENT_I32 : ELEMENT_I64;
+    return convert_element(l->k, type, op->results[0].type.element, value);
+}
+
+static KValue elementwise_element(Lowering *l, const Op *op, Index index)
+{
+    KValue operands[3] = {0};
+    for (int i = 0; i < op->operand_count; i++)
+        operands[i] = element(l, op->operands[i], operand_index(op, i, index));
+    return lower_elementwise(l->k, op, operands);
+}
+
+static void remember(Lowering *l, const Value *value, Index index, KValue result)
+{
+    Binding *binding = binding_of(l, value);
+    binding->epoch = l->epoch;
+    binding->index = index;
+    binding->element = result;
+}
+
+static KValue reduced_element(Lowering *l, const Value *value, Index index)
+{
+    const Op *op = value->op;
+    KValue *results = NEW_ARRAY(l->arena, KValue, op->result_count);
+    lower_reduction(l, op, index, results);
+    for (int i = 0; i < op->result_count; i++)
+        remember(l, &op->results[i], index, results[i]);
+    return results[value->index];
+}
+
+static KValue compute(Lowering *l, const Value *value, Index index)
+{
+    static const char zeros[16];
+    const Op *op = value->op;
+    if (op_is(op, OP_ELEMENTWISE))
+        return elementwise_element(l, op, index);
+    if (moves_elements(op))
+        return moved_element(l, op, index);
+    switch (op->code) {
+    case OP_IOTA:
+        return iota_element(l, op, index);
+    case OP_FOLD:
+    case OP_REDUCE:
+        return reduced_element(l, value, index);
+    case OP_UNDEFINED:
+        return constant_element(l->k, value->type.element, zeros);
+    default:
+        op_fail(l->arena, op, ERROR_INTERNAL, "it cannot be computed element by element");
+    }
+}
+
+KValue element(Lowering *l, Value *value, Index index)
+{
+    if (is_stored(l, value))
+        return load_stored(l, value, index);
+    const Binding *binding = binding_of(l, value);
+    if (binding->epoch == l->epoch && index_equal(binding->index, index) &&
+        k_is_visible(l->k, binding->element))
+        return binding->element;
+    KValue result = compute(l, value, index);
+    remember(l, value, index, result);
+    return result;
+}
+
+void read_scalars(Lowering *l, Value *value, KValue *scalars)
+{
+    for (int i = 0; i < value->type.count; i++)
+        scalars[i] = element(l, value, index_constant(i));
+}
+
+void copy_scalars(Lowering *l, Value *value, Place to)
+{
+    for (int i = 0; i < value->type.count; i++)
+        store_at(l, to, value->type.element, index_constant(i),
+                 element(l, value, index_constant(i)));
+}

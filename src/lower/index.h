@@ -1,0 +1,97 @@
+/* Indices: affine forms over variables with known ranges.
+ *
+ * An element is named by its flat, row-major index. A view takes that apart by division and puts it
+ * together again with other strides; the ranges usually let this be done on the form itself. Where
+ * they do not, the result is a new variable, computed at run time. While a loop nest is being
+ * probed, the nest is asked instead to split its loops so that they do. */
+#ifndef SPRAT_LOWER_INDEX_H
+#define SPRAT_LOWER_INDEX_H
+
+#include "kernel/builder.h"
+#include "tensor/ir.h"
+
+/* A variable is a kernel value, or one of these. */
+enum { VARIABLE_LANE = -1, VARIABLE_FIRST_AXIS = -2, MAX_AXES = 64 };
+enum { VARIABLE_FIRST_UNKNOWN = VARIABLE_FIRST_AXIS - MAX_AXES };
+
+/* A set of the axes being probed. */
+typedef uint64_t AxisSet;
+
+typedef struct {
+    int32_t variable;
+    int64_t coefficient;
+    int64_t low, high;
+    AxisSet axes; /* while probing: those along which the variable changes */
+} Term;
+
+/* The terms are in order of variable, and never change. */
+typedef struct {
+    int64_t constant;
+    int count;
+    const Term *terms;
+} Index;
+
+/* How a loop would have to change for an index to stay affine. */
+typedef struct {
+    enum { SPLIT_NONE, SPLIT_RANGE, SPLIT_FACTOR } kind;
+    int axis;
+    int64_t at; /* where the second range starts, or the extent of the new inner loop */
+} Split;
+
+typedef struct {
+    Arena *arena;
+    KBuilder *k;
+    int lanes, active; /* of the open vector loop; 1 if there is none */
+    bool probing;
+    AxisSet splittable;
+    Split split; /* the first that was asked for */
+    int unknowns;
+} Indexer;
+
+/* Whether something holds at an index: known, or else a mask (none while probing). */
+typedef struct {
+    enum { NEVER, SOMETIMES, ALWAYS } when;
+    KValue mask;
+    AxisSet axes;
+} Truth;
+
+static inline Index index_constant(int64_t constant)
+{
+    return (Index){.constant = constant};
+}
+
+static inline Index index_offset(Index index, int64_t offset)
+{
+    index.constant += offset;
+    return index;
+}
+
+/* An integer value that lies in [low, high] wherever it matters. */
+Index index_variable(Indexer *x, KValue value, int64_t low, int64_t high);
+Index index_lane(Indexer *x);
+Index index_axis(Indexer *x, int axis, int64_t extent);
+Index index_unknown(Indexer *x, AxisSet axes, int64_t low, int64_t high);
+
+Index index_add(Indexer *x, Index a, Index b, int64_t times); /* a + b * times */
+bool index_equal(Index a, Index b);
+KRange index_range(Index index);
+AxisSet index_axes(Index index);
+int64_t index_coefficient(Index index, int32_t variable);
+
+/* The index is not negative wherever it matters. Returns the quotient. */
+Index index_divide(Indexer *x, Index index, int64_t divisor, Index *remainder);
+Index index_clamp(Indexer *x, Index index, int64_t low, int64_t high);
+Truth index_at_least(Indexer *x, Index index, int64_t bound);
+Truth truth_not(Indexer *x, Truth truth);
+Truth truth_and(Indexer *x, Truth a, Truth b);
+
+/* sum(i[d] * strides[d]), where `flat` is the index of i in the shape `dims`. */
+Index index_strided(Indexer *x, Index flat, int rank, const int64_t *dims, const int64_t *strides);
+
+/* The index as a signed integer: K_I64, or a vector of K_I32 if it fits. */
+KValue index_value(Indexer *x, Index index);
+
+/* The access to element `index` of an array of `size`-byte elements at base + offset. */
+KAccess index_access(Indexer *x, Index index, KValue base, int64_t offset, int size);
+
+#endif

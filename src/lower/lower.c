@@ -1,0 +1,95 @@
+/* Lowers each function: its arguments, its steps and its results. */
+#include "lower/lower.h"
+
+#include "base/numbers.h"
+#include "lower/lowering.h"
+
+static void bind_arguments(Lowering *l)
+{
+    const Block *body = l->plan->function->body;
+    for (int i = 0; i < body->argument_count; i++) {
+        const Value *argument = &body->arguments[i];
+        if (placement_of(l->plan, argument)->home != HOME_SSA) {
+            binding_of(l, argument)->snapshot = l->entry_snapshot;
+            continue;
+        }
+        end_result(l, argument, port_place(l, i));
+        binding_of(l, argument)->snapshot = 0; /* it was not read from its own buffer */
+    }
+    for (int i = 0; i < l->plan->buffers.count; i++)
+        if (l->plan->buffers.at[i]->ring)
+            l->addresses[i] = place_address(l, buffer_place(l, l->plan->buffers.at[i]));
+}
+
+static void deliver_large(Lowering *l, int result)
+{
+    const Block *body = l->plan->function->body;
+    Value *yield = body->yields[result];
+    const Buffer *aside = l->plan->body->yield_buffers[result];
+    const Buffer *buffer = placement_of(l->plan, storage_of(l->plan, yield))->buffer;
+    if (!aside && buffer == l->plan->result_buffers[result] && !buffer->ring)
+        return;
+    Place to = port_place(l, body->argument_count + result);
+    if (aside) {
+        Place from = buffer_place(l, aside);
+        from.snapshot = k_snapshot(l->k);
+        lower_copy_memory(l, yield->type, from, to);
+    } else if (buffer && buffer->ring) {
+        k_begin_if(l->k, k_compare(l->k, K_NE, l->addresses[buffer->id], to.base), false);
+        lower_copy(l, yield, to);
+        k_end_if(l->k, NULL);
+    } else {
+        lower_copy(l, yield, to);
+    }
+}
+
+static void deliver_results(Lowering *l)
+{
+    const Block *body = l->plan->function->body;
+    for (int i = 0; i < body->yield_count; i++)
+        if (l->plan->body->yield_buffers[i])
+            lower_copy(l, body->yields[i], buffer_place(l, l->plan->body->yield_buffers[i]));
+    for (int i = 0; i < body->yield_count; i++) {
+        Value *yield = body->yields[i];
+        if (home_for(yield->type) == HOME_MEMORY)
+            deliver_large(l, i);
+        else
+            copy_scalars(l, yield, port_place(l, body->argument_count + i));
+    }
+}
+
+static Callee lower_function(Lowering *l, const Plan *plan)
+{
+    KValue parameters[2];
+    int function = k_begin_function(l->k, plan->function->name, COUNT_OF(parameters), parameters);
+    l->plan = plan;
+    l->bindings = NEW_ARRAY(l->arena, Binding, plan->function->value_count);
+    l->addresses = NEW_ARRAY(l->arena, KValue, plan->buffers.count);
+    l->buffers = parameters[0];
+    l->scratch = parameters[1];
+    l->entry_snapshot = k_snapshot(l->k);
+    l->entry_depth = k_current_depth(l->k);
+    l->scratch_top = l->scratch_size = plan->scratch_size;
+    l->worker_scratch_size = MAX(l->worker_scratch_size, plan->worker_scratch_size);
+
+    bind_arguments(l);
+    lower_steps(l, plan->body);
+    deliver_results(l);
+    k_end_function(l->k);
+    return (Callee){function, l->scratch_size};
+}
+
+Lowered lower(Arena *arena, const Module *module, Plan *const *plans, const Target *target)
+{
+    KBuilder *k = k_builder(arena, target);
+    Indexer indexer = {arena, k, .lanes = 1, .active = 1};
+    Lowering l = {arena, k, target, &indexer, .tiles = 1};
+    l.callees = NEW_ARRAY(arena, Callee, module->functions.count);
+    for (int i = 0; i < module->functions.count; i++)
+        l.callees[i] = lower_function(&l, plans[i]);
+
+    Callee entry = l.callees[module->functions.count - 1];
+    Bytes constants = {l.constants.at, (size_t)l.constants.count};
+    return (Lowered){k_finish(k, entry.kernel_function), constants, entry.scratch_size,
+                     l.worker_scratch_size};
+}

@@ -1,0 +1,198 @@
+/* Homes: where stored values and constants are, and how their elements are read and written. */
+#include <stddef.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "format/convention.h"
+#include "lower/lowering.h"
+
+Place port_place(Lowering *l, int64_t port)
+{
+    KAccess access = k_at(l->buffers, port * (int64_t)sizeof(void *));
+    access.snapshot = l->entry_snapshot;
+    bool in_kernel = k_in_kernel(l->k);
+    if (in_kernel)
+        k_enter_outer(l->k, l->entry_depth);
+    KValue base = k_load(l->k, K_I64, access);
+    if (in_kernel)
+        k_leave_outer(l->k);
+    return (Place){.base = base};
+}
+
+/* A kernel is given the address, so that the same kernel serves for any buffers. */
+static Place scratch_place(Lowering *l, int64_t offset)
+{
+    if (!k_in_kernel(l->k))
+        return (Place){l->scratch, offset, 0};
+    k_enter_outer(l->k, l->entry_depth);
+    KValue base = k_binary(l->k, K_ADD, l->scratch, k_int(l->k, offset));
+    k_leave_outer(l->k);
+    return (Place){.base = base};
+}
+
+Place buffer_place(Lowering *l, const Buffer *buffer)
+{
+    if (l->addresses[buffer->id])
+        return (Place){.base = l->addresses[buffer->id]};
+    if (buffer->area == AREA_SCRATCH)
+        return scratch_place(l, buffer->offset);
+    if (buffer->area == AREA_WORKER)
+        return (Place){k_worker_scratch(l->k), buffer->offset, 0};
+    return port_place(l, buffer->offset);
+}
+
+Place temporary(Lowering *l, int64_t bytes)
+{
+    Place place = {l->scratch, l->scratch_top, 0};
+    if (__builtin_add_overflow(l->scratch_top, round_up(bytes, BLOCK_ALIGNMENT), &l->scratch_top))
+        arena_fail(l->arena, error_out_of_memory());
+    l->scratch_size = MAX(l->scratch_size, l->scratch_top);
+    return place;
+}
+
+KValue place_address(Lowering *l, Place place)
+{
+    return k_binary(l->k, K_ADD, place.base, k_int(l->k, place.offset));
+}
+
+static Place constant_place(Lowering *l, const Value *value)
+{
+    Binding *binding = binding_of(l, value);
+    int64_t bytes = type_bytes(value->type);
+    if (!binding->constant_end) {
+        int64_t alignment = bytes < BLOCK_ALIGNMENT ? 16 : BLOCK_ALIGNMENT;
+        binding->constant_end = round_up(l->constants.count, alignment) + bytes;
+        RESERVE(l->arena, l->constants, binding->constant_end);
+        l->constants.count = (int)binding->constant_end;
+        memcpy(l->constants.at + l->constants.count - bytes, value->op->data, bytes);
+    }
+    KValue base = k_run_field(l->k, offsetof(RunContext, constants));
+    return (Place){base, binding->constant_end - bytes, l->entry_snapshot};
+}
+
+static void store_scalars(Lowering *l, const Value *value, Place place)
+{
+    for (int i = 0; i < value->type.count; i++)
+        store_at(l, place, value->type.element, index_constant(i),
+                 binding_of(l, value)->scalars[i]);
+}
+
+/* An SSA home goes to its buffer once, in the block where it was made. */
+static void spill(Lowering *l, const Value *value)
+{
+    Binding *binding = binding_of(l, value);
+    bool deeper = k_current_depth(l->k) > binding->depth;
+    if (deeper)
+        k_enter_outer(l->k, binding->depth);
+    store_scalars(l, value, buffer_place(l, placement_of(l->plan, value)->buffer));
+    binding->snapshot = k_snapshot(l->k);
+    if (deeper)
+        k_leave_outer(l->k);
+}
+
+Place place_of(Lowering *l, Value *value)
+{
+    value = storage_of(l->plan, value);
+    const Placement *placement = placement_of(l->plan, value);
+    if (value->type.count == 0)
+        return temporary(l, 0);
+    if (defined_by(value, OP_CONSTANT))
+        return constant_place(l, value);
+    if (!placement->buffer) {
+        Place place = temporary(l, type_bytes(value->type));
+        store_scalars(l, value, place);
+        return place;
+    }
+    if (!binding_of(l, value)->snapshot)
+        spill(l, value);
+    Place place = buffer_place(l, placement->buffer);
+    place.snapshot = binding_of(l, value)->snapshot;
+    return place;
+}
+
+KValue load_at(Lowering *l, Place place, ElementType type, Index index)
+{
+    KAccess access = index_access(l->x, index, place.base, place.offset, element_bytes(type));
+    access.snapshot = place.snapshot;
+    return load_element(l->k, type, access);
+}
+
+void store_at(Lowering *l, Place place, ElementType type, Index index, KValue element)
+{
+    KAccess access = index_access(l->x, index, place.base, place.offset, element_bytes(type));
+    if (access.lanes == 1)
+        element = k_extract(l->k, element, 0);
+    store_element(l->k, type, access, element);
+}
+
+/* A worker's buffer holds only the current tile. */
+static Index index_in_buffer(Lowering *l, const Value *value, Index index)
+{
+    const Buffer *buffer = placement_of(l->plan, value)->buffer;
+    if (!buffer || buffer->area != AREA_WORKER)
+        return index;
+    return index_add(l->x, index, l->tile, -(value->type.count / l->tiles));
+}
+
+static KValue scalar_at(Lowering *l, const Value *value, int64_t at)
+{
+    if (!defined_by(value, OP_CONSTANT))
+        return binding_of(l, value)->scalars[at];
+    const char *bytes = value->op->data;
+    return constant_element(l->k, value->type.element,
+                            bytes + at * element_bytes(value->type.element));
+}
+
+KValue load_stored(Lowering *l, Value *value, Index index)
+{
+    bool known = placement_of(l->plan, value)->home != HOME_MEMORY;
+    if (value->type.count == 1)
+        index = index_constant(0);
+    if (known && index.count == 0)
+        return scalar_at(l, value, index.constant);
+    if (known && index.count == 1 && index.terms[0].variable == VARIABLE_LANE) {
+        KValue lanes[64];
+        for (int lane = 0; lane < l->x->lanes; lane++) {
+            int64_t step = MIN(lane, l->x->active - 1) * index.terms[0].coefficient;
+            lanes[lane] = scalar_at(l, value, index.constant + step);
+        }
+        return k_from_lanes(l->k, l->x->lanes, lanes);
+    }
+    return load_at(l, place_of(l, value), value->type.element, index_in_buffer(l, value, index));
+}
+
+void store_result(Lowering *l, const Value *value, Index index, KValue element)
+{
+    Place place = buffer_place(l, placement_of(l->plan, value)->buffer);
+    store_at(l, place, value->type.element, index_in_buffer(l, value, index), element);
+}
+
+void bind(Lowering *l, const Value *value, KValue *scalars)
+{
+    Binding *binding = binding_of(l, value);
+    binding->scalars = scalars;
+    binding->depth = k_current_depth(l->k);
+    binding->snapshot = placement_of(l->plan, value)->home == HOME_MEMORY ? k_snapshot(l->k) : 0;
+}
+
+Place begin_result(Lowering *l, const Value *value)
+{
+    const Buffer *buffer = placement_of(l->plan, value)->buffer;
+    return buffer ? buffer_place(l, buffer) : temporary(l, type_bytes(value->type));
+}
+
+void end_result(Lowering *l, const Value *value, Place place)
+{
+    const Placement *placement = placement_of(l->plan, value);
+    if (placement->home != HOME_SSA) {
+        bind(l, value, NULL);
+        return;
+    }
+    place.snapshot = k_snapshot(l->k);
+    KValue *scalars = NEW_ARRAY(l->arena, KValue, value->type.count);
+    for (int i = 0; i < value->type.count; i++)
+        scalars[i] = load_at(l, place, value->type.element, index_constant(i));
+    bind(l, value, scalars);
+    if (placement->buffer)
+        binding_of(l, value)->snapshot = place.snapshot;
+}

@@ -1,0 +1,75 @@
+/* Lowers the steps of a sequence, one after another. */
+#include "lower/lowering.h"
+
+/* An op may make all its results at once, so they advance together. */
+static void lower_scalars(Lowering *l, const Step *step)
+{
+    int64_t count = step->results.at[0]->type.count;
+    KValue *scalars = NEW_ARRAY(l->arena, KValue, count * step->results.count);
+    for (int at = 0; at < count; at++)
+        for (int i = 0; i < step->results.count; i++)
+            scalars[i * count + at] = element(l, step->results.at[i], index_constant(at));
+    for (int i = 0; i < step->results.count; i++)
+        bind(l, step->results.at[i], scalars + i * count);
+}
+
+static void lower_own(Lowering *l, const Step *step)
+{
+    static void (*const lowerings[OP_COUNT])(Lowering *, const Step *) = {
+        [OP_PUT] = lower_put,       [OP_SCAN] = lower_scan,     [OP_SORT] = lower_sort,
+        [OP_MATMUL] = lower_matmul, [OP_WHILE] = lower_control, [OP_FOR] = lower_control,
+        [OP_CASE] = lower_control,  [OP_CALL] = lower_control,
+    };
+    lowerings[step->op->code](l, step);
+}
+
+void lower_steps(Lowering *l, const Sequence *sequence)
+{
+    static void (*const lowerings[])(Lowering *, const Step *) = {
+        [STEP_SCALARS] = lower_scalars,
+        [STEP_NEST] = lower_nest,
+        [STEP_OWN] = lower_own,
+        [STEP_BAND] = lower_band,
+    };
+    int64_t scratch_top = l->scratch_top;
+    for (int i = 0; i < sequence->steps.count; i++) {
+        l->step = sequence->steps.at[i];
+        l->epoch = ++l->epochs;
+        if (l->step->kind != STEP_YIELD)
+            lowerings[l->step->kind](l, l->step);
+        l->scratch_top = scratch_top;
+    }
+}
+
+bool is_simple_region(const Sequence *region)
+{
+    for (int i = 0; i < region->steps.count - 1; i++) {
+        const Step *step = region->steps.at[i];
+        bool scalar = step->kind == STEP_SCALARS && step->results.at[0]->type.count == 1;
+        if (!scalar || !op_is(step->op, OP_ELEMENTWISE) || step->size > 1 + step->op->operand_count)
+            return false;
+    }
+    return true;
+}
+
+void apply_region(Lowering *l, const Sequence *region, const KValue *arguments, KValue *yields)
+{
+    const Block *block = region->block;
+    const Step *step = l->step;
+    int epoch = l->epoch;
+    KValue *scalars = arena_copy(l->arena, arguments, block->argument_count, sizeof(KValue));
+    for (int i = 0; i < block->argument_count; i++)
+        bind(l, &block->arguments[i], &scalars[i]);
+    lower_steps(l, region);
+    for (int i = 0; i < block->yield_count; i++)
+        read_scalars(l, block->yields[i], &yields[i]);
+    l->step = step;
+    l->epoch = epoch;
+}
+
+void move_to_buffer(Lowering *l, Value *value, const Buffer *buffer)
+{
+    Value *storage = storage_of(l->plan, value);
+    if (placement_of(l->plan, storage)->buffer != buffer && !defined_by(storage, OP_UNDEFINED))
+        lower_copy(l, value, buffer_place(l, buffer));
+}

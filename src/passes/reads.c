@@ -1,0 +1,212 @@
+/* Finds the stored values that each step reads, by walking the operations fused into it. */
+#include "passes/plan.h"
+
+#include "base/numbers.h"
+
+/* Where a value was last entered in a list of reads, and which step last walked through it. */
+typedef struct {
+    const Reads *list;
+    int place;
+    const Step *visitor;
+    bool visited_in_place;
+    int64_t visited_parts;
+} Mark;
+
+typedef struct {
+    Arena *arena;
+    const Plan *plan;
+    Mark *marks;
+} Finder;
+
+static void add_read(Finder *f, Reads *list, Read read)
+{
+    Mark *mark = &f->marks[read.value->id];
+    if (mark->list != list) {
+        mark->list = list;
+        mark->place = list->count;
+        PUSH(f->arena, *list, read);
+    }
+    Read *known = &list->at[mark->place];
+    known->in_place &= read.in_place;
+    known->parts = gcd(known->parts, read.parts);
+}
+
+/* The leading dimensions of a view that step through its operand in whole, equal parts. */
+static int64_t parts_of_view(const Op *view)
+{
+    TensorType type = view->results[0].type;
+    const int64_t *strides = view->attrs[VIEW_STRIDES].at;
+    int64_t low = op_number(view, VIEW_OFFSET);
+    int64_t parts = 1;
+    int64_t part_size = view->operands[0]->type.count;
+    int64_t best = 1;
+    for (int d = 0; d < type.rank; d++) {
+        if (type.dims[d] == 1)
+            continue;
+        if (part_size % type.dims[d] != 0 || strides[d] != part_size / type.dims[d])
+            break;
+        parts *= type.dims[d];
+        part_size = strides[d];
+        int64_t first = low;
+        int64_t last = low;
+        for (int inner = d + 1; inner < type.rank; inner++)
+            *(strides[inner] < 0 ? &first : &last) += strides[inner] * (type.dims[inner] - 1);
+        if (first >= 0 && last < part_size)
+            best = parts;
+    }
+    return best;
+}
+
+static int64_t leading_count(TensorType type, int64_t dims)
+{
+    int64_t count = 1;
+    for (int d = 0; d < dims; d++)
+        count *= type.dims[d];
+    return count;
+}
+
+/* As in Read, between the result of `op` and its operand `i`. */
+static int64_t parts_through(const Op *op, int i)
+{
+    TensorType type = op->results[0].type;
+    TensorType operand = op->operands[i]->type;
+    int shared = 0;
+    switch (op->code) {
+    case OP_VIEW:
+        return parts_of_view(op);
+    case OP_CONCATENATE:
+        return leading_count(type, op_number(op, ATTR_DIM));
+    case OP_OVERLAY:
+        while (shared < type.rank && operand.dims[shared] == type.dims[shared])
+            shared++;
+        return leading_count(type, shared);
+    case OP_FOLD:
+    case OP_REDUCE:
+        if (operand.rank == 0)
+            return 1;
+        return leading_count(operand, op->attrs[ATTR_DIMS].count ? op_number(op, ATTR_DIMS) : 0);
+    case OP_TAKE:
+        return i == 0 ? 1 : operand.count;
+    default:
+        return operand.count;
+    }
+}
+
+/* The extent of the outermost run of a result's dimensions, within which an index is affine. */
+static int64_t even_parts_of(const Op *op)
+{
+    TensorType type = op->results[0].type;
+    if (op->code == OP_IOTA)
+        return MAX(leading_count(type, op_number(op, ATTR_DIM)), leading_count(type, 1));
+    if (op->code != OP_VIEW && op->code != OP_TAKE)
+        return op->operand_count > 0 && !op_is(op, OP_ELEMENTWISE) ? parts_through(op, 0)
+                                                                   : type.count;
+    const int64_t *strides = op->attrs[VIEW_STRIDES].at;
+    int64_t run = 1;
+    for (int d = 0, last = -1; d < type.rank; d++) {
+        if (type.dims[d] == 1)
+            continue;
+        if (last >= 0 && strides[last] != strides[d] * type.dims[d])
+            break;
+        run *= type.dims[d];
+        last = d;
+    }
+    return run;
+}
+
+static bool keeps_index(const Op *op, int i)
+{
+    return op_is(op, OP_ELEMENTWISE) || op->code == OP_RESHAPE ||
+           (op->code == OP_OVERLAY && i == 0);
+}
+
+static void visit(Finder *f, Step *step, Read read);
+
+static void visit_operands(Finder *f, Step *step, const Op *op, Read read)
+{
+    if (read.parts > 1)
+        step->even_parts = gcd(step->even_parts, gcd(read.parts, even_parts_of(op)));
+    for (int i = 0; i < op->operand_count; i++) {
+        if (op->code == OP_FOLD || op->code == OP_REDUCE)
+            step->span = MAX(step->span, type_bytes(op->operands[i]->type));
+        visit(f, step,
+              (Read){op->operands[i], read.in_place && keeps_index(op, i),
+                     gcd(read.parts, parts_through(op, i))});
+    }
+}
+
+static void visit(Finder *f, Step *step, Read read)
+{
+    const Placement *placement = placement_of(f->plan, read.value);
+    if (read.value->type.count == 0 || placement->step == step)
+        return;
+    if (placement->home != HOME_NONE) {
+        add_read(f, &step->reads, read);
+        return;
+    }
+    /* A second visit can tell nothing new unless it comes by a more demanding way. */
+    Mark *mark = &f->marks[read.value->id];
+    if (mark->visitor == step) {
+        read.in_place &= mark->visited_in_place;
+        read.parts = gcd(read.parts, mark->visited_parts);
+        if (read.in_place == mark->visited_in_place && read.parts == mark->visited_parts)
+            return;
+    }
+    mark->visitor = step;
+    mark->visited_in_place = read.in_place;
+    mark->visited_parts = read.parts;
+    visit_operands(f, step, read.value->op, read);
+}
+
+static void visit_own(Finder *f, Step *step)
+{
+    const Op *op = step->op;
+    int first = 0;
+    int end = updates_operands(op, &first) ? first + op->result_count : 0;
+    for (int i = 0; i < op->operand_count; i++)
+        visit(f, step, (Read){op->operands[i], first <= i && i < end, 1});
+}
+
+static void visit_step(Finder *f, Step *step, const Block *block)
+{
+    if (step->kind == STEP_YIELD) {
+        for (int i = 0; i < block->yield_count; i++)
+            visit(f, step, (Read){block->yields[i], true, 1});
+        return;
+    }
+    if (step->kind == STEP_OWN)
+        visit_own(f, step);
+    for (int i = 0; step->kind != STEP_OWN && i < step->results.count; i++) {
+        Value *result = step->results.at[i];
+        step->span = MAX(step->span, type_bytes(result->type));
+        visit_operands(f, step, result->op, (Read){result, true, result->type.count});
+    }
+    for (int r = 0; r < step->op->region_count; r++) {
+        const Reads *captures = &step->regions[r]->captures;
+        /* A branch runs once, so it may take over a buffer from outside. */
+        for (int i = 0; i < captures->count; i++)
+            add_read(f, &step->reads, (Read){captures->at[i].value, step->op->code == OP_CASE, 1});
+    }
+}
+
+static void find_in_sequence(Finder *f, Sequence *sequence)
+{
+    for (int s = 0; s < sequence->steps.count; s++) {
+        Step *step = sequence->steps.at[s];
+        for (int r = 0; step->op && r < step->op->region_count; r++)
+            find_in_sequence(f, step->regions[r]);
+        visit_step(f, step, sequence->block);
+    }
+    for (int s = 0; s < sequence->steps.count; s++) {
+        const Reads *reads = &sequence->steps.at[s]->reads;
+        for (int i = 0; i < reads->count; i++)
+            if (reads->at[i].value->block != sequence->block)
+                add_read(f, &sequence->captures, reads->at[i]);
+    }
+}
+
+void find_reads(Arena *arena, Plan *plan)
+{
+    Finder f = {arena, plan, NEW_ARRAY(arena, Mark, plan->function->value_count)};
+    find_in_sequence(&f, plan->body);
+}
