@@ -238,7 +238,7 @@ static void translate_tuple_element(Translation *t)
 
 enum { UNVERSIONED = 0, V1 = 1 << 1, V2 = 1 << 2, LAST_VERSION = 2 };
 
-#define PROPERTIES(...) .attr_count = sizeof((int8_t[]){__VA_ARGS__}), .properties = {__VA_ARGS__}
+#define PROPERTIES(...) .attr_count = COUNT_OF(((int[]){__VA_ARGS__})), .properties = {__VA_ARGS__}
 
 /* Version 2 of a math function adds the accuracy that is asked for, which is always the best. */
 static const OpRow vhlo_rows[] = {

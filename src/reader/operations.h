@@ -39,9 +39,9 @@ typedef struct {
     Opcode code; /* or NO_OPCODE, if it is all up to the translator */
     /* The property that gives each attribute of `code`, as a position for op_property. */
     int attr_count;
-    int8_t properties[MAX_ATTRS];
-    void (*translate)(Translation *t); /* if more is needed than to build `code` */
+    int properties[MAX_ATTRS];
     OpForm form;
+    void (*translate)(Translation *t); /* if more is needed than to build `code` */
 } OpRow;
 
 /* Fails with ERROR_UNIMPLEMENTED if there is none. */

@@ -126,6 +126,7 @@ static const RuleCase rule_cases[] = {
     CASE(CONSTANT, "", "", "token", "token[0]"),
     CASE(CONSTANT, "", "", "!the shape [0]", "token"),
     CASE(CONSTANT, "", "", "!has no data", "f32"),
+    CASE(UNDEFINED, "", "", "f32[2]", "f32[2]"),
     CASE(IOTA, "", "1;", "u8[2,3]", "u8[2,3]"),
     CASE(IOTA, "", "0;", "!dim=0", "u8"),
     CASE(RESHAPE, "f32[2,3]", "", "f32[6]", "f32[6]"),
