@@ -9,6 +9,7 @@
 
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
+CTEST_FLAGS ?= --output-on-failure
 BIN := .venv/bin
 C_FILES = $(shell find src tests/c -name '*.[ch]' | sort)
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
@@ -33,10 +34,10 @@ test: test-c test-python
 
 test-c: configure-tests
 	cmake --build build/sanitized --parallel $(JOBS)
-	ctest --test-dir build/sanitized --parallel $(JOBS) --output-on-failure --no-tests=error
+	ctest --test-dir build/sanitized --parallel $(JOBS) --no-tests=error $(CTEST_FLAGS)
 
 test-python: build
-	$(BIN)/python -m pytest --junitxml=build/pytest.xml
+	$(BIN)/python -m pytest
 
 lint: .venv/installed lint-tools configure-tests
 	clang-format --dry-run --Werror $(C_FILES)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
-from jax._src import xla_bridge
+from jax._src import config, xla_bridge
 from jax._src.lib import _jax, _profiler, xla_client
 
 _NAME = "sprat"
@@ -43,7 +43,7 @@ def _is_sprat(device: Any) -> bool:
 
 
 def _requested_platforms() -> list[str]:
-    return [name for name in (jax.config.jax_platforms or "").split(",") if name]
+    return [name for name in (config.jax_platforms.value or "").split(",") if name]
 
 
 def _take_over(platforms: list[str]) -> None:
@@ -79,7 +79,7 @@ def _client_options() -> dict[str, Any]:
 
 
 def _mend_dlpack_copies() -> None:
-    """jaxlib cannot pass `from_dlpack(x, copy=True)` on to a plugin, so import a view and copy it."""
+    """jaxlib cannot pass `from_dlpack(x, copy=True)` to a plugin, so import a view and copy it."""
     original = _jax.dlpack_managed_tensor_to_buffer
 
     def to_buffer(tensor: Any, device: Any, stream: Any, copy: Any = None, *rest: Any) -> Any:
@@ -87,4 +87,4 @@ def _mend_dlpack_copies() -> None:
             return jax.numpy.copy(original(tensor, device, stream, None, *rest))
         return original(tensor, device, stream, copy, *rest)
 
-    _jax.dlpack_managed_tensor_to_buffer = to_buffer  # type: ignore[assignment]
+    _jax.dlpack_managed_tensor_to_buffer = to_buffer

@@ -117,7 +117,8 @@ Error *settings_read_environment(void)
 
 Settings settings_snapshot(void)
 {
-    Settings snapshot = {0};
+    Settings snapshot;
+    memset(&snapshot, 0, sizeof snapshot);
     for (int i = 0; i < COUNT_OF(fields); i++)
         if (fields[i].use == SETTING_FOR_COMPILE)
             *slot(&snapshot, fields[i].offset) = current(fields[i].offset);

@@ -4,9 +4,13 @@
 #include "pjrt/shape.h"
 #include "runtime/strided.h"
 
-static void *settle(Buffer *buffer, PjrtMemory *memory, PjrtDevice *device)
+static PjrtMemory *memory_or_default(PjrtMemory *memory, PjrtDevice *device)
 {
-    memory = memory ? memory : &device->memories[MEMORY_DEVICE];
+    return memory ? memory : &device->memories[MEMORY_DEVICE];
+}
+
+static void *settle(Buffer *buffer, PjrtMemory *memory)
+{
     buffer->place = memory;
     buffer->port.memory = memory->kind;
     return buffer;
@@ -65,8 +69,8 @@ Error *pjrt_buffer_from_host(FromHostCall *call)
         error = borrow_from_host(call, &port, &buffer);
     else
         error = buffer_from_strided(&port, call->data, strides, &buffer);
-    if (!error)
-        call->buffer = settle(buffer, call->memory, call->device);
+    if (buffer)
+        call->buffer = settle(buffer, memory_or_default(call->memory, call->device));
     return error;
 }
 
@@ -95,8 +99,8 @@ Error *pjrt_buffer_create_view(CreateViewCall *call)
             lender.give_back(call->data, lender.context);
         }
     }
-    if (!error)
-        call->buffer = settle(buffer, call->memory, call->device);
+    if (buffer)
+        call->buffer = settle(buffer, memory_or_default(call->memory, call->device));
     return error;
 }
 
@@ -136,7 +140,7 @@ Error *pjrt_buffer_copy(CopyCall *call)
     error = buffer_create(&buffer->port, &copy);
     if (!error) {
         buffer_read(buffer, &copy->port, copy->data);
-        call->copy = settle(copy, call->destination, NULL);
+        call->copy = settle(copy, call->destination);
     }
     buffer_drop(buffer, HOLD_USE);
     return error;

@@ -64,7 +64,8 @@ uint32_t machine_features(void)
               (needs.extended_ecx & ~has.extended_ecx) | (needs.xcr0 & ~has.xcr0)))
             features |= levels[i].feature;
     }
-    return known = features;
+    known = features;
+    return features;
 }
 
 Error *machine_check_features(const char *target, uint32_t needed, uint32_t available)
@@ -168,5 +169,7 @@ int machine_cpu_count(void)
     cpu_set_t sets[8]; /* 8,192 CPUs, the most that Linux supports */
     int allowed = sched_getaffinity(0, sizeof sets, sets) ? 1 : CPU_COUNT_S(sizeof sets, sets);
     int quota = machine_cpu_quota("/proc/self/cgroup", "/sys/fs/cgroup");
-    return known = MIN(MIN(allowed, quota), MAX_THREADS);
+    count = MIN(MIN(allowed, quota), MAX_THREADS);
+    known = count;
+    return count;
 }

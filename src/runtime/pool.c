@@ -130,7 +130,6 @@ static void take_part(int self)
 static void *serve(void *argument)
 {
     Worker *worker = argument;
-    pthread_setname_np(pthread_self(), "sprat-worker");
     for (;;) {
         wait_while(worker, MAILBOX_IDLE, MAILBOX_ASLEEP);
         if (!change_state(worker, MAILBOX_OFFERED, MAILBOX_WORKING))
@@ -169,6 +168,7 @@ static void start_helpers(int wanted)
     pthread_t thread = 0;
     while (pool.helpers < wanted &&
            pthread_create(&thread, NULL, serve, &pool.workers[pool.helpers + 1]) == 0) {
+        pthread_setname_np(thread, "sprat-worker");
         pthread_detach(thread);
         pool.helpers++;
     }

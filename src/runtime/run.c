@@ -77,7 +77,7 @@ static Error *bind_arguments(Binding *binding, const RunArguments *given)
     for (size_t i = 0; i < given->kept_count; i++)
         if (given->kept[i] >= 0 && given->kept[i] < count)
             binding->states[given->kept[i]].donated = false;
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < binding->held; i++) {
         Error *error = binding->states[i].donated ? check_passed_once(binding, i) : NULL;
         if (error)
             return error;

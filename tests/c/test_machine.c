@@ -1,0 +1,88 @@
+/* CPU features, the default target, and CPU quotas from made-up control groups. */
+#include <ftw.h>
+#include <limits.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+#include "expect_error.h"
+#include "runtime/machine.h"
+
+static void the_features_are_those_that_the_c_compiler_sees(void **state)
+{
+    (void)state;
+    uint32_t features = machine_features();
+    assert_int_equal(!!(features & FEATURE_AVX2), !!__builtin_cpu_supports("avx2"));
+    assert_int_equal(!!(features & FEATURE_AVX512), !!__builtin_cpu_supports("avx512vl"));
+}
+
+static void a_missing_feature_is_named(void **state)
+{
+    (void)state;
+    const Target *target = NULL;
+    expect_error(machine_default_target(0, &target), "x86-64-v3 needs AVX2");
+    assert_null(machine_default_target(FEATURE_AVX2, &target));
+    assert_string_equal(target->name, "x86-64-v3");
+    expect_error(machine_check_features("x86-64-v4", FEATURE_AVX2 | FEATURE_AVX512, FEATURE_AVX2),
+                 "x86-64-v4 needs AVX-512");
+    expect_error(machine_check_features("future", 1U << 31, FEATURE_AVX2), "unknown");
+}
+
+static void write_text(const char *path, const char *text)
+{
+    FILE *file = fopen(path, "w");
+    assert_non_null(file);
+    fputs(text, file);
+    fclose(file);
+}
+
+static int quota_of(const char *membership)
+{
+    write_text("membership", membership);
+    return machine_cpu_quota("membership", ".");
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)type, (void)walk;
+    return remove(path);
+}
+
+static void the_tightest_quota_counts(void **state)
+{
+    (void)state;
+    char root[] = "/tmp/sprat-cgroup-XXXXXX";
+    assert_true(mkdtemp(root) && chdir(root) == 0);
+    assert_true(mkdir("a", 0700) == 0 && mkdir("a/b", 0700) == 0 && mkdir("cpu", 0700) == 0);
+    write_text("a/b/cpu.max", "max 100000\n");
+    assert_int_equal(quota_of("0::/a/b\n"), INT_MAX);
+    write_text("a/cpu.max", "250000 100000\n");
+    assert_int_equal(quota_of("0::/a/b\n"), 3);
+    write_text("a/b/cpu.max", "50000 100000\n");
+    assert_int_equal(quota_of("0::/a/b\n"), 1);
+
+    write_text("cpu/cpu.cfs_period_us", "100000\n");
+    write_text("cpu/cpu.cfs_quota_us", "-1\n");
+    assert_int_equal(quota_of("1:cpu:/\n"), INT_MAX);
+    write_text("cpu/cpu.cfs_quota_us", "400000\n");
+    assert_int_equal(quota_of("nonsense\n3:cpuset:/\n"), INT_MAX);
+    assert_int_equal(quota_of("3:cpuset:/\n2:cpuacct,cpu:/not/mounted/here\n0::/\n"), 4);
+    assert_int_equal(machine_cpu_quota("absent", "."), INT_MAX);
+    assert_int_equal(nftw(root, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_features_are_those_that_the_c_compiler_sees),
+        cmocka_unit_test(a_missing_feature_is_named),
+        cmocka_unit_test(the_tightest_quota_counts),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
