@@ -93,7 +93,7 @@ static void flatten(KBuilder *k, KValue value, KValue shape, KValues *out)
 
 static KValues flatten_all(KBuilder *k, const KValue *values, KValues shapes)
 {
-    KValues registers = {0};
+    KValues registers = k_reserve_values(k, shapes.count);
     for (int i = 0; i < shapes.count; i++)
         flatten(k, values[i], shapes.at[i], &registers);
     return registers;
@@ -130,8 +130,10 @@ static KValue common_shape(KBuilder *k, KValue a, KValue b)
 
 static KValues copy_values(KBuilder *k, int count, const KValue *values)
 {
-    return (KValues){count ? arena_copy(k->arena, values, count, sizeof *values) : NULL, count,
-                     count};
+    KValues copy = k_reserve_values(k, count);
+    for (; copy.count < count; copy.count++)
+        copy.at[copy.count] = values[copy.count];
+    return copy;
 }
 
 KValue k_new_control(KBuilder *k, KOp op, KType type)

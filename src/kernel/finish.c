@@ -4,8 +4,12 @@
 
 #include <string.h>
 
+/* A function gets room for its live values, a quarter more and this many, for its constants. */
+enum { SPARE_INSTS = 16 };
+
 typedef struct {
     bool reached;
+    int live_count;     /* without constants */
     int same_as;        /* the routine whose function it shares; at first, itself */
     int next_in_bucket; /* one more than a routine's index, or 0 */
     int index;          /* in the module */
@@ -84,8 +88,10 @@ static void mark_needs(Finisher *f, const KNode *node)
         mark(f, inst->args[0]);
         return;
     }
-    if (node->scope)
+    if (node->scope) {
+        f->outcomes[node->scope->routine->index].live_count++;
         mark(f, node->scope->control);
+    }
     for (int i = 0; i < k_op_info[inst->op].arg_count; i++)
         mark(f, inst->args[i]);
     if ((inst->op == K_PARAMETER || inst->op == K_RESULT) && inst->args[0])
@@ -131,14 +137,11 @@ static KValue copy_port(Finisher *f, KValue value)
 static KValues copy_list(Finisher *f, KValues values, KValues results,
                          KValue (*copy)(Finisher *, KValue))
 {
-    KValues out = {0};
+    KValues out = k_reserve_values(f->k, values.count);
     int extra = values.count - results.count;
     for (int i = 0; i < values.count; i++) {
-        if (i >= extra && !f->live[results.at[i - extra]])
-            continue;
-        KValue value = copy(f, values.at[i]);
-        RESERVE(f->k->arena, out, values.count);
-        out.at[out.count++] = value;
+        if (i < extra || f->live[results.at[i - extra]])
+            out.at[out.count++] = copy(f, values.at[i]);
     }
     return out;
 }
@@ -181,11 +184,9 @@ static KValues copy_insts(Finisher *f, KValue last)
     for (KValue value = last; value; value = k_node(f->k, value)->previous)
         if (f->live[value])
             PUSH(f->k->arena, f->stack, value);
-    int count = f->stack.count - base;
-    KValues insts = {count ? NEW_ARRAY(f->k->arena, KValue, count) : NULL, count, count};
-    for (int i = 0; i < count; i++)
-        insts.at[i] = copy_inst(f, f->stack.at[base + count - 1 - i]);
-    f->stack.count = base;
+    KValues insts = k_reserve_values(f->k, f->stack.count - base);
+    while (f->stack.count > base)
+        insts.at[insts.count++] = copy_inst(f, f->stack.at[--f->stack.count]);
     return insts;
 }
 
@@ -195,6 +196,8 @@ static void copy_routine(Finisher *f, const KRoutine *routine)
     draft->name = routine->name;
     draft->frame_size = routine->frame_size;
     draft->insts.count = 0;
+    int live_count = f->outcomes[routine->index].live_count;
+    RESERVE(f->k->arena, draft->insts, live_count + live_count / 4 + SPARE_INSTS);
     PUSH(f->k->arena, draft->insts, (KInst){0});
     draft->body.parameters = copy_list(f, routine->parameters, (KValues){0}, copy_port);
     draft->body.insts = copy_insts(f, routine->entry->last);
@@ -258,7 +261,7 @@ static bool same_function(const KFunction *a, const KFunction *b)
 static void keep_or_merge(Finisher *f, int routine, int *buckets)
 {
     Outcome *outcome = &f->outcomes[routine];
-    outcome->hash = hash_function(&f->draft);
+    outcome->hash = f->k->routines.count > 1 ? hash_function(&f->draft) : 0;
     int *bucket = &buckets[outcome->hash % (uint64_t)f->k->routines.count];
     for (int at = *bucket; at; at = f->outcomes[at - 1].next_in_bucket) {
         const Outcome *other = &f->outcomes[at - 1];
@@ -269,11 +272,8 @@ static void keep_or_merge(Finisher *f, int routine, int *buckets)
     }
     outcome->next_in_bucket = *bucket;
     *bucket = routine + 1;
-    KFunction *function = outcome->function = NEW(f->k->arena, KFunction);
-    *function = f->draft;
-    function->insts.at =
-        arena_copy(f->k->arena, f->draft.insts.at, f->draft.insts.count, sizeof(KInst));
-    function->insts.capacity = function->insts.count;
+    outcome->function = arena_copy(f->k->arena, &f->draft, 1, sizeof f->draft);
+    f->draft = (KFunction){0};
 }
 
 static KModule *assemble(Finisher *f, int entry)

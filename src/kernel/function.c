@@ -206,6 +206,7 @@ void k_end_kernel(KBuilder *k)
     const KRoutine *kernel = k->routine;
     k_end_for(k, NULL);
     k_end_function(k);
+    assert(k->routine && k->routine == kernel->host);
     if (kernel->grid <= 0 || !kernel->effects.count)
         return;
     KValue block = k_transient(k, kernel->captures.count * CAPTURE_BYTES);

@@ -124,8 +124,19 @@ static void rebuild_slots(KBuilder *k)
     }
 }
 
-/* The slot of `inst`. Its value is a visible twin, or else 0 and the caller must fill it. */
-static KSlot *find_slot(KBuilder *k, const KInst *inst, const KRoutine *routine)
+/* Whether `*slot` is the place of `inst`. If so, and its value is out of sight, it is cleared. */
+static bool claim(const KBuilder *k, KValue *slot, const KInst *inst, const KRoutine *routine)
+{
+    const KNode *node = k_node(k, *slot);
+    if (!k_same_inst(&node->inst, inst) || (node->scope && node->scope->routine != routine))
+        return false;
+    if (node->scope && !node->scope->open)
+        *slot = 0;
+    return true;
+}
+
+/* The slot of `inst`. It holds a visible twin, or else 0 and the caller must fill it. */
+static KValue *find_in_table(KBuilder *k, const KInst *inst, const KRoutine *routine)
 {
     if (k->slots_used > k->slot_mask / 2)
         rebuild_slots(k);
@@ -135,23 +146,31 @@ static KSlot *find_slot(KBuilder *k, const KInst *inst, const KRoutine *routine)
         if (!slot->value) {
             slot->hash = hash;
             k->slots_used++;
-            return slot;
+            return &slot->value;
         }
-        if (slot->hash != hash)
-            continue;
-        const KNode *node = k_node(k, slot->value);
-        if (!k_same_inst(&node->inst, inst) || (node->scope && node->scope->routine != routine))
-            continue;
-        if (node->scope && !node->scope->open)
-            slot->value = 0;
-        return slot;
+        if (slot->hash == hash && claim(k, &slot->value, inst, routine))
+            return &slot->value;
     }
 }
 
-static KNode *fill_slot(KBuilder *k, KSlot *slot, const KInst *inst)
+/* Most instructions are the first user of their newest operand, which has a slot for one. That
+ * keeps them out of the table, where each would be a cache miss. */
+static KValue *find_slot(KBuilder *k, const KInst *inst)
 {
-    slot->value = k_new_node(k, inst, NULL);
-    KNode *node = k_node(k, slot->value);
+    KValue newest = 0;
+    for (int i = 0; i < COUNT_OF(inst->args); i++)
+        if (inst->args[i] > newest && k_node(k, inst->args[i])->scope)
+            newest = inst->args[i];
+    KValue *slot = newest ? &k_node(k, newest)->user : NULL;
+    if (slot && (!*slot || claim(k, slot, inst, k->routine)))
+        return slot;
+    return find_in_table(k, inst, k->routine);
+}
+
+static KNode *fill_slot(KBuilder *k, KValue *slot, const KInst *inst)
+{
+    *slot = k_new_node(k, inst, NULL);
+    KNode *node = k_node(k, *slot);
     if (inst->lanes)
         node->inst.lanes = arena_copy(k->arena, inst->lanes, inst->type.lanes, sizeof(int64_t));
     return node;
@@ -172,42 +191,42 @@ static KScope *outermost_scope(const KBuilder *k, const KInst *inst)
 
 KValue k_number(KBuilder *k, const KInst *inst, KRange range)
 {
-    KSlot *slot = find_slot(k, inst, k->routine);
-    if (!slot->value) {
+    KValue *slot = find_slot(k, inst);
+    if (!*slot) {
         fill_slot(k, slot, inst)->range = range;
-        link_into(k, outermost_scope(k, inst), slot->value);
+        link_into(k, outermost_scope(k, inst), *slot);
     }
-    return slot->value;
+    return *slot;
 }
 
 KValue k_number_before(KBuilder *k, const KInst *inst, KValue next)
 {
-    KSlot *slot = find_slot(k, inst, k->routine);
-    if (!slot->value) {
+    KValue *slot = find_slot(k, inst);
+    if (!*slot) {
         KNode *node = fill_slot(k, slot, inst);
         KNode *after = k_node(k, next);
         node->range = after->range;
         node->scope = after->scope;
         node->previous = after->previous;
-        after->previous = slot->value;
+        after->previous = *slot;
     }
-    return slot->value;
+    return *slot;
 }
 
 /* ---- Constants ---- */
 
 static KValue intern_constant(KBuilder *k, const KInst *inst)
 {
-    KSlot *slot = find_slot(k, inst, NULL);
-    if (slot->value)
-        return slot->value;
+    KValue *slot = find_in_table(k, inst, NULL);
+    if (*slot)
+        return *slot;
     KNode *node = fill_slot(k, slot, inst);
     if (!k_kind_is_float(inst->type.kind)) {
         node->range = (KRange){k_constant_lane(inst, 0), k_constant_lane(inst, 0)};
         for (int i = 1; inst->lanes && i < inst->type.lanes; i++)
             node->range = k_union(node->range, (KRange){inst->lanes[i], inst->lanes[i]});
     }
-    return slot->value;
+    return *slot;
 }
 
 KValue k_uniform(KBuilder *k, KType type, int64_t bits)

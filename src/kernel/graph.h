@@ -35,6 +35,7 @@ typedef struct {
     KRange range;
     KScope *scope;   /* NULL for constants, pairs and tuples */
     KValue previous; /* in its block */
+    KValue user;     /* the first numbered instruction whose newest operand it is */
     KValue capture;  /* what stands for it in the last kernel that used it */
 } KNode;
 
@@ -117,6 +118,11 @@ static inline const KInst *k_inst(const KBuilder *k, KValue value)
 static inline KDraft *k_draft(const KBuilder *k, KValue control)
 {
     return (KDraft *)k_inst(k, control)->control;
+}
+
+static inline KValues k_reserve_values(const KBuilder *k, int capacity)
+{
+    return (KValues){NEW_ARRAY(k->arena, KValue, capacity), 0, capacity};
 }
 
 /* ---- Types ---- */
