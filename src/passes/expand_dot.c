@@ -6,12 +6,15 @@
 #include "passes/expander.h"
 
 enum {
-    MIN_ROWS = 4,            /* of a matrix product that is worth register tiles */
-    MIN_WORK = 2048,         /* likewise, in multiplications */
-    PANEL_VECTORS = 2,       /* the width of a panel of the rhs */
-    UNPACKED_BYTES = 32768,  /* a matrix that stays in the nearest cache needs no packing */
-    UNPACKED_ROWS = 16,      /* nor does one that so few rows are multiplied by */
-    TRANSPOSED_READ_COST = 2 /* of an element, where copying one costs 1 */
+    MIN_ROWS = 4,           /* of a matrix product that is worth register tiles */
+    MIN_WORK = 2048,        /* likewise, in multiplications */
+    PANEL_VECTORS = 2,      /* the width of a panel of the rhs */
+    UNPACKED_BYTES = 32768, /* a matrix that stays in the nearest cache needs no packing */
+    UNPACKED_ROWS = 16,     /* nor does one that so few rows are multiplied by */
+    /* For an element, where a plain copy costs 1: a copy that transposes, and a result that its
+     * consumers read transposed. */
+    TRANSPOSED_COPY_COST = 4,
+    TRANSPOSED_READ_COST = 8,
 };
 
 typedef enum { BATCH, FREE, CONTRACTING, GROUP_COUNT } Group;
@@ -197,11 +200,12 @@ static bool suits_matmul(const Factor *lhs, const Factor *rhs, const Target *tar
            result_count(lhs, rhs) >= ceil_div(MIN_WORK, k);
 }
 
-/* How many elements must be copied before a matrix product can read these operands. */
+/* Of the copies that must be made before a matrix product can read these operands. */
 static int64_t copy_cost(const Factor *lhs, const Factor *rhs, const Target *target)
 {
+    int64_t packing = natural_rows(rhs) == CONTRACTING ? 1 : TRANSPOSED_COPY_COST;
     return (needs_no_copy(lhs, natural_rows(lhs)) ? 0 : lhs->source->type.count) +
-           (stays_unpacked(lhs, rhs, target) ? 0 : rhs->source->type.count);
+           (stays_unpacked(lhs, rhs, target) ? 0 : packing * rhs->source->type.count);
 }
 
 static bool better_exchanged(const Factor *first, const Factor *second, const Target *target)

@@ -1,5 +1,7 @@
 /* Expands reductions: recognises their combiners, blocks the long ones, and turns windows into
  * scans or views. */
+#include <stdlib.h>
+
 #include "base/numbers.h"
 #include "passes/constants.h"
 #include "passes/expander.h"
@@ -9,6 +11,7 @@
 enum {
     ROW_BLOCK = 4096,
     COLUMN_BLOCK = 256,
+    WIDE_ROW = 16, /* in elements; with narrower rows, a fold over columns reads memory in order */
     LARGE_FOLD = 1 << 16, /* in elements; a smaller fold over columns is blocked as one over rows */
 };
 
@@ -90,7 +93,7 @@ static Op *build_fold(Builder *builder, const Fold *fold)
     return build_op(builder, &spec);
 }
 
-/* Whether some input has neighbours in memory that go to different results. */
+/* Whether, in some input, the elements that go to one result are all far apart. */
 static bool reads_columns(const Fold *fold)
 {
     for (int i = 0; i < input_count(fold); i++) {
@@ -100,11 +103,23 @@ static bool reads_columns(const Fold *fold)
             strided_from_op(&pattern, input->op, input->type);
         else
             strided_whole(&pattern, input->type);
+        int64_t nearest = INT64_MAX;
         for (int d = 0; d < pattern.rank; d++)
-            if (pattern.strides[d] == 1 && !reduces(fold, d))
-                return true;
+            if (reduces(fold, d) && pattern.strides[d] != 0)
+                nearest = MIN(nearest, llabs(pattern.strides[d]));
+        if (nearest >= WIDE_ROW && nearest != INT64_MAX)
+            return true;
     }
     return false;
+}
+
+static int64_t reduced_extent(const Fold *fold)
+{
+    TensorType shape = fold->inputs[0]->type;
+    int64_t extent = 1;
+    for (int d = 0; d < shape.rank; d++)
+        extent *= reduces(fold, d) ? shape.dims[d] : 1;
+    return extent;
 }
 
 /* Chooses a dimension to cut into blocks of `*block`, so that one block with the reduced
@@ -112,11 +127,8 @@ static bool reads_columns(const Fold *fold)
 static int choose_blocks(const Fold *fold, int64_t *block)
 {
     TensorType shape = fold->inputs[0]->type;
-    int64_t extent = 1;
-    for (int d = 0; d < shape.rank; d++)
-        extent *= reduces(fold, d) ? shape.dims[d] : 1;
     int64_t limit = shape.count >= LARGE_FOLD && reads_columns(fold) ? COLUMN_BLOCK : ROW_BLOCK;
-    if (extent < 2 * limit || shape.rank == MAX_RANK)
+    if (reduced_extent(fold) < 2 * limit || shape.rank == MAX_RANK)
         return -1;
 
     int dim = shape.rank - 1;
@@ -269,6 +281,7 @@ static bool indices_ascend(Value *const *operands, Ints dims)
            is_constant_zero(operands[3]) && !element_is(operands[0]->type.element, CLASS_COMPLEX);
 }
 
+/* Returns the elements of the result, in some shape. */
 static Value *build_simple_fold(Builder *builder, Combiner combiner, Value *const *operands,
                                 uint64_t reduced)
 {
@@ -278,9 +291,9 @@ static Value *build_simple_fold(Builder *builder, Combiner combiner, Value *cons
         .initials = {accumulated(builder, operands[1], combiner)},
         .reduced = reduced,
     };
-    Value *result =
-        reduced ? build_blocked_fold(builder, &fold)
-                : build_binary(builder, combiner_ops[combiner], fold.initials[0], fold.inputs[0]);
+    Value *result = reduced_extent(&fold) > 1 ? build_blocked_fold(builder, &fold)
+                                              : build_binary(builder, combiner_ops[combiner],
+                                                             fold.initials[0], fold.inputs[0]);
     return build_convert(builder, result, operands[0]->type.element);
 }
 

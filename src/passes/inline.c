@@ -182,6 +182,10 @@ static void inline_op(Rewriter *rewriter, const Op *op)
 Module *inline_calls(Arena *arena, const Module *module)
 {
     Module *result = empty_module_like(arena, module);
+    if (module->functions.count == 1) {
+        module_add(arena, result, module->functions.at[0]);
+        return result;
+    }
     Plan *plans = plan_inlining(arena, module);
     Inliner inliner = {.rewriter = {.module = result, .rewrite_op = inline_op}, .plans = plans};
     int entry = module->functions.count - 1;

@@ -16,6 +16,13 @@ typedef struct {
     bool misses; /* a constant start is out of range, so that every element is dropped */
 } Access;
 
+static void add_start(Access *access, Value *start, int64_t stride, int64_t limit)
+{
+    access->operands[access->tensor_count + access->start_count] = start;
+    access->start_strides[access->start_count] = stride;
+    access->start_limits[access->start_count++] = limit;
+}
+
 static void add_constant_start(Access *access, ElementType element, int64_t start, int64_t stride,
                                int64_t limit)
 {
@@ -33,26 +40,26 @@ static void map_access(Access *access, Simplifier *simplifier, const Op *op)
     access->tensor_count = op->operand_count - start_count;
     const Value *shaped = op->code == OP_PUT ? op->operands[op->result_count] : op->results;
     strided_from_op(&access->pattern, op, shaped->type);
-    access->operands = mapped_list(&simplifier->rewriter, op->operand_count, op->operands);
-    access->start_strides = NEW_ARRAY(arena, int64_t, start_count);
-    access->start_limits = NEW_ARRAY(arena, int64_t, start_count);
+    /* These have room for the start of a take that this one reads through. */
+    access->operands = NEW_ARRAY(arena, Value *, op->operand_count + 1);
+    access->start_strides = NEW_ARRAY(arena, int64_t, start_count + 1);
+    access->start_limits = NEW_ARRAY(arena, int64_t, start_count + 1);
+    for (int i = 0; i < access->tensor_count; i++)
+        access->operands[i] = mapped(&simplifier->rewriter, op->operands[i]);
     access->start_count = 0;
     access->drop = op->code == OP_PUT && op_number(op, PUT_DROP);
     access->misses = false;
 
-    Value **starts = access->operands + access->tensor_count;
     for (int i = 0; i < start_count; i++) {
         int64_t stride = op->attrs[START_STRIDES].at[i];
         int64_t limit = op->attrs[START_LIMITS].at[i];
-        Value *start = splat_scalar(starts[i]) ? splat_scalar(starts[i]) : starts[i];
+        Value *start = mapped(&simplifier->rewriter, op->operands[access->tensor_count + i]);
+        start = splat_scalar(start) ? splat_scalar(start) : start;
         int64_t number = 0;
-        if (is_integer_constant(start, &number)) {
+        if (is_integer_constant(start, &number))
             add_constant_start(access, start->type.element, number, stride, limit);
-        } else if (access->drop || (limit > 0 && stride != 0)) {
-            starts[access->start_count] = start;
-            access->start_strides[access->start_count] = stride;
-            access->start_limits[access->start_count++] = limit;
-        }
+        else if (access->drop || (limit > 0 && stride != 0))
+            add_start(access, start, stride, limit);
     }
 }
 
@@ -73,28 +80,37 @@ static void bind_access(Simplifier *simplifier, const Op *op, const Access *acce
     bind_results(&simplifier->rewriter, op, emit_op(simplifier, &spec));
 }
 
-/* Lets a take of a view read that view's operand, if strides can say so. To that end, each start
- * counts as one more dimension. */
-static void take_through_view(Access *take)
+/* Lets a take of a view, or of a take, read that op's operand if strides can say so. To that end,
+ * each start counts as one more dimension. */
+static bool take_through(Access *take, const Op *inner)
 {
-    const Value *x = take->operands[0];
     int rank = take->pattern.rank;
     if (rank + take->start_count > MAX_STRIDED_RANK)
-        return;
+        return false;
     Strided view;
     Strided composed;
     Reach reach;
-    strided_from_op(&view, x->op, x->type);
+    strided_from_op(&view, inner, inner->results->type);
     strided_coalesce(&view);
     for (int i = 0; i < take->start_count; i++)
         strided_append(&take->pattern, take->start_limits[i] + 1, take->start_strides[i]);
-    if (strided_compose(&take->pattern, &view, &composed, &reach)) {
-        take->operands[0] = x->op->operands[0];
+    bool composes = strided_compose(&take->pattern, &view, &composed, &reach);
+    if (composes) {
+        take->operands[0] = inner->operands[0];
         take->pattern = composed;
         for (int i = 0; i < take->start_count; i++)
             take->start_strides[i] = composed.strides[rank + i];
     }
     take->pattern.rank = rank;
+    return composes;
+}
+
+/* Whether `x` is a row, taken in a loop from a table that the loop does not change. Reading any
+ * other table later than the row was taken could keep a put from working in place. */
+static bool is_row_of_table(const Value *x)
+{
+    return defined_by(x, OP_TAKE) && x->op->operand_count == 2 &&
+           x->op->operands[1]->type.rank == 0 && x->op->operands[0]->block != x->block;
 }
 
 static bool take_moves(const Access *take)
@@ -111,8 +127,12 @@ void simplify_take(Simplifier *simplifier, const Op *op)
     map_access(&take, simplifier, op);
     if (defined_by(take.operands[0], OP_RESHAPE))
         take.operands[0] = take.operands[0]->op->operands[0];
-    if (defined_by(take.operands[0], OP_VIEW))
-        take_through_view(&take);
+    const Value *x = take.operands[0];
+    if (defined_by(x, OP_VIEW))
+        take_through(&take, x->op);
+    else if (take.start_count == 1 && is_row_of_table(x) && take_through(&take, x->op))
+        add_start(&take, x->op->operands[1], op_number(x->op, START_STRIDES),
+                  op_number(x->op, START_LIMITS));
     if (take_moves(&take))
         bind_access(simplifier, op, &take);
     else
