@@ -31,6 +31,8 @@ static Error *bind_argument(Binding *binding, int index)
 {
     const Port *port = &binding->signature->arguments[index];
     Buffer *buffer = binding->arguments[index];
+    ArgumentState *state = &binding->states[index];
+    *state = (ArgumentState){.donated = port->donated};
     if (!fits(port, buffer))
         return errorf(ERROR_INVALID_ARGUMENT, "expected %s, but got %s", port_name(port).text,
                       port_name(&buffer->port).text);
@@ -38,8 +40,6 @@ static Error *bind_argument(Binding *binding, int index)
     if (error)
         return error;
     binding->held++;
-    ArgumentState *state = &binding->states[index];
-    *state = (ArgumentState){.donated = port->donated};
     binding->addresses[index] = buffer->data;
     if (port_same_layout(port, &buffer->port))
         return NULL;
@@ -77,7 +77,7 @@ static Error *bind_arguments(Binding *binding, const RunArguments *given)
     for (size_t i = 0; i < given->kept_count; i++)
         if (given->kept[i] >= 0 && given->kept[i] < count)
             binding->states[given->kept[i]].donated = false;
-    for (int i = 0; i < binding->held; i++) {
+    for (int i = 0; i < count; i++) {
         Error *error = binding->states[i].donated ? check_passed_once(binding, i) : NULL;
         if (error)
             return error;
