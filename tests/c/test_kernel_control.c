@@ -1,0 +1,192 @@
+/* Loops, branches, calls and kernels from the builder, run against plain C. */
+#include "kernel_trial.h"
+
+enum { MAX_LANES = 64, GRID = 37 };
+
+static KValue with(KBuilder *k, KOp op, KValue x, int64_t bits)
+{
+    return k_binary(k, op, x, k_bits(k, k_type(k, x).kind, bits));
+}
+
+static KValue is_odd(KBuilder *k, KValue x)
+{
+    return k_compare(k, K_NE, with(k, K_AND, x, 1), k_bits(k, k_type(k, x).kind, 0));
+}
+
+static KValue word(KBuilder *k, KValue base, int index)
+{
+    return k_load(k, K_I64, k_at(base, 8 * index));
+}
+
+/* Counts each lane's Collatz steps. The carries are a tuple of wide values, and a mask that is
+ * handed back in the other width. */
+static void build_collatz(KBuilder *k, const KValue *arguments, void *context)
+{
+    int lanes = *(int *)context;
+    KValue x = k_load(k, K_I64, trial_elements(arguments[0], 0, K_I64, lanes));
+    KValue carries[2] = {k_tuple(k, x, k_splat(k, k_bits(k, K_I32, 0), lanes)),
+                         k_splat(k, k_bits(k, K_MASK32, 1), lanes)};
+    k_begin_while(k, 2, carries);
+    k_while_test(k, k_any(k, carries[1]));
+    x = k_field(k, carries[0], 0);
+    KValue next =
+        k_select(k, is_odd(k, x), with(k, K_ADD, with(k, K_MUL, x, 3), 1), with(k, K_SDIV, x, 2));
+    KValue stepped = k_tuple(k, next, with(k, K_ADD, k_field(k, carries[0], 1), 1));
+    carries[0] = k_select(k, carries[1], stepped, carries[0]);
+    carries[1] = k_compare(k, K_NE, k_field(k, carries[0], 0), k_int(k, 1));
+    k_poll(k);
+    k_end_while(k, carries);
+    k_store(k, trial_elements(arguments[1], 0, K_I32, lanes), k_field(k, carries[0], 1));
+}
+
+static void while_carries_tuples_and_masks(void **state)
+{
+    int64_t starts[MAX_LANES];
+    for (int i = 0; i < MAX_LANES; i++)
+        starts[i] = 2 + 5 * i;
+    for (int lanes = 1; lanes <= MAX_LANES; lanes *= lanes == 1 ? 4 : 2) {
+        int32_t counts[MAX_LANES];
+        Trial trial = {*(int *)*state, build_collatz, &lanes, .arguments = {starts, counts}};
+        if (!trial_run(&trial))
+            continue;
+        assert_int_equal(trial.status, STATUS_OK);
+        for (int i = 0; i < lanes; i++) {
+            int count = 0;
+            for (int64_t x = starts[i]; x != 1; count++)
+                x = x % 2 ? 3 * x + 1 : x / 2;
+            assert_int_equal(counts[i], count);
+        }
+        trial.stop = STATUS_CANCELLED;
+        trial_run(&trial);
+        assert_int_equal(trial.status, STATUS_CANCELLED);
+    }
+}
+
+/* Swaps two carries each trip, through an if whose branches each yield a scalar and a vector. */
+static void build_swaps(KBuilder *k, const KValue *arguments, void *context)
+{
+    int lanes = *(int *)context;
+    KValue start = k_load(k, K_I64, trial_elements(arguments[0], 0, K_I64, lanes));
+    KValue carries[3] = {start, k_splat(k, k_int(k, 5), lanes), word(k, arguments[0], 0)};
+    KValue i = k_begin_for(k, k_int(k, -2), arguments[2], 3, 3, carries);
+    KValue sum = k_binary(k, K_ADD, carries[0], carries[2]);
+    k_begin_if(k, is_odd(k, i), false);
+    k_else(k, 2, (KValue[]){i, sum});
+    KValue yields[2] = {carries[1], carries[2]};
+    k_end_if(k, yields);
+    carries[0] = k_binary(k, K_XOR, carries[1], yields[1]);
+    carries[1] = k_binary(k, K_ADD, yields[0], sum);
+    k_end_for(k, carries);
+    k_store(k, trial_elements(arguments[1], 0, K_I64, lanes), carries[0]);
+}
+
+static void for_and_if_join_scalars_with_vectors(void **state)
+{
+    int64_t starts[MAX_LANES];
+    for (int i = 0; i < MAX_LANES; i++)
+        starts[i] = 7 + i * i;
+    for (int lanes = 1; lanes <= MAX_LANES; lanes *= 4)
+        for (intptr_t end = -3; end < 30; end += 4) {
+            int64_t results[MAX_LANES];
+            Trial trial = {*(int *)*state, build_swaps, &lanes,
+                           .arguments = {starts, results, (void *)end}};
+            if (!trial_run(&trial))
+                continue;
+            for (int lane = 0; lane < lanes; lane++) {
+                int64_t a = starts[lane];
+                int64_t b = 5;
+                for (int64_t i = -2; i < end; i += 3) {
+                    int64_t sum = a + starts[0];
+                    a = b ^ (i & 1 ? sum : starts[0]);
+                    b = (i & 1 ? i : b) + sum;
+                }
+                assert_int_equal(results[lane], a);
+            }
+        }
+}
+
+/* Squares the word at its parameter. It is built on first use, in the middle of its caller. */
+static int square_function(KBuilder *k)
+{
+    int function = k_find_function(k, "square");
+    if (function >= 0)
+        return function;
+    KValue address;
+    function = k_begin_function(k, "square", 1, &address);
+    KValue x = word(k, address, 0);
+    k_store(k, k_at(address, 0), k_binary(k, K_MUL, x, x));
+    k_end_function(k);
+    return function;
+}
+
+static KValue square(KBuilder *k, KValue x)
+{
+    KValue address = k_transient(k, 8);
+    k_store(k, k_at(address, 0), x);
+    k_call(k, square_function(k), 1, &address);
+    return word(k, address, 0);
+}
+
+/* Each row is a launch that captures a value of every kind. */
+static void build_launches(KBuilder *k, const KValue *arguments, void *context)
+{
+    (void)context;
+    KValue snapshot = k_snapshot(k);
+    KValue row = k_begin_for(k, k_int(k, 0), k_int(k, 3), 1, 0, NULL);
+    KValue odd = is_odd(k, row);
+    KValue narrow = k_convert(k, K_NARROW, K_I32, square(k, with(k, K_ADD, row, 2)));
+    KValue single = k_convert(k, K_INT_TO_FLOAT, K_F32, narrow);
+    KValue twice = k_convert(k, K_INT_TO_FLOAT, K_F64, with(k, K_MUL, row, 2));
+    KValue line = k_binary(k, K_ADD, arguments[1], with(k, K_MUL, row, GRID * 8));
+    KValue point = k_begin_kernel(k, GRID, 5);
+    KAccess input = trial_elements(arguments[0], point, K_F64, 1);
+    input.snapshot = snapshot;
+    KValue x =
+        k_fma(k, k_load(k, K_F64, input), twice, k_convert(k, K_FLOAT_RESIZE, K_F64, single));
+    k_begin_if(k, odd, true);
+    KValue count = k_binary(k, K_ADD, square(k, point), k_convert(k, K_SEXT, K_I64, narrow));
+    KValue extra = k_convert(k, K_INT_TO_FLOAT, K_F64, count);
+    k_else(k, 1, &extra);
+    extra = twice;
+    k_end_if(k, &extra);
+    k_store(k, trial_elements(line, point, K_F64, 1), k_binary(k, K_ADD, x, extra));
+    k_store(k, k_at(k_worker_scratch(k), 0), point);
+    k_end_kernel(k);
+    k_end_for(k, NULL);
+    k_store(k, k_at(k_worker_scratch(k), 8), k_int(k, 42));
+}
+
+static void kernels_capture_and_call(void **state)
+{
+    double input[GRID];
+    double output[3][GRID];
+    int64_t scratch[2];
+    for (int i = 0; i < GRID; i++)
+        input[i] = 0.5 * i;
+    Trial trial = {*(int *)*state, build_launches, .arguments = {input, output},
+                   .worker_scratch = scratch};
+    if (!trial_run(&trial))
+        return;
+    for (int row = 0; row < 3; row++)
+        for (int i = 0; i < GRID; i++) {
+            int narrow = (row + 2) * (row + 2);
+            double extra = row % 2 ? i * i + narrow : 2 * row;
+            assert_true(output[row][i] == input[i] * 2 * row + narrow + extra);
+        }
+    assert_in_range(scratch[0], 1, GRID - 1);
+    assert_int_equal(scratch[1], 42);
+}
+
+int main(void)
+{
+    int failures = 0;
+    for (int target = 0; target < TRIAL_TARGETS; target++) {
+        const struct CMUnitTest tests[] = {
+            cmocka_unit_test_prestate(while_carries_tuples_and_masks, &target),
+            cmocka_unit_test_prestate(for_and_if_join_scalars_with_vectors, &target),
+            cmocka_unit_test_prestate(kernels_capture_and_call, &target),
+        };
+        failures += cmocka_run_group_tests(tests, NULL, NULL);
+    }
+    return failures;
+}
