@@ -47,10 +47,6 @@ static KValue expand_unsigned_high(KBuilder *k, KValue a, KValue b)
 
 static KValue expand_signed_high(KBuilder *k, KType type, KValue a, KValue b)
 {
-    if (type.kind == K_I32 && type.lanes == 1) {
-        a = k_widen(k, a);
-        return k_convert(k, K_NARROW, K_I32, high_word(k, k_binary(k, K_MUL, a, k_widen(k, b))));
-    }
     int top = k_kind_bits(type.kind) - 1;
     KValue high = k_binary(k, K_UMUL_HIGH, a, b);
     high = k_binary(k, K_SUB, high, k_binary(k, K_AND, k_with(k, K_SAR, a, top), b));
@@ -90,43 +86,14 @@ static KValue expand_absolute(KBuilder *k, KType type, KValue x)
     return k_select(k, negative, k_unary(k, K_NEG, x), x);
 }
 
-/* Adds the comparison as it is or with its operands swapped, if the target has either. */
-static KValue try_compare(KBuilder *k, KPredicate predicate, KValue a, KValue b)
-{
-    KInst inst = {
-        .op = K_COMPARE, .type = k_mask_type(k_type(k, a)), .args = {a, b}, .imm = predicate};
-    if (!k_takes(k, &inst)) {
-        inst.args[0] = b;
-        inst.args[1] = a;
-        inst.imm = k_swap_predicate(predicate);
-    }
-    return k_takes(k, &inst) ? k_number(k, &inst, k_full_range(inst.type.kind)) : 0;
-}
-
+/* Flipping the sign bits turns the unsigned order into the signed one. */
 static KValue expand_compare(KBuilder *k, KPredicate predicate, KValue a, KValue b)
 {
-    KKind kind = k_type(k, a).kind;
-    KValue mask = try_compare(k, predicate, a, b);
-    if (mask || k_kind_is_float(kind))
-        return mask;
-    if (predicate >= K_BELOW) {
-        a = k_with(k, K_XOR, a, k_sign_bit(kind));
-        b = k_with(k, K_XOR, b, k_sign_bit(kind));
-        return k_compare(k, (KPredicate)(predicate - K_BELOW + K_LT), a, b);
-    }
-    KRange full = k_full_range(kind);
-    if (k_is_constant(k, b, NULL) && predicate == K_LE && k_range(k, b).high < full.high)
-        return try_compare(k, K_LT, a, k_with(k, K_ADD, b, 1));
-    if (k_is_constant(k, b, NULL) && predicate == K_GE && k_range(k, b).low > full.low)
-        return try_compare(k, K_GT, a, k_with(k, K_ADD, b, -1));
-    mask = try_compare(k, k_invert_predicate(predicate), a, b);
-    if (!mask)
+    if (predicate < K_BELOW || predicate == K_UNORDERED)
         return 0;
-    /* Not through k_not, which would turn the comparison back. */
-    KInst inst = {.op = K_XOR, .type = k_type(k, mask)};
-    inst.args[0] = mask;
-    inst.args[1] = k_uniform(k, inst.type, 1);
-    return k_number(k, &inst, k_full_range(inst.type.kind));
+    int64_t sign = k_sign_bit(k_type(k, a).kind);
+    a = k_with(k, K_XOR, a, sign);
+    return k_compare(k, k_signed_predicate(predicate), a, k_with(k, K_XOR, b, sign));
 }
 
 /* ---- Conversions ---- */
@@ -138,8 +105,6 @@ static KValue plus(KBuilder *k, KValue x, double number)
 
 static KValue unsigned_word_to_float(KBuilder *k, KKind to, KValue x)
 {
-    if (k_type(k, x).lanes == 1)
-        return k_convert(k, K_INT_TO_FLOAT, to, k_convert(k, K_ZEXT, K_I64, x));
     if (to == K_F64)
         return plus(k, k_convert(k, K_INT_TO_FLOAT, to, k_with(k, K_XOR, x, INT32_MIN)), 0x1p31);
     KValue high = k_convert(k, K_INT_TO_FLOAT, to, k_with(k, K_SHR, x, 16));
@@ -192,8 +157,6 @@ static KValue float_to_long(KBuilder *k, KValue x)
 static KValue float_to_unsigned_word(KBuilder *k, KValue x)
 {
     KType from = k_type(k, x);
-    if (from.lanes == 1)
-        return k_convert(k, K_NARROW, K_I32, k_convert(k, K_FLOAT_TO_INT, K_I64, x));
     KValue large = k_compare(k, K_GE, x, k_float(k, from.kind, 0x1p31));
     KValue rest = k_convert(k, K_FLOAT_TO_INT, K_I32, k_select(k, large, plus(k, x, -0x1p31), x));
     return k_select(k, large, k_with(k, K_XOR, rest, INT32_MIN), rest);
@@ -227,19 +190,12 @@ static KValue expand_whole(KBuilder *k, const KInst *inst)
         return choose(k, K_BELOW, a, b);
     case K_UMAX:
         return choose(k, K_ABOVE, a, b);
-    case K_AND_NOT:
-        return k_binary(k, K_AND, a, k_not(k, b));
     case K_SAR:
         return expand_shift(k, type, a, b);
     case K_MUL_HIGH:
         return expand_signed_high(k, type, a, b);
     case K_UMUL_HIGH:
         return expand_unsigned_high(k, a, b);
-    case K_UMUL_HALVES:
-        if (type.lanes > 1)
-            return 0;
-        a = low_word(k, a);
-        return k_binary(k, K_MUL, a, low_word(k, b));
     case K_POPCOUNT:
         return expand_popcount(k, type, a);
     case K_CLZ:
@@ -253,10 +209,6 @@ static KValue expand_whole(KBuilder *k, const KInst *inst)
         return type.kind == K_I64 ? float_to_long(k, a) : 0;
     case K_FLOAT_TO_UINT:
         return type.kind == K_I64 ? float_to_long(k, a) : float_to_unsigned_word(k, a);
-    case K_MASK_RESIZE:
-        a = k_mask_to_integer(k, a);
-        return k_integer_to_mask(k, k_convert(k, type.kind == K_MASK64 ? K_SEXT : K_NARROW,
-                                              k_integer_kind(type.kind), a));
     default:
         return 0;
     }

@@ -195,6 +195,12 @@ static inline int64_t k_sign_bit(KKind kind)
     return k_normalize(kind, k_kind_bytes(kind) == 8 ? INT64_MIN : INT32_MIN);
 }
 
+/* The signed form of an unsigned predicate. */
+static inline KPredicate k_signed_predicate(KPredicate predicate)
+{
+    return (KPredicate)(predicate - K_BELOW + K_LT);
+}
+
 static inline int64_t k_constant_lane(const KInst *constant, int lane)
 {
     return constant->lanes ? constant->lanes[lane] : constant->imm;
@@ -284,8 +290,5 @@ void k_order_operands(const KBuilder *k, KInst *inst);
 KValue k_simplify(KBuilder *k, const KInst *inst);
 KValue k_divide_by_constant(KBuilder *k, const KInst *inst);
 KValue k_expand(KBuilder *k, const KInst *inst);
-
-KPredicate k_swap_predicate(KPredicate predicate);
-KPredicate k_invert_predicate(KPredicate predicate); /* for integers */
 
 #endif

@@ -216,12 +216,13 @@ static KValue join_constants(KBuilder *k, const KInst *low, const KInst *high)
 KValue k_join(KBuilder *k, KValue low, KValue high)
 {
     if (k_inst(k, low)->op == K_TUPLE) {
+        int lanes = k_common_type(k, low, high).lanes;
+        low = k_splat(k, low, lanes);
+        high = k_splat(k, high, lanes);
         KValue first = k_join(k, k_field(k, low, 0), k_field(k, high, 0));
         return k_tuple(k, first, k_join(k, k_field(k, low, 1), k_field(k, high, 1)));
     }
     KType half = k_common_type(k, low, high);
-    if (half.lanes == 1 && low == high)
-        return low; /* as k_half leaves a scalar in a tuple */
     assert(k_type_bytes(half) >= K_MIN_VECTOR_BYTES);
     low = k_coerce(k, low, half);
     high = k_coerce(k, high, half);

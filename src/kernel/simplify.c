@@ -5,7 +5,7 @@
 /* How many levels of a 32-bit sum are redone in 64 bits. */
 enum { WIDENING_DEPTH = 4 };
 
-KPredicate k_swap_predicate(KPredicate predicate)
+static KPredicate swap_predicate(KPredicate predicate)
 {
     static const KPredicate swapped[] = {
         [K_EQ] = K_EQ,
@@ -23,7 +23,8 @@ KPredicate k_swap_predicate(KPredicate predicate)
     return swapped[predicate];
 }
 
-KPredicate k_invert_predicate(KPredicate predicate)
+/* For integers only. */
+static KPredicate invert_predicate(KPredicate predicate)
 {
     static const KPredicate inverted[] = {
         [K_EQ] = K_NE,          [K_NE] = K_EQ,          [K_LT] = K_GE,
@@ -79,7 +80,7 @@ void k_order_operands(const KBuilder *k, KInst *inst)
     inst->args[0] = b;
     inst->args[1] = a;
     if (inst->op == K_COMPARE)
-        inst->imm = k_swap_predicate((KPredicate)inst->imm);
+        inst->imm = swap_predicate((KPredicate)inst->imm);
 }
 
 /* (x op c) op d is x op (c op d). */
@@ -251,7 +252,7 @@ static KValue invert_compare(KBuilder *k, KValue mask)
     KInst inst = *k_inst(k, mask);
     if (inst.op != K_COMPARE || !k_kind_is_integer(k_type(k, inst.args[0]).kind))
         return 0;
-    inst.imm = k_invert_predicate((KPredicate)inst.imm);
+    inst.imm = invert_predicate((KPredicate)inst.imm);
     return k_takes(k, &inst) ? k_build(k, inst) : 0;
 }
 
@@ -312,7 +313,7 @@ static KValue simplify_compare(KBuilder *k, const KInst *inst)
         return k_select(k, select->args[0], taken, k_compare(k, predicate, select->args[2], b));
     }
     if (predicate >= K_BELOW && is_non_negative(k, a) && is_non_negative(k, b))
-        return k_compare(k, (KPredicate)(predicate - K_BELOW + K_LT), a, b);
+        return k_compare(k, k_signed_predicate(predicate), a, b);
     return 0;
 }
 

@@ -187,6 +187,32 @@ static void folds_lane_moves(void)
     assert_int_equal(k_from_lanes(k, 8, scalars), x);
 }
 
+static void moves_lanes_of_constants_and_splats(void)
+{
+    KValue constant = k_vector(k, K_I64, 4, (int64_t[]){1, 2, 3, 4});
+    assert_int_equal(k_shuffle(k, constant, k_int(k, 9), (int64_t[]){3, 4, 0, 0}),
+                     k_vector(k, K_I64, 4, (int64_t[]){4, 9, 1, 1}));
+    int64_t bits;
+    assert_true(k_is_constant(k, k_splat(k, k_int(k, 6), 32), &bits));
+    assert_int_equal(bits, 6);
+    KValue loaded = unknown(K_F32, 1);
+    assert_int_equal(k_extract(k, k_half(k, k_splat(k, loaded, 8), true), 2), loaded);
+    KValue joined = k_join(k, k_tuple(k, constant, n), k_tuple(k, constant, m));
+    assert_int_equal(k_extract(k, k_field(k, joined, 1), 3), n);
+    assert_int_equal(k_extract(k, k_field(k, joined, 1), 4), m);
+}
+
+static void fits_addresses_to_the_address_mode(void)
+{
+    KAccess access = {.base = with(K_ADD, memory, 100), .scale = 2, .lanes = 1, .active = 1};
+    access.index = with(K_MUL, with(K_ADD, n, 3), 4);
+    k_prefetch(k, access);
+    finish();
+    assert_int_equal(module->functions.at[0]->body.insts.count, 1);
+    assert_int_equal(find(K_PREFETCH)->scale, 8);
+    assert_int_equal(find(K_PREFETCH)->imm, 124);
+}
+
 static void divides_by_constants_without_dividing(void)
 {
     keep(with(K_SDIV, n, 7));
@@ -421,6 +447,34 @@ static void prints_a_module(void)
                         "}\n");
 }
 
+static void prints_vectors_and_branches(void)
+{
+    k_begin_if(k, k_compare(k, K_BELOW, n, m), true);
+    KValue x = unknown(K_I32, 4);
+    keep(k_shuffle(k, x, k_vector(k, K_I32, 4, (int64_t[]){5, 6, 7, 8}), (int64_t[]){1, 4, 0, 7}));
+    k_else(k, 0, NULL);
+    k_call_import(k, "other", 1, &n);
+    k_end_if(k, NULL);
+    finish();
+    Text text = {.arena = k_arena(k)};
+    k_print(&text, module);
+    assert_string_equal(text_string(&text),
+                        "import 0 other\n"
+                        "function 0 entry (%1: i64, %2: i64, %3: i64, %4: i64) {\n"
+                        "  %5: mask32 = compare below %3, %4\n"
+                        "  if %5, rare {\n"
+                        "    %7: i32x4 = load [%2]\n"
+                        "    %9: i32x4 = shuffle %7, <5 6 7 8>, <1 4 0 7>\n"
+                        "    store [%2], %9\n"
+                        "  } else {\n"
+                        "    %11: i64 = load [%1]\n"
+                        "    %12: i64 = load [%11]\n"
+                        "    %13: i32 = call %12 with (%1, %3)\n"
+                        "    check %13\n"
+                        "  }\n"
+                        "}\n");
+}
+
 /* ---- Faults ---- */
 
 static void use_after_loop(void)
@@ -484,6 +538,8 @@ int main(void)
         CASE(keeps_inexact_float_identities),
         CASE(applies_integer_identities),
         CASE(folds_lane_moves),
+        CASE(moves_lanes_of_constants_and_splats),
+        CASE(fits_addresses_to_the_address_mode),
         CASE(divides_by_constants_without_dividing),
         CASE(knows_loop_ranges),
         CASE(drops_wraps_and_clamps),
@@ -497,6 +553,7 @@ int main(void)
         CASE(captures_scalars_with_their_ranges),
         CASE(takes_long_chains),
         CASE(prints_a_module),
+        CASE(prints_vectors_and_branches),
         cmocka_unit_test(reports_faults),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -105,6 +105,50 @@ static void for_and_if_join_scalars_with_vectors(void **state)
         }
 }
 
+/* Mixes a mask of each width with a scalar truth value, through an if that yields a tuple, inside
+ * a loop of one trip. */
+static void build_masks(KBuilder *k, const KValue *arguments, void *context)
+{
+    int lanes = *(int *)context;
+    KValue x = k_load(k, K_I64, trial_elements(arguments[0], 0, K_I64, lanes));
+    KValue wide = is_odd(k, x);
+    KValue narrow = is_odd(k, k_convert(k, K_NARROW, K_I32, with(k, K_SHR, x, 1)));
+    KValue flag = is_odd(k, arguments[2]);
+    KValue both = k_tuple(k, wide, k_splat(k, k_float(k, K_F32, 0), lanes));
+    k_begin_for(k, k_int(k, 0), k_int(k, 1), 1, 1, &both);
+    k_begin_if(k, is_odd(k, with(k, K_SHR, arguments[2], 1)), false);
+    both = k_tuple(k, k_select(k, flag, wide, narrow), k_float(k, K_F32, -1));
+    k_else(k, 1, &both);
+    KValue small = k_convert(k, K_INT_TO_FLOAT, K_F32, with(k, K_AND, x, 0xff));
+    both = k_tuple(k, k_binary(k, K_XOR, k_compare(k, K_LT, narrow, wide), flag), small);
+    k_end_if(k, &both);
+    k_end_for(k, &both);
+    KValue result = k_select(k, k_field(k, both, 0), k_field(k, both, 1), k_float(k, K_F32, 0.5));
+    k_store(k, trial_elements(arguments[1], 0, K_F32, lanes), result);
+}
+
+static void masks_of_both_widths_mix(void **state)
+{
+    int64_t input[MAX_LANES];
+    for (int i = 0; i < MAX_LANES; i++)
+        input[i] = 7 * i + 1;
+    for (int lanes = 1; lanes <= MAX_LANES; lanes *= lanes == 1 ? 4 : 2)
+        for (intptr_t flags = 0; flags < 4; flags++) {
+            float output[MAX_LANES];
+            Trial trial = {*(int *)*state, build_masks, &lanes,
+                           .arguments = {input, output, (void *)flags}};
+            if (!trial_run(&trial))
+                continue;
+            for (int i = 0; i < lanes; i++) {
+                bool wide = input[i] & 1;
+                bool narrow = input[i] & 2;
+                bool mask = flags & 2 ? (flags & 1 ? wide : narrow) : (narrow < wide) ^ (flags & 1);
+                float value = flags & 2 ? -1 : (float)(input[i] & 0xff);
+                assert_true(output[i] == (mask ? value : 0.5F));
+            }
+        }
+}
+
 /* Squares the word at its parameter. It is built on first use, in the middle of its caller. */
 static int square_function(KBuilder *k)
 {
@@ -184,6 +228,7 @@ int main(void)
         const struct CMUnitTest tests[] = {
             cmocka_unit_test_prestate(while_carries_tuples_and_masks, &target),
             cmocka_unit_test_prestate(for_and_if_join_scalars_with_vectors, &target),
+            cmocka_unit_test_prestate(masks_of_both_widths_mix, &target),
             cmocka_unit_test_prestate(kernels_capture_and_call, &target),
         };
         failures += cmocka_run_group_tests(tests, NULL, NULL);
