@@ -11,7 +11,7 @@
 
 #if defined(__SANITIZE_ADDRESS__)
 /* A chunk for each allocation lets the sanitizer see where it ends. */
-enum { FIRST_CHUNK = 0, LARGEST_CHUNK = 0 };
+enum { FIRST_CHUNK = 4, LARGEST_CHUNK = 4 };
 #else
 enum { FIRST_CHUNK = 32 << 10, LARGEST_CHUNK = 1 << 20 };
 #endif

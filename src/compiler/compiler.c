@@ -118,6 +118,7 @@ static void run_pipeline(Arena *arena, void *context)
     advance(job, "inline", inline_calls(arena, job->module));
     advance(job, "expand", expand(arena, job->module, target));
     advance(job, "simplify", simplify(arena, job->module));
+    advance(job, "layout", choose_layouts(arena, job->module));
     advance(job, "contract", contract_multiply_adds(arena, job->module));
 
     Plan **plans = fuse_functions(job);

@@ -104,7 +104,7 @@ static KValue compute(Lowering *l, const Value *value, Index index)
     case OP_REDUCE:
         return reduced_element(l, value, index);
     case OP_UNDEFINED:
-        return constant_element(l->k, value->type.element, zeros);
+        return element_from_bytes(l->k, value->type.element, zeros);
     default:
         op_fail(l->arena, op, ERROR_INTERNAL, "it cannot be computed element by element");
     }

@@ -139,7 +139,7 @@ static KValue scalar_at(Lowering *l, const Value *value, int64_t at)
     if (!defined_by(value, OP_CONSTANT))
         return binding_of(l, value)->scalars[at];
     const char *bytes = value->op->data;
-    return constant_element(l->k, value->type.element,
+    return element_from_bytes(l->k, value->type.element,
                             bytes + at * element_bytes(value->type.element));
 }
 

@@ -15,7 +15,7 @@ KKind element_kind(ElementType element);
 ElementType part_element(ElementType element);
 
 /* `bytes` holds one element as in memory, perhaps unaligned. */
-KValue constant_element(KBuilder *k, ElementType element, const void *bytes);
+KValue element_from_bytes(KBuilder *k, ElementType element, const void *bytes);
 
 /* These set `access.storage` themselves. */
 KValue load_element(KBuilder *k, ElementType element, KAccess access);

@@ -58,13 +58,13 @@ static KValue to_stored(KBuilder *k, ElementType element, KValue value)
     return element_info[element].bits < 8 ? low_bits(k, element, value) : value;
 }
 
-KValue constant_element(KBuilder *k, ElementType element, const void *bytes)
+KValue element_from_bytes(KBuilder *k, ElementType element, const void *bytes)
 {
     int size = element_bytes(element);
     if (element_is(element, CLASS_COMPLEX)) {
-        KValue real = constant_element(k, part_element(element), bytes);
+        KValue real = element_from_bytes(k, part_element(element), bytes);
         const char *second = (const char *)bytes + size / 2;
-        return k_tuple(k, real, constant_element(k, part_element(element), second));
+        return k_tuple(k, real, element_from_bytes(k, part_element(element), second));
     }
     uint64_t bits = 0;
     memcpy(&bits, bytes, size);

@@ -243,7 +243,7 @@ static bool reads_before_update(const Fuser *f, const Op *op)
 
 static bool stands_alone(const Fuser *f, const Op *op)
 {
-    if (owns_loops(op) || op->code == OP_REDUCE || op->result_count > 1)
+    if (owns_loops(op) || op->code == OP_REDUCE || op->code == OP_STORE || op->result_count > 1)
         return true;
     if (op->code == OP_FOLD)
         return op->operands[0]->type.count > MAX_FUSED_FOLD * op->results[0].type.count;

@@ -120,7 +120,10 @@ static inline Home home_for(TensorType type)
 {
     if (type.count == 0)
         return HOME_NONE;
-    bool whole_vectors = type.rank > 0 && type.dims[type.rank - 1] % 8 == 0;
+    int last = type.rank - 1;
+    while (last > 0 && type.dims[last] == 1)
+        last--;
+    bool whole_vectors = last >= 0 && type.dims[last] % 8 == 0;
     return type.count <= MAX_SSA_ELEMENTS && !whole_vectors ? HOME_SSA : HOME_MEMORY;
 }
 

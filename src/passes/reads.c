@@ -116,7 +116,7 @@ static int64_t even_parts_of(const Op *op)
 
 static bool keeps_index(const Op *op, int i)
 {
-    return op_is(op, OP_ELEMENTWISE) || op->code == OP_RESHAPE ||
+    return op_is(op, OP_ELEMENTWISE) || op->code == OP_RESHAPE || op->code == OP_STORE ||
            (op->code == OP_OVERLAY && i == 0);
 }
 

@@ -1,0 +1,329 @@
+"""Seeded random programs that run alike on NumPy and on JAX.
+
+Values are integers, which wrap, or small whole floats, so every result is exact in any order.
+Run this file to try many seeds: `random_programs.py FIRST COUNT`.
+"""
+
+import math
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+TYPES = [np.int32] * 4 + [np.uint32, np.int64, np.uint8, np.int16]
+EXTENTS = {
+    "tiny": [1, 2, 2, 3, 4, 5, 8],
+    "middle": [1, 2, 3, 4, 7, 8, 16, 17, 24, 33],
+    "large": [2, 3, 16, 64, 100, 128, 257, 512],
+}
+MOST_ELEMENTS = 300_000
+
+
+class OnNumpy:
+    xp = np
+
+    def loop(self, steps, body, carries, counted):
+        for i in range(int(steps)):
+            carries = body(np.int32(i), carries)
+        return carries
+
+    def switch(self, index, branches):
+        return branches[int(index)]()
+
+    def call(self, function, operands):
+        return function(*operands)
+
+    def update(self, x, where, new, add):
+        x = np.array(x)
+        if add:
+            np.add.at(x, where, new)
+        else:
+            x[where] = new
+        return x
+
+    def window(self, x, starts, sizes):
+        starts = [np.clip(s, 0, n - size) for s, n, size in zip(starts, x.shape, sizes)]
+        return tuple(slice(s, s + size) for s, size in zip(starts, sizes))
+
+    def dynamic_slice(self, x, starts, sizes):
+        return x[self.window(x, starts, sizes)]
+
+    def dynamic_update(self, x, new, starts):
+        return self.update(x, self.window(x, starts, new.shape), new, False)
+
+    def pad(self, x, config):
+        shape = [lo + hi + n + (n - 1) * gap for n, (lo, hi, gap) in zip(x.shape, config)]
+        where = [slice(lo, n - hi, gap + 1) for n, (lo, hi, gap) in zip(shape, config)]
+        return self.update(np.full(shape, 3, x.dtype), tuple(where), x, False)
+
+
+class OnJax:
+    xp = jnp
+
+    def loop(self, steps, body, carries, counted):
+        if counted:
+            return lax.fori_loop(np.int32(0), steps, body, carries)
+        # The square hides that the loop is counted.
+        return lax.while_loop(
+            lambda state: state[0] * state[0] < steps * steps,
+            lambda state: (state[0] + 1, body(*state)),
+            (np.int32(0), carries),
+        )[1]
+
+    def switch(self, index, branches):
+        return lax.switch(index, branches)
+
+    def call(self, function, operands):
+        return jax.jit(function)(*operands)
+
+    def update(self, x, where, new, add):
+        return x.at[where].add(new) if add else x.at[where].set(new)
+
+    def dynamic_slice(self, x, starts, sizes):
+        return lax.dynamic_slice(x, starts, sizes, allow_negative_indices=False)
+
+    def dynamic_update(self, x, new, starts):
+        return lax.dynamic_update_slice(x, new, starts, allow_negative_indices=False)
+
+    def pad(self, x, config):
+        return lax.pad(x, np.array(3, x.dtype), config)
+
+
+class Generator:
+    """Makes a program while running it. The same seed makes the same one on either backend."""
+
+    def __init__(self, backend, seed, scale, pool, depth=0):
+        self.on, self.xp, self.scale, self.depth = backend, backend.xp, scale, depth
+        self.rng, self.pool = np.random.default_rng(seed), list(pool)
+
+    def pick(self, items):
+        return items[self.rng.integers(len(items))]
+
+    def number(self, low, high):
+        return int(self.rng.integers(low, high + 1))
+
+    def chance(self, probability):
+        return self.rng.random() < probability
+
+    def value(self):
+        """Mostly a recent one, so that chains form."""
+        return self.pool[-min(int(self.rng.geometric(0.35)), len(self.pool))]
+
+    def array(self):
+        x = self.value()
+        return x if x.ndim else self.fit(x, self.shape(), x.dtype)
+
+    def shape(self):
+        while True:
+            shape = tuple(self.pick(EXTENTS[self.scale]) for _ in range(self.number(1, 3)))
+            if math.prod(shape) <= MOST_ELEMENTS:
+                return shape
+
+    def axis(self, x):
+        return self.number(0, x.ndim - 1)
+
+    def fit(self, x, shape, dtype):
+        size = math.prod(shape)
+        if x.shape != shape:
+            copies = -(-size // x.size)
+            x = self.xp.broadcast_to(x.ravel(), (copies, x.size)).ravel()[:size].reshape(shape)
+        return x.astype(dtype)
+
+    def like(self, shape, dtype):
+        same = [x for x in self.pool if x.shape == shape]
+        recent = same[-3:] if same and self.chance(0.85) else [self.value()]
+        return self.fit(self.pick(recent), shape, dtype)
+
+    def index(self, low, high):
+        """A scalar that is known only at run time, or else a constant."""
+        if self.chance(0.2):
+            return self.xp.asarray(self.number(low, high), np.int32) + 0
+        scalars = [x for x in self.pool if x.ndim == 0]
+        x = self.pick(scalars) if scalars and self.chance(0.7) else self.value().ravel()[0]
+        return x.astype(np.int32) % np.int32(high - low + 1) + np.int32(low)
+
+    def small_float(self, x):
+        return (x % 5).astype(self.pick([np.float32, np.float64])) - 2
+
+    def elementwise(self):
+        xp, a = self.xp, self.value()
+        b = self.like(a.shape, a.dtype)
+        recipes = [
+            lambda: a + b, lambda: a - b, lambda: a * b + a, lambda: a ^ (b >> 2),
+            lambda: xp.maximum(a, b), lambda: xp.where(a > b, a + 1, b), lambda: a * 3 + 1,
+            lambda: a.astype(self.pick(TYPES)), lambda: a // 3 + b % 7,
+            lambda: (self.small_float(a) * 3 + 7).astype(a.dtype) + b,
+        ]  # fmt: skip
+        return self.pick(recipes)()
+
+    def broadcast(self):
+        a = self.array()
+        shape = tuple(n if self.chance(0.5) else 1 for n in a.shape)
+        if self.chance(0.3):
+            return a + self.fit(self.xp.arange(math.prod(shape)), shape, a.dtype)
+        return a * self.like(shape, a.dtype)
+
+    def reshape(self):
+        a = self.array()
+        factors = [n for n in (2, 3, 4, 5, 8, 16) if a.size % n == 0] or [1]
+        n = self.pick(factors)
+        return a.reshape(self.pick([(-1,), (n, -1), (-1, n), (-1, *a.shape[1:][-1:])]))
+
+    def rearrange(self):
+        a = self.array()
+        recipes = [
+            lambda: a.transpose(tuple(self.rng.permutation(a.ndim))),
+            lambda: self.xp.flip(a, self.axis(a)),
+            lambda: self.xp.roll(a, self.number(-3, 3), self.axis(a)),
+            lambda: a[self.slices(a)],
+        ]
+        return self.pick(recipes)()
+
+    def slices(self, a):
+        def one(n):
+            if self.chance(0.4):
+                return slice(None)
+            start = self.number(0, min(n - 1, 3)) if self.chance(0.7) else self.number(0, n - 1)
+            return slice(start, max(n - self.number(0, 2), start + 1), self.pick([1, 1, 1, 2, 3]))
+
+        return tuple(one(n) for n in a.shape)
+
+    def concatenate(self):
+        a = self.array()
+        axis = self.axis(a)
+        if self.chance(0.3) and a.ndim < 4:
+            pieces = [self.like(a.shape, a.dtype) for _ in range(self.pick([2, 3, 10]))]
+            return self.xp.stack(pieces, self.number(0, a.ndim))
+        other = a.shape[:axis] + (self.number(1, 9),) + a.shape[axis + 1 :]
+        return self.xp.concatenate([a, self.like(other, a.dtype), a][: self.number(2, 3)], axis)
+
+    def pad(self):
+        a = self.array()
+        widths = [(self.pick([0, 0, 1, 3]), self.pick([0, 0, 2])) for _ in a.shape]
+        return self.on.pad(a, [(*pair, self.pick([0, 0, 0, 1, 2])) for pair in widths])
+
+    def reduce(self):
+        a = self.array()
+        axes = tuple({self.axis(a) for _ in range(self.number(1, 2))})
+        keep = self.chance(0.5)
+        recipes = [
+            lambda: a.sum(axes, a.dtype, keepdims=keep),
+            lambda: a.max(axes, keepdims=keep),
+            lambda: a - a.min(axes, keepdims=True),
+            lambda: a * a.sum(-1, a.dtype, keepdims=True),
+            lambda: a.argmax(axes[0]).astype(np.int32),
+            lambda: self.small_float(a).argmin(axes[0]).astype(np.int32),
+            lambda: self.small_float(a).sum(axes).astype(np.int32),
+            lambda: (a > 2).any(axes).astype(np.int32),
+            lambda: self.xp.cumsum(a, axes[0], a.dtype),
+            lambda: self.xp.sort(a, axes[0]),
+        ]
+        return self.pick(recipes)()
+
+    def dot(self):
+        a = self.array()
+        a = a.swapaxes(-1, -2) if a.ndim > 1 and self.chance(0.3) else a
+        batch = a.shape[:-2] if self.chance(0.5) else ()
+        columns = min(self.pick(EXTENTS[self.scale]), MOST_ELEMENTS // a.size + 1)
+        b = self.like((*batch, a.shape[-1], columns), a.dtype)
+        if self.chance(0.2):
+            return a @ b
+        a = self.small_float(a)
+        return (a @ self.small_float(b).astype(a.dtype)).astype(np.int32)
+
+    def window(self, a):
+        sizes = tuple(self.pick([1, n, self.number(1, n)]) for n in a.shape)
+        return [self.index(-2, n + 1) for n in a.shape], sizes
+
+    def read(self):
+        a = self.array()
+        if self.chance(0.6):
+            return self.on.dynamic_slice(a, *self.window(a))
+        axis = self.axis(a)
+        at = self.like((self.number(1, 20),), np.int32) % np.int32(a.shape[axis])
+        return a[(slice(None),) * axis + (at,)]
+
+    def write(self):
+        a = self.array()
+        if self.chance(0.5):
+            starts, sizes = self.window(a)
+            return self.on.dynamic_update(a, self.like(sizes, a.dtype), starts)
+        where, add = self.slices(a), self.chance(0.5)
+        if self.chance(0.4):
+            at = self.like((self.number(1, 20),), np.int32) % np.int32(len(a))
+            return self.on.update(a, at, self.like((len(at), *a.shape[1:]), a.dtype), True)
+        return self.on.update(a, where, self.like(a[where].shape, a.dtype), add)
+
+    def region(self, models):
+        """A function from extra values to values like `models`. It sees the pool as it is now."""
+        seed, size, pool = self.number(0, 2**30), self.number(0, 5), list(self.pool)
+
+        def run(*values):
+            inner = Generator(self.on, seed, self.scale, [*pool, *values], self.depth + 1)
+            inner.extend(size)
+            return tuple(inner.like(x.shape, x.dtype) for x in models)
+
+        return run
+
+    def control(self):
+        values = tuple(self.value() for _ in range(self.number(1, 3)))
+        kind = self.pick(["for", "for", "while", "switch", "switch", "call"])
+        if kind == "switch":
+            branches = [self.region(values) for _ in range(self.number(2, 3))]
+            results = self.on.switch(self.index(0, len(branches) - 1), branches)
+        elif kind == "call":
+            results = self.on.call(self.region(values), values)
+        else:
+            body = self.region(values)
+            steps = self.index(0, 4) if self.chance(0.7) else np.int32(self.pick([2, 3, 11]))
+            results = self.on.loop(steps, lambda i, c: body(i, *c), values, kind == "for")
+        self.pool += results[:-1]
+        return results[-1]
+
+    def extend(self, count):
+        moves = [self.elementwise] * 4 + [self.rearrange, self.reduce, self.write] * 2
+        moves += [self.broadcast, self.reshape, self.concatenate, self.pad, self.dot, self.read]
+        moves += [self.control] * (2 if self.depth < 3 else 0)
+        for _ in range(count):
+            x = self.xp.asarray(self.pick(moves)())
+            self.pool.append(x if x.size <= MOST_ELEMENTS else x.ravel()[:1000])
+
+
+def check_seed(seed):
+    """Holds the program of this seed, compiled, to the same on NumPy."""
+    rng = np.random.default_rng([seed, 1])
+    scale = list(EXTENTS)[seed % len(EXTENTS)]
+    chooser = Generator(OnNumpy(), [seed, 2], scale, [])
+    shapes = [()] + [chooser.shape() for _ in range(2)]
+    shapes += [shapes[-1]]
+    arguments = [np.asarray(rng.integers(0, 100, shape), chooser.pick(TYPES)) for shape in shapes]
+    donated = [i for i in range(len(arguments)) if chooser.chance(0.3)]
+
+    def program(backend, *values):
+        generator = Generator(backend, seed, scale, values)
+        generator.extend(generator.number(2, 14))
+        return [generator.pool[-1]] + [generator.value() for _ in range(generator.number(0, 3))]
+
+    with jax.enable_x64(), np.errstate(all="ignore"):
+        expected = program(OnNumpy(), *arguments)
+        compiled = jax.jit(lambda *values: program(OnJax(), *values), donate_argnums=donated)
+        results = compiled(*(jax.device_put(x, may_alias=False) for x in arguments))
+    for i, (result, wanted) in enumerate(zip(results, expected, strict=True)):
+        np.testing.assert_array_equal(result, wanted, f"seed {seed}, result {i}", strict=True)
+
+
+if __name__ == "__main__":
+    first, count = map(int, sys.argv[1:])
+    failed = 0
+    for seed in range(first, first + count):
+        print(seed, end="\r", flush=True)
+        try:
+            check_seed(seed)
+        except (AssertionError, jax.errors.JaxRuntimeError) as error:
+            failed += 1
+            print(f"seed {seed}: {' '.join(str(error).split())[:200]}")
+        jax.clear_caches()
+    print(f"{count - failed} passed, {failed} failed")
+    sys.exit(failed > 0)
