@@ -153,7 +153,9 @@ static Value *expand_to_value(Expander *expander, const Op *op)
 {
     Rewriter *rewriter = &expander->rewriter;
     Builder *builder = &rewriter->builder;
-    Value *x = op->operand_count > 0 ? mapped(rewriter, op->operands[0]) : NULL;
+    if (op->operand_count == 0)
+        return NULL;
+    Value *x = mapped(rewriter, op->operands[0]);
     switch (op->code) {
     case OP_BROADCAST:
         return expand_broadcast(builder, op, x);

@@ -1,4 +1,6 @@
 /* Simplifies elementwise ops: exact identities, and work moved to before a repeating view. */
+#include <assert.h>
+
 #include "passes/constants.h"
 #include "passes/simplifier.h"
 
@@ -91,10 +93,10 @@ static Value *without_dims(Simplifier *simplifier, const Value *view, uint64_t d
 
 static Value *emit_before_repeating(Simplifier *simplifier, const OpSpec *spec, uint64_t repeated)
 {
-    Value *operands[MAX_OPERANDS];
+    Value *operands[MAX_OPERANDS] = {0};
     OpSpec compact = *spec;
     compact.operands = operands;
-    for (int i = 0; i < spec->operand_count; i++) {
+    for (int i = 0; i < compact.operand_count; i++) {
         operands[i] = spec->operands[i];
         if (operands[i]->type.rank > 0) {
             operands[i] = without_dims(simplifier, operands[i], repeated);
@@ -114,6 +116,7 @@ static Value *emit_before_repeating(Simplifier *simplifier, const OpSpec *spec, 
 
 Value *emit_elementwise(Simplifier *simplifier, const OpSpec *spec)
 {
+    assert(spec->operand_count > 0 && spec->operand_count <= MAX_OPERANDS);
     Value *operands[MAX_OPERANDS] = {0};
     OpSpec simple = *spec;
     simple.operands = operands;
@@ -121,7 +124,7 @@ Value *emit_elementwise(Simplifier *simplifier, const OpSpec *spec)
     for (int i = 0; i < spec->operand_count; i++) {
         Value *scalar = splat_scalar(spec->operands[i]);
         operands[i] = scalar ? scalar : spec->operands[i];
-        all_scalars &= scalar != NULL;
+        all_scalars &= operands[i]->type.rank == 0;
     }
     Value *result = unchanged_operand(&simple);
     if (!result && all_scalars)

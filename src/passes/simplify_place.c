@@ -15,7 +15,7 @@ enum {
 
 static bool commutes(const OpSpec *spec)
 {
-    return op_info[spec->code].traits & OP_COMMUTES;
+    return spec->operand_count == 2 && (op_info[spec->code].traits & OP_COMMUTES);
 }
 
 static uint64_t hash_constant(uint64_t hash, const OpSpec *spec)
@@ -48,7 +48,7 @@ static uint64_t hash_spec(const OpSpec *spec)
 static bool same_operands(const Op *op, const OpSpec *spec)
 {
     int exchanged = commutes(spec) && op->operands[0] != spec->operands[0];
-    for (int i = 0; i < op->operand_count; i++)
+    for (int i = 0; i < spec->operand_count; i++)
         if (op->operands[i] != spec->operands[i ^ exchanged])
             return false;
     return true;
@@ -56,7 +56,7 @@ static bool same_operands(const Op *op, const OpSpec *spec)
 
 static bool same_attrs(const Op *op, const OpSpec *spec)
 {
-    for (int i = 0; i < op->attr_count; i++) {
+    for (int i = 0; i < spec->attr_count; i++) {
         if (op->attrs[i].count != spec->attrs[i].count)
             return false;
         for (int j = 0; j < op->attrs[i].count; j++)
