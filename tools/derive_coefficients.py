@@ -137,7 +137,9 @@ def print_series(name: str, comment: str, both: Sequence[Sequence[Real]]) -> Non
 
 
 def main() -> None:
-    print("/* The math library's constants. Written by tools/derive_coefficients.py: do not edit. */")
+    print(
+        "/* The math library's constants. Written by tools/derive_coefficients.py: do not edit. */"
+    )
     print("#ifndef SPRAT_LOWER_MATH_COEFFICIENTS_H\n#define SPRAT_LOWER_MATH_COEFFICIENTS_H\n")
     print('#include "lower/math/real.h"\n\n/* clang-format off */')
     for name, number in (
@@ -153,7 +155,9 @@ def main() -> None:
         ("HALF_PI_PARTS", "pi / 2", mp.pi / 2, 3),
         ("TWO_THIRDS_PARTS", "2 / 3", mp.mpf(2) / 3, 2),
     ):
-        print_series(name, f"{comment}, as a sum.", [split(number, [p] * count) for p in PRECISIONS])
+        print_series(
+            name, f"{comment}, as a sum.", [split(number, [p] * count) for p in PRECISIONS]
+        )
     print_series(
         "SHORT_LN2_PARTS",
         "log(2), as a sum of positive parts. The first times any exponent is exact.",

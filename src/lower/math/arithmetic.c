@@ -6,16 +6,6 @@ KValue real_rsqrt(const Real *m, KValue x)
     return over(m, number(m, 1), square_root(m, x));
 }
 
-KValue real_divide(const Real *m, KValue x, KValue y)
-{
-    double divisor = 0;
-    int exponent = 0;
-    bool has_exact_inverse = is_known_number(m, y, &divisor) &&
-                             fabs(frexp(divisor, &exponent)) == 0.5 &&
-                             fabs(divisor) >= m->smallest && 1 / fabs(divisor) >= m->smallest;
-    return has_exact_inverse ? scaled(m, x, 1 / divisor) : over(m, x, y);
-}
-
 /* A float's magnitude as mantissa * 2^(exponent - bias - mantissa_bits), in integers. */
 static void unpack(const Real *m, KValue x, KValue *mantissa, KValue *exponent)
 {

@@ -287,10 +287,12 @@ static KValue needs_halves(const Real *m, KValue x)
     return test(m, x, K_GT, m->wide ? 709 : 88);
 }
 
+/* Its NaNs have a fixed sign, since zeros take theirs from it. */
 static Complex unit_at(const Real *m, KValue angle)
 {
     KValue cosine = real_cos(m, angle);
-    return (Complex){cosine, real_sin(m, angle)};
+    Complex unit = {cosine, real_sin(m, angle)};
+    return choose_complex(m, is_finite(m, angle), unit, (Complex){number(m, NAN), number(m, NAN)});
 }
 
 static Complex exponential_with(const Real *m, Complex z, Complex unit)

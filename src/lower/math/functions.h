@@ -29,7 +29,6 @@ KValue real_atan2(const Real *m, KValue y, KValue x);
 
 /* arithmetic.c. But for rsqrt, these round once or not at all. */
 KValue real_rsqrt(const Real *m, KValue x);
-KValue real_divide(const Real *m, KValue x, KValue y);
 KValue real_remainder(const Real *m, KValue x, KValue y);
 KValue real_maximum(const Real *m, KValue a, KValue b);
 KValue real_minimum(const Real *m, KValue a, KValue b);

@@ -43,10 +43,6 @@ static Split split(const Real *m, KValue x)
     KValue unusual = k_compare(m->k, K_LT, raised, integer(m, 2 * unit));
     KValue usual[2] = {x, offset_for(m, 0)};
     KValue any[2] = {usual[0], usual[1]};
-    int64_t known = 0;
-    if (k_is_constant(m->k, unusual, &known) && !known)
-        return split_normal(m, usual[0], usual[1]);
-
     k_begin_if(m->k, k_any(m->k, unusual), true);
     normalise(m, &any[0], &any[1]);
     k_else(m->k, 2, any);
@@ -66,8 +62,8 @@ static KValue log_of_parts(const Real *m, KValue exponent, KValue f, KValue two_
     KValue s = over(m, f, two_plus_f);
     KValue square = times(m, s, s);
     KValue factor = mul_add(m, square, polynomial(m, LOG_TERMS, square), negated(m, f));
-    KValue tail = mul_add(m, s, factor, times(m, exponent, short_ln2(m, 1)));
-    return plus(m, mul_add(m, exponent, short_ln2(m, 0), f), tail);
+    KValue rest = mul_add(m, s, factor, mul_add(m, exponent, short_ln2(m, 1), f));
+    return mul_add(m, exponent, short_ln2(m, 0), rest);
 }
 
 KValue real_log(const Real *m, KValue x)

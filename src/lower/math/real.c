@@ -1,6 +1,8 @@
 /* The building blocks of the math library: polynomials and shared rare paths. */
 #include "lower/math/real.h"
 
+#include <string.h>
+
 #include "base/numbers.h"
 
 bool is_known_number(const Real *m, KValue x, double *value)
@@ -69,10 +71,6 @@ KValue take_rare_path(const Real *m, const RarePath *path, KValue mask, KValue u
                       const KValue *arguments)
 {
     KBuilder *k = m->k;
-    int64_t taken = 0;
-    if (k_is_constant(k, mask, &taken) && !taken)
-        return usual;
-
     int function = rare_function(k, path);
     int lanes = k_type(k, usual).lanes;
     int row_bytes = lanes * (int)sizeof(double);

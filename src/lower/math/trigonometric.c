@@ -8,7 +8,6 @@
 typedef struct {
     KValue quadrant; /* an integer, with n in its low bits */
     Sum rest;
-    KValue lost; /* the rounding error of the head, which only tan cannot do without */
 } Angle;
 
 typedef KValue AngleFunction(const Real *m, Angle angle, KValue x);
@@ -24,7 +23,8 @@ static double moderate_limit(const Real *m)
     return m->wide ? 0x1p40 : 0x1p17;
 }
 
-static Angle reduce_moderate(const Real *m, KValue size)
+/* With `keep_rounding`, the tail also holds the rounding error of the head. */
+static Angle reduce_moderate(const Real *m, KValue size, bool keep_rounding)
 {
     KValue shift = number(m, rounding_shift(m));
     KValue sum = mul_add(m, size, number(m, TWO_OVER_PI), shift);
@@ -32,8 +32,13 @@ static Angle reduce_moderate(const Real *m, KValue size)
     KValue exact = mul_add(m, n, half_pi(m, 0, -1), size);
     KValue head = mul_add(m, n, half_pi(m, 1, -1), exact);
     KValue tail = times(m, n, half_pi(m, 2, -1));
-    KValue lost = mul_add(m, n, half_pi(m, 1, -1), minus(m, exact, head));
-    return (Angle){bits_of(m, sum), {head, tail}, lost};
+    Angle angle = {bits_of(m, sum), {head, tail}};
+    if (keep_rounding) {
+        Sum product = exact_product(m, n, half_pi(m, 1, -1));
+        Sum rest = exact_sum(m, exact, product.head);
+        angle.rest = ordered_sum(m, rest.head, plus(m, rest.tail, plus(m, product.tail, tail)));
+    }
+    return angle;
 }
 
 /* Three words of 2 / pi, from the bit at `position` on. */
@@ -96,7 +101,7 @@ static Angle reduce_huge(const Real *m, KValue size)
     rest.tail = mul_add(m, fraction.head, half_pi(m, 1, 1), rest.tail);
     rest.tail = mul_add(m, fraction.tail, half_pi(m, 0, 1), rest.tail);
     rest.head = plus(m, rest.head, minus(m, size, size)); /* NaN for an infinity */
-    return (Angle){quadrant, ordered_sum(m, rest.head, rest.tail), number(m, 0)};
+    return (Angle){quadrant, ordered_sum(m, rest.head, rest.tail)};
 }
 
 static KValue is_even(const Real *m, Angle angle)
@@ -149,7 +154,7 @@ static KValue cosine(const Real *m, Angle angle, KValue x)
 static KValue tangent(const Real *m, Angle angle, KValue x)
 {
     KValue r = angle.rest.head;
-    KValue tail = plus(m, angle.rest.tail, angle.lost);
+    KValue tail = angle.rest.tail;
     KValue square = times(m, r, r);
     KValue minus_half_r = scaled(m, r, -0.5);
     KValue rough = mul_add(m, minus_half_r, r, number(m, 1));
@@ -188,7 +193,7 @@ static KValue huge_tangent(const Real *m, const KValue *x)
 static KValue of_angle(const Real *m, AngleFunction *function, const RarePath *huge, KValue x)
 {
     KValue size = magnitude(m, x);
-    KValue usual = function(m, reduce_moderate(m, size), x);
+    KValue usual = function(m, reduce_moderate(m, size, function == tangent), x);
     return take_rare_path(m, huge, test(m, size, K_GT, moderate_limit(m)), usual, &x);
 }
 
