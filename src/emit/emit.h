@@ -9,6 +9,7 @@
 typedef struct {
     Bytes code; /* in the arena */
     uint64_t entry_offset;
+    uint64_t literal_offset; /* where the instructions end */
 } MachineCode;
 
 MachineCode emit_x86_64(Arena *arena, const KModule *module);

@@ -1,0 +1,102 @@
+/* Emits, maps and calls kernel IR for tests. */
+#include "jit.h"
+
+#include <setjmp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include <cmocka.h>
+
+#include "base/numbers.h"
+
+const Target *jit_target(const char *name)
+{
+    const Target *target = NULL;
+    assert_null(target_find(name ? name : "x86-64-v3", &target));
+    return target;
+}
+
+bool jit_can_run(const Target *target)
+{
+    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                __builtin_cpu_supports("bmi2");
+    bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                  __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
+                  __builtin_cpu_supports("avx512vl");
+    return avx2 && (avx512 || !(target->features & FEATURE_AVX512));
+}
+
+void jit_require(const Target *target)
+{
+    if (!jit_can_run(target))
+        skip();
+}
+
+void jit_in_arena(void (*job)(Arena *arena, void *context), void *context)
+{
+    Error *error = arena_run(job, context);
+    if (!error)
+        return;
+    print_error("%s\n", error->message);
+    error_free(error);
+    fail();
+}
+
+static int32_t serial_for(RunContext *run, KernelFunction kernel, const void *parameters,
+                          int64_t grid, int64_t grain)
+{
+    int64_t step = MAX(grain, 1);
+    int32_t status = STATUS_OK;
+    for (int64_t begin = 0; begin < grid && status == STATUS_OK; begin += step)
+        status = kernel(run, parameters, begin, MIN(begin + step, grid), run->worker_scratch);
+    return status;
+}
+
+Jit *jit_finish(KBuilder *k, int entry_function)
+{
+    return jit_load(k_arena(k), k_finish(k, entry_function));
+}
+
+Jit *jit_load(Arena *arena, const KModule *module)
+{
+    k_verify(arena, module);
+    MachineCode machine = emit_x86_64(arena, module);
+    Jit *jit = calloc(1, sizeof *jit);
+    assert_non_null(jit);
+    jit->size = machine.code.size;
+    jit->mapping =
+        mmap(NULL, jit->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_ptr_not_equal(jit->mapping, MAP_FAILED);
+    memcpy(jit->mapping, machine.code.at, jit->size);
+    assert_int_equal(mprotect(jit->mapping, jit->size, PROT_READ | PROT_EXEC), 0);
+    const char *entry = (const char *)jit->mapping + machine.entry_offset;
+    memcpy((void *)&jit->entry, (const void *)&entry, sizeof entry);
+
+    assert_in_range(module->imports.count, 0, JIT_MAX_IMPORTS);
+    for (int i = 0; i < module->imports.count; i++)
+        (void)snprintf(jit->import_names[i], sizeof jit->import_names[i], "%s",
+                       module->imports.at[i]);
+    jit->run.imports = jit->imports;
+    jit_bind(jit, IMPORT_PARALLEL_FOR, (ImportFunction)serial_for);
+    return jit;
+}
+
+void jit_bind(Jit *jit, const char *name, ImportFunction function)
+{
+    for (int i = 0; i < JIT_MAX_IMPORTS; i++)
+        if (strcmp(jit->import_names[i], name) == 0)
+            jit->imports[i] = function;
+}
+
+int32_t jit_call(Jit *jit, const void *a, const void *b, const void *c)
+{
+    return jit->entry(&jit->run, a, b, c, NULL, NULL);
+}
+
+void jit_free(Jit *jit)
+{
+    munmap(jit->mapping, jit->size);
+    free(jit);
+}
