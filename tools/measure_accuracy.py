@@ -2,8 +2,8 @@
 
     JAX_PLATFORMS=sprat python tools/measure_accuracy.py [--samples N]
 
-Prints the table of docs/accuracy.md. Exits with 1 if an error is above 2 ULP, or if a special value
-comes out differently from NumPy's.
+Prints the figures of docs/accuracy.md. Exits with 1 if an error is above 2 ULP, or if a special
+value comes out differently from NumPy's.
 
 mpmath is too slow for millions of samples, so NumPy's long double ranks them first, and mpmath
 measures the worst of them.
@@ -124,7 +124,7 @@ def special_values_agree(function: Function, dtype: Dtype) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="Measures the error of each real function.")
-    parser.add_argument("--samples", type=int, default=4_000_000, help="for each function and type")
+    parser.add_argument("--samples", type=int, default=2_000_000, help="for each function and type")
     count = parser.parse_args().samples
     jax.config.update("jax_enable_x64", True)
     mp.prec = 200

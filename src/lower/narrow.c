@@ -274,6 +274,9 @@ KValue reduce_precision(KBuilder *k, ElementType element, int64_t exponent_bits,
     }
     if (result == x)
         return x;
-    return choose(m, is_nan(m, x), x,
-                  is_narrow_float(element) ? round_to_narrow(k, element, result) : result);
+
+    /* Without a mantissa, the top exponent has room for infinity alone. */
+    KValue nan = mantissa_bits > 0 ? x : with_sign_of(m, number(m, INFINITY), x);
+    result = choose(m, is_nan(m, x), nan, result);
+    return is_narrow_float(element) ? round_to_narrow(k, element, result) : result;
 }

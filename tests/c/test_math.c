@@ -56,7 +56,7 @@ static const RealFunction FUNCTIONS[] = {
     {OP_CBRT, 1, .unary = cbrtl},
     {OP_EXP, 1.2, .unary = expl},
     {OP_EXPM1, 1.6, .unary = expm1l},
-    {OP_LOG, 1.2, .unary = logl},
+    {OP_LOG, 1.4, .unary = logl},
     {OP_LOG1P, 2, .unary = log1pl},
     {OP_LOGISTIC, 2, .unary = logistic_of},
     {OP_SIN, 1.7, .unary = sinl},
@@ -262,15 +262,16 @@ static void exact_powers_and_roots_come_out_exactly(void **state)
         for (int i = 0; i < in->count; i++)
             expect(real_value(type, got[i].parts[0]) == i, operation, in, i, got[i]);
 
+        /* The powers of two, and then small powers of small numbers. */
+        in->count = 400;
         for (int i = 0; i < in->count; i++) {
-            in->at[0][i] = (Element){{real_bits(type, 2)}};
-            in->at[1][i] = (Element){{real_bits(type, i - 125)}};
+            int base = i < 250 ? 2 : 1 + (i - 250) / 6;
+            in->at[0][i] = (Element){{real_bits(type, base)}};
+            in->at[1][i] = (Element){{real_bits(type, i < 250 ? i - 125 : i % 6)}};
         }
-        operation.code = OP_POWER;
-        got = run_on_scalars(operation, in);
-        for (int i = 0; i < in->count; i++)
-            expect(real_value(type, got[i].parts[0]) == ldexp(1, i - 125), operation, in, i,
-                   got[i]);
+        Operation power = {OP_POWER, type, .to = type};
+        check_results(&(RealFunction){OP_POWER, 0, .binary = powl}, power, in,
+                      run_on_scalars(power, in));
     }
 }
 

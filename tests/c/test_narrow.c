@@ -242,6 +242,16 @@ static void reduce_precision_rounds_narrow_subnormals_in_fixed_steps(void **stat
     }
 }
 
+static void reduce_precision_without_a_mantissa_has_no_nan(void **state)
+{
+    Operands *in = *state;
+    in->count = 1;
+    in->at[0][0] = (Element){{real_bits(ELEMENT_F32, NAN)}};
+    Operation operation = {OP_REDUCE_PRECISION, ELEMENT_F32, ELEMENT_F32, .attributes = {5, 0}};
+    Element got = *run_every_way(operation, in);
+    expect(real_value(ELEMENT_F32, got.parts[0]) == INFINITY, operation, in, 0, got);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -252,6 +262,7 @@ int main(void)
         cmocka_unit_test(the_format_of_powers_rounds_ties_up),
         cmocka_unit_test(reduce_precision_rounds_and_then_limits_the_exponent),
         cmocka_unit_test(reduce_precision_rounds_narrow_subnormals_in_fixed_steps),
+        cmocka_unit_test(reduce_precision_without_a_mantissa_has_no_nan),
     };
     return cmocka_run_group_tests(tests, make_operands, free_operands);
 }

@@ -96,11 +96,15 @@ KValue real_tanh(const Real *m, KValue x)
     KValue shift = number(m, (rounding_shift(m) + m->bias) / 4);
     KValue sum = mul_add(m, size, number(m, LOG2_E / 2), shift);
     KValue minus_quarter_n = minus(m, shift, sum);
-    KValue r = size;
-    for (int part = 0; part <= m->wide; part++)
-        r = mul_add(m, minus_quarter_n, number(m, 2 * LN2_PARTS[m->wide].terms[part]), r);
+    const double *ln2 = LN2_PARTS[m->wide].terms;
+    KValue r = mul_add(m, minus_quarter_n, number(m, 2 * ln2[0]), size);
     KValue square = times(m, r, r);
-    KValue t = mul_add(m, times(m, square, r), polynomial(m, TANH_TERMS, square), r);
+    KValue cube = times(m, square, r);
+    KValue series = polynomial(m, TANH_TERMS, square);
+    /* The f32 nearest to log(2) happens to be near enough. */
+    KValue t = m->wide
+                   ? plus(m, r, mul_add(m, cube, series, scaled(m, minus_quarter_n, 2 * ln2[1])))
+                   : mul_add(m, cube, series, r);
 
     KValue s = with_exponent(m, bits_of(m, sum));
     KValue below = minus(m, s, number(m, 1));
