@@ -1,0 +1,10 @@
+/* What finished kernel IR means, in plain C: the reference for emitted code. */
+#ifndef SPRAT_TESTS_KERNEL_MODEL_H
+#define SPRAT_TESTS_KERNEL_MODEL_H
+
+#include "kernel/ir.h"
+
+/* Runs a function of the module on real memory. A NaN that it computes may have any bits. */
+int32_t model_run(const KModule *module, int function, const int64_t *arguments);
+
+#endif
