@@ -5,20 +5,24 @@
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/numbers.h"
 
 typedef const SettingValue *_Atomic Slot;
 
+typedef enum { KIND_text, KIND_number, KIND_flag } Kind;
+
 typedef struct {
     const char *name, *variable;
     size_t offset;
     SettingUse use;
-    int largest; /* 0 for text */
+    Kind kind;
+    int largest;
 } Field;
 
 #define X(name, variable, use, kind, largest) \
-    {#name, variable, offsetof(Settings, name), use, largest},
+    {#name, variable, offsetof(Settings, name), use, KIND_##kind, largest},
 static const Field fields[] = {SPRAT_SETTINGS(X)};
 #undef X
 
@@ -40,11 +44,10 @@ static const SettingValue *current(size_t offset)
     return own ? own : *slot(&of_process, offset);
 }
 
-#define X(name, variable, use, kind, largest)                          \
-    Setting_##kind setting_##name(void)                                \
-    {                                                                  \
-        const SettingValue *value = current(offsetof(Settings, name)); \
-        return value ? value->kind : 0;                                \
+#define X(name, variable, use, kind, largest)                               \
+    Setting_##kind setting_##name(void)                                     \
+    {                                                                       \
+        return setting_or_default(current(offsetof(Settings, name)))->kind; \
     }
 SPRAT_SETTINGS(X)
 #undef X
@@ -67,23 +70,44 @@ static const SettingValue *intern(const char *text, int number)
     Interned *added = malloc(sizeof *added + size);
     if (!added)
         return NULL;
-    added->value = (SettingValue){memcpy(added->text, text, size), number};
+    added->value = (SettingValue){memcpy(added->text, text, size), number, number != 0};
     added->next = all;
     while (!atomic_compare_exchange_weak(&all, &added->next, added))
         continue;
     return &added->value;
 }
 
+static Error *parse_number(const Field *field, const char *text, long *number)
+{
+    char *end = NULL;
+    *number = strtol(text, &end, 10);
+    if (!*end && *number >= 1 && *number <= field->largest)
+        return NULL;
+    return errorf(ERROR_INVALID_ARGUMENT,
+                  "the setting %s must be a whole number from 1 to %d, not \"%s\"", field->name,
+                  field->largest, text);
+}
+
+static Error *parse_flag(const Field *field, const char *text, long *number)
+{
+    static const char *const words[] = {"0", "1", "false", "true", "off", "on", "no", "yes"};
+    for (int i = 0; i < COUNT_OF(words); i++) {
+        *number = i % 2;
+        if (strcasecmp(text, words[i]) == 0)
+            return NULL;
+    }
+    return errorf(ERROR_INVALID_ARGUMENT,
+                  "the setting %s must be 1, true, on or yes, or 0, false, off or no, not \"%s\"",
+                  field->name, text);
+}
+
 static Error *set_field(Settings *settings, const Field *field, const char *text)
 {
     long number = 0;
-    if (text && field->largest) {
-        char *end = NULL;
-        number = strtol(text, &end, 10);
-        if (*end || number < 1 || number > field->largest)
-            return errorf(ERROR_INVALID_ARGUMENT,
-                          "the setting %s must be a whole number from 1 to %d, not \"%s\"",
-                          field->name, field->largest, text);
+    if (text && field->kind != KIND_text) {
+        Error *error = (field->kind == KIND_flag ? parse_flag : parse_number)(field, text, &number);
+        if (error)
+            return error;
     }
     const SettingValue *value = text ? intern(text, (int)number) : NULL;
     if (text && !value)

@@ -25,6 +25,10 @@ Error *client_compile(const Client *client, Bytes artifact, Executable **out)
     Dump dump = {.root = dump_dir ? dump_dir->text : NULL};
     CompileOptions options = {
         .target = client->target,
+        .flush_denormals = setting_or_default(settings.flush_denormals)->flag,
+        .fuse_multiply_add = setting_or_default(settings.fuse_multiply_add)->flag,
+        .fuse_loops = setting_or_default(settings.fuse_loops)->flag,
+        .vectorize = setting_or_default(settings.vectorize)->flag,
         .dump = dump_dir ? dump_stage : NULL,
         .dump_context = &dump,
     };

@@ -1,8 +1,7 @@
 /* The pipeline. */
 #include "compiler/compiler.h"
 
-#include "emit/emit.h"
-#include "lower/lower.h"
+#include "compiler/package.h"
 #include "passes/passes.h"
 #include "reader/reader.h"
 
@@ -51,7 +50,7 @@ static Plan **fuse_functions(const Job *job)
     Plan **plans = NEW_ARRAY(job->arena, Plan *, count);
     for (int i = 0; i < count; i++) {
         const Signature *signature = i == count - 1 ? &module->signature : NULL;
-        plans[i] = fuse(job->arena, module->functions.at[i], signature);
+        plans[i] = fuse(job->arena, module->functions.at[i], signature, job->options->fuse_loops);
     }
     show_plans(job, "fuse", plans);
     return plans;
@@ -87,31 +86,11 @@ static void show_code(const Job *job, MachineCode machine)
     dump(job, "emit", &text);
 }
 
-static void package(Job *job, const Lowered *lowered, MachineCode machine)
-{
-    const Target *target = job->options->target;
-    ExecutableParts parts = {
-        .name = job->module->name,
-        .target = target->name,
-        .features = target->features,
-        .signature = job->module->signature,
-        .code = machine.code,
-        .entry_offset = machine.entry_offset,
-        .constants = lowered->constants,
-        .scratch_size = (uint64_t)lowered->scratch_size,
-        .worker_scratch_size = (uint64_t)lowered->worker_scratch_size,
-        .import_count = lowered->kernels->imports.count,
-        .imports = lowered->kernels->imports.at,
-    };
-    Error *error = executable_create(&parts, &job->executable);
-    if (error)
-        arena_fail(job->arena, error);
-}
-
 static void run_pipeline(Arena *arena, void *context)
 {
     Job *job = context;
-    const Target *target = job->options->target;
+    const CompileOptions *options = job->options;
+    const Target *target = options->target;
     job->arena = arena;
 
     advance(job, "read", read_artifact(arena, job->artifact));
@@ -119,17 +98,20 @@ static void run_pipeline(Arena *arena, void *context)
     advance(job, "expand", expand(arena, job->module, target));
     advance(job, "simplify", simplify(arena, job->module));
     advance(job, "layout", choose_layouts(arena, job->module));
-    advance(job, "contract", contract_multiply_adds(arena, job->module));
+    if (options->fuse_multiply_add)
+        advance(job, "contract", contract_multiply_adds(arena, job->module));
 
     Plan **plans = fuse_functions(job);
     refine(job, "schedule", plans, schedule);
     refine(job, "plan", plans, plan_memory);
 
-    Lowered lowered = lower(arena, job->module, plans, target);
-    show_kernels(job, lowered.kernels);
-    MachineCode machine = emit_x86_64(arena, lowered.kernels);
-    show_code(job, machine);
-    package(job, &lowered, machine);
+    Products products = {.artifact = job->artifact, .module = job->module};
+    products.cost = count_cost(arena, plans, job->module->functions.count);
+    products.lowered = lower(arena, job->module, plans, target, options->vectorize);
+    show_kernels(job, products.lowered.kernels);
+    products.machine = emit_x86_64(arena, products.lowered.kernels);
+    show_code(job, products.machine);
+    job->executable = package(arena, &products, options);
 }
 
 Error *compile(Bytes artifact, const CompileOptions *options, Executable **out)

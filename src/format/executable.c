@@ -2,9 +2,11 @@
  *
  *   magic, format version, size in bytes, checksum of all that follows
  *   argument count, result count, import count
- *   name, target, features, entry offset, scratch size, worker scratch size
+ *   name, target, features, whether denormals are flushed
+ *   entry offset, scratch size, worker scratch size, the cost (three doubles)
  *   each port: element, rank, memory, donated, alias, the dimensions, minor_to_major
  *   each import's name
+ *   the source's cuts (a run of bytes, three words a cut), the rest of the source
  *   code, constants
  *
  * A string or a run of bytes is its size, then its bytes, padded with zeros to a word; a string's
@@ -127,15 +129,20 @@ static void put_parts(Writer *writer, const ExecutableParts *parts)
     put_string(writer, parts->name);
     put_string(writer, parts->target);
     put_word(writer, parts->features);
+    put_word(writer, parts->flushes_denormals);
     put_word(writer, parts->entry_offset);
     put_word(writer, parts->scratch_size);
     put_word(writer, parts->worker_scratch_size);
+    put_padded(writer, &parts->cost, sizeof parts->cost, WORD);
     for (int i = 0; i < signature->argument_count; i++)
         put_port(writer, &signature->arguments[i], signature->arguments[i].donated, NO_ALIAS);
     for (int i = 0; i < signature->result_count; i++)
         put_port(writer, &signature->results[i], false, signature->results[i].alias);
     for (int i = 0; i < parts->import_count; i++)
         put_string(writer, parts->imports[i]);
+    size_t cuts_size = parts->source.cut_count * sizeof(SourceCut);
+    put_bytes(writer, (Bytes){(const uint8_t *)parts->source.cuts, cuts_size}, WORD);
+    put_bytes(writer, parts->source.rest, WORD);
     put_bytes(writer, parts->code, WORD);
     put_bytes(writer, parts->constants, BLOCK_ALIGNMENT);
 }
@@ -202,6 +209,19 @@ static Port take_port(Reader *reader, int argument_count)
     return port;
 }
 
+static Cost take_cost(Reader *reader)
+{
+    const Cost *cost = take_padded(reader, sizeof *cost, WORD);
+    return cost ? *cost : (Cost){0};
+}
+
+static ProgramSource take_source(Reader *reader)
+{
+    Bytes cuts = take_bytes(reader, WORD);
+    return (ProgramSource){take_bytes(reader, WORD), (const SourceCut *)cuts.at,
+                           cuts.size / sizeof(SourceCut)};
+}
+
 /* Each alias is to a donated argument of the same size, which no other result takes. */
 static Error *check_aliases(const Signature *signature)
 {
@@ -239,16 +259,20 @@ static Error *take_parts(Executable *executable)
     parts->name = take_string(&reader);
     parts->target = take_string(&reader);
     parts->features = (uint32_t)take_word(&reader, UINT32_MAX);
+    parts->flushes_denormals = take_word(&reader, 1);
     parts->entry_offset = take_word(&reader, UINT64_MAX);
     parts->scratch_size = take_word(&reader, UINT64_MAX);
     parts->worker_scratch_size = take_word(&reader, UINT64_MAX);
+    parts->cost = take_cost(&reader);
     for (int i = 0; i < arguments + results; i++)
         ports[i] = take_port(&reader, arguments);
     for (int i = 0; i < parts->import_count; i++)
         executable->imports[i] = take_string(&reader);
+    parts->source = take_source(&reader);
     parts->code = take_bytes(&reader, WORD);
     parts->constants = take_bytes(&reader, BLOCK_ALIGNMENT);
-    if (reader.malformed || reader.at != reader.size || parts->entry_offset >= parts->code.size)
+    if (reader.malformed || reader.at != reader.size || parts->entry_offset >= parts->code.size ||
+        !source_is_sound(&parts->source, parts->constants))
         return errorf(ERROR_DATA_LOSS, "the executable is malformed");
 
     for (int i = 0; i < arguments + results; i++) {

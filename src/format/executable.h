@@ -8,6 +8,7 @@
 #include "base/bytes.h"
 #include "base/element.h"
 #include "base/error.h"
+#include "format/source.h"
 
 enum { MAX_RANK = 64, NO_ALIAS = -1 };
 
@@ -29,11 +30,17 @@ typedef struct {
     Port *arguments, *results;
 } Signature;
 
+/* The work of one run, as docs/analysis.md defines it. */
+typedef struct {
+    double flops, transcendentals, bytes_accessed;
+} Cost;
+
 /* A view of an executable's parts. It owns none of them. */
 typedef struct {
     const char *name;
     const char *target;
     uint32_t features;
+    bool flushes_denormals;
     Signature signature;
     Bytes code; /* position-independent, to be mapped at a page boundary */
     uint64_t entry_offset;
@@ -41,6 +48,8 @@ typedef struct {
     uint64_t scratch_size, worker_scratch_size;
     int import_count;
     const char *const *imports;
+    Cost cost;
+    ProgramSource source;
 } ExecutableParts;
 
 /* The encoded bytes, with a format version and a checksum, and the parts decoded from them. */

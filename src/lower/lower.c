@@ -79,17 +79,18 @@ static Callee lower_function(Lowering *l, const Plan *plan)
     return (Callee){function, l->scratch_size};
 }
 
-Lowered lower(Arena *arena, const Module *module, Plan *const *plans, const Target *target)
+Lowered lower(Arena *arena, const Module *module, Plan *const *plans, const Target *target,
+              bool vectorize)
 {
     KBuilder *k = k_builder(arena, target);
     Indexer indexer = {arena, k, .lanes = 1, .active = 1};
-    Lowering l = {arena, k, target, &indexer, .tiles = 1};
+    Lowering l = {arena, k, target, &indexer, vectorize, .tiles = 1};
     l.callees = NEW_ARRAY(arena, Callee, module->functions.count);
     for (int i = 0; i < module->functions.count; i++)
         l.callees[i] = lower_function(&l, plans[i]);
 
     Callee entry = l.callees[module->functions.count - 1];
     Bytes constants = {l.constants.at, (size_t)l.constants.count};
-    return (Lowered){k_finish(k, entry.kernel_function), constants, entry.scratch_size,
+    return (Lowered){k_finish(k, entry.kernel_function), constants, l.pooled, entry.scratch_size,
                      l.worker_scratch_size};
 }

@@ -7,12 +7,22 @@
 #include "passes/plan.h"
 
 typedef struct {
+    Bytes bytes;
+    uint64_t offset; /* of their copy among the constants */
+} PooledConstant;
+
+typedef VEC(PooledConstant) PooledConstants;
+
+typedef struct {
     KModule *kernels;
     Bytes constants;
+    PooledConstants pooled;
     int64_t scratch_size, worker_scratch_size;
 } Lowered;
 
-/* `plans` has one for each function of the module. */
-Lowered lower(Arena *arena, const Module *module, Plan *const *plans, const Target *target);
+/* `plans` has one for each function of the module. Without `vectorize`, only matrix products use
+ * vectors. */
+Lowered lower(Arena *arena, const Module *module, Plan *const *plans, const Target *target,
+              bool vectorize);
 
 #endif

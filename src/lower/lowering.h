@@ -3,8 +3,8 @@
 #define SPRAT_LOWER_LOWERING_H
 
 #include "lower/index.h"
+#include "lower/lower.h"
 #include "lower/scalar.h"
-#include "passes/plan.h"
 
 /* Where an array starts. The offset ends up in the displacement of each access. */
 typedef struct {
@@ -40,8 +40,10 @@ typedef struct {
     KBuilder *k;
     const Target *target;
     Indexer *x;
+    bool vectorize;
     Callee *callees; /* by index in the module */
     VEC(uint8_t) constants;
+    PooledConstants pooled;
     int64_t worker_scratch_size;
 
     /* The function being lowered. */

@@ -65,6 +65,8 @@ static Place constant_place(Lowering *l, const Value *value)
         RESERVE(l->arena, l->constants, binding->constant_end);
         l->constants.count = (int)binding->constant_end;
         memcpy(l->constants.at + l->constants.count - bytes, value->op->data, bytes);
+        PooledConstant pooled = {{value->op->data, bytes}, binding->constant_end - bytes};
+        PUSH(l->arena, l->pooled, pooled);
     }
     KValue base = k_run_field(l->k, offsetof(RunContext, constants));
     return (Place){base, binding->constant_end - bytes, l->entry_snapshot};
@@ -140,7 +142,7 @@ static KValue scalar_at(Lowering *l, const Value *value, int64_t at)
         return binding_of(l, value)->scalars[at];
     const char *bytes = value->op->data;
     return element_from_bytes(l->k, value->type.element,
-                            bytes + at * element_bytes(value->type.element));
+                              bytes + at * element_bytes(value->type.element));
 }
 
 KValue load_stored(Lowering *l, Value *value, Index index)

@@ -245,6 +245,8 @@ static bool stands_alone(const Fuser *f, const Op *op)
 {
     if (owns_loops(op) || op->code == OP_REDUCE || op->code == OP_STORE || op->result_count > 1)
         return true;
+    if (!f->plan->fuse_loops && !is_view(op))
+        return true;
     if (op->code == OP_FOLD)
         return op->operands[0]->type.count > MAX_FUSED_FOLD * op->results[0].type.count;
     if (op->code == OP_CONCATENATE)
@@ -441,11 +443,12 @@ static Sequence *fuse_block(Fuser *f, const Block *block)
     return sequence;
 }
 
-Plan *fuse(Arena *arena, const Function *function, const Signature *signature)
+Plan *fuse(Arena *arena, const Function *function, const Signature *signature, bool fuse_loops)
 {
     Plan *plan = NEW(arena, Plan);
     plan->function = function;
     plan->signature = signature;
+    plan->fuse_loops = fuse_loops;
     plan->placements = NEW_ARRAY(arena, Placement, function->value_count);
 
     Fuser f = {arena, plan, .usages = NEW_ARRAY(arena, Usage, function->value_count)};

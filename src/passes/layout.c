@@ -12,7 +12,7 @@
 enum {
     MIN_REREADS = 16,
     LONG_AXIS = 16,
-    SHORT_AXIS = 7, /* too short for vectors of its own */
+    SHORT_AXIS = 7,  /* too short for vectors of its own */
     SHORT_FOLD = 16, /* combining the lanes would cost more than the fold itself */
 };
 

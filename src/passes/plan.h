@@ -96,16 +96,20 @@ typedef struct {
 typedef struct {
     const Function *function;
     const Signature *signature; /* of the entry; NULL for any other function */
-    Placement *placements;      /* by value id */
+    bool fuse_loops;
+    Placement *placements; /* by value id */
     Sequence *body;
     Buffers buffers; /* by id */
     Buffer **result_buffers;
     int64_t scratch_size, worker_scratch_size;
 } Plan;
 
-Plan *fuse(Arena *arena, const Function *function, const Signature *signature);
+/* Without `fuse_loops`, every op but a view is a step of its own. */
+Plan *fuse(Arena *arena, const Function *function, const Signature *signature, bool fuse_loops);
 void schedule(Arena *arena, Plan *plan);
 void plan_memory(Arena *arena, Plan *plan);
+/* Of the last of a module's functions. */
+Cost count_cost(Arena *arena, Plan *const *plans, int count);
 void print_plan(Text *text, const Plan *plan);
 
 /* The parts of those passes that have files of their own. */

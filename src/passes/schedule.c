@@ -143,7 +143,8 @@ static void schedule_sequence(Scheduler *s, Sequence *sequence)
         steps->at[i] = next_task(s)->step;
         complete(s, sequence, steps->at[i]);
     }
-    form_bands(s->arena, s->plan, sequence);
+    if (s->plan->fuse_loops)
+        form_bands(s->arena, s->plan, sequence);
 }
 
 void schedule(Arena *arena, Plan *plan)

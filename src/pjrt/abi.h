@@ -38,7 +38,7 @@ typedef struct {
     size_t count;
 } PjrtNumbers;
 
-typedef enum { NAMED_INT64 = 1, NAMED_INT64_LIST = 2 } NamedValueType;
+typedef enum { NAMED_INT64 = 1, NAMED_INT64_LIST = 2, NAMED_FLOAT = 3 } NamedValueType;
 
 typedef struct {
     PjrtHeader header;
@@ -47,6 +47,7 @@ typedef struct {
     union {
         int64_t number;
         const int64_t *numbers;
+        float real;
     };
     size_t count;
 } NamedValue;
@@ -154,6 +155,24 @@ typedef struct {
     void *loaded; /* output */
     PjrtText options;
 } DeserializeCall;
+
+/* Without room for the code, the answer is only its size. */
+typedef struct {
+    PjrtHeader header;
+    void *object;
+    PjrtProgram *program;
+} ProgramQuery;
+
+typedef struct {
+    uint64_t code, arguments, results, aliased, temporaries;
+} MemoryStats;
+
+typedef struct {
+    PjrtHeader header;
+    void *object;
+    MemoryStats device, host;
+    uint64_t peak, total, allocated, indefinite, peak_heap;
+} MemoryStatsCall;
 
 /* From this value on, the host's array outlives the buffer, which may use it in place. */
 enum { SEMANTICS_ZERO_COPY = 2 };

@@ -51,6 +51,7 @@ static Error *create_handle(LoadedProgram *program, PjrtDevice *device, void **o
         handle->memory_names[i] = memory_kind_names[port->memory];
         handle->memory_name_sizes[i] = strlen(handle->memory_names[i]);
     }
+    list_costs(program->parts->cost, handle->costs);
     snprintf(handle->fingerprint, sizeof handle->fingerprint, "%016" PRIx64,
              executable_checksum(program->executable));
     *out = handle;

@@ -56,9 +56,9 @@
     HAS(Executable_NumPartitions, one, SizeQuery) \
     HAS(Executable_NumOutputs, executable_result_count, SizeQuery) \
     HAS(Executable_SizeOfGeneratedCodeInBytes, executable_code_size, SizeQuery) \
-    LACKS(Executable_GetCostAnalysis) \
+    HAS(Executable_GetCostAnalysis, executable_cost, CountedListQuery) \
     HAS(Executable_OutputMemoryKinds, executable_result_memories, TextListQuery) \
-    LACKS(Executable_OptimizedProgram) \
+    HAS(Executable_OptimizedProgram, executable_program, ProgramQuery) \
     HAS(Executable_Serialize, executable_serialize, OwnedListQuery) \
     HAS(LoadedExecutable_Destroy, executable_destroy, ObjectCall) \
     HAS(LoadedExecutable_GetExecutable, executable_share, ObjectQuery) \
@@ -106,7 +106,7 @@
     HAS(Client_CreateViewOfDeviceBuffer, buffer_create_view, CreateViewCall) \
     HAS(Executable_Fingerprint, executable_fingerprint, TextQuery) \
     HAS(Client_TopologyDescription, itself, ObjectQuery) \
-    LACKS(Executable_GetCompiledMemoryStats) \
+    HAS(Executable_GetCompiledMemoryStats, executable_memory, MemoryStatsCall) \
     HAS(Memory_Kind_Id, memory_kind_id, IntQuery) \
     HAS(ExecuteContext_Create, context_create, ObjectCall) \
     HAS(ExecuteContext_Destroy, free, ObjectCall) \

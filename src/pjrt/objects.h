@@ -33,7 +33,7 @@ struct PjrtDevice {
 /* One allocation holds the client, its devices and the two lists. */
 typedef struct {
     Client client;
-    char version[64];
+    char version[160];
     int device_count;
     PjrtDevice **device_list;
     PjrtMemory **memory_list;
@@ -42,6 +42,10 @@ typedef struct {
 
 Error *find_device(PjrtClient *client, int64_t id, PjrtDevice **out);
 
+enum { COST_COUNT = 3 };
+
+void list_costs(Cost cost, NamedValue costs[COST_COUNT]);
+
 /* Serves as both the loaded and the unloaded executable. The lists have an entry for each port. */
 typedef struct {
     atomic_int references;
@@ -49,6 +53,7 @@ typedef struct {
     LoadedProgram *program;
     PjrtDevice *device;
     char fingerprint[17];
+    NamedValue costs[COST_COUNT];
     const Port **layouts;
     const char **memory_names;
     size_t *memory_name_sizes;

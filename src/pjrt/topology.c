@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "base/settings.h"
 #include "pjrt/objects.h"
 
 enum { MAX_DEVICES = 1 << 16 };
@@ -38,6 +39,16 @@ static void add_device(PjrtClient *client, int id)
     }
 }
 
+/* JAX's persistent cache has this text in its key, so it names all that changes the code. */
+static void describe_version(PjrtClient *client)
+{
+    snprintf(client->version, sizeof client->version, "sprat %s (%s%s%s%s%s)", SPRAT_VERSION,
+             client->client.target->name, setting_flush_denormals() ? "" : ", no flush_denormals",
+             setting_fuse_multiply_add() ? "" : ", no fuse_multiply_add",
+             setting_fuse_loops() ? "" : ", no fuse_loops",
+             setting_vectorize() ? "" : ", no vectorize");
+}
+
 Error *pjrt_client_create(CreateClientCall *call)
 {
     if (option_or(call, "num_nodes", 1) > 1)
@@ -59,8 +70,7 @@ Error *pjrt_client_create(CreateClientCall *call)
     *client = (PjrtClient){.client = core, .device_count = (int)count};
     client->device_list = (PjrtDevice **)(client->devices + count);
     client->memory_list = (PjrtMemory **)(client->device_list + count);
-    snprintf(client->version, sizeof client->version, "sprat %s (%s)", SPRAT_VERSION,
-             core.target->name);
+    describe_version(client);
     for (int id = 0; id < count; id++)
         add_device(client, id);
     call->client = client;

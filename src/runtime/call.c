@@ -7,8 +7,8 @@
 #include "runtime/memory.h"
 #include "runtime/program.h"
 
-/* MXCSR: round to nearest, no traps, and denormal inputs and results taken as zero. */
-enum { FLOAT_MODE = 0x9fc0 };
+/* MXCSR: round to nearest with no traps; and denormal inputs and results taken as zero. */
+enum { FLOAT_MODE = 0x1f80, FLUSH_DENORMALS = 0x8040 };
 
 /* A size past any memory stays so, without overflow in the sums that follow. */
 static size_t aligned_size(uint64_t size)
@@ -17,13 +17,25 @@ static size_t aligned_size(uint64_t size)
     return ((size < largest ? size : largest) + BLOCK_ALIGNMENT - 1) & -(size_t)BLOCK_ALIGNMENT;
 }
 
+static int thread_count(const ExecutableParts *parts)
+{
+    int threads = parts->import_count ? setting_threads() : 1; /* a launch is an import */
+    return threads ? threads : machine_cpu_count();
+}
+
+size_t program_scratch_size(const LoadedProgram *program)
+{
+    const ExecutableParts *parts = program->parts;
+    return aligned_size(parts->scratch_size) +
+           thread_count(parts) * aligned_size(parts->worker_scratch_size);
+}
+
 Error *program_call(const LoadedProgram *program, void *const *addresses)
 {
     const ExecutableParts *parts = program->parts;
-    int threads = parts->import_count ? setting_threads() : 1; /* a launch is an import */
     Run run = {
         .context = {.imports = program->imports, .constants = parts->constants.at},
-        .threads = threads ? threads : machine_cpu_count(),
+        .threads = thread_count(parts),
         .slice_size = aligned_size(parts->worker_scratch_size),
     };
     size_t shared_size = aligned_size(parts->scratch_size);
@@ -34,7 +46,7 @@ Error *program_call(const LoadedProgram *program, void *const *addresses)
     run.context.worker_scratch = (char *)scratch + shared_size;
 
     unsigned caller_mode = _mm_getcsr();
-    _mm_setcsr(FLOAT_MODE);
+    _mm_setcsr(FLOAT_MODE | (parts->flushes_denormals ? FLUSH_DENORMALS : 0));
     int32_t status = program->entry(&run.context, addresses, scratch);
     _mm_setcsr(caller_mode);
 

@@ -18,6 +18,9 @@ typedef struct {
 Error *program_load(Executable *executable, LoadedProgram **out);
 void program_unload(LoadedProgram *program);
 
+/* The bytes that a run would take for temporaries, with the threads that it would have now. */
+size_t program_scratch_size(const LoadedProgram *program);
+
 /* Runs on memory that is laid out as the signature and format/convention.h say. */
 Error *program_call(const LoadedProgram *program, void *const *addresses);
 

@@ -31,6 +31,7 @@ static Error *try_load(EntryFunction entry, const char *import, uint32_t feature
     arguments[0].donated = true;
     results[0].alias = 0;
     ExecutableParts parts = {
+        .flushes_denormals = true,
         .name = "jump",
         .target = "test",
         .features = features,

@@ -24,7 +24,7 @@ int best_vector_axis(const Lowering *l, const Space *space, const Probe *probe, 
 {
     int best = NO_AXIS;
     *cost = probe->scalar_work + LOOP_COST;
-    for (int a = space->rank - 1; a >= 0; a--) {
+    for (int a = space->rank - 1; a >= 0 && l->vectorize; a--) {
         int64_t extent = space->axes[a].extent;
         if (probe->scalar_only >> (first_axis + a) & 1 || extent < 3)
             continue;

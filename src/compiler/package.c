@@ -1,0 +1,82 @@
+/* Packs what the pipeline made into an executable. */
+#include "compiler/package.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MIN_CUT_SIZE = 1024 };
+
+static int by_start(const void *a, const void *b)
+{
+    const SourceCut *first = a;
+    const SourceCut *second = b;
+    if (first->kept != second->kept)
+        return first->kept < second->kept ? -1 : 1;
+    return first->constants_offset < second->constants_offset ? -1 : 1;
+}
+
+/* The constants that were copied straight from the artifact, with `kept` their place in it. */
+static SourceCut *find_cuts(Arena *arena, Bytes artifact, const PooledConstants *pooled,
+                            size_t *count)
+{
+    SourceCut *cuts = NEW_ARRAY(arena, SourceCut, pooled->count);
+    for (int i = 0; i < pooled->count; i++) {
+        PooledConstant constant = pooled->at[i];
+        uintptr_t start = (uintptr_t)constant.bytes.at - (uintptr_t)artifact.at;
+        if (start < artifact.size && constant.bytes.size >= MIN_CUT_SIZE)
+            cuts[(*count)++] = (SourceCut){start, constant.offset, constant.bytes.size};
+    }
+    qsort(cuts, *count, sizeof *cuts, by_start);
+    return cuts;
+}
+
+static ProgramSource cut_source(Arena *arena, Bytes artifact, const PooledConstants *pooled)
+{
+    size_t found = 0;
+    SourceCut *cuts = find_cuts(arena, artifact, pooled, &found);
+    if (found == 0)
+        return (ProgramSource){.rest = artifact};
+
+    VEC(uint8_t) rest = {0};
+    size_t count = 0;
+    size_t done = 0;
+    for (size_t i = 0; i <= found; i++) {
+        SourceCut cut = i < found ? cuts[i] : (SourceCut){.kept = artifact.size};
+        if (cut.kept < done)
+            continue; /* two functions have the same constant */
+        RESERVE(arena, rest, rest.count + (cut.kept - done) + 1);
+        memcpy(rest.at + rest.count, artifact.at + done, cut.kept - done);
+        rest.count += (int)(cut.kept - done);
+        done = cut.kept + cut.size;
+        cut.kept = (uint64_t)rest.count;
+        if (i < found)
+            cuts[count++] = cut;
+    }
+    return (ProgramSource){{rest.at, (size_t)rest.count}, cuts, count};
+}
+
+Executable *package(Arena *arena, const Products *products, const CompileOptions *options)
+{
+    const Lowered *lowered = &products->lowered;
+    ExecutableParts parts = {
+        .name = products->module->name,
+        .target = options->target->name,
+        .features = options->target->features,
+        .flushes_denormals = options->flush_denormals,
+        .signature = products->module->signature,
+        .code = products->machine.code,
+        .entry_offset = products->machine.entry_offset,
+        .constants = lowered->constants,
+        .scratch_size = (uint64_t)lowered->scratch_size,
+        .worker_scratch_size = (uint64_t)lowered->worker_scratch_size,
+        .import_count = lowered->kernels->imports.count,
+        .imports = lowered->kernels->imports.at,
+        .cost = products->cost,
+        .source = cut_source(arena, products->artifact, &lowered->pooled),
+    };
+    Executable *executable = NULL;
+    Error *error = executable_create(&parts, &executable);
+    if (error)
+        arena_fail(arena, error);
+    return executable;
+}

@@ -1,0 +1,27 @@
+/* The program from which an executable was compiled, kept so that it can be shown. Large constants
+ * are cut out of it, since the executable has them anyway. */
+#ifndef SPRAT_FORMAT_SOURCE_H
+#define SPRAT_FORMAT_SOURCE_H
+
+#include <stdbool.h>
+
+#include "base/bytes.h"
+
+/* After the first `kept` bytes of what is left come `size` bytes of the constants. */
+typedef struct {
+    uint64_t kept, constants_offset, size;
+} SourceCut;
+
+typedef struct {
+    Bytes rest;
+    const SourceCut *cuts; /* in order */
+    size_t cut_count;
+} ProgramSource;
+
+/* Whether the cuts are in order and inside their bytes. The other functions rely on that. */
+bool source_is_sound(const ProgramSource *source, Bytes constants);
+
+size_t source_size(const ProgramSource *source);
+void source_restore(const ProgramSource *source, Bytes constants, uint8_t *to);
+
+#endif
