@@ -4,12 +4,15 @@
 #   make build   build the library that .venv imports
 #   make test    run the C tests under ASan and UBSan, then the Python tests
 #   make lint    check formatting, clang-tidy, ruff, mypy and the layers
+#   make fuzz    check many random programs (SEEDS="first count")
+#   make accuracy  measure the error of each math function
 #   make format  reformat the C and the Python
 #   make wheel   build a wheel into dist/
 
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 CTEST_FLAGS ?= --output-on-failure
+SEEDS ?= 1000 10000
 BIN := .venv/bin
 C_FILES = $(shell find src tests/c -name '*.[ch]' | sort)
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
@@ -18,7 +21,7 @@ MAKEFLAGS += --no-print-directory
 # $(call debian,TEST,PACKAGES) installs the packages unless the shell test passes.
 debian = $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update && $(SUDO) apt-get install -y $(2); }
 
-.PHONY: demo build test test-c test-python lint format wheel clean
+.PHONY: demo build test test-c test-python fuzz accuracy lint format wheel clean
 .PHONY: build-tools test-libraries lint-tools configure-tests
 
 demo: build
@@ -38,6 +41,12 @@ test-c: configure-tests
 
 test-python: build
 	$(BIN)/python -m pytest
+
+fuzz: build
+	JAX_PLATFORMS=sprat $(BIN)/python tests/python/random_programs.py $(SEEDS)
+
+accuracy: build
+	JAX_PLATFORMS=sprat $(BIN)/python tools/measure_accuracy.py
 
 lint: .venv/installed lint-tools configure-tests
 	clang-format --dry-run --Werror $(C_FILES)

@@ -97,6 +97,11 @@ void *arena_alloc(Arena *arena, size_t count, size_t size)
     return memset(take(arena, count, size), 0, count * size);
 }
 
+void *arena_uninitialized(Arena *arena, size_t size)
+{
+    return take(arena, size, 1);
+}
+
 void *arena_copy(Arena *arena, const void *items, size_t count, size_t size)
 {
     void *copy = take(arena, count, size);

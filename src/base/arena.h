@@ -19,6 +19,7 @@ _Noreturn void arena_failf(Arena *arena, ErrorCode code, const char *format, ...
 
 /* Zeroed memory, aligned to 8 bytes. Never NULL: running out ends the job. */
 void *arena_alloc(Arena *arena, size_t count, size_t size);
+void *arena_uninitialized(Arena *arena, size_t size);
 void *arena_copy(Arena *arena, const void *items, size_t count, size_t size);
 
 #define NEW(arena, Type) ((Type *)arena_alloc(arena, 1, sizeof(Type)))

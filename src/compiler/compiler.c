@@ -3,6 +3,7 @@
 
 #include "compiler/package.h"
 #include "passes/passes.h"
+#include "passes/planning.h"
 #include "reader/reader.h"
 
 typedef struct {

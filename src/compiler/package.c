@@ -37,22 +37,23 @@ static ProgramSource cut_source(Arena *arena, Bytes artifact, const PooledConsta
     if (found == 0)
         return (ProgramSource){.rest = artifact};
 
-    VEC(uint8_t) rest = {0};
+    /* Only the pages that are written cost anything. */
+    uint8_t *rest = arena_uninitialized(arena, artifact.size);
+    size_t size = 0;
     size_t count = 0;
     size_t done = 0;
     for (size_t i = 0; i <= found; i++) {
         SourceCut cut = i < found ? cuts[i] : (SourceCut){.kept = artifact.size};
         if (cut.kept < done)
             continue; /* two functions have the same constant */
-        RESERVE(arena, rest, rest.count + (cut.kept - done) + 1);
-        memcpy(rest.at + rest.count, artifact.at + done, cut.kept - done);
-        rest.count += (int)(cut.kept - done);
+        memcpy(rest + size, artifact.at + done, cut.kept - done);
+        size += cut.kept - done;
         done = cut.kept + cut.size;
-        cut.kept = (uint64_t)rest.count;
+        cut.kept = size;
         if (i < found)
             cuts[count++] = cut;
     }
-    return (ProgramSource){{rest.at, (size_t)rest.count}, cuts, count};
+    return (ProgramSource){{rest, size}, cuts, count};
 }
 
 Executable *package(Arena *arena, const Products *products, const CompileOptions *options)

@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 #include "kernel/ir.h"
-#include "passes/plan.h"
+#include "tensor/plan.h"
 
 typedef struct {
     Bytes bytes;

@@ -1,6 +1,6 @@
 /* Joins consecutive nests over large arrays into bands: each tile of rows goes through all of them
  * while it is in the cache. This is how a row reduction shares a loop with its consumers. */
-#include "passes/plan.h"
+#include "passes/planning.h"
 
 #include "base/numbers.h"
 
@@ -36,7 +36,7 @@ static bool reads_band(const Former *f, const Step *step)
 /* The most tiles that the band could have with `step` in it; 0 if it does not fit. */
 static int64_t tiles_with(const Former *f, const Step *step)
 {
-    if (step->kind != STEP_NEST || step->op->region_count > 0)
+    if (step->kind != STEP_NEST || step->region_count > 0)
         return 0;
     int64_t tiles = gcd(f->band->tiles, step->even_parts);
     for (int i = 0; i < step->reads.count; i++)

@@ -1,6 +1,6 @@
 /* Counts the work of a plan. A loop with constant bounds counts every trip, any other loop one
  * trip, and a case its dearest branch. */
-#include "passes/plan.h"
+#include "passes/planning.h"
 
 #include "base/numbers.h"
 #include "passes/constants.h"
@@ -102,7 +102,7 @@ static Cost step_cost(const Plan *plan, const Step *step, const Cost *callees)
         return total;
     if (step->op->callee)
         return callees[step->op->callee->index];
-    for (int r = 0; r < step->op->region_count; r++) {
+    for (int r = 0; r < step->region_count; r++) {
         Cost region = sequence_cost(plan, step->regions[r], callees);
         if (step->op->code != OP_CASE)
             add_cost(&total, region, trips_of(step->op));

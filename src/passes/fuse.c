@@ -7,7 +7,7 @@
  *
  * Each group has a level, above that of every group that reads it. Only groups of one level merge,
  * so no merge can close a cycle. */
-#include "passes/plan.h"
+#include "passes/planning.h"
 
 #include "base/numbers.h"
 
@@ -382,6 +382,7 @@ static void give_own_group(Fuser *f, const Op *op, int position)
         use_operands(f, op, (Use){group, SAME_INDEX, false});
 
     f->owners[f->block->depth] = group;
+    group->step->region_count = op->region_count;
     group->step->regions = NEW_ARRAY(f->arena, Sequence *, op->region_count);
     for (int i = 0; i < op->region_count; i++)
         group->step->regions[i] = fuse_block(f, op->regions[i]);

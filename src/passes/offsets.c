@@ -1,5 +1,5 @@
 /* Packs buffers into scratch: two share memory only if their lifetimes are apart. */
-#include "passes/plan.h"
+#include "passes/planning.h"
 
 #include <string.h>
 

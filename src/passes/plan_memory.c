@@ -4,7 +4,7 @@
  * operand takes over its buffer if nothing reads it later. Any other value goes to the buffer in
  * which it is wanted in the end (a carry's, a branch's or a result's), if that is free by then.
  * A yield that ends up elsewhere trades buffers with its carry. */
-#include "passes/plan.h"
+#include "passes/planning.h"
 
 #include <limits.h>
 
@@ -266,7 +266,7 @@ static void list_moving(Planner *p, Step *control, Buffer *buffer)
 
 static void find_moving(Planner *p, Step *control)
 {
-    for (int r = 0; r < control->op->region_count; r++) {
+    for (int r = 0; r < control->region_count; r++) {
         const Sequence *region = control->regions[r];
         for (int i = 0; i < region->swaps.count; i++) {
             list_moving(p, control, region->swaps.at[i].a);
@@ -335,11 +335,11 @@ static void plan_computation(Planner *p, Step *step)
             place_result(p, result, in_place ? wanted : NULL);
         }
     }
-    if (op_is(step->op, OP_CONTROL) && step->op->region_count > 0) {
+    if (op_is(step->op, OP_CONTROL) && step->region_count > 0) {
         plan_loop(p, step);
         return;
     }
-    for (int r = 0; r < step->op->region_count; r++) {
+    for (int r = 0; r < step->region_count; r++) {
         for (int i = 0; i < step->op->regions[r]->argument_count; i++)
             place_small(p, &step->op->regions[r]->arguments[i]);
         plan_region(p, step, step->regions[r], NULL, false);

@@ -1,5 +1,5 @@
 /* Finds the stored values that each step reads, by walking the operations fused into it. */
-#include "passes/plan.h"
+#include "passes/planning.h"
 
 #include "base/numbers.h"
 
@@ -181,7 +181,7 @@ static void visit_step(Finder *f, Step *step, const Block *block)
         step->span = MAX(step->span, type_bytes(result->type));
         visit_operands(f, step, result->op, (Read){result, true, result->type.count});
     }
-    for (int r = 0; r < step->op->region_count; r++) {
+    for (int r = 0; r < step->region_count; r++) {
         const Reads *captures = &step->regions[r]->captures;
         /* A branch runs once, so it may take over a buffer from outside. */
         for (int i = 0; i < captures->count; i++)
@@ -193,7 +193,7 @@ static void find_in_sequence(Finder *f, Sequence *sequence)
 {
     for (int s = 0; s < sequence->steps.count; s++) {
         Step *step = sequence->steps.at[s];
-        for (int r = 0; step->op && r < step->op->region_count; r++)
+        for (int r = 0; r < step->region_count; r++)
             find_in_sequence(f, step->regions[r]);
         visit_step(f, step, sequence->block);
     }

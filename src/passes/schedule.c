@@ -1,6 +1,8 @@
 /* Orders the steps of each sequence. They keep the program's own order, which tends to keep few
  * values alive, except that a step that could update a buffer in place waits for its readers. */
-#include "passes/plan.h"
+#include "passes/planning.h"
+
+#include <assert.h>
 
 typedef struct {
     Step *step;
@@ -78,6 +80,7 @@ static Task *next_task(Scheduler *s)
         task->parked = true;
         PUSH(s->arena, s->parked, task);
     }
+    assert(s->first_parked < s->parked.count && s->parked.at);
     while (!s->parked.at[s->first_parked]->parked)
         s->first_parked++;
     s->parked.at[s->first_parked]->parked = false;
@@ -131,7 +134,7 @@ static void schedule_sequence(Scheduler *s, Sequence *sequence)
 {
     Steps *steps = &sequence->steps;
     for (int i = 0; i < steps->count; i++)
-        for (int r = 0; steps->at[i]->op && r < steps->at[i]->op->region_count; r++)
+        for (int r = 0; r < steps->at[i]->region_count; r++)
             schedule_sequence(s, steps->at[i]->regions[r]);
 
     Task *tasks = NEW_ARRAY(s->arena, Task, steps->count);

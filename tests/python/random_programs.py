@@ -1,11 +1,17 @@
-"""Seeded random programs that run alike on NumPy and on JAX.
+"""Seeded random programs, checked against NumPy and across Sprat's settings.
 
-Values are integers, which wrap, or small whole floats, so every result is exact in any order.
-Run this file to try many seeds: `random_programs.py FIRST COUNT`.
+An exact program has only integers, which wrap, and small whole floats, so it runs alike on NumPy
+and on JAX. A rounding one also keeps the bits of inexact floats, and must give the same bits fused
+and unfused, on vectors and on scalars, and on one thread and on many.
+
+Run `random_programs.py FIRST COUNT` to try many seeds.
 """
 
 import math
+import os
+import subprocess
 import sys
+import zlib
 
 import jax
 import jax.numpy as jnp
@@ -20,9 +26,17 @@ EXTENTS = {
 }
 MOST_ELEMENTS = 300_000
 
+# A setting, and whether sums of inexact floats must keep their bits under it too.
+VARIANTS = [
+    ({"SPRAT_FUSE_LOOPS": "0"}, False),
+    ({"SPRAT_VECTORIZE": "0"}, False),
+    ({"SPRAT_THREADS": "1"}, True),
+]
+
 
 class OnNumpy:
     xp = np
+    rounds = sums = False
 
     def loop(self, steps, body, carries, counted):
         for i in range(int(steps)):
@@ -44,8 +58,10 @@ class OnNumpy:
         return x
 
     def window(self, x, starts, sizes):
-        starts = [np.clip(s, 0, n - size) for s, n, size in zip(starts, x.shape, sizes)]
-        return tuple(slice(s, s + size) for s, size in zip(starts, sizes))
+        starts = [
+            np.clip(s, 0, n - size) for s, n, size in zip(starts, x.shape, sizes, strict=True)
+        ]
+        return tuple(slice(s, s + size) for s, size in zip(starts, sizes, strict=True))
 
     def dynamic_slice(self, x, starts, sizes):
         return x[self.window(x, starts, sizes)]
@@ -54,13 +70,18 @@ class OnNumpy:
         return self.update(x, self.window(x, starts, new.shape), new, False)
 
     def pad(self, x, config):
-        shape = [lo + hi + n + (n - 1) * gap for n, (lo, hi, gap) in zip(x.shape, config)]
-        where = [slice(lo, n - hi, gap + 1) for n, (lo, hi, gap) in zip(shape, config)]
+        shape = [
+            lo + hi + n + (n - 1) * gap for n, (lo, hi, gap) in zip(x.shape, config, strict=True)
+        ]
+        where = [slice(lo, n - hi, gap + 1) for n, (lo, hi, gap) in zip(shape, config, strict=True)]
         return self.update(np.full(shape, 3, x.dtype), tuple(where), x, False)
 
 
 class OnJax:
     xp = jnp
+
+    def __init__(self, rounds=False, sums=False):
+        self.rounds, self.sums = rounds, sums
 
     def loop(self, steps, body, carries, counted):
         if counted:
@@ -158,6 +179,26 @@ class Generator:
         ]  # fmt: skip
         return self.pick(recipes)()
 
+    def through_other_type(self):
+        """Moves and combines the elements as values of a type that is stored in another way."""
+        dtype = self.pick([np.float16, jnp.bfloat16, np.complex64, np.complex128, np.bool_])
+        x = self.pick([self.rearrange, self.reshape])((self.array() % 4).astype(dtype))
+        return self.xp.real(x * x[::-1] + x).astype(np.int32)
+
+    def rounding(self):
+        a = self.array()
+        dtype, bits = self.pick([(np.float32, np.int32), (np.float64, np.int64)])
+        x, y = ((v % 1000).astype(dtype) / 77 + 0.1 for v in (a, self.like(a.shape, np.int32)))
+        recipes = [jnp.exp, jnp.log, jnp.tanh, jnp.sin, jnp.sqrt, lambda x: x * y + 0.3]
+        x = self.pick(recipes)(x * 0.7 - y + 13) / y
+        if self.on.sums and self.chance(0.6):
+            x = (
+                x.sum(self.axis(x))
+                if self.chance(0.6)
+                else x.ravel()[: 8 * len(x)].reshape(-1, len(x)) @ y.reshape(len(x), -1)
+            )
+        return lax.bitcast_convert_type(x, bits)
+
     def broadcast(self):
         a = self.array()
         shape = tuple(n if self.chance(0.5) else 1 for n in a.shape)
@@ -165,14 +206,14 @@ class Generator:
             return a + self.fit(self.xp.arange(math.prod(shape)), shape, a.dtype)
         return a * self.like(shape, a.dtype)
 
-    def reshape(self):
-        a = self.array()
+    def reshape(self, a=None):
+        a = self.array() if a is None else a
         factors = [n for n in (2, 3, 4, 5, 8, 16) if a.size % n == 0] or [1]
         n = self.pick(factors)
         return a.reshape(self.pick([(-1,), (n, -1), (-1, n), (-1, *a.shape[1:][-1:])]))
 
-    def rearrange(self):
-        a = self.array()
+    def rearrange(self, a=None):
+        a = self.array() if a is None else a
         recipes = [
             lambda: a.transpose(tuple(self.rng.permutation(a.ndim))),
             lambda: self.xp.flip(a, self.axis(a)),
@@ -196,7 +237,7 @@ class Generator:
         if self.chance(0.3) and a.ndim < 4:
             pieces = [self.like(a.shape, a.dtype) for _ in range(self.pick([2, 3, 10]))]
             return self.xp.stack(pieces, self.number(0, a.ndim))
-        other = a.shape[:axis] + (self.number(1, 9),) + a.shape[axis + 1 :]
+        other = (*a.shape[:axis], self.number(1, 9), *a.shape[axis + 1 :])
         return self.xp.concatenate([a, self.like(other, a.dtype), a][: self.number(2, 3)], axis)
 
     def pad(self):
@@ -285,14 +326,14 @@ class Generator:
     def extend(self, count):
         moves = [self.elementwise] * 4 + [self.rearrange, self.reduce, self.write] * 2
         moves += [self.broadcast, self.reshape, self.concatenate, self.pad, self.dot, self.read]
+        moves += [self.through_other_type] + [self.rounding] * (4 if self.on.rounds else 0)
         moves += [self.control] * (2 if self.depth < 3 else 0)
         for _ in range(count):
             x = self.xp.asarray(self.pick(moves)())
             self.pool.append(x if x.size <= MOST_ELEMENTS else x.ravel()[:1000])
 
 
-def check_seed(seed):
-    """Holds the program of this seed, compiled, to the same on NumPy."""
+def run_seed(seed, backend):
     rng = np.random.default_rng([seed, 1])
     scale = list(EXTENTS)[seed % len(EXTENTS)]
     chooser = Generator(OnNumpy(), [seed, 2], scale, [])
@@ -301,29 +342,64 @@ def check_seed(seed):
     arguments = [np.asarray(rng.integers(0, 100, shape), chooser.pick(TYPES)) for shape in shapes]
     donated = [i for i in range(len(arguments)) if chooser.chance(0.3)]
 
-    def program(backend, *values):
+    def program(*values):
         generator = Generator(backend, seed, scale, values)
         generator.extend(generator.number(2, 14))
         return [generator.pool[-1]] + [generator.value() for _ in range(generator.number(0, 3))]
 
     with jax.enable_x64(), np.errstate(all="ignore"):
-        expected = program(OnNumpy(), *arguments)
-        compiled = jax.jit(lambda *values: program(OnJax(), *values), donate_argnums=donated)
-        results = compiled(*(jax.device_put(x, may_alias=False) for x in arguments))
-    for i, (result, wanted) in enumerate(zip(results, expected, strict=True)):
+        if backend.xp is np:
+            return program(*arguments)
+        return jax.jit(program, donate_argnums=donated)(*map(jnp.array, arguments))
+
+
+def check_against_numpy(seed):
+    pairs = zip(run_seed(seed, OnJax()), run_seed(seed, OnNumpy()), strict=True)
+    for i, (result, wanted) in enumerate(pairs):
         np.testing.assert_array_equal(result, wanted, f"seed {seed}, result {i}", strict=True)
 
 
-if __name__ == "__main__":
-    first, count = map(int, sys.argv[1:])
-    failed = 0
+def print_digests(first, count, sums):
     for seed in range(first, first + count):
-        print(seed, end="\r", flush=True)
+        results = run_seed(seed, OnJax(rounds=True, sums=sums))
+        print(seed, *(zlib.crc32(np.asarray(x).tobytes()) for x in results))
+
+
+def seeds_that_depend_on_settings(first, count):
+    """For each variant, the seeds whose bits are not those under the usual settings."""
+
+    def digests(variables, sums):
+        call = f"import random_programs; random_programs.print_digests({first}, {count}, {sums})"
+        usual = {"JAX_PLATFORMS": "sprat", "SPRAT_THREADS": "5"}
+        output = subprocess.check_output(
+            [sys.executable, "-c", call],
+            env=os.environ | usual | variables,
+            cwd=os.path.dirname(__file__),
+            text=True,
+        )
+        return set(output.splitlines())
+
+    usual = {sums: digests({}, sums) for sums in (False, True)}
+    assert all(len(lines) == count for lines in usual.values())
+    return [
+        f"seed {line.split()[0]} differs with {variables}"
+        for variables, sums in VARIANTS
+        for line in usual[sums] - digests(variables, sums)
+    ]
+
+
+def main(first, count):
+    faults = seeds_that_depend_on_settings(first, count // 5)
+    for seed in range(first, first + count):
         try:
-            check_seed(seed)
+            check_against_numpy(seed)
         except (AssertionError, jax.errors.JaxRuntimeError) as error:
-            failed += 1
-            print(f"seed {seed}: {' '.join(str(error).split())[:200]}")
-        jax.clear_caches()
-    print(f"{count - failed} passed, {failed} failed")
-    sys.exit(failed > 0)
+            faults.append(f"seed {seed}: {' '.join(str(error).split())[:200]}")
+        if seed % 50 == 0:
+            jax.clear_caches()
+    print(*faults, f"{count} seeds, {len(faults)} faults", sep="\n")
+    return len(faults) > 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

@@ -17,6 +17,7 @@ typedef struct {
     int input_count;
     ElementType types[2]; /* of a fold's totals */
     KValue *totals;
+    KValue lanes[2]; /* the running totals of each lane, if it has the vector */
     KValue *scratch; /* room for a region's arguments */
     bool has_vector;
     AxisSet axes; /* that the probed inputs change along */
@@ -127,9 +128,10 @@ static KValue active_lanes(Lowering *l)
     return k_vector(l->k, K_MASK32, l->x->lanes, bits);
 }
 
-static void accumulate(Lowering *l, const Sweep *sweep, Index position, KValue *totals)
+static void accumulate(Lowering *l, const Sweep *sweep, Index position)
 {
-    const Reduction *r = sweep->context;
+    Reduction *r = sweep->context;
+    KValue *totals = r->has_vector ? r->lanes : r->totals;
     int count = r->op->result_count;
     KValue *before = r->scratch;
     KValue *inputs = before + count;
@@ -183,7 +185,7 @@ static void reduce_piece(Lowering *l, const Sweep *sweep, Space *space, const Pr
     }
     int registers = probe->lane_work[axis] > 0 || probe->size > 80 ? 1 : probe->size > 12 ? 2 : 4;
     Shape shape = shape_loops(l, space, probe, axis, registers);
-    KValue lanes[2];
+    KValue *lanes = r->lanes;
     for (int i = 0; i < count; i++)
         lanes[i] =
             k_splat(l->k, neutral_element(l, r->combiner, r->types[i], r->totals[i]), shape.lanes);
@@ -203,7 +205,7 @@ void lower_reduction(Lowering *l, const Op *op, Index index, KValue *results)
     Space space = reduced_space(l, op, index);
     if (is_short(&r, &space)) {
         for (int64_t i = 0; i < space_count(&space); i++)
-            accumulate(l, &sweep, position_in(&space, i), results);
+            accumulate(l, &sweep, position_in(&space, i));
     } else {
         run_sweep(l, &sweep, space);
     }

@@ -129,7 +129,7 @@ static void emit_vector_axis(const Loops *loops, int a, Index position)
 static void emit_axis(const Loops *loops, int a, Index position)
 {
     if (a == loops->space->rank)
-        loops->sweep->body(loops->l, loops->sweep, position, loops->carries);
+        loops->sweep->body(loops->l, loops->sweep, position);
     else if (a == loops->shape.vector_axis)
         emit_vector_axis(loops, a, position);
     else

@@ -22,9 +22,8 @@ static void probe_nest(Lowering *l, const Sweep *sweep, Probe *probe, Index posi
 }
 
 /* All reads come before the first store, since a result may take the place of an operand. */
-static void store_results(Lowering *l, const Sweep *sweep, Index position, KValue *carries)
+static void store_results(Lowering *l, const Sweep *sweep, Index position)
 {
-    (void)carries;
     KValue *elements = sweep->context;
     for (int i = 0; i < l->step->results.count; i++)
         elements[i] = element(l, l->step->results.at[i], position);
@@ -74,9 +73,8 @@ static void probe_copy(Lowering *l, const Sweep *sweep, Probe *probe, Index posi
     probe_access(probe, copy->type, position);
 }
 
-static void copy_element(Lowering *l, const Sweep *sweep, Index position, KValue *carries)
+static void copy_element(Lowering *l, const Sweep *sweep, Index position)
 {
-    (void)carries;
     const Copy *copy = sweep->context;
     KValue value = copy->value ? element(l, copy->value, position)
                                : load_at(l, copy->from, copy->type, position);

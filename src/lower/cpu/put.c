@@ -41,9 +41,8 @@ static void probe_put(Lowering *l, const Sweep *sweep, Probe *probe, Index posit
     probe->serial |= put->crossing != 0;
 }
 
-static void put_element(Lowering *l, const Sweep *sweep, Index position, KValue *carries)
+static void put_element(Lowering *l, const Sweep *sweep, Index position)
 {
-    (void)carries;
     const Put *put = sweep->context;
     const Op *op = put->op;
     int count = op->result_count;

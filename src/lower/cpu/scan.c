@@ -21,9 +21,8 @@ static void probe_line(Lowering *l, const Sweep *sweep, Probe *probe, Index star
     probe_loop(probe, &inner, (double)scan->lines.length, inner.scalar_work);
 }
 
-static void scan_line(Lowering *l, const Sweep *sweep, Index start, KValue *carries)
+static void scan_line(Lowering *l, const Sweep *sweep, Index start)
 {
-    (void)carries;
     KBuilder *k = l->k;
     const Scan *scan = sweep->context;
     const Op *op = scan->op;

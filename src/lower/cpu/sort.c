@@ -104,9 +104,8 @@ static KValue workspace(Lowering *l, int64_t bytes)
     return k_worker_scratch(l->k);
 }
 
-static void sort_line(Lowering *l, const Sweep *sweep, Index start, KValue *carries)
+static void sort_line(Lowering *l, const Sweep *sweep, Index start)
 {
-    (void)carries;
     KBuilder *k = l->k;
     const Sort *sort = sweep->context;
     const Op *op = sort->op;

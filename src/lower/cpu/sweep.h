@@ -45,7 +45,7 @@ typedef struct {
 typedef struct Sweep Sweep;
 struct Sweep {
     void (*probe)(Lowering *l, const Sweep *sweep, Probe *probe, Index position);
-    void (*body)(Lowering *l, const Sweep *sweep, Index position, KValue *carries);
+    void (*body)(Lowering *l, const Sweep *sweep, Index position);
     /* Emits one piece of the space. NULL will do for positions that are independent. */
     void (*piece)(Lowering *l, const Sweep *sweep, Space *space, const Probe *probe);
     void *context;

@@ -2,8 +2,8 @@
  *
  * `fuse` makes the steps, `schedule` orders them, and `plan_memory` gives out buffers. The tensor
  * IR does not change any more; the lowering reads it through the plan. */
-#ifndef SPRAT_PASSES_PLAN_H
-#define SPRAT_PASSES_PLAN_H
+#ifndef SPRAT_TENSOR_PLAN_H
+#define SPRAT_TENSOR_PLAN_H
 
 #include "tensor/ir.h"
 
@@ -72,6 +72,7 @@ struct Step {
         even_parts; /* cut into this many parts or a divisor, each has the same affine indices */
     VEC(Value *) results;
     Reads reads;
+    int region_count;
     Sequence **regions; /* of `op` */
     Steps members;      /* of a band */
     int64_t tiles;      /* of a band */
@@ -104,18 +105,7 @@ typedef struct {
     int64_t scratch_size, worker_scratch_size;
 } Plan;
 
-/* Without `fuse_loops`, every op but a view is a step of its own. */
-Plan *fuse(Arena *arena, const Function *function, const Signature *signature, bool fuse_loops);
-void schedule(Arena *arena, Plan *plan);
-void plan_memory(Arena *arena, Plan *plan);
-/* Of the last of a module's functions. */
-Cost count_cost(Arena *arena, Plan *const *plans, int count);
 void print_plan(Text *text, const Plan *plan);
-
-/* The parts of those passes that have files of their own. */
-void find_reads(Arena *arena, Plan *plan);
-void form_bands(Arena *arena, const Plan *plan, Sequence *sequence);
-void assign_offsets(Arena *arena, Plan *plan, int clock);
 
 enum { MAX_SSA_ELEMENTS = 16 };
 

@@ -1,5 +1,5 @@
 /* Prints a plan, at any of its stages. Values have the numbers of the last tensor IR. */
-#include "passes/plan.h"
+#include "tensor/plan.h"
 
 #include <inttypes.h>
 
@@ -45,7 +45,7 @@ static void print_step(Text *text, const Plan *plan, const Step *step, int inden
     text_printf(text, "\n");
     for (int i = 0; i < step->members.count; i++)
         print_step(text, plan, step->members.at[i], indent + 2);
-    for (int i = 0; step->op && i < step->op->region_count; i++)
+    for (int i = 0; i < step->region_count; i++)
         print_sequence(text, plan, step->regions[i], indent + 2);
 }
 
