@@ -192,7 +192,7 @@ void ra_start(Allocator *a, const KFunction *function, const Selection *selectio
 
 int ra_hint(const Allocator *a, KValue value)
 {
-    for (int i = 0; i < PARTNER_REACH && value; i++) {
+    for (int i = 0; i < PARTNER_REACH && a->lives[value].partner; i++) {
         value = a->lives[value].partner;
         if (place_is_register(a->holdings.at[value].home))
             return a->holdings.at[value].home;
@@ -259,7 +259,7 @@ static int64_t idleness(Allocator *a, int reg)
 static int idlest(Allocator *a, Registers choices)
 {
     assert(choices);
-    int best = NO_REGISTER;
+    int best = first_register(choices);
     int64_t most = INT64_MIN;
     for (; choices; choices &= choices - 1) {
         int64_t idle = idleness(a, first_register(choices));

@@ -142,7 +142,8 @@ static void choose_carry_homes(Allocator *a, const KInst *loop)
         if (room[a->lives[carry].bank]-- <= 0) {
             holding->home = ra_take_slot(a, a->insts[carry].type, a->position);
             holding->borrows_slot = true;
-        } else if (ra_reusability(a, carry, input) && !(a->locked & register_bit(reg))) {
+        } else if (reg != NO_REGISTER && a->lives[input].last <= a->position &&
+                   !(a->locked & register_bit(reg))) {
             holding->home = reg;
             a->locked |= register_bit(reg);
         }

@@ -445,7 +445,8 @@ static void add_ports(Maker *m, KValues *list, KOp op, const KType *types, int c
 
 static void make_for(Maker *m, KControl *control, const KType *types, int count)
 {
-    KInst inst = {.op = K_FOR, .imm = 1 + below(m, 2), .control = control};
+    int64_t step = one_in(m, 16) ? INT64_C(1) << 33 : 1 + below(m, 2);
+    KInst inst = {.op = K_FOR, .imm = step, .control = control};
     inst.args[0] = one_in(m, 2) ? constant(m, INDEX, below(m, 2)) : at_most(m, INDEX, 1);
     inst.args[1] = one_in(m, 2) ? constant(m, INDEX, 1 + below(m, 4)) : at_most(m, INDEX, 5);
     add_operands(m, &control->inputs, types, count);

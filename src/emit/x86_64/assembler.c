@@ -33,12 +33,18 @@ void x86_place(X86Assembler *as, Site site)
     as->cursor = site;
 }
 
-X86Inst *x86_insert(X86Assembler *as, X86Inst inst)
+X86Inst *x86_insert(X86Assembler *as, X86Op op, int size, int reg, int vvvv, X86Operand rm)
 {
-    as->uses_wide_vectors |= inst.size > 16;
-    PUSH(as->arena, as->insts, inst);
-    x86_place(as, as->insts.count - 1);
-    return &as->insts.at[as->cursor];
+    RESERVE(as->arena, as->insts, as->insts.count + 1);
+    Site site = as->insts.count++;
+    as->insts.at[site] = (X86Inst){.op = (uint16_t)op,
+                                   .size = (uint8_t)size,
+                                   .reg = (uint8_t)reg,
+                                   .vvvv = (uint8_t)vvvv,
+                                   .rm = rm};
+    as->uses_wide_vectors |= size > 16;
+    x86_place(as, site);
+    return &as->insts.at[site];
 }
 
 /* ---- Literals ---- */

@@ -68,11 +68,7 @@ static inline int x86_size(KType type)
 
 static inline X86Inst *x86_emit(Emitter *e, X86Op op, int size, int reg, int vvvv, X86Operand rm)
 {
-    return x86_insert(&e->as, (X86Inst){.op = (uint16_t)op,
-                                        .size = (uint8_t)size,
-                                        .reg = (uint8_t)reg,
-                                        .vvvv = (uint8_t)vvvv,
-                                        .rm = rm});
+    return x86_insert(&e->as, op, size, reg, vvvv, rm);
 }
 
 void x86_move(Emitter *e, KType type, Place to, Place from);

@@ -16,7 +16,7 @@ static void emit_with_immediate(Emitter *e, X86Op op, int reg, int64_t imm)
 
 static void jump_if(Emitter *e, X86Condition condition, Site label)
 {
-    x86_insert(&e->as, (X86Inst){.op = X86_JUMP, .rm.displacement = label, .imm = condition});
+    x86_emit(e, X86_JUMP, 0, 0, 0, (X86Operand){.displacement = label})->imm = condition;
 }
 
 /* ---- What the allocator asks for ---- */
@@ -88,8 +88,7 @@ static void call(Emitter *e, KValue value)
     KValue target = e->insts[value].args[0];
     if (e->selection.at[value].immediates) {
         ra_call(e->allocator, value, 0);
-        x86_insert(&e->as,
-                   (X86Inst){.op = X86_CALL_FUNCTION, .imm = (int32_t)e->insts[target].imm});
+        emit_with_immediate(e, X86_CALL_FUNCTION, RAX, e->insts[target].imm);
         return;
     }
     ra_call(e->allocator, value, target);

@@ -16,14 +16,14 @@ static const struct {
     [K_SHL] = {X86_SHLX, X86_SHL_IMM},
     [K_SHR] = {X86_SHRX, X86_SHR_IMM},
     [K_SAR] = {X86_SARX, X86_SAR_IMM},
-    [K_POPCOUNT] = {X86_POPCNT},
-    [K_CLZ] = {X86_LZCNT},
-    [K_MUL_HIGH] = {X86_IMUL_WIDE},
-    [K_UMUL_HIGH] = {X86_MUL_WIDE},
-    [K_SDIV] = {X86_IDIV},
-    [K_SREM] = {X86_IDIV},
-    [K_UDIV] = {X86_DIV},
-    [K_UREM] = {X86_DIV},
+    [K_POPCOUNT] = {X86_POPCNT, X86_NONE},
+    [K_CLZ] = {X86_LZCNT, X86_NONE},
+    [K_MUL_HIGH] = {X86_IMUL_WIDE, X86_NONE},
+    [K_UMUL_HIGH] = {X86_MUL_WIDE, X86_NONE},
+    [K_SDIV] = {X86_IDIV, X86_NONE},
+    [K_SREM] = {X86_IDIV, X86_NONE},
+    [K_UDIV] = {X86_DIV, X86_NONE},
+    [K_UREM] = {X86_DIV, X86_NONE},
 };
 
 typedef struct {

@@ -197,9 +197,11 @@ int x86_result_over(Emitter *e, KValue value, KValue operand)
 
 X86Operand x86_source(Emitter *e, KValue value, X86Op op, int size)
 {
+    if (ra_in_register(e->allocator, value))
+        return x86_direct(ra_use(e->allocator, value));
     const KInst *inst = &e->insts[value];
     int bytes = x86_memory_bytes(op, size);
-    if (ra_in_register(e->allocator, value) || !bytes || is_in_mask_register(e, inst->type))
+    if (!bytes || is_in_mask_register(e, inst->type))
         return x86_direct(x86_use(e, value));
     if (x86_is_uniform(inst))
         return x86_repeated(e, inst->type.kind, lane_bits(inst, 0), op, size);

@@ -229,8 +229,9 @@ static void absorb_args(Selector *s, KValue user)
 static void mark_immediates(Selector *s, KValue user)
 {
     const KInst *inst = &s->insts[user];
-    for (int i = 0; immediate_args[inst->op] >> i; i++)
-        if (immediate_args[inst->op] >> i & 1 && x86_is_immediate(s->e, inst->args[i]))
+    unsigned allowed = k_kind_is_float(inst->type.kind) ? 0 : immediate_args[inst->op];
+    for (int i = 0; allowed >> i; i++)
+        if (allowed >> i & 1 && x86_is_immediate(s->e, inst->args[i]))
             s->selection[user].immediates |= (uint8_t)(1 << i);
     if (is_shift(inst->op) && x86_is_uniform(&s->insts[inst->args[1]]))
         s->selection[user].immediates |= ARG1;

@@ -18,12 +18,12 @@ typedef struct {
 
 static int source_of(const Pattern *p, int lane)
 {
-    return p->sources[p->picks[lane] / p->lanes];
+    return p->sources[p->picks[lane] >= p->lanes];
 }
 
 static int lane_of(const Pattern *p, int lane)
 {
-    return p->picks[lane] % p->lanes;
+    return p->picks[lane] & (p->lanes - 1);
 }
 
 static bool has_one_source(const Pattern *p)
