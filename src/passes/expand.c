@@ -148,7 +148,7 @@ static Value *expand_concatenate(Rewriter *rewriter, const Op *op)
     return spec.operand_count == 1 ? pieces[0] : build_op(&rewriter->builder, &spec)->results;
 }
 
-/* The new value for an op that only moves elements or is a product; NULL for any other. */
+/* The new value for an op that only moves elements or depends on the target; else NULL. */
 static Value *expand_to_value(Expander *expander, const Op *op)
 {
     Rewriter *rewriter = &expander->rewriter;
@@ -172,6 +172,14 @@ static Value *expand_to_value(Expander *expander, const Op *op)
         return expand_concatenate(rewriter, op);
     case OP_DOT:
         return expand_dot(rewriter, op, expander->target, false);
+    case OP_CONVOLUTION:
+        return expand_convolution(rewriter, op, expander->target);
+    case OP_FFT:
+        return expand_fft(rewriter, op, expander->target);
+    case OP_CHOLESKY:
+        return expand_cholesky(rewriter, op, expander->target);
+    case OP_TRIANGULAR_SOLVE:
+        return expand_triangular_solve(rewriter, op, expander->target);
     default:
         return NULL;
     }
@@ -193,8 +201,13 @@ static void expand_op(Rewriter *rewriter, const Op *op)
         [OP_SCATTER] = expand_scatter,
         [OP_REDUCE] = expand_reduce,
         [OP_REDUCE_WINDOW] = expand_reduce_window,
+        [OP_SELECT_AND_SCATTER] = expand_select_and_scatter,
+        [OP_MAP] = expand_map,
+        [OP_RANDOM_BITS] = expand_random_bits,
+        [OP_RANDOM] = expand_random,
+        [OP_SHAPE_ASSERTION] = expand_shape_assertion,
     };
-    /* The results of any op but a control have one shape. */
+    /* If the first result of any op but a control is empty, so are the others. */
     if (!op_is(op, OP_CONTROL) && op->results[0].type.count == 0) {
         for (int i = 0; i < op->result_count; i++)
             bind_value(rewriter, &op->results[i],

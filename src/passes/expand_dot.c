@@ -33,24 +33,23 @@ static void add_dim(Factor *factor, Group group, const Strided *pattern, int64_t
     factor->sizes[group] *= pattern->dims[dim];
 }
 
-static void describe_factor(Factor *factor, Rewriter *rewriter, const Op *op, int side)
+static void describe_factor(Factor *factor, Builder *builder, Value *x, ElementType element,
+                            const Ints *roles, int side)
 {
-    Value *x = mapped(rewriter, op->operands[side]);
     Strided pattern;
     strided_whole(&pattern, x->type);
     if (defined_by(x, OP_VIEW) && x->op->operands[0]->type.count == x->type.count) {
         strided_from_op(&pattern, x->op, x->type);
         x = x->op->operands[0];
     }
-    ElementType element = accumulation_element(op->results[0].type.element);
-    factor->source = build_convert(&rewriter->builder, x, element);
+    factor->source = build_convert(builder, x, element);
     factor->offset = pattern.offset;
     for (int group = 0; group < GROUP_COUNT; group++) {
         strided_point(&factor->groups[group], 0);
         factor->sizes[group] = 1;
     }
-    Ints batching = op->attrs[DOT_LHS_BATCHING + side];
-    Ints contracting = op->attrs[DOT_LHS_CONTRACTING + side];
+    Ints batching = roles[DOT_LHS_BATCHING + side];
+    Ints contracting = roles[DOT_LHS_CONTRACTING + side];
     for (int i = 0; i < batching.count; i++)
         add_dim(factor, BATCH, &pattern, batching.at[i]);
     for (int i = 0; i < contracting.count; i++)
@@ -235,6 +234,14 @@ static Value *build_product(Builder *builder, const Factor *first, const Factor 
     return build_strided_view(builder, build_matmul(builder, second, first, target), &transposed);
 }
 
+Value *expand_product(Builder *builder, Value *a, Value *b, const Ints *roles, const Target *target)
+{
+    Factor factors[2];
+    for (int side = 0; side < 2; side++)
+        describe_factor(&factors[side], builder, side ? b : a, a->type.element, roles, side);
+    return build_product(builder, &factors[0], &factors[1], target);
+}
+
 /* Which dimension of the result of `dot` is dimension `dim` of that with exchanged operands. */
 static int exchanged_dim(const Op *dot, int dim)
 {
@@ -265,7 +272,8 @@ Value *expand_dot(Rewriter *rewriter, const Op *op, const Target *target, bool t
 
     Factor factors[2];
     for (int side = 0; side < 2; side++)
-        describe_factor(&factors[side], rewriter, op, side);
+        describe_factor(&factors[side], builder, mapped(rewriter, op->operands[side]),
+                        accumulation_element(type.element), op->attrs, side);
     Value *product = build_product(builder, &factors[transposed], &factors[!transposed], target);
     return build_convert(builder, expand_reshape(builder, product, type), type.element);
 }

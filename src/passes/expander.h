@@ -42,11 +42,36 @@ Value *expand_sum_of_products(Builder *builder, Value *a, Value *b, int reduced_
 /* The result of a dot_general, or if `transposed` that of the same with its operands exchanged. */
 Value *expand_dot(Rewriter *rewriter, const Op *op, const Target *target, bool transposed);
 
+/* The elements, in some shape, of a dot_general with the attributes `roles`, in the type of `a`. */
+Value *expand_product(Builder *builder, Value *a, Value *b, const Ints *roles,
+                      const Target *target);
+
 /* Whether a transpose by `order` turns the result of `dot` into that with exchanged operands. */
 bool exchanges_dot_operands(const Op *dot, Ints order);
 
 /* expand_bitcast.c */
 
 void expand_reinterpret(Rewriter *rewriter, const Op *op);
+
+/* expand_convolution.c, expand_fft.c and expand_triangular.c */
+
+Value *expand_convolution(Rewriter *rewriter, const Op *op, const Target *target);
+Value *expand_fft(Rewriter *rewriter, const Op *op, const Target *target);
+Value *expand_cholesky(Rewriter *rewriter, const Op *op, const Target *target);
+Value *expand_triangular_solve(Rewriter *rewriter, const Op *op, const Target *target);
+
+/* expand_map.c */
+
+void expand_map(Rewriter *rewriter, const Op *op);
+void expand_select_and_scatter(Rewriter *rewriter, const Op *op);
+
+/* expand_random.c */
+
+void expand_random_bits(Rewriter *rewriter, const Op *op);
+void expand_random(Rewriter *rewriter, const Op *op);
+
+/* expand_assertion.c */
+
+void expand_shape_assertion(Rewriter *rewriter, const Op *op);
 
 #endif

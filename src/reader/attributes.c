@@ -30,9 +30,14 @@ enum {
     VHLO_COMPARISON_DIRECTION = VHLO(3),
     VHLO_COMPARISON_TYPE = VHLO(4),
     VHLO_DICTIONARY = VHLO(6),
+    VHLO_FFT_TYPE = VHLO(7),
+    VHLO_FLOAT = VHLO(8),
     VHLO_INTEGER = VHLO(9),
+    VHLO_RNG_ALGORITHM = VHLO(12),
+    VHLO_RNG_DISTRIBUTION = VHLO(13),
     VHLO_STRING = VHLO(14),
     VHLO_TENSOR = VHLO(15),
+    VHLO_TRANSPOSE = VHLO(16),
     VHLO_TYPE = VHLO(17),
 };
 
@@ -225,6 +230,17 @@ TensorAttribute decode_tensor(Decoder *d, int attribute)
     return (TensorAttribute){type, decoded->bools, false};
 }
 
+TensorAttribute decode_float(Decoder *d, int attribute)
+{
+    Cursor c = open_expected(d, attribute, VHLO_FLOAT);
+    ElementType element = decode_element(d, take_type(&c));
+    require_well_formed(d->file, element == ELEMENT_F32 || element == ELEMENT_F64,
+                        "an attribute is not an f32 or an f64");
+    int64_t bits = take_signed(&c);
+    return (TensorAttribute){scalar_type(element),
+                             arena_copy(d->file->arena, &bits, 1, sizeof bits), false};
+}
+
 const char *decode_string(Decoder *d, int attribute)
 {
     Cursor c;
@@ -250,14 +266,17 @@ static int64_t take_integer(Decoder *d, Cursor *c)
 static Ints tensor_numbers(Decoder *d, int attribute)
 {
     TensorAttribute tensor = decode_tensor(d, attribute);
+    ElementType element = tensor.type.element;
     require_well_formed(d->file,
-                        tensor.type.element == ELEMENT_I64 && tensor.type.count <= MAX_NUMBERS,
-                        "an attribute is not a short list of i64");
+                        (element == ELEMENT_I64 || element == ELEMENT_BOOL) &&
+                            tensor.type.count <= MAX_NUMBERS,
+                        "an attribute is not a short list of i64 or bool");
+    size_t size = (size_t)element_bytes(element);
     int count = (int)tensor.type.count;
     int64_t *numbers = NEW_ARRAY(d->file->arena, int64_t, count);
     const uint8_t *data = tensor.data;
     for (int i = 0; i < count; i++)
-        memcpy(&numbers[i], data + (tensor.is_splat ? 0 : i * sizeof *numbers), sizeof *numbers);
+        memcpy(&numbers[i], data + (tensor.is_splat ? 0 : i * size), size);
     return (Ints){numbers, count};
 }
 
@@ -273,6 +292,10 @@ static Ints decode_new_numbers(Decoder *d, int attribute)
     case VHLO_BOOLEAN:
     case VHLO_COMPARISON_DIRECTION:
     case VHLO_COMPARISON_TYPE:
+    case VHLO_FFT_TYPE:
+    case VHLO_RNG_ALGORITHM:
+    case VHLO_RNG_DISTRIBUTION:
+    case VHLO_TRANSPOSE:
         number = (int64_t)take_varint(&c);
         break;
     default:

@@ -39,9 +39,10 @@ const TensorType *decode_type(Decoder *d, int type);
 
 FunctionType decode_function_type(Decoder *d, int attribute);
 TensorAttribute decode_tensor(Decoder *d, int attribute);
+TensorAttribute decode_float(Decoder *d, int attribute); /* as a scalar */
 const char *decode_string(Decoder *d, int attribute);
 
-/* An integer, a boolean, a comparison's enumerator or a tensor of i64, as a list. */
+/* An integer, a boolean, an enumerator or a tensor of i64 or bool, as a list. */
 Ints decode_numbers(Decoder *d, int attribute);
 int64_t decode_number(Decoder *d, int attribute);
 

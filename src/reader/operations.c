@@ -1,58 +1,19 @@
 /* The table from vhlo and sdy ops to the tensor IR, and the translators that it names. */
-#include "reader/operations.h"
+#include "reader/translators.h"
 
 #include <string.h>
 
 #include "base/numbers.h"
 
 /* Properties that translators read for themselves. */
-enum { FIRST_PROPERTY = 0, COMPOSITE_DECOMPOSITION = 1, CUSTOM_CALL_TARGET = 2 };
+enum { FIRST_PROPERTY = 0, COMPOSITE_DECOMPOSITION = 1 };
 enum { ABSENT = -1 }; /* in place of a property: the attribute is an empty list */
 enum { COMPARISON_TYPE_TOTAL_ORDER = 2 };
-
-static void add_result(Translation *t, Value *value)
-{
-    PUSH(t->builder->arena, t->results, value);
-}
-
-static void build_as_is(Translation *t)
-{
-    Op *op = build_op(t->builder, &t->spec);
-    for (int i = 0; i < op->result_count; i++)
-        add_result(t, &op->results[i]);
-}
 
 static void forward_operands(Translation *t)
 {
     for (int i = 0; i < t->operands.count; i++)
         add_result(t, t->operands.at[i]);
-}
-
-/* For an op that only marks its operands, and so may have no results. */
-static void forward_marked(Translation *t)
-{
-    if (t->header->result_types.count > 0)
-        forward_operands(t);
-}
-
-static Value *first_operand(const Translation *t)
-{
-    require_well_formed(t->decoder->file, t->operands.count > 0, "an op has no operand");
-    return t->operands.at[0];
-}
-
-/* Replaces an attribute by a copy, which is returned for editing. */
-static int64_t *edit_attr(Translation *t, int attr)
-{
-    Ints *list = &t->attrs[attr];
-    int64_t *copy = arena_copy(t->builder->arena, list->at, (size_t)list->count, sizeof *copy);
-    list->at = copy;
-    return copy;
-}
-
-static int64_t property_number(Translation *t, int position)
-{
-    return decode_number(t->decoder, op_property(t->header, position));
 }
 
 static void translate_constant(Translation *t)
@@ -61,16 +22,7 @@ static void translate_constant(Translation *t)
     t->spec.data = tensor.data;
     t->spec.type = tensor.is_splat ? scalar_type(tensor.type.element) : tensor.type;
     Value *value = build_op(t->builder, &t->spec)->results;
-    if (tensor.is_splat) {
-        OpSpec spec = {.code = OP_BROADCAST,
-                       .operand_count = 1,
-                       .operands = &value,
-                       .attr_count = 1,
-                       .attrs = &(Ints){0},
-                       .type = tensor.type};
-        value = build_op(t->builder, &spec)->results;
-    }
-    add_result(t, value);
+    add_result(t, tensor.is_splat ? build_spread(t, value, 0, tensor.type) : value);
 }
 
 static void translate_token(Translation *t)
@@ -144,18 +96,26 @@ static void translate_reduce(Translation *t)
     translate_combining(t);
 }
 
-/* The padding comes as pairs of low and high. */
 static void translate_reduce_window(Translation *t)
 {
-    Ints pairs = t->attrs[WINDOW_LOW];
-    require_well_formed(t->decoder->file, pairs.count % 2 == 0, "a padding is not in pairs");
-    int64_t *low = edit_attr(t, WINDOW_LOW), *high = edit_attr(t, WINDOW_HIGH);
-    t->attrs[WINDOW_LOW].count = t->attrs[WINDOW_HIGH].count = pairs.count / 2;
-    for (int d = 0; d < pairs.count / 2; d++) {
-        low[d] = pairs.at[2 * d];
-        high[d] = pairs.at[2 * d + 1];
-    }
+    split_padding(t, t->attrs[WINDOW_LOW], &t->attrs[WINDOW_LOW], &t->attrs[WINDOW_HIGH]);
     translate_combining(t);
+}
+
+/* As in the other ops that combine, the second region may have a wider type than the operands. */
+static void translate_select_and_scatter(Translation *t)
+{
+    Value **operands = require_arrays(t, 3);
+    for (int i = 1; i < 3; i++)
+        operands[i] = build_convert(t->builder, operands[i], t->spec.type.element);
+    split_padding(t, t->attrs[SELECTION_LOW], &t->attrs[SELECTION_LOW], &t->attrs[SELECTION_HIGH]);
+    build_as_is(t);
+}
+
+static void translate_random_bits(Translation *t)
+{
+    t->spec.type = declared_type(t, 1);
+    build_as_is(t);
 }
 
 static void translate_if(Translation *t)
@@ -186,20 +146,6 @@ static void translate_call(Translation *t)
 static void translate_composite(Translation *t)
 {
     call_function_named_by(t, COMPOSITE_DECOMPOSITION);
-}
-
-static void translate_custom_call(Translation *t)
-{
-    static const char *const marks[] = {"annotate_device_placement", "LayoutConstraint", "Sharding",
-                                        "dce_sink"};
-    const char *target = decode_string(t->decoder, op_property(t->header, CUSTOM_CALL_TARGET));
-    for (int i = 0; i < COUNT_OF(marks); i++) {
-        if (strcmp(target, marks[i]) == 0) {
-            forward_marked(t);
-            return;
-        }
-    }
-    bytecode_fail(t->decoder->file, ERROR_UNIMPLEMENTED, "the target %s is not supported", target);
 }
 
 static void translate_dimension_size(Translation *t)
@@ -236,6 +182,11 @@ static void translate_tuple_element(Translation *t)
     add_result(t, tuple->op->operands[index]);
 }
 
+static void refuse_quantized(Translation *t)
+{
+    bytecode_fail(t->decoder->file, ERROR_UNIMPLEMENTED, "quantized types are not supported");
+}
+
 enum { UNVERSIONED = 0, V1 = 1 << 1, V2 = 1 << 2, LAST_VERSION = 2 };
 
 #define PROPERTIES(...) .attr_count = COUNT_OF(((int[]){__VA_ARGS__})), .properties = {__VA_ARGS__}
@@ -245,32 +196,57 @@ static const OpRow vhlo_rows[] = {
     {"abs", V1, .code = OP_ABS},
     {"add", V1, .code = OP_ADD},
     {"after_all", V1, NO_OPCODE, .translate = translate_token},
+    {"all_gather", V1 | V2, NO_OPCODE, PROPERTIES(2), .translate = translate_collective},
+    {"all_reduce", V1 | V2, NO_OPCODE, PROPERTIES(1), .translate = translate_collective},
+    {"all_to_all", V1 | V2, NO_OPCODE, PROPERTIES(2), .translate = translate_collective},
     {"and", V1, .code = OP_AND},
     {"atan2", V1, .code = OP_ATAN2},
+    {"batch_norm_grad", V1, NO_OPCODE, .translate = translate_batch_norm_gradient},
+    {"batch_norm_inference", V1, NO_OPCODE, .translate = translate_batch_norm_inference},
+    {"batch_norm_training", V1, NO_OPCODE, .translate = translate_batch_norm_training},
     {"bitcast_convert", V1, OP_REINTERPRET, .translate = translate_bitcast},
+    {"broadcast", V1, OP_BROADCAST, PROPERTIES(0), .translate = translate_leading_broadcast},
     {"broadcast_in_dim", V1, OP_BROADCAST, PROPERTIES(0)},
     {"call", V1, OP_CALL, .translate = translate_call},
     {"case", V1, .code = OP_CASE},
     {"cbrt", V1 | V2, .code = OP_CBRT},
     {"ceil", V1, .code = OP_CEIL},
+    {"cholesky", V1, OP_CHOLESKY, PROPERTIES(0)},
     {"clamp", V1, .code = OP_CLAMP},
+    {"collective_broadcast", V1, NO_OPCODE, PROPERTIES(1),
+     .translate = translate_collective_transfer},
+    {"collective_permute", V1, NO_OPCODE, PROPERTIES(1),
+     .translate = translate_collective_transfer},
     {"compare", V1, OP_COMPARE, PROPERTIES(1, 0), .translate = translate_compare},
     {"complex", V1, .code = OP_COMPLEX},
     {"composite", V1 | V2, OP_CALL, .translate = translate_composite},
     {"concatenate", V1, OP_CONCATENATE, PROPERTIES(0)},
     {"constant", V1, OP_CONSTANT, .translate = translate_constant},
     {"convert", V1, .code = OP_CONVERT},
+    {"convolution", V1, OP_CONVOLUTION, .translate = translate_convolution},
     {"cosine", V1 | V2, .code = OP_COS},
     {"count_leading_zeros", V1, .code = OP_CLZ},
     {"create_token", V1, NO_OPCODE, .translate = translate_token},
     {"custom_call", V1 | V2, NO_OPCODE, .translate = translate_custom_call},
     {"divide", V1, .code = OP_DIVIDE},
+    {"dot", V1, NO_OPCODE, .translate = translate_plain_dot},
     {"dot_general", V1, OP_DOT, PROPERTIES(0, 3, 1, 4)},
     {"dot_general", V2, OP_DOT, PROPERTIES(2, 8, 4, 10)},
+    {"dynamic_broadcast_in_dim", V1, OP_BROADCAST, PROPERTIES(0), .translate = translate_shaped},
+    {"dynamic_conv", V2, OP_CONVOLUTION, .translate = translate_dynamic_convolution},
+    {"dynamic_gather", V1, OP_GATHER, PROPERTIES(3, 0, ABSENT, ABSENT, 4, 1, ABSENT),
+     .translate = translate_dynamic_gather},
+    {"dynamic_gather", V2, OP_GATHER, PROPERTIES(3, 0, 4, 6, 5, 1, ABSENT),
+     .translate = translate_dynamic_gather},
+    {"dynamic_iota", V1, OP_IOTA, PROPERTIES(0), .translate = translate_shaped},
+    {"dynamic_pad", V1, NO_OPCODE, .translate = translate_dynamic_pad},
+    {"dynamic_reshape", V1, OP_RESHAPE, .translate = translate_shaped},
     {"dynamic_slice", V1, OP_DYNAMIC_SLICE, PROPERTIES(0)},
     {"dynamic_update_slice", V1, .code = OP_UPDATE_SLICE},
+    {"einsum", V1, NO_OPCODE, .translate = translate_einsum},
     {"exponential", V1 | V2, .code = OP_EXP},
     {"exponential_minus_one", V1 | V2, .code = OP_EXPM1},
+    {"fft", V1, OP_FFT, PROPERTIES(1, 0)},
     {"floor", V1, .code = OP_FLOOR},
     {"gather", V1, OP_GATHER, PROPERTIES(3, 0, ABSENT, ABSENT, 5, 1, 4)},
     {"gather", V2, OP_GATHER, PROPERTIES(3, 0, 4, 7, 6, 1, 5)},
@@ -284,6 +260,7 @@ static const OpRow vhlo_rows[] = {
     {"log", V1 | V2, .code = OP_LOG},
     {"log_plus_one", V1 | V2, .code = OP_LOG1P},
     {"logistic", V1 | V2, .code = OP_LOGISTIC},
+    {"map", V1, .code = OP_MAP},
     {"maximum", V1, .code = OP_MAXIMUM},
     {"minimum", V1, .code = OP_MINIMUM},
     {"multiply", V1, .code = OP_MULTIPLY},
@@ -296,8 +273,10 @@ static const OpRow vhlo_rows[] = {
     {"popcnt", V1, .code = OP_POPCOUNT},
     {"power", V1, .code = OP_POWER},
     {"real", V1, .code = OP_REAL},
+    {"real_dynamic_slice", V1, NO_OPCODE, .translate = translate_real_dynamic_slice},
     {"reduce", V1, OP_REDUCE, PROPERTIES(0), .translate = translate_reduce},
     {"reduce_precision", V1, OP_REDUCE_PRECISION, PROPERTIES(0, 1)},
+    {"reduce_scatter", V1, NO_OPCODE, PROPERTIES(1), .translate = translate_collective},
     {"reduce_window", V1, OP_REDUCE_WINDOW, PROPERTIES(3, 4, 0, 2, 1, 1),
      .translate = translate_reduce_window},
     {"remainder", V1, .code = OP_REMAINDER},
@@ -305,6 +284,8 @@ static const OpRow vhlo_rows[] = {
     {"reshape", V1, .code = OP_RESHAPE},
     {"return", V1, NO_OPCODE, .form = FORM_RETURN},
     {"reverse", V1, OP_REVERSE, PROPERTIES(0)},
+    {"rng", V1, OP_RANDOM, PROPERTIES(0), .translate = translate_shaped},
+    {"rng_bit_generator", V1, OP_RANDOM_BITS, PROPERTIES(0), .translate = translate_random_bits},
     {"round_nearest_afz", V1, .code = OP_ROUND_AWAY},
     {"round_nearest_even", V1, .code = OP_ROUND_EVEN},
     {"rsqrt", V1 | V2, .code = OP_RSQRT},
@@ -312,6 +293,8 @@ static const OpRow vhlo_rows[] = {
      .translate = translate_combining},
     {"scatter", V2, OP_SCATTER, PROPERTIES(7, 3, 2, 5, 4, 0), .translate = translate_combining},
     {"select", V1, .code = OP_SELECT},
+    {"select_and_scatter", V1, OP_SELECT_AND_SCATTER, PROPERTIES(1, 2, 0, 0),
+     .translate = translate_select_and_scatter},
     {"shift_left", V1, .code = OP_SHL},
     {"shift_right_arithmetic", V1, .code = OP_SAR},
     {"shift_right_logical", V1, .code = OP_SHR},
@@ -323,8 +306,13 @@ static const OpRow vhlo_rows[] = {
     {"subtract", V1, .code = OP_SUBTRACT},
     {"tan", V1 | V2, .code = OP_TAN},
     {"tanh", V1 | V2, .code = OP_TANH},
+    {"torch_index_select", V1, NO_OPCODE, .translate = translate_index_select},
     {"transpose", V1, OP_TRANSPOSE, PROPERTIES(0)},
+    {"triangular_solve", V1, OP_TRIANGULAR_SOLVE, PROPERTIES(0, 1, 2, 3)},
     {"tuple", V1, NO_OPCODE, .translate = translate_tuple, .form = FORM_ON_TUPLES},
+    {"unary_einsum", V1, NO_OPCODE, .translate = translate_einsum},
+    {"uniform_dequantize", V1, NO_OPCODE, .translate = refuse_quantized},
+    {"uniform_quantize", V1, NO_OPCODE, .translate = refuse_quantized},
     {"while", V1, .code = OP_WHILE},
     {"xor", V1, .code = OP_XOR},
 };

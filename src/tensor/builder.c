@@ -113,7 +113,7 @@ OpSpec spec_of(const Op *op)
         .attrs = op->attrs,
         .data = op->data,
         .callee = op->callee,
-        .type = op->result_count > 0 ? op->results[0].type : scalar_type(ELEMENT_TOKEN),
+        .type = given_type(op),
     };
 }
 

@@ -21,9 +21,9 @@ typedef struct {
     const Ints *attrs;
     const void *data; /* not copied */
     Function *callee;
-    /* What the operands leave open: the element type of convert, bitcast, bitcast_convert and
-     * dot_general; the shape of broadcast, reshape, view, take and matmul; all of a constant or
-     * an iota. Other ops ignore it. */
+    /* What the operands leave open: the element type of convert, bitcast, bitcast_convert,
+     * dot_general and convolution; the shape of broadcast, reshape, rng, view, take and matmul;
+     * all of a constant, an iota or random bits. Other ops ignore it. */
     TensorType type;
 } OpSpec;
 

@@ -89,6 +89,20 @@ typedef enum {
       "lhs_batching rhs_batching lhs_contracting rhs_contracting") \
     X(REDUCE_WINDOW, "reduce_window",        -1, 1, OP_SOURCE, infer_reduce_window, \
       "sizes strides base_dilations window_dilations low high") \
+    X(CONVOLUTION,   "convolution",          2,  0, OP_SOURCE, infer_convolution, \
+      "input_layout kernel_layout result_layout strides low high input_dilations " \
+      "kernel_dilations reversed feature_groups batch_groups") \
+    X(SELECT_AND_SCATTER, "select_and_scatter", 3, 2, OP_SOURCE, infer_select_and_scatter, \
+      "sizes strides low high") \
+    X(MAP,           "map",                  -1, 1, OP_SOURCE, infer_map, "") \
+    X(FFT,           "fft",                  1,  0, OP_SOURCE, infer_fft, "kind lengths") \
+    X(CHOLESKY,      "cholesky",             1,  0, OP_SOURCE, infer_cholesky, "lower") \
+    X(TRIANGULAR_SOLVE, "triangular_solve",  2,  0, OP_SOURCE, infer_triangular_solve, \
+      "left_side lower transpose unit_diagonal") \
+    X(RANDOM_BITS,   "rng_bit_generator",    1,  0, OP_SOURCE, infer_random_bits, "algorithm") \
+    X(RANDOM,        "rng",                  2,  0, OP_SOURCE, infer_random, "distribution") \
+    /* Gives its operand, which must fold to true. Its message is in `data`. */ \
+    X(SHAPE_ASSERTION, "shape_assertion",    1,  0, OP_SOURCE, infer_shape_assertion, "") \
     \
     /* The elements are in `data`, in row-major order. A splat is a view of a scalar. */ \
     X(CONSTANT,    "constant",    0,  0, 0, infer_given,       "") \
@@ -166,6 +180,25 @@ enum {
     WINDOW_LOW,
     WINDOW_HIGH,
 };
+enum {
+    CONV_INPUT_LAYOUT,
+    CONV_KERNEL_LAYOUT,
+    CONV_RESULT_LAYOUT,
+    CONV_STRIDES,
+    CONV_LOW,
+    CONV_HIGH,
+    CONV_INPUT_DILATIONS,
+    CONV_KERNEL_DILATIONS,
+    CONV_REVERSED,
+    CONV_FEATURE_GROUPS,
+    CONV_BATCH_GROUPS,
+};
+enum { SELECTION_SIZES, SELECTION_STRIDES, SELECTION_LOW, SELECTION_HIGH }; /* select_and_scatter */
+enum { FFT_KIND, FFT_LENGTHS };
+enum { CHOLESKY_LOWER };
+enum { SOLVE_LEFT_SIDE, SOLVE_LOWER, SOLVE_TRANSPOSE, SOLVE_UNIT_DIAGONAL };
+enum { RANDOM_ALGORITHM };
+enum { RANDOM_DISTRIBUTION };
 enum { VIEW_STRIDES, VIEW_OFFSET, START_STRIDES, START_LIMITS, PUT_DROP }; /* view, take, put */
 enum { OVERLAY_STARTS, OVERLAY_STEPS };
 enum { FOLD_DIMS, FOLD_COMBINER };
@@ -180,6 +213,15 @@ typedef enum {
     DIRECTION_LE,
     DIRECTION_LT,
 } Direction;
+
+/* A convolution's layout lists dimensions in this order. A kernel's "batch" is its outputs. */
+enum { LAYOUT_BATCH, LAYOUT_FEATURE, LAYOUT_SPATIAL };
+
+/* These are numbered as in VHLO. */
+typedef enum { FFT_FORWARD, FFT_INVERSE, FFT_REAL, FFT_REAL_INVERSE } FftKind;
+typedef enum { RANDOM_DEFAULT, RANDOM_THREEFRY, RANDOM_PHILOX } RandomAlgorithm;
+enum { DISTRIBUTION_UNIFORM = 1, DISTRIBUTION_NORMAL };
+enum { TRANSPOSE_NONE = 1, TRANSPOSE_PLAIN, TRANSPOSE_ADJOINT };
 
 /* Reductions that are known to be associative and commutative. */
 typedef enum {

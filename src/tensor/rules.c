@@ -66,6 +66,11 @@ int64_t typing_multiply(const Typing *t, int64_t a, int64_t b)
     return product;
 }
 
+int64_t typing_dilate(const Typing *t, int64_t size, int64_t step)
+{
+    return size == 0 ? 0 : typing_add(t, typing_multiply(t, size - 1, step), 1);
+}
+
 static _Noreturn void fail_attribute(const Typing *t, int attr, const char *expectation)
 {
     Text text = {.arena = t->arena};

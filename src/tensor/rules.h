@@ -13,6 +13,14 @@ typedef struct {
     TensorType given; /* see OpSpec.type */
 } Typing;
 
+/* The given type from which the rule would make the results of `op` again. */
+static inline TensorType given_type(const Op *op)
+{
+    if (op->result_count == 0)
+        return scalar_type(ELEMENT_TOKEN);
+    return op->results[op->code == OP_RANDOM_BITS].type;
+}
+
 /* Checks the op, and sets the number and the types of its results. */
 void apply_type_rule(const Typing *t);
 
@@ -64,6 +72,9 @@ TensorType typing_given(const Typing *t, ElementType element);
 
 int64_t typing_add(const Typing *t, int64_t a, int64_t b);
 int64_t typing_multiply(const Typing *t, int64_t a, int64_t b);
+
+/* The size of `size` elements that lie `step` apart. */
+int64_t typing_dilate(const Typing *t, int64_t size, int64_t step);
 
 /* These return an attribute, once it is known to be: one number in a range; `count` numbers of at
  * least `low`; distinct dimensions below `rank`; the same in ascending order. */

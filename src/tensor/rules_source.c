@@ -27,12 +27,6 @@ static TensorType array_operand(const Typing *t, int index)
     return typing_operand(t, index);
 }
 
-/* The size of `size` elements that lie `step` apart. */
-static int64_t dilate(const Typing *t, int64_t size, int64_t step)
-{
-    return size == 0 ? 0 : typing_add(t, typing_multiply(t, size - 1, step), 1);
-}
-
 void infer_broadcast(const Typing *t)
 {
     TensorType operand = array_operand(t, 0), result = typing_given(t, operand.element);
@@ -87,7 +81,8 @@ void infer_pad(const Typing *t)
     const int64_t *interior = require_list(t, PAD_INTERIOR, operand.rank, 0);
     int64_t dims[MAX_RANK];
     for (int d = 0; d < operand.rank; d++) {
-        dims[d] = typing_add(t, dilate(t, operand.dims[d], interior[d] + 1), low[d] + high[d]);
+        dims[d] =
+            typing_add(t, typing_dilate(t, operand.dims[d], interior[d] + 1), low[d] + high[d]);
         REQUIRE(t, dims[d] >= 0, "gives dimension %d a negative size", d);
     }
     typing_result(t, tensor_type(t->arena, operand.element, operand.rank, dims));
@@ -283,8 +278,9 @@ void infer_reduce_window(const Typing *t)
 
     int64_t dims[MAX_RANK];
     for (int d = 0; d < input.rank; d++) {
-        int64_t base = typing_add(t, dilate(t, input.dims[d], base_dilations[d]), low[d] + high[d]);
-        int64_t window = dilate(t, sizes[d], dilations[d]);
+        int64_t base =
+            typing_add(t, typing_dilate(t, input.dims[d], base_dilations[d]), low[d] + high[d]);
+        int64_t window = typing_dilate(t, sizes[d], dilations[d]);
         dims[d] = window > base ? 0 : (base - window) / strides[d] + 1;
     }
     typing_results_shaped(t, count, tensor_type(t->arena, input.element, input.rank, dims));

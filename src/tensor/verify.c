@@ -60,8 +60,7 @@ static void verify_types(const Verifier *v, const Op *op)
     Value result = {0};
     Op again = *op;
     again.results = &result;
-    TensorType given = op->result_count > 0 ? op->results[0].type : scalar_type(ELEMENT_TOKEN);
-    apply_type_rule(&(Typing){v->arena, &again, given});
+    apply_type_rule(&(Typing){v->arena, &again, given_type(op)});
 
     bool same = again.result_count == op->result_count;
     for (int i = 0; same && i < op->result_count; i++) {

@@ -196,6 +196,22 @@ static void check_rare(const Module *module, const char *text)
                               "}\n");
 }
 
+static void check_spectrum(const Module *module, const char *text)
+{
+    (void)module;
+    expect_part(text, "c64[2,2] = fft %0 kind=2 lengths=[2,2]");
+}
+
+static void check_composed(const Module *module, const char *text)
+{
+    assert_int_equal(module->functions.count, 2);
+    expect_part(text, "input_layout=[0,2,1] kernel_layout=[2,1,0] result_layout=[1,0,2] strides=2 "
+                      "low=1 high=2 input_dilations=1 kernel_dilations=1 reversed=1");
+    expect_part(text, "f32 = constant 0.5");
+    expect_part(text, "call @greater");
+    expect_part(text, "u8[5] = rng_bit_generator %6 algorithm=2");
+}
+
 static void check_donors(const Module *module, const char *text)
 {
     (void)text;
@@ -210,9 +226,10 @@ static const struct {
     const char *name;
     Check *check;
 } readable[] = {
-    {"loop", check_loop},       {"shapes", check_shapes}, {"placed", check_placed},
-    {"sharded", check_sharded}, {"model", check_model},   {"constants", check_constants},
-    {"rare", check_rare},       {"donors", check_donors},
+    {"loop", check_loop},         {"shapes", check_shapes}, {"placed", check_placed},
+    {"sharded", check_sharded},   {"model", check_model},   {"constants", check_constants},
+    {"rare", check_rare},         {"donors", check_donors}, {"spectrum", check_spectrum},
+    {"composed", check_composed},
 };
 
 static void programs_are_read(void **state)
@@ -234,7 +251,7 @@ static void refusals_say_what_and_where(void **state)
         ErrorCode code;
         const char *message;
     } refusals[] = {
-        {"spectrum", ERROR_UNIMPLEMENTED, "model.py:5: stablehlo.fft: this operation is not"},
+        {"outfeed", ERROR_UNIMPLEMENTED, "stablehlo.outfeed: this operation is not"},
         {"factor", ERROR_UNIMPLEMENTED,
          "model.py:7: stablehlo.custom_call: the target lapack_spotrf_ffi is not"},
         {"dynamic", ERROR_UNIMPLEMENTED, "dynamic shapes are not supported"},

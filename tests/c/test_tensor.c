@@ -27,6 +27,8 @@ typedef struct {
         OP_##code, operands, attrs, .outcome = __VA_ARGS__ \
     }
 #define MOST "72057594037927936" /* MAX_ELEMENTS */
+#define CONV "0,1,2;0,1,2;0,1,2;" /* the layouts */
+#define PICKS "i8 i8 > bool;"
 #define ADDS "f32 f32 > f32;"
 
 /* clang-format off */
@@ -100,6 +102,34 @@ static const RuleCase rule_cases[] = {
     CASE(UPDATE_SLICE, "f32[4] f32[5] u8", "", "!window is larger"),
     CASE(UPDATE_SLICE, "f32[4] f64[2] u8", "", "!cannot update"),
     CASE(UPDATE_SLICE, "f32[4] f32[2] f32", "", "!expected integers"),
+    CASE(CONVOLUTION, "i8[2,6,9] i8[4,3,2]", CONV "2;1;-1;2;3;0;2;1;", "i32[2,4,7]", "i32"),
+    CASE(CONVOLUTION, "f32[6,3,1] f32[4,3,2]", CONV "1;0;0;1;1;0;1;2;", "f32[3,4,0]", "f32"),
+    CASE(CONVOLUTION, "f32[2,6,9] f32[4,3,2]", CONV "1;0;0;1;1;0;1;1;", "!a group of", "f32"),
+    CASE(CONVOLUTION, "f32[2,6,9] f32[3,3,2]", CONV "1;0;0;1;1;0;2;1;", "!evenly", "f32"),
+    CASE(CONVOLUTION, "f32[2,6,9] f32[4,3,2]", CONV "1;0;0;1;1;0;2;2;", "!batch_groups=2", "f32"),
+    CASE(CONVOLUTION, "f32[2,3,9] f32[4,3,2]", CONV "0;0;0;1;1;0;1;1;", "!strides=0", "f32"),
+    CASE(CONVOLUTION, "f32[2,3,9] f32[4,3]", CONV "1;0;0;1;1;0;1;1;", "!one rank", "f32"),
+    CASE(SELECT_AND_SCATTER, "i8[7] f32[4] f32", "3;2;1;1;", "f32[7]", .regions = PICKS ADDS),
+    CASE(SELECT_AND_SCATTER, "i8[7] f32[3] f32", "3;2;1;1;", "!operand 1", .regions = PICKS ADDS),
+    CASE(SELECT_AND_SCATTER, "i8[7] f32[4] f32", "3;2;1;1;", "!region", .regions = ADDS ADDS),
+    CASE(MAP, "i8[2] i8[2]", "", "bool[2]", .regions = PICKS),
+    CASE(MAP, "i8[2] i8[3]", "", "!operand 1", .regions = PICKS),
+    CASE(MAP, "i8[2] f32[2]", "", "!region argument 1", .regions = PICKS),
+    CASE(FFT, "f64[3,4,7]", "2;4,7;", "c128[3,4,4]"),
+    CASE(FFT, "c64[4]", "3;7;", "f32[7]"),
+    CASE(FFT, "c64[4]", "3;8;", "!expected c64[5]"),
+    CASE(FFT, "c64[4]", "0;4,4;", "!cannot transform 2"),
+    CASE(FFT, "f32[4]", "1;4;", "!of type f32"),
+    CASE(CHOLESKY, "c64[5,2,2]", "1;", "c64[5,2,2]"),
+    CASE(CHOLESKY, "f32[2,3]", "1;", "!square"),
+    CASE(TRIANGULAR_SOLVE, "f16[2,2] f16[2,3]", "1;0;1;0;", "f16[2,3]"),
+    CASE(TRIANGULAR_SOLVE, "f16[2,2] f16[2,3]", "0;0;1;0;", "!do not fit"),
+    CASE(TRIANGULAR_SOLVE, "f16[2,2] f16[2,3]", "1;0;0;0;", "!transpose=0"),
+    CASE(RANDOM_BITS, "u64[3]", "2;", "u64[3] u8[9]", "u8[9]"),
+    CASE(RANDOM_BITS, "u64[3]", "1;", "!expected u64[2]", "u8[9]"),
+    CASE(RANDOM_BITS, "u64[2]", "1;", "!of type c64", "c64[9]"),
+    CASE(RANDOM, "i32 i32", "1;", "i32[9]", "i32[9]"),
+    CASE(RANDOM, "i32 i32", "2;", "!of type i32", "i32[9]"),
     CASE(GATHER, "f32[2,6,7,8] i32[3,2,2]", "0,3;1;0;2;2,1;1;1,1,4,5;", "f32[4,3,2,5]"),
     CASE(GATHER, "f32[6] i32[3]", ";0;;;0;1;1;", "f32[3]"),
     CASE(GATHER, "f32[6] i32[3]", ";0;;;0;1;2;", "!at most 1"),

@@ -20,7 +20,7 @@ def model(x):
     y = jnp.where(x > 0, x, 1)
     return y + 1
 def spectrum(x):
-    return jnp.fft.fft(x)
+    return jnp.fft.rfft2(x)
 def factor(x):
     return jnp.linalg.cholesky(x)
 """
@@ -139,6 +139,51 @@ WRITTEN = {
         %k = stablehlo.create_token : !stablehlo.token
         stablehlo.custom_call @dce_sink(%d) {has_side_effect = true} : (tensor<i32>) -> ()
         return %c, %d, %id, %k : tensor<f32>, tensor<i32>, tensor<ui32>, !stablehlo.token
+      }""",
+    "composed": """
+      func.func @main(%x: tensor<1x4x2xf32>, %w: tensor<3x2x2xf32>, %v: tensor<2xf32>,
+                      %p: tensor<1x2xi64>, %s: tensor<3xi64>, %z: tensor<f32>, %k: tensor<2xui64>)
+          -> (tensor<2x1x3xf32>, tensor<1x4x2xf32>, tensor<1x4x2xf32>, tensor<2x4xf32>,
+              tensor<3x2x2xf32>, tensor<3x2xf32>, tensor<1x3x2xf32>, tensor<5xui8>,
+              tensor<3x2x2xf32>) {
+        %c = stablehlo.convolution(%x, %w) dim_numbers = [b, 0, f]x[0, i, o]->[f, b, 0],
+          window = {stride = [2], pad = [[1, 2]], reverse = [true]}
+          {batch_group_count = 1, feature_group_count = 1}
+          : (tensor<1x4x2xf32>, tensor<3x2x2xf32>) -> tensor<2x1x3xf32>
+        %d = "stablehlo.dynamic_conv"(%x, %w, %p) {batch_group_count = 1, feature_group_count = 1,
+          dimension_numbers = #stablehlo.conv<[b, 0, f]x[0, i, o]->[b, 0, f]>}
+          : (tensor<1x4x2xf32>, tensor<3x2x2xf32>, tensor<1x2xi64>) -> tensor<1x4x2xf32>
+        %n:3 = "stablehlo.batch_norm_training"(%x, %v, %v) {epsilon = 0.5 : f32, feature_index = 2}
+          : (tensor<1x4x2xf32>, tensor<2xf32>, tensor<2xf32>)
+          -> (tensor<1x4x2xf32>, tensor<2xf32>, tensor<2xf32>)
+        %e = stablehlo.einsum %x, %w, config = "abc,dce->eb"
+          : (tensor<1x4x2xf32>, tensor<3x2x2xf32>) -> tensor<2x4xf32>
+        %f = stablehlo.dynamic_pad %x, %z, %s, %s, %s
+          : (tensor<1x4x2xf32>, tensor<f32>, tensor<3xi64>, tensor<3xi64>, tensor<3xi64>)
+          -> tensor<3x2x2xf32>
+        %two = stablehlo.constant dense<2> : tensor<1xi64>
+        %g = "stablehlo.dynamic_gather"(%v, %s, %two) {dimension_numbers = #stablehlo.gather<
+          offset_dims = [1], start_index_map = [0], index_vector_dim = 1>}
+          : (tensor<2xf32>, tensor<3xi64>, tensor<1xi64>) -> tensor<3x2xf32>
+        %t = stablehlo.custom_call @ApproxTopK(%x, %z) {called_computations = [@greater],
+          mhlo.backend_config = {reduction_dim = 1, top_k = 3}}
+          : (tensor<1x4x2xf32>, tensor<f32>) -> tensor<1x3x2xf32>
+        %r:2 = stablehlo.rng_bit_generator %k, algorithm = PHILOX
+          : (tensor<2xui64>) -> (tensor<2xui64>, tensor<5xui8>)
+        %l = stablehlo.cholesky %w, lower = true : tensor<3x2x2xf32>
+        return %c, %d, %n#0, %e, %f, %g, %t, %r#1, %l
+            : tensor<2x1x3xf32>, tensor<1x4x2xf32>, tensor<1x4x2xf32>, tensor<2x4xf32>,
+              tensor<3x2x2xf32>, tensor<3x2xf32>, tensor<1x3x2xf32>, tensor<5xui8>,
+              tensor<3x2x2xf32>
+      }
+      func.func private @greater(%a: tensor<f32>, %b: tensor<f32>) -> tensor<i1> {
+        %c = stablehlo.compare GT, %a, %b : (tensor<f32>, tensor<f32>) -> tensor<i1>
+        return %c : tensor<i1>
+      }""",
+    "outfeed": """
+      func.func @main(%t: !stablehlo.token) {
+        %u = "stablehlo.outfeed"(%t) : (!stablehlo.token) -> !stablehlo.token
+        return
       }""",
     "donors": """
       func.func @main(%a: tensor<4xi32> {jax.buffer_donor = true},

@@ -1,0 +1,184 @@
+/* Builds whole-array steps out of core operations. */
+#include "passes/arrays.h"
+
+Value *array_scalar(Builder *builder, ElementType element, double number)
+{
+    OpSpec spec = {
+        .code = OP_CONSTANT,
+        .data = arena_copy(builder->arena, &number, 1, sizeof number),
+        .type = scalar_type(ELEMENT_F64),
+    };
+    return build_convert(builder, build_op(builder, &spec)->results, element);
+}
+
+Value *array_zeros(Builder *builder, TensorType type)
+{
+    return expand_splat(builder, expand_number(builder, type.element, 0), type);
+}
+
+Value *array_undefined(Builder *builder, TensorType type)
+{
+    return build_op(builder, &(OpSpec){.code = OP_UNDEFINED, .type = type})->results;
+}
+
+Value *array_iota(Builder *builder, TensorType type, int64_t dim)
+{
+    Ints attr = one_int(&dim);
+    OpSpec spec = {.code = OP_IOTA, .attr_count = 1, .attrs = &attr, .type = type};
+    return build_op(builder, &spec)->results;
+}
+
+Value *array_positions(Builder *builder, TensorType type)
+{
+    TensorType flat = tensor_type(builder->arena, type.element, 1, &type.count);
+    return expand_reshape(builder, array_iota(builder, flat, 0), type);
+}
+
+TensorType with_dim(Arena *arena, TensorType type, int dim, int64_t size)
+{
+    int64_t dims[MAX_RANK];
+    for (int d = 0; d < type.rank; d++)
+        dims[d] = d == dim ? size : type.dims[d];
+    return tensor_type(arena, type.element, type.rank, dims);
+}
+
+int64_t dims_product(TensorType type, int first, int end)
+{
+    int64_t product = 1;
+    for (int d = first; d < end; d++)
+        product *= type.dims[d];
+    return product;
+}
+
+Value *array_range(Builder *builder, Value *x, int dim, int64_t first, int64_t count, int64_t step)
+{
+    Strided pattern;
+    strided_whole(&pattern, x->type);
+    pattern.offset = first * pattern.strides[dim];
+    pattern.dims[dim] = count;
+    pattern.strides[dim] *= count == 1 ? 0 : step;
+    return build_strided_view(builder, x, &pattern);
+}
+
+Value *array_reversed(Builder *builder, Value *x, int dim)
+{
+    return array_range(builder, x, dim, x->type.dims[dim] - 1, x->type.dims[dim], -1);
+}
+
+Value *array_swapped(Builder *builder, Value *x, int dim, int other_dim)
+{
+    Strided whole;
+    Strided pattern;
+    strided_whole(&whole, x->type);
+    strided_point(&pattern, 0);
+    for (int d = 0; d < whole.rank; d++) {
+        int from = d == dim ? other_dim : d == other_dim ? dim : d;
+        strided_append(&pattern, whole.dims[from], whole.strides[from]);
+    }
+    return build_strided_view(builder, x, &pattern);
+}
+
+Value *array_resized(Builder *builder, Value *x, int dim, int64_t size)
+{
+    static const int64_t none[MAX_RANK] = {0};
+    if (size <= x->type.dims[dim])
+        return array_range(builder, x, dim, 0, size, 1);
+    return expand_padded(builder, x, expand_number(builder, x->type.element, 0),
+                         with_dim(builder->arena, x->type, dim, size), none, none);
+}
+
+Value *array_spread(Builder *builder, Value *x, TensorType shape)
+{
+    Strided pattern;
+    strided_whole(&pattern, x->type);
+    for (int d = 0; d < shape.rank; d++)
+        pattern.dims[d] = shape.dims[d];
+    return build_strided_view(builder, x, &pattern);
+}
+
+Value *array_join(Builder *builder, int count, Value *const *pieces, int64_t dim)
+{
+    Ints attr = one_int(&dim);
+    OpSpec spec = {
+        .code = OP_CONCATENATE,
+        .operand_count = count,
+        .operands = pieces,
+        .attr_count = 1,
+        .attrs = &attr,
+    };
+    return count == 1 ? pieces[0] : build_op(builder, &spec)->results;
+}
+
+/* Completes a take or a put, whose type is that of a block of its first operand. */
+static Value *access_block(Builder *builder, OpSpec spec, int dim)
+{
+    static const int64_t zero = 0;
+    Strided whole;
+    Strided block;
+    strided_whole(&whole, spec.operands[0]->type);
+    strided_point(&block, 0);
+    for (int d = 0; d < whole.rank; d++)
+        strided_append(&block, spec.type.dims[d], whole.strides[d]);
+    int64_t stride = spec.type.dims[dim] * dims_product(spec.type, dim + 1, spec.type.rank);
+    int64_t last = spec.operands[0]->type.dims[dim] / spec.type.dims[dim] - 1;
+    Ints attrs[] = {
+        [VIEW_STRIDES] = {block.strides, block.rank},
+        [VIEW_OFFSET] = one_int(&zero),
+        [START_STRIDES] = one_int(&stride),
+        [START_LIMITS] = one_int(&last),
+        [PUT_DROP] = one_int(&zero),
+    };
+    spec.attrs = attrs;
+    spec.attr_count = spec.code == OP_PUT ? PUT_DROP + 1 : START_LIMITS + 1;
+    return build_op(builder, &spec)->results;
+}
+
+Value *array_block(Builder *builder, Value *x, int dim, int64_t size, Value *index)
+{
+    OpSpec spec = {
+        .code = OP_TAKE,
+        .operand_count = 2,
+        .operands = (Value *[]){x, index},
+        .type = with_dim(builder->arena, x->type, dim, size),
+    };
+    return access_block(builder, spec, dim);
+}
+
+Value *array_with_block(Builder *builder, Value *x, int dim, Value *block, Value *index)
+{
+    OpSpec spec = {
+        .code = OP_PUT,
+        .operand_count = 3,
+        .operands = (Value *[]){x, block, index},
+        .type = block->type,
+    };
+    return access_block(builder, spec, dim);
+}
+
+ArrayLoop begin_array_loop(Builder *builder, int64_t trips, Value *initial)
+{
+    ArrayLoop loop = {.outer = builder->block};
+    loop.operands[0] = build_integer(builder, ELEMENT_I64, 0);
+    loop.operands[1] = build_integer(builder, ELEMENT_I64, trips);
+    loop.operands[2] = initial;
+    builder->block =
+        new_region(builder, 2, (TensorType[]){scalar_type(ELEMENT_I64), initial->type});
+    loop.index = &builder->block->arguments[0];
+    loop.carry = &builder->block->arguments[1];
+    return loop;
+}
+
+Value *end_array_loop(Builder *builder, const ArrayLoop *loop, Value *next)
+{
+    Block *body = builder->block;
+    set_yields(builder, body, 1, &next);
+    builder->block = loop->outer;
+    OpSpec spec = {
+        .code = OP_FOR,
+        .operand_count = 3,
+        .operands = loop->operands,
+        .region_count = 1,
+        .regions = &body,
+    };
+    return build_op(builder, &spec)->results;
+}

@@ -1,0 +1,79 @@
+/* The translators that have files of their own, and what all translators share. */
+#ifndef SPRAT_READER_TRANSLATORS_H
+#define SPRAT_READER_TRANSLATORS_H
+
+#include "reader/operations.h"
+
+/* translators.c */
+
+void add_result(Translation *t, Value *value);
+void build_as_is(Translation *t);
+Value *first_operand(const Translation *t);
+
+/* For an op that only marks its operands, and so may have no results. */
+void forward_marked(Translation *t);
+
+/* For an op whose operands are not all passed on to a type rule. None may be a token. */
+Value **require_arrays(const Translation *t, int count);
+
+/* The type that the artifact declares for a result. */
+TensorType declared_type(const Translation *t, int result);
+Ints property_numbers(Translation *t, int position);
+int64_t property_number(Translation *t, int position);
+
+/* Replaces an attribute by a copy, which is returned for editing. */
+int64_t *edit_attr(Translation *t, int attr);
+
+/* Parts a padding, which comes as pairs, into its lows and its highs. */
+void split_padding(Translation *t, Ints pairs, Ints *low, Ints *high);
+
+/* The list of `count` numbers from `first` on. */
+Ints dims_from(Translation *t, int first, int count);
+
+/* An op with one attribute, and one operand unless `x` is NULL. */
+Value *build_with_dims(Translation *t, Opcode code, Value *x, Ints dims, TensorType type);
+
+/* `x` is a scalar, or a vector that is to lie along `dim`. */
+Value *build_spread(Translation *t, Value *x, int dim, TensorType shape);
+Value *build_zero(Translation *t, ElementType element);
+Value *build_sum(Translation *t, Value *x, Ints dims);
+
+/* convolution.c */
+
+void translate_convolution(Translation *t);
+void translate_dynamic_convolution(Translation *t);
+
+/* dynamic.c */
+
+void translate_shaped(Translation *t);
+void translate_dynamic_gather(Translation *t);
+void translate_dynamic_pad(Translation *t);
+void translate_real_dynamic_slice(Translation *t);
+void translate_index_select(Translation *t);
+
+/* Element `index` of a vector of integers, as an i64 scalar. */
+Value *build_component(Translation *t, Value *vector, int64_t index);
+
+/* `x` along `dim` at `size` places, with its element j at low + j * step and `fill` elsewhere. */
+Value *build_dynamic_pad(Translation *t, Value *x, Value *fill, int dim, int64_t size, Value *low,
+                         Value *step);
+
+/* shorthands.c */
+
+void translate_batch_norm_inference(Translation *t);
+void translate_batch_norm_training(Translation *t);
+void translate_batch_norm_gradient(Translation *t);
+void translate_leading_broadcast(Translation *t);
+void translate_plain_dot(Translation *t);
+void translate_einsum(Translation *t);
+
+/* collectives.c */
+
+void translate_collective(Translation *t);
+void translate_collective_transfer(Translation *t);
+
+/* custom_calls.c */
+
+void translate_custom_call(Translation *t);
+
+#endif
