@@ -30,6 +30,8 @@ typedef struct {
     Port *arguments, *results;
 } Signature;
 
+typedef struct CallSite CallSite;
+
 /* The work of one run, as docs/analysis.md defines it. */
 typedef struct {
     double flops, transcendentals, bytes_accessed;
@@ -48,6 +50,8 @@ typedef struct {
     uint64_t scratch_size, worker_scratch_size;
     int import_count;
     const char *const *imports;
+    int call_site_count;
+    const CallSite *call_sites;
     Cost cost;
     ProgramSource source;
 } ExecutableParts;
