@@ -95,6 +95,7 @@ static void run_pipeline(Arena *arena, void *context)
     job->arena = arena;
 
     advance(job, "read", read_artifact(arena, job->artifact));
+    advance(job, "effects", order_effects(arena, job->module));
     advance(job, "inline", inline_calls(arena, job->module));
     advance(job, "expand", expand(arena, job->module, target));
     advance(job, "simplify", simplify(arena, job->module));

@@ -72,6 +72,8 @@ Executable *package(Arena *arena, const Products *products, const CompileOptions
         .worker_scratch_size = (uint64_t)lowered->worker_scratch_size,
         .import_count = lowered->kernels->imports.count,
         .imports = lowered->kernels->imports.at,
+        .call_site_count = lowered->call_sites.count,
+        .call_sites = lowered->call_sites.at,
         .cost = products->cost,
         .source = cut_source(arena, products->artifact, &lowered->pooled),
     };

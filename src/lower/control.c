@@ -1,4 +1,4 @@
-/* Loops, branches and calls, as native control flow.
+/* Loops and branches, as native control flow.
  *
  * The state that a control carries is the elements of its small values, followed by the addresses
  * of the buffers that trade places inside it. All other values stay where they are. */
@@ -99,6 +99,21 @@ static KValue bound_of(Lowering *l, Value *bound)
     return convert_element(l->k, bound->type.element, ELEMENT_I64, value);
 }
 
+/* Whether a counted loop is sure to end soon, and so need not look for a request to stop. */
+static bool is_brief(const Lowering *l, const Sequence *body, KValue begin, KValue end)
+{
+    enum { MAX_BRIEF_TRIPS = 1 << 20 };
+    for (int i = 0; i < body->steps.count - 1; i++) {
+        const Step *step = body->steps.at[i];
+        bool small_put = step->kind == STEP_OWN && step->op->code == OP_PUT &&
+                         step->op->operands[step->op->result_count]->type.count <= MAX_SSA_ELEMENTS;
+        if (!small_put &&
+            (step->kind != STEP_SCALARS || step->op->code == OP_FOLD || step->region_count > 0))
+            return false;
+    }
+    return (double)k_range(l->k, end).high - (double)k_range(l->k, begin).low <= MAX_BRIEF_TRIPS;
+}
+
 static void lower_for(Lowering *l, const Step *step)
 {
     const Op *op = step->op;
@@ -112,6 +127,8 @@ static void lower_for(Lowering *l, const Step *step)
     bind(l, &arguments[0], index);
     bind_state(l, step, arguments + 1, state);
     state = lower_body(l, step, step->regions[0]);
+    if (!is_brief(l, step->regions[0], begin, end))
+        k_poll(l->k);
     k_end_for(l->k, state);
     bind_state(l, step, op->results, state);
 }
@@ -144,39 +161,12 @@ static void lower_case(Lowering *l, const Step *step)
     bind_state(l, step, op->results, state);
 }
 
-static void pass_pointer(Lowering *l, Place table, int64_t slot, Place place)
-{
-    store_at(l, table, ELEMENT_I64, index_constant(slot), place_address(l, place));
-}
-
-/* A function is called as the entry is, with a scratch frame of its own. */
-static void lower_call(Lowering *l, const Step *step)
-{
-    const Op *op = step->op;
-    const Callee *callee = &l->callees[op->callee->index];
-    Place table = temporary(l, (op->operand_count + op->result_count) * (int64_t)sizeof(void *));
-    Place *results = NEW_ARRAY(l->arena, Place, op->result_count);
-    for (int i = 0; i < op->operand_count; i++)
-        pass_pointer(l, table, i, place_of(l, op->operands[i]));
-    for (int i = 0; i < op->result_count; i++) {
-        results[i] = begin_result(l, &op->results[i]);
-        pass_pointer(l, table, op->operand_count + i, results[i]);
-    }
-    Place frame = temporary(l, callee->scratch_size);
-    KValue arguments[] = {place_address(l, table), place_address(l, frame)};
-    k_call(l->k, callee->kernel_function, COUNT_OF(arguments), arguments);
-    for (int i = 0; i < op->result_count; i++)
-        end_result(l, &op->results[i], results[i]);
-}
-
 void lower_control(Lowering *l, const Step *step)
 {
     if (step->op->code == OP_WHILE)
         lower_while(l, step);
     else if (step->op->code == OP_FOR)
         lower_for(l, step);
-    else if (step->op->code == OP_CASE)
-        lower_case(l, step);
     else
-        lower_call(l, step);
+        lower_case(l, step);
 }

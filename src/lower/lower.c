@@ -49,7 +49,7 @@ static void deliver_results(Lowering *l)
     for (int i = 0; i < body->yield_count; i++)
         if (l->plan->body->yield_buffers[i])
             lower_copy(l, body->yields[i], buffer_place(l, l->plan->body->yield_buffers[i]));
-    for (int i = 0; i < body->yield_count; i++) {
+    for (int i = 0; i < delivered_count(l->plan); i++) {
         Value *yield = body->yields[i];
         if (home_for(yield->type) == HOME_MEMORY)
             deliver_large(l, i);
@@ -90,7 +90,12 @@ Lowered lower(Arena *arena, const Module *module, Plan *const *plans, const Targ
         l.callees[i] = lower_function(&l, plans[i]);
 
     Callee entry = l.callees[module->functions.count - 1];
-    Bytes constants = {l.constants.at, (size_t)l.constants.count};
-    return (Lowered){k_finish(k, entry.kernel_function), constants, l.pooled, entry.scratch_size,
-                     l.worker_scratch_size};
+    return (Lowered){
+        .kernels = k_finish(k, entry.kernel_function),
+        .constants = {l.constants.at, (size_t)l.constants.count},
+        .pooled = l.pooled,
+        .call_sites = l.call_sites,
+        .scratch_size = entry.scratch_size,
+        .worker_scratch_size = l.worker_scratch_size,
+    };
 }

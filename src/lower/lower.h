@@ -12,11 +12,13 @@ typedef struct {
 } PooledConstant;
 
 typedef VEC(PooledConstant) PooledConstants;
+typedef VEC(CallSite) CallSites;
 
 typedef struct {
     KModule *kernels;
     Bytes constants;
     PooledConstants pooled;
+    CallSites call_sites;
     int64_t scratch_size, worker_scratch_size;
 } Lowered;
 

@@ -44,6 +44,7 @@ typedef struct {
     Callee *callees; /* by index in the module */
     VEC(uint8_t) constants;
     PooledConstants pooled;
+    CallSites call_sites;
     int64_t worker_scratch_size;
 
     /* The function being lowered. */
@@ -121,7 +122,7 @@ static inline Index operand_index(const Op *op, int i, Index index)
     return op->operands[i]->type.rank == 0 ? index_constant(0) : index;
 }
 
-/* ---- steps.c and control.c ---- */
+/* ---- steps.c, call.c and control.c ---- */
 
 /* All steps but the yield, whose reads are then open to `element`. */
 void lower_steps(Lowering *l, const Sequence *sequence);
@@ -130,6 +131,10 @@ void apply_region(Lowering *l, const Sequence *region, const KValue *arguments, 
 bool is_simple_region(const Sequence *region);
 /* Copies a value to a buffer, unless it is there already. */
 void move_to_buffer(Lowering *l, Value *value, const Buffer *buffer);
+/* The same for a result that starts as `value`, at the place that `begin_result` gave. */
+void move_to_result(Lowering *l, Value *value, const Value *result, Place place);
+void lower_call(Lowering *l, const Step *step);
+void lower_custom_call(Lowering *l, const Step *step);
 void lower_control(Lowering *l, const Step *step);
 
 /* ---- The loop schedules, which each kind of machine has of its own ---- */

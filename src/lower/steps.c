@@ -16,9 +16,15 @@ static void lower_scalars(Lowering *l, const Step *step)
 static void lower_own(Lowering *l, const Step *step)
 {
     static void (*const lowerings[OP_COUNT])(Lowering *, const Step *) = {
-        [OP_PUT] = lower_put,       [OP_SCAN] = lower_scan,     [OP_SORT] = lower_sort,
-        [OP_MATMUL] = lower_matmul, [OP_WHILE] = lower_control, [OP_FOR] = lower_control,
-        [OP_CASE] = lower_control,  [OP_CALL] = lower_control,
+        [OP_PUT] = lower_put,
+        [OP_SCAN] = lower_scan,
+        [OP_SORT] = lower_sort,
+        [OP_MATMUL] = lower_matmul,
+        [OP_WHILE] = lower_control,
+        [OP_FOR] = lower_control,
+        [OP_CASE] = lower_control,
+        [OP_CALL] = lower_call,
+        [OP_CUSTOM_CALL] = lower_custom_call,
     };
     lowerings[step->op->code](l, step);
 }
@@ -72,4 +78,15 @@ void move_to_buffer(Lowering *l, Value *value, const Buffer *buffer)
     Value *storage = storage_of(l->plan, value);
     if (placement_of(l->plan, storage)->buffer != buffer && !defined_by(storage, OP_UNDEFINED))
         lower_copy(l, value, buffer_place(l, buffer));
+}
+
+void move_to_result(Lowering *l, Value *value, const Value *result, Place place)
+{
+    const Placement *placement = placement_of(l->plan, result);
+    if (placement->home == HOME_MEMORY)
+        move_to_buffer(l, value, placement->buffer);
+    else if (home_for(value->type) == HOME_MEMORY)
+        lower_copy(l, value, place);
+    else
+        copy_scalars(l, value, place);
 }

@@ -1,5 +1,6 @@
 /* Rewrites source operations into core ones: the pass itself, views, padding and entry layouts. */
 #include "base/numbers.h"
+#include "format/call_site.h"
 #include "passes/expander.h"
 #include "passes/passes.h"
 
@@ -191,9 +192,12 @@ static Value *empty_constant(Builder *builder, TensorType type)
     return build_op(builder, &spec)->results;
 }
 
+static void expand_custom_call(Rewriter *rewriter, const Op *op);
+
 static void expand_op(Rewriter *rewriter, const Op *op)
 {
     static void (*const rules[OP_COUNT])(Rewriter *, const Op *) = {
+        [OP_CUSTOM_CALL] = expand_custom_call,
         [OP_REINTERPRET] = expand_reinterpret,
         [OP_DYNAMIC_SLICE] = expand_dynamic_slice,
         [OP_UPDATE_SLICE] = expand_update_slice,
@@ -252,6 +256,41 @@ static Value *permuted(Builder *builder, Value *x, const int64_t *order)
     return transposed(builder, x, order);
 }
 
+/* The array whose elements `x` has in the order of memory, with its dimensions in that order. */
+static Value *unpermuted(Builder *builder, Value *x, const int64_t *order)
+{
+    int64_t inverse[MAX_RANK] = {0};
+    for (int d = 0; d < x->type.rank; d++)
+        inverse[order[d]] = d;
+    return permuted(builder, x, inverse);
+}
+
+static void expand_custom_call(Rewriter *rewriter, const Op *op)
+{
+    Builder *builder = &rewriter->builder;
+    const Signature *signature = &((const CallSite *)op->data)->signature;
+    int64_t order[MAX_RANK] = {0};
+    Value **operands = mapped_list(rewriter, op->operand_count, op->operands);
+    for (int i = 0; i < op->operand_count; i++) {
+        Value *x = operands[i];
+        if (x->type.count > 0 &&
+            memory_order(signature->arguments, signature->argument_count, i, order))
+            operands[i] = expand_reshape(builder, transposed(builder, x, order), x->type);
+    }
+    OpSpec spec = spec_of(op);
+    spec.operands = operands;
+    Op *call = build_op(builder, &spec);
+    for (int i = 0; i < op->result_count; i++) {
+        Value *x = &call->results[i];
+        if (x->type.count > 0 &&
+            memory_order(signature->results, signature->result_count, i, order))
+            x = unpermuted(
+                builder, expand_reshape(builder, x, permuted_type(builder->arena, x->type, order)),
+                order);
+        bind_value(rewriter, &op->results[i], x);
+    }
+}
+
 static void begin_entry(Rewriter *rewriter, Arena *arena, const Function *old)
 {
     const Signature *signature = &rewriter->module->signature;
@@ -264,14 +303,10 @@ static void begin_entry(Rewriter *rewriter, Arena *arena, const Function *old)
     rewriter->builder = begin_function(arena, old->name, count, types);
     rewriter->values = NEW_ARRAY(arena, Value *, old->value_count);
 
-    int64_t inverse[MAX_RANK] = {0};
     for (int i = 0; i < count; i++) {
         Value *argument = &rewriter->builder.block->arguments[i];
-        if (memory_order(signature->arguments, signature->argument_count, i, order)) {
-            for (int d = 0; d < argument->type.rank; d++)
-                inverse[order[d]] = d;
-            argument = permuted(&rewriter->builder, argument, inverse);
-        }
+        if (memory_order(signature->arguments, signature->argument_count, i, order))
+            argument = unpermuted(&rewriter->builder, argument, order);
         bind_value(rewriter, &old->body->arguments[i], argument);
     }
 }

@@ -128,9 +128,9 @@ static void survey_block(Fuser *f, const Block *block)
         const Op *op = block->ops.at[at];
         for (int i = 0; i < op->result_count; i++)
             survey_value(f, &op->results[i]);
-        int first = 0;
-        for (int i = 0; updates_operands(op, &first) && i < op->result_count; i++)
-            placement_of(f->plan, usage_of(f, op->operands[first + i])->viewed)->updated = true;
+        for (int i = 0; i < op->operand_count; i++)
+            if (is_updated_operand(op, i))
+                placement_of(f->plan, usage_of(f, op->operands[i])->viewed)->updated = true;
         for (int i = 0; i < op->region_count; i++)
             survey_block(f, op->regions[i]);
     }
@@ -349,14 +349,12 @@ static bool has_window(const Op *put)
 
 static void use_operands_of_own(Fuser *f, const Op *op, Group *group)
 {
-    int first = 0;
-    int end = updates_operands(op, &first) ? first + op->result_count : 0;
     bool opaque = op->code != OP_PUT || !has_window(op);
     group->step->size = 1 + op->operand_count;
     for (int i = 0; i < op->operand_count; i++) {
-        if (first <= i && i < end)
+        if (is_updated_operand(op, i))
             use_whole(f, op->operands[i], group, true);
-        else if (op->code == OP_MATMUL || op->code == OP_CALL)
+        else if (op->code == OP_MATMUL || op->code == OP_CALL || op->code == OP_CUSTOM_CALL)
             use_whole(f, op->operands[i], group, false);
         else
             add_use(f, op->operands[i], (Use){group, SAME_INDEX, opaque});

@@ -6,6 +6,9 @@
 #include "format/target.h"
 #include "tensor/ir.h"
 
+/* Threads a value through the ops with side effects. Without any, it returns the same module. */
+const Module *order_effects(Arena *arena, const Module *module);
+
 /* Inlines calls within a growth budget, and drops the functions that nothing calls any more. */
 Module *inline_calls(Arena *arena, const Module *module);
 

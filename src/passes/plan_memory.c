@@ -154,12 +154,12 @@ static void note_destinations(Planner *p, const Sequence *sequence, Buffer *cons
         want(p, block, block->yields[i], destinations[i]);
     for (int s = sequence->steps.count - 1; s >= 0; s--) {
         const Step *step = sequence->steps.at[s];
-        int first = 0;
-        if (step->kind != STEP_OWN || !updates_operands(step->op, &first))
-            continue;
-        for (int i = 0; i < step->op->result_count; i++)
-            want(p, block, step->op->operands[first + i],
-                 life_of(p, &step->op->results[i])->wanted);
+        for (int i = 0; step->kind == STEP_OWN && i < step->op->result_count; i++) {
+            int operand = updated_operand(step->op, i);
+            if (operand >= 0)
+                want(p, block, step->op->operands[operand],
+                     life_of(p, &step->op->results[i])->wanted);
+        }
     }
 }
 
@@ -278,13 +278,6 @@ static void find_moving(Planner *p, Step *control)
     }
 }
 
-static void place_updated(Planner *p, const Step *step, int first)
-{
-    const Op *op = step->op;
-    for (int i = 0; i < op->result_count; i++)
-        place_result(p, &op->results[i], take_over(p, op->operands[first + i], step));
-}
-
 static void plan_loop(Planner *p, Step *step)
 {
     const Op *op = step->op;
@@ -322,19 +315,19 @@ static void plan_case(Planner *p, Step *step)
         place_result(p, &op->results[i], results[i]);
 }
 
+static Buffer *buffer_to_overwrite(const Planner *p, const Step *step, const Value *result)
+{
+    int operand = updated_operand(result->op, result->index);
+    if (operand >= 0)
+        return take_over(p, result->op->operands[operand], step);
+    Buffer *wanted = life_of(p, result)->wanted;
+    return step->kind == STEP_NEST && wanted && dies_in_place(p, wanted, step) ? wanted : NULL;
+}
+
 static void plan_computation(Planner *p, Step *step)
 {
-    int first = 0;
-    if (step->kind == STEP_OWN && updates_operands(step->op, &first)) {
-        place_updated(p, step, first);
-    } else {
-        for (int i = 0; i < step->results.count; i++) {
-            const Value *result = step->results.at[i];
-            Buffer *wanted = life_of(p, result)->wanted;
-            bool in_place = step->kind == STEP_NEST && wanted && dies_in_place(p, wanted, step);
-            place_result(p, result, in_place ? wanted : NULL);
-        }
-    }
+    for (int i = 0; i < step->results.count; i++)
+        place_result(p, step->results.at[i], buffer_to_overwrite(p, step, step->results.at[i]));
     if (op_is(step->op, OP_CONTROL) && step->region_count > 0) {
         plan_loop(p, step);
         return;
@@ -428,7 +421,7 @@ static void place_arguments(Planner *p)
     const Block *body = plan->function->body;
     plan->result_buffers = NEW_ARRAY(p->arena, Buffer *, body->yield_count);
     Buffer **donated = NEW_ARRAY(p->arena, Buffer *, body->argument_count);
-    for (int i = 0; i < body->yield_count; i++) {
+    for (int i = 0; i < delivered_count(plan); i++) {
         int64_t size = type_bytes(body->yields[i]->type);
         plan->result_buffers[i] = new_buffer(p, AREA_RESULT, size, body->argument_count + i);
         if (plan->signature && plan->signature->results[i].alias != NO_ALIAS)
@@ -454,7 +447,7 @@ static void stage_results(Planner *p)
     Plan *plan = p->plan;
     const Block *body = plan->function->body;
     plan->body->yield_buffers = NEW_ARRAY(p->arena, Buffer *, body->yield_count);
-    for (int i = 0; i < body->yield_count; i++)
+    for (int i = 0; i < delivered_count(plan); i++)
         tenancy_of(p, ring_of(plan->result_buffers[i]))->results_in_ring++;
     const Reads *yielded = &plan->body->steps.at[plan->body->steps.count - 1]->reads;
     for (int i = 0; i < yielded->count; i++)

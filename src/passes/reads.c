@@ -161,10 +161,8 @@ static void visit(Finder *f, Step *step, Read read)
 static void visit_own(Finder *f, Step *step)
 {
     const Op *op = step->op;
-    int first = 0;
-    int end = updates_operands(op, &first) ? first + op->result_count : 0;
     for (int i = 0; i < op->operand_count; i++)
-        visit(f, step, (Read){op->operands[i], first <= i && i < end, 1});
+        visit(f, step, (Read){op->operands[i], is_updated_operand(op, i), 1});
 }
 
 static void visit_step(Finder *f, Step *step, const Block *block)

@@ -59,6 +59,7 @@ static void simplify_op(Rewriter *rewriter, const Op *op)
         simplify_case(simplifier, op);
         break;
     case OP_CALL:
+    case OP_CUSTOM_CALL:
     case OP_UNDEFINED: /* sharing one would make its users copy it */
         copy_op(rewriter, op);
         break;

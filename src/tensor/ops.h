@@ -12,7 +12,7 @@ typedef enum {
     OP_COMMUTES = 1 << 1,
     OP_COSTLY = 1 << 2,  /* an element costs tens of instructions */
     OP_SOURCE = 1 << 3,  /* gone after `expand` */
-    OP_CONTROL = 1 << 4, /* runs regions of whole tensors, or a function */
+    OP_CONTROL = 1 << 4, /* runs regions of whole tensors, a function or a handler */
 } OpTrait;
 
 #define UNARY(X, id, name, traits, rule) X(id, name, 1, 0, OP_ELEMENTWISE | (traits), rule, "")
@@ -147,6 +147,10 @@ typedef enum {
     X(FOR,         "for",         -1, 1,  OP_CONTROL, infer_for,   "") \
     /* (i32 index): the regions take no arguments. An index out of range picks the last. */ \
     X(CASE,        "case",        1,  -1, OP_CONTROL, infer_case,  "") \
+    /* A call to an outside handler; `data` is its CallSite. With effects, it comes to take and \
+     * give one more bool (see passes/effects.c). After `expand`, as for the entry, the elements \
+     * of each operand and result are in the order of its layout. */ \
+    X(CUSTOM_CALL, "custom_call", -1, 0,  OP_CONTROL, infer_custom_call, "has_effects") \
     X(CALL,        "call",        -1, 0,  OP_CONTROL, infer_call,  "")
 /* clang-format on */
 
@@ -204,6 +208,7 @@ enum { OVERLAY_STARTS, OVERLAY_STEPS };
 enum { FOLD_DIMS, FOLD_COMBINER };
 enum { SCAN_DIM, SCAN_COMBINER, SCAN_REVERSE };
 enum { MATMUL_LHS_TRANSPOSED };
+enum { CUSTOM_CALL_HAS_EFFECTS };
 
 typedef enum {
     DIRECTION_EQ,

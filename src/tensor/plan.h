@@ -5,6 +5,7 @@
 #ifndef SPRAT_TENSOR_PLAN_H
 #define SPRAT_TENSOR_PLAN_H
 
+#include "format/call_site.h"
 #include "tensor/ir.h"
 
 typedef enum {
@@ -134,11 +135,32 @@ static inline Value *storage_of(const Plan *plan, Value *value)
     return value;
 }
 
-/* The operands from `first` on, as many as `op` has results, are the ones that it updates. */
-static inline bool updates_operands(const Op *op, int *first)
+/* The operand that a result starts as, and whose memory it would take; -1 if there is none. */
+static inline int updated_operand(const Op *op, int result)
 {
-    *first = op->code == OP_FOR ? 2 : 0;
-    return op->code == OP_PUT || op->code == OP_WHILE || op->code == OP_FOR;
+    if (op->code == OP_CUSTOM_CALL) {
+        const Signature *signature = &((const CallSite *)op->data)->signature;
+        return result < signature->result_count ? signature->results[result].alias : -1;
+    }
+    if (op->code == OP_FOR)
+        return 2 + result;
+    return op->code == OP_PUT || op->code == OP_WHILE ? result : -1;
+}
+
+static inline bool is_updated_operand(const Op *op, int operand)
+{
+    if (op->code == OP_CUSTOM_CALL) {
+        const Signature *signature = &((const CallSite *)op->data)->signature;
+        return operand < signature->argument_count && signature->arguments[operand].donated;
+    }
+    int first = updated_operand(op, 0);
+    return first >= 0 && operand >= first && operand < first + op->result_count;
+}
+
+/* The results that the caller has memory for. The entry may yield one more, for its effects. */
+static inline int delivered_count(const Plan *plan)
+{
+    return plan->signature ? plan->signature->result_count : plan->function->body->yield_count;
 }
 
 static inline Buffer *ring_of(Buffer *buffer)

@@ -11,6 +11,7 @@ import math
 import os
 import subprocess
 import sys
+import warnings
 import zlib
 
 import jax
@@ -347,7 +348,8 @@ def run_seed(seed, backend):
         generator.extend(generator.number(2, 14))
         return [generator.pool[-1]] + [generator.value() for _ in range(generator.number(0, 3))]
 
-    with jax.enable_x64(), np.errstate(all="ignore"):
+    with jax.enable_x64(), np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Some donated buffers")
         if backend.xp is np:
             return program(*arguments)
         return jax.jit(program, donate_argnums=donated)(*map(jnp.array, arguments))

@@ -75,12 +75,8 @@ void lower_put(Lowering *l, const Step *step)
                NEW_ARRAY(l->arena, Place, op->result_count),
                NEW_ARRAY(l->arena, KValue, 2 * (size_t)op->result_count), 0};
     for (int i = 0; i < op->result_count; i++) {
-        const Placement *placement = placement_of(l->plan, &op->results[i]);
         put.targets[i] = begin_result(l, &op->results[i]);
-        if (placement->home == HOME_MEMORY)
-            move_to_buffer(l, op->operands[i], placement->buffer);
-        else
-            copy_scalars(l, op->operands[i], put.targets[i]);
+        move_to_result(l, op->operands[i], &op->results[i], put.targets[i]);
     }
     Space space = {.rank = 0};
     space_add(&space, updates_type(op).count, 1);

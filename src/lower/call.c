@@ -1,0 +1,64 @@
+/* Calls of functions and of outside handlers. Both get a table of pointers to their operands and
+ * results. */
+#include "base/numbers.h"
+#include "format/convention.h"
+#include "lower/lowering.h"
+
+static Place begin_call_result(Lowering *l, const Op *op, int result)
+{
+    const Value *value = &op->results[result];
+    Place place = begin_result(l, value);
+    int operand = updated_operand(op, result);
+    if (operand >= 0)
+        move_to_result(l, op->operands[operand], value, place);
+    return place;
+}
+
+/* Sets `places` to those of the results, and returns the address of the table. */
+static KValue pass_buffers(Lowering *l, const Op *op, int operands, int results, Place *places)
+{
+    Place *all = NEW_ARRAY(l->arena, Place, operands + results);
+    for (int i = 0; i < results; i++) {
+        all[operands + i] = places[i] = begin_call_result(l, op, i);
+        if (updated_operand(op, i) >= 0)
+            all[updated_operand(op, i)] = places[i];
+    }
+    Place table = temporary(l, (operands + results) * (int64_t)sizeof(void *));
+    for (int i = 0; i < operands + results; i++) {
+        Place place = all[i].base ? all[i] : place_of(l, op->operands[i]);
+        store_at(l, table, ELEMENT_I64, index_constant(i), place_address(l, place));
+    }
+    return place_address(l, table);
+}
+
+/* A function is called as the entry is, with a scratch frame of its own. */
+void lower_call(Lowering *l, const Step *step)
+{
+    const Op *op = step->op;
+    const Callee *callee = &l->callees[op->callee->index];
+    Place *results = NEW_ARRAY(l->arena, Place, op->result_count);
+    KValue arguments[2] = {pass_buffers(l, op, op->operand_count, op->result_count, results)};
+    arguments[1] = place_address(l, temporary(l, callee->scratch_size));
+    k_call(l->k, callee->kernel_function, COUNT_OF(arguments), arguments);
+    for (int i = 0; i < op->result_count; i++)
+        end_result(l, &op->results[i], results[i]);
+}
+
+void lower_custom_call(Lowering *l, const Step *step)
+{
+    const Op *op = step->op;
+    const CallSite *site = op->data;
+    int count = site->signature.result_count;
+    Place *results = NEW_ARRAY(l->arena, Place, count);
+    KValue table = pass_buffers(l, op, site->signature.argument_count, count, results);
+    KValue arguments[] = {k_int(l->k, l->call_sites.count), table};
+    PUSH(l->arena, l->call_sites, *site);
+    k_call_import(l->k, IMPORT_CUSTOM_CALL, COUNT_OF(arguments), arguments);
+    for (int i = 0; i < count; i++)
+        end_result(l, &op->results[i], results[i]);
+    if (op->result_count > count) {
+        KValue *order = NEW(l->arena, KValue);
+        *order = k_bits(l->k, K_MASK32, true);
+        bind(l, &op->results[count], order);
+    }
+}
