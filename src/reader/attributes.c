@@ -58,6 +58,8 @@ enum {
 /* A dictionary may be shared, and searched once for each sharer. */
 enum { MAX_DICTIONARY_SIZE = 1024 };
 
+enum { MAX_TUPLE_ITEMS = 1024 };
+
 /* By vhlo's code. The gaps, which read as ELEMENT_TOKEN, are not element types. */
 static const ElementType elements_by_code[] = {
     [0] = ELEMENT_BOOL,        [2] = ELEMENT_BF16,
@@ -110,7 +112,7 @@ static _Noreturn void refuse_type(const Decoder *d, int kind)
     else if (kind == TYPE_BOUNDED_TENSOR || kind == TYPE_UNRANKED_TENSOR)
         what = "dynamic shapes are";
     else if (kind == TYPE_TUPLE)
-        what = "tuples as arguments or results are";
+        what = "tuples in this place are";
     else if (kind == TYPE_BUFFER)
         what = "buffer types are";
     bytecode_fail(d->file, ERROR_UNIMPLEMENTED, "%s not supported", what);
@@ -174,13 +176,41 @@ static Cursor open_expected(Decoder *d, int attribute, int expected_kind)
     return c;
 }
 
+bool decode_tuple_type(Decoder *d, int type, Run *items)
+{
+    if (d->types[type].dims || open_type(d, type, &items->cursor) != TYPE_TUPLE)
+        return false;
+    items->count = take_count(&items->cursor);
+    return true;
+}
+
+void count_tuple_item(const Decoder *d, int *count)
+{
+    if (++*count > MAX_TUPLE_ITEMS)
+        bytecode_fail(d->file, ERROR_RESOURCE_EXHAUSTED, "a tuple holds more than %d values",
+                      MAX_TUPLE_ITEMS);
+}
+
+typedef VEC(TensorType) Types;
+
+static void append_flat_types(Decoder *d, int type, Types *types, int *item_count)
+{
+    Run items = {0};
+    if (!decode_tuple_type(d, type, &items))
+        PUSH(d->file->arena, *types, *decode_type(d, type));
+    for (int i = 0; i < items.count; i++) {
+        count_tuple_item(d, item_count);
+        append_flat_types(d, take_type(&items.cursor), types, item_count);
+    }
+}
+
 static TensorType *take_types(Decoder *d, Cursor *c, int *count)
 {
-    *count = take_count(c);
-    TensorType *types = NEW_ARRAY(d->file->arena, TensorType, *count);
-    for (int i = 0; i < *count; i++)
-        types[i] = *decode_type(d, take_type(c));
-    return types;
+    Types types = {0};
+    for (int left = take_count(c); left > 0; left--)
+        append_flat_types(d, take_type(c), &types, &(int){0});
+    *count = types.count;
+    return types.at;
 }
 
 FunctionType decode_function_type(Decoder *d, int attribute)

@@ -37,6 +37,14 @@ Decoder new_decoder(Bytecode *file);
 /* An array or a token. */
 const TensorType *decode_type(Decoder *d, int type);
 
+/* Whether the type is a tuple, and if so its items, for take_type. */
+bool decode_tuple_type(Decoder *d, int type, Run *items);
+
+/* Counts one more value in a tuple, at any depth. Tuples may share their items, so a walk through
+ * one needs this limit. */
+void count_tuple_item(const Decoder *d, int *count);
+
+/* With each tuple replaced by the arrays and tokens in it. */
 FunctionType decode_function_type(Decoder *d, int attribute);
 TensorAttribute decode_tensor(Decoder *d, int attribute);
 TensorAttribute decode_float(Decoder *d, int attribute); /* as a scalar */

@@ -1,7 +1,7 @@
 /* Walks the regions of functions, and maps the artifact's numbered values to the tensor IR's. */
 #include "reader/bodies.h"
 
-#include "reader/operations.h"
+#include "reader/translators.h"
 
 /* Places in the stack of values. A region reserves places for all its values when it starts. */
 typedef struct {
@@ -28,19 +28,33 @@ static void define_value(Walker *w, Value *value)
     w->values.at[w->scope.next++] = value;
 }
 
+static void add_flattened(Walker *w, Value *value, int *item_count)
+{
+    if (!is_tuple(value)) {
+        PUSH(w->file->arena, w->translation.operands, value);
+        return;
+    }
+    for (int i = 0; i < value->op->operand_count; i++) {
+        count_tuple_item(w->translation.decoder, item_count);
+        add_flattened(w, value->op->operands[i], item_count);
+    }
+}
+
 static void read_operands(Walker *w, const OpHeader *op, const OpRow *row)
 {
     Translation *t = &w->translation;
-    RESERVE(w->file->arena, t->operands, op->operands.count);
-    t->operands.count = op->operands.count;
+    t->operands.count = 0;
     Cursor c = op->operands.cursor;
     for (int i = 0; i < op->operands.count; i++) {
         int number = checked_index(w->file, take_varint(&c), w->values.count - w->scope.origin);
         Value *value = w->values.at[w->scope.origin + number];
         require_well_formed(w->file, value, "a value is used before it is defined");
-        if (is_tuple(value) && row->form != FORM_ON_TUPLES)
+        if (!is_tuple(value) || row->form == FORM_ON_TUPLES)
+            PUSH(w->file->arena, t->operands, value);
+        else if (row->form == FORM_CALL || row->form == FORM_RETURN)
+            add_flattened(w, value, &(int){0});
+        else
             bytecode_fail(w->file, ERROR_UNIMPLEMENTED, "tuples as operands are not supported");
-        t->operands.at[i] = value;
     }
 }
 
@@ -80,17 +94,46 @@ static void check_declared_type(Walker *w, const Value *value, int type)
                       type_string(w->file->arena, declared));
 }
 
+/* Values that are yet to be matched with their declared types. */
+typedef struct {
+    Value *const *at;
+    int count, next;
+} Pending;
+
+/* The next value; or for the type of a tuple, one made of as many as it needs. */
+static Value *take_declared(Walker *w, Pending *pending, int type, int *item_count)
+{
+    Decoder *decoder = w->translation.decoder;
+    Run items;
+    if (!decode_tuple_type(decoder, type, &items)) {
+        if (!pending->at || pending->next == pending->count)
+            fail_malformed(w->file, "too many values are declared");
+        check_declared_type(w, pending->at[pending->next], type);
+        return pending->at[pending->next++];
+    }
+    VEC(Value *) values = {0};
+    for (int i = 0; i < items.count; i++) {
+        count_tuple_item(decoder, item_count);
+        Value *item = take_declared(w, pending, take_type(&items.cursor), item_count);
+        PUSH(w->file->arena, values, item);
+    }
+    return new_tuple(w->file->arena, values.count, values.at);
+}
+
+static void define_declared(Walker *w, Pending pending, Run types, int take(Cursor *))
+{
+    for (int i = 0; i < types.count; i++)
+        define_value(w, take_declared(w, &pending, take(&types.cursor), &(int){0}));
+    require_well_formed(w->file, pending.next == pending.count, "too few values are declared");
+}
+
 /* Reads a region whose arguments are the translation's operands. Its yields take their place. */
 static void read_region_in_place(Walker *w, Cursor *c, RegionHeader region, bool isolated)
 {
     const Translation *t = &w->translation;
-    require_well_formed(w->file, region.arguments.count == t->operands.count,
-                        "a region has the wrong number of arguments");
     Scope outer = enter_region(w, &region, isolated);
-    for (int i = 0; i < t->operands.count; i++) {
-        check_declared_type(w, t->operands.at[i], take_argument_type(&region.arguments.cursor));
-        define_value(w, t->operands.at[i]);
-    }
+    define_declared(w, (Pending){t->operands.at, t->operands.count, 0}, region.arguments,
+                    take_argument_type);
     read_ops(w, c, region.op_count);
     leave_region(w, outer);
 }
@@ -160,21 +203,18 @@ static void read_regions_and_operands(Walker *w, Cursor *c, OpHeader *op, const 
 static void translate_and_define(Walker *w, const OpHeader *op, const OpRow *row)
 {
     Translation *t = &w->translation;
-    Cursor types = op->result_types.cursor;
+    Run types = op->result_types;
     t->header = op;
     t->spec.type = (TensorType){.element = ELEMENT_TOKEN};
-    if (row->code != NO_OPCODE && op->result_types.count > 0)
-        t->spec.type = *decode_type(t->decoder, take_type(&(Cursor){w->file, types.at, types.end}));
+    if (row->code != NO_OPCODE && row->form != FORM_CALL && types.count > 0)
+        t->spec.type = declared_type(t, 0);
     translate_op(t, row);
 
-    require_well_formed(w->file, t->results.count == op->result_types.count,
-                        "an op has the wrong number of results");
-    for (int i = 0; i < t->results.count; i++) {
-        int type = take_type(&types);
-        if (!is_tuple(t->results.at[i]))
-            check_declared_type(w, t->results.at[i], type);
-        define_value(w, t->results.at[i]);
+    if (row->form == FORM_ON_TUPLES && types.count == 1 && is_tuple(t->results.at[0])) {
+        define_value(w, t->results.at[0]);
+        return;
     }
+    define_declared(w, (Pending){t->results.at, t->results.count, 0}, types, take_type);
 }
 
 /* Leaves the operands of the closing return in the translation. */

@@ -162,15 +162,18 @@ static void translate_device_id(Translation *t)
     add_result(t, build_integer(t->builder, ELEMENT_U32, 0));
 }
 
-static void translate_tuple(Translation *t)
+Value *new_tuple(Arena *arena, int count, Value *const *items)
 {
-    Arena *arena = t->builder->arena;
     Value *tuple = NEW(arena, Value);
     tuple->op = NEW(arena, Op);
-    tuple->op->operand_count = t->operands.count;
-    tuple->op->operands =
-        arena_copy(arena, t->operands.at, (size_t)t->operands.count, sizeof(Value *));
-    add_result(t, tuple);
+    tuple->op->operand_count = count;
+    tuple->op->operands = arena_copy(arena, items, (size_t)count, sizeof(Value *));
+    return tuple;
+}
+
+static void translate_tuple(Translation *t)
+{
+    add_result(t, new_tuple(t->builder->arena, t->operands.count, t->operands.at));
 }
 
 static void translate_tuple_element(Translation *t)
@@ -207,7 +210,7 @@ static const OpRow vhlo_rows[] = {
     {"bitcast_convert", V1, OP_REINTERPRET, .translate = translate_bitcast},
     {"broadcast", V1, OP_BROADCAST, PROPERTIES(0), .translate = translate_leading_broadcast},
     {"broadcast_in_dim", V1, OP_BROADCAST, PROPERTIES(0)},
-    {"call", V1, OP_CALL, .translate = translate_call},
+    {"call", V1, OP_CALL, .translate = translate_call, .form = FORM_CALL},
     {"case", V1, .code = OP_CASE},
     {"cbrt", V1 | V2, .code = OP_CBRT},
     {"ceil", V1, .code = OP_CEIL},
@@ -219,7 +222,7 @@ static const OpRow vhlo_rows[] = {
      .translate = translate_collective_transfer},
     {"compare", V1, OP_COMPARE, PROPERTIES(1, 0), .translate = translate_compare},
     {"complex", V1, .code = OP_COMPLEX},
-    {"composite", V1 | V2, OP_CALL, .translate = translate_composite},
+    {"composite", V1 | V2, OP_CALL, .translate = translate_composite, .form = FORM_CALL},
     {"concatenate", V1, OP_CONCATENATE, PROPERTIES(0)},
     {"constant", V1, OP_CONSTANT, .translate = translate_constant},
     {"convert", V1, .code = OP_CONVERT},

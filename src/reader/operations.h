@@ -12,6 +12,7 @@ typedef enum {
     FORM_PLAIN,
     FORM_RETURN,   /* ends a region */
     FORM_INLINE,   /* its one region takes its operands, and stands in its place */
+    FORM_CALL,     /* like a return, it passes a tuple as the values in it */
     FORM_ON_TUPLES /* its operands and results may be tuples */
 } OpForm;
 
@@ -51,6 +52,8 @@ const OpRow *find_op_row(const Bytecode *file, const OpName *name);
 void translate_op(Translation *t, const OpRow *row);
 
 /* A tuple exists in the reader only: it is a value with no block, whose op lists the items. */
+Value *new_tuple(Arena *arena, int count, Value *const *items);
+
 static inline bool is_tuple(const Value *value)
 {
     return !value->block;

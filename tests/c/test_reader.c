@@ -204,7 +204,8 @@ static void check_spectrum(const Module *module, const char *text)
 
 static void check_composed(const Module *module, const char *text)
 {
-    assert_int_equal(module->functions.count, 2);
+    assert_int_equal(module->functions.count, 3);
+    expect_part(text, "f32[3,2,2] = call @same %1");
     expect_part(text, "input_layout=[0,2,1] kernel_layout=[2,1,0] result_layout=[1,0,2] strides=2 "
                       "low=1 high=2 input_dilations=1 kernel_dilations=1 reversed=1");
     expect_part(text, "f32 = constant 0.5");

@@ -59,6 +59,15 @@ def test_select_and_scatter(seed):
     check_op("select_and_scatter", [x, source, np.float32(1)], [want], attributes, regions)
 
 
+def test_select_and_scatter_in_a_wider_type():
+    adds = """^bb0(%a: tensor<f64>, %b: tensor<f64>):
+        %c = stablehlo.add %a, %b : tensor<f64>
+        stablehlo.return %c : tensor<f64>"""
+    arguments = [np.float32([0, 5, 0]), np.float32([2**30, 1]), np.float32(0)]
+    want, attributes = np.float64([0, 2**30 + 1, 0]), f"window_dimensions = {array(2)}"
+    check_op("select_and_scatter", arguments, [want], attributes, [AT_LEAST, adds])
+
+
 def test_gradient_of_pooling():
     def pooled(x):
         return lax.reduce_window(x, -np.inf, lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID").sum()
@@ -111,6 +120,31 @@ def test_shape_assertions():
     np.testing.assert_array_equal(run_text(text.format(3), x), [x])
     with pytest.raises(jax.errors.JaxRuntimeError, match="shape_assertion: too short"):
         run_text(text.format(4), x)
+
+
+def test_tuples_pass_through_functions():
+    inner = "tuple<tensor<2xf32>, tuple<>>"
+    outer = f"tuple<{inner}, tensor<i32>>"
+    text = f"""
+        func.func @main(%x: tensor<2xf32>, %n: tensor<i32>) -> (tensor<2xf32>, tensor<i32>) {{
+          %none = "stablehlo.tuple"() : () -> tuple<>
+          %inner = stablehlo.tuple %x, %none : {inner}
+          %outer = stablehlo.tuple %inner, %n : {outer}
+          %result = call @negate_last(%outer) : ({outer}) -> {outer}
+          %first = stablehlo.get_tuple_element %result[0] : ({outer}) -> {inner}
+          %y = stablehlo.get_tuple_element %first[0] : ({inner}) -> tensor<2xf32>
+          %m = stablehlo.get_tuple_element %result[1] : ({outer}) -> tensor<i32>
+          return %y, %m : tensor<2xf32>, tensor<i32>
+        }}
+        func.func private @negate_last(%t: {outer}) -> {outer} {{
+          %first = stablehlo.get_tuple_element %t[0] : ({outer}) -> {inner}
+          %last = stablehlo.get_tuple_element %t[1] : ({outer}) -> tensor<i32>
+          %negated = stablehlo.negate %last : tensor<i32>
+          %result = stablehlo.tuple %first, %negated : {outer}
+          return %result : {outer}
+        }}"""
+    x, n = run_text(text, np.float32([1, 2]), np.int32(3))
+    assert (x.tolist(), n) == ([1, 2], -3)
 
 
 def test_batch_normalization():

@@ -170,11 +170,17 @@ WRITTEN = {
           : (tensor<1x4x2xf32>, tensor<f32>) -> tensor<1x3x2xf32>
         %r:2 = stablehlo.rng_bit_generator %k, algorithm = PHILOX
           : (tensor<2xui64>) -> (tensor<2xui64>, tensor<5xui8>)
-        %l = stablehlo.cholesky %w, lower = true : tensor<3x2x2xf32>
+        %in = stablehlo.tuple %w : tuple<tensor<3x2x2xf32>>
+        %out = call @same(%in) : (tuple<tensor<3x2x2xf32>>) -> tuple<tensor<3x2x2xf32>>
+        %a = stablehlo.get_tuple_element %out[0] : (tuple<tensor<3x2x2xf32>>) -> tensor<3x2x2xf32>
+        %l = stablehlo.cholesky %a, lower = true : tensor<3x2x2xf32>
         return %c, %d, %n#0, %e, %f, %g, %t, %r#1, %l
             : tensor<2x1x3xf32>, tensor<1x4x2xf32>, tensor<1x4x2xf32>, tensor<2x4xf32>,
               tensor<3x2x2xf32>, tensor<3x2xf32>, tensor<1x3x2xf32>, tensor<5xui8>,
               tensor<3x2x2xf32>
+      }
+      func.func private @same(%t: tuple<tensor<3x2x2xf32>>) -> tuple<tensor<3x2x2xf32>> {
+        return %t : tuple<tensor<3x2x2xf32>>
       }
       func.func private @greater(%a: tensor<f32>, %b: tensor<f32>) -> tensor<i1> {
         %c = stablehlo.compare GT, %a, %b : (tensor<f32>, tensor<f32>) -> tensor<i1>
