@@ -2,6 +2,11 @@
 #include "base/numbers.h"
 #include "passes/arrays.h"
 
+typedef struct {
+    Value *const *at;
+    int count;
+} Values;
+
 static bool is_elementwise(const Block *region)
 {
     for (int i = 0; i < region->ops.count; i++) {
@@ -13,35 +18,34 @@ static bool is_elementwise(const Block *region)
 }
 
 /* Rewrites an old region with one result into the current block. */
-static Value *apply_region(Rewriter *rewriter, const Block *region, Value *const *arguments)
+static Value *apply_region(Rewriter *rewriter, const Block *region, Values arguments)
 {
-    for (int i = 0; i < region->argument_count; i++)
-        bind_value(rewriter, &region->arguments[i], arguments[i]);
+    for (int i = 0; i < arguments.count; i++)
+        bind_value(rewriter, &region->arguments[i], arguments.at[i]);
     rewrite_ops(rewriter, region);
     return mapped(rewriter, region->yields[0]);
 }
 
-static Value *map_by_loop(Rewriter *rewriter, const Block *region, Value *const *inputs,
-                          TensorType type)
+static Value *map_by_loop(Rewriter *rewriter, const Block *region, Values inputs, TensorType type)
 {
     Builder *builder = &rewriter->builder;
     TensorType flat = tensor_type(builder->arena, type.element, 1, &type.count);
-    Value **elements = NEW_ARRAY(builder->arena, Value *, region->argument_count);
+    Value **elements = NEW_ARRAY(builder->arena, Value *, inputs.count);
     ArrayLoop loop = begin_array_loop(builder, type.count, array_undefined(builder, flat));
-    for (int i = 0; i < region->argument_count; i++) {
+    for (int i = 0; i < inputs.count; i++) {
         Value *element =
-            array_block(builder, expand_reshape(builder, inputs[i], flat), 0, 1, loop.index);
+            array_block(builder, expand_reshape(builder, inputs.at[i], flat), 0, 1, loop.index);
         elements[i] = expand_reshape(builder, element, scalar_type(type.element));
     }
     Value *result =
-        build_reshape(builder, apply_region(rewriter, region, elements), 1, (int64_t[]){1});
+        build_reshape(builder, apply_region(rewriter, region, (Values){elements, inputs.count}), 1,
+                      (int64_t[]){1});
     Value *next = array_with_block(builder, loop.carry, 0, result, loop.index);
     return expand_reshape(builder, end_array_loop(builder, &loop, next), type);
 }
 
 /* Elementwise ops take arrays as they take scalars, so a region of them needs no loop. */
-static Value *map_region(Rewriter *rewriter, const Block *region, Value *const *inputs,
-                         TensorType type)
+static Value *map_region(Rewriter *rewriter, const Block *region, Values inputs, TensorType type)
 {
     if (!is_elementwise(region))
         return map_by_loop(rewriter, region, inputs, type);
@@ -51,7 +55,7 @@ static Value *map_region(Rewriter *rewriter, const Block *region, Value *const *
 
 void expand_map(Rewriter *rewriter, const Op *op)
 {
-    Value **inputs = mapped_list(rewriter, op->operand_count, op->operands);
+    Values inputs = {mapped_list(rewriter, op->operand_count, op->operands), op->operand_count};
     bind_value(rewriter, op->results,
                map_region(rewriter, op->regions[0], inputs, op->results[0].type));
 }
@@ -102,7 +106,7 @@ static Block *build_selecting_region(Rewriter *rewriter, const Op *op, Value *co
     Value *best = &region->arguments[0];
     Value *next = &region->arguments[2];
     Value *none = build_integer(builder, position.element, NO_POSITION);
-    Value *keeps = apply_region(rewriter, op->regions[0], (Value *[]){best, next});
+    Value *keeps = apply_region(rewriter, op->regions[0], (Values){(Value *[]){best, next}, 2});
     keeps =
         build_binary(builder, OP_AND, keeps, build_compare(builder, DIRECTION_NE, best + 1, none));
     keeps =
@@ -183,7 +187,7 @@ static Value *gather_selected(Rewriter *rewriter, const Op *op, Value *selected,
     Value *source = mapped(rewriter, op->operands[1]);
     Value *initial = mapped(rewriter, op->operands[2]);
     Value *inputs[] = {expand_splat(builder, initial, source->type), source};
-    Value *updates = map_region(rewriter, op->regions[1], inputs, source->type);
+    Value *updates = map_region(rewriter, op->regions[1], (Values){inputs, 2}, source->type);
     Value *none = build_integer(builder, selected->type.element, NO_POSITION);
     Value *is_selected = build_compare(builder, DIRECTION_EQ, positions,
                                        spread_over_windows(builder, op, selected, none));

@@ -2,6 +2,8 @@
  * Bluestein's convolution for a length that has a large one. */
 #include "passes/fourier.h"
 
+#include <assert.h>
+
 #include "base/numbers.h"
 
 enum {
@@ -184,7 +186,7 @@ static void butterfly_of_four(Builder *builder, Parts *x)
 static void odd_butterfly(Builder *builder, Parts *x, int radix)
 {
     int half = radix / 2;
-    Parts in[MAX_RADIX];
+    Parts in[MAX_RADIX] = {0};
     for (int j = 0; j < radix; j++)
         in[j] = x[j];
     for (int j = 1; j <= half; j++) {
@@ -237,8 +239,9 @@ static Parts run_stages(Builder *builder, Parts x)
     int piece_count = 1;
     for (int64_t done = 1; done < n; done *= piece_count) {
         int radix = next_radix(n / done);
+        assert(radix > 1);
         width /= radix;
-        Parts inputs[MAX_RADIX];
+        Parts inputs[MAX_RADIX] = {0};
         for (int j = 0; j < radix; j++) {
             Parts slices[MAX_RADIX];
             for (int i = 0; i < piece_count; i++)
