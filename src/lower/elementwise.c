@@ -13,8 +13,8 @@ static const struct {
 } FLOAT_OPERATIONS[OP_COUNT] = {
     [OP_ABS] = {.instruction = K_ABS, .is_exact = true},
     [OP_NEGATE] = {.instruction = K_NEG, .is_exact = true},
-    [OP_FLOOR] = {.instruction = K_FLOOR},
-    [OP_CEIL] = {.instruction = K_CEIL},
+    [OP_FLOOR] = {.unary = real_floor},
+    [OP_CEIL] = {.unary = real_ceil},
     [OP_ROUND_EVEN] = {.instruction = K_ROUND},
     [OP_SQRT] = {.instruction = K_SQRT},
     [OP_ADD] = {.instruction = K_ADD},

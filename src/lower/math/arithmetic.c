@@ -101,6 +101,28 @@ KValue real_sign(const Real *m, KValue x)
 }
 
 /* Adding the number just below 1/2 carries a tie over, and nothing below a tie. */
+/* Whether `x` is a subnormal of the given sign. The bits are asked, since an instruction on floats
+ * may take it for zero. */
+static KValue is_subnormal(const Real *m, KValue x, double sign)
+{
+    uint64_t lowest = (uint64_t)encoding(m, -0.0);
+    uint64_t first = (uint64_t)encoding(m, copysign(0, sign)) + 1;
+    KValue rank = plus(m, bits_of(m, x), integer(m, (int64_t)(lowest - first)));
+    uint64_t count = (uint64_t)encoding(m, m->smallest) - 1;
+    return k_compare(m->k, K_LT, rank, integer(m, (int64_t)(lowest + count)));
+}
+
+/* Elsewhere, flushing a subnormal costs next to nothing. Here it would cost a whole unit. */
+KValue real_floor(const Real *m, KValue x)
+{
+    return choose(m, is_subnormal(m, x, -1), number(m, -1), k_unary(m->k, K_FLOOR, x));
+}
+
+KValue real_ceil(const Real *m, KValue x)
+{
+    return choose(m, is_subnormal(m, x, 1), number(m, 1), k_unary(m->k, K_CEIL, x));
+}
+
 KValue real_round_away(const Real *m, KValue x)
 {
     KValue nudge = number(m, 0.5 - ldexp(1, -m->mantissa_bits - 2));

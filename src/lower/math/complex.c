@@ -83,11 +83,10 @@ static Complex subtract(const Real *m, Complex z, Complex w)
     return (Complex){minus(m, z.re, w.re), minus(m, z.im, w.im)};
 }
 
-/* Not fused, so that it commutes, and a number times its conjugate is real. */
 static Complex multiply(const Real *m, Complex z, Complex w)
 {
-    KValue re = minus(m, times(m, z.re, w.re), times(m, z.im, w.im));
-    return (Complex){re, plus(m, times(m, z.re, w.im), times(m, z.im, w.re))};
+    KValue re = mul_add(m, z.re, w.re, negated(m, times(m, z.im, w.im)));
+    return (Complex){re, mul_add(m, z.im, w.re, times(m, z.re, w.im))};
 }
 
 /* Smith's method, which is exact for a real or an imaginary divisor. */

@@ -58,8 +58,8 @@ KValue real_exp_of_sum(const Real *m, Sum x)
     return exponential(m, x.head, choose(m, usable, x.tail, number(m, 0)));
 }
 
-/* With s = 2^n, this is (s * rest + (s - 1)) + s * (the small terms), where the first sum is exact
- * when it cancels. Half of it is computed, since s itself may overflow. */
+/* With s = 2^n, this is (s * rest + (s - 1)) + s * (the small terms), where the rounding error of
+ * the first sum joins the second. Half of it is computed, since s itself may overflow. */
 KValue real_expm1(const Real *m, KValue x)
 {
     KValue clamped = at_least(m, at_most(m, x, overflow_limit(m)), -40);
@@ -68,8 +68,10 @@ KValue real_expm1(const Real *m, KValue x)
     KValue r = plus(m, reduced.rest, low);
     KValue small = mul_add(m, times(m, r, r), polynomial(m, EXPM1_TERMS, r), low);
     KValue scale = with_exponent(m, reduced.biased);
-    KValue head = mul_add(m, scale, reduced.rest, minus(m, scale, number(m, 0.5)));
-    KValue half = mul_add(m, scale, small, head);
+    KValue base = minus(m, scale, number(m, 0.5));
+    KValue head = mul_add(m, scale, reduced.rest, base);
+    KValue rounding = mul_add(m, scale, reduced.rest, minus(m, base, head));
+    KValue half = plus(m, head, mul_add(m, scale, small, rounding));
     return choose(m, test(m, magnitude(m, x), K_LT, 0x1p-60), x, plus(m, half, half));
 }
 

@@ -33,6 +33,8 @@ KValue real_remainder(const Real *m, KValue x, KValue y);
 KValue real_maximum(const Real *m, KValue a, KValue b);
 KValue real_minimum(const Real *m, KValue a, KValue b);
 KValue real_sign(const Real *m, KValue x);
+KValue real_floor(const Real *m, KValue x);
+KValue real_ceil(const Real *m, KValue x);
 KValue real_round_away(const Real *m, KValue x);
 
 #endif

@@ -1,0 +1,45 @@
+"""The settings that change how floats round."""
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+# Enough elements for the workers to take part.
+HALVE_SMALLEST = """
+x = np.full(1 << 20, np.finfo(np.float32).tiny)
+print(*np.unique(np.asarray(jax.jit(lambda x: x * 0.5)(x)).view(np.int32)))
+"""
+
+SQUARE_LESS_ONE = """
+x = np.float32(1 + 2**-12)
+print(float(jax.jit(lambda x: x * x - 1)(x)) * 2**24)
+"""
+
+
+@pytest.mark.parametrize(("value", "bits"), [("", 0), ("on", 0), ("OFF", 1 << 22)])
+def test_flush_denormals(fresh_python, value, bits):
+    output = fresh_python(HALVE_SMALLEST, JAX_PLATFORMS="sprat", SPRAT_FLUSH_DENORMALS=value)
+    assert output == str(bits)
+
+
+@pytest.mark.parametrize(("value", "scaled"), [("", 8193), ("0", 8192)])
+def test_fuse_multiply_add(fresh_python, value, scaled):
+    output = fresh_python(SQUARE_LESS_ONE, JAX_PLATFORMS="sprat", SPRAT_FUSE_MULTIPLY_ADD=value)
+    assert float(output) == scaled
+
+
+def test_a_flag_that_is_off_is_in_the_cache_key(fresh_python):
+    script = "print(jax.devices()[0].client.platform_version)"
+    assert "no vectorize" in fresh_python(script, JAX_PLATFORMS="sprat", SPRAT_VECTORIZE="no")
+
+
+def test_a_bad_flag_is_named(fresh_python):
+    errors = fresh_python("jax.devices()", fails=True, JAX_PLATFORMS="sprat", SPRAT_FUSE_LOOPS="2")
+    assert "SPRAT_FUSE_LOOPS" in errors and "true, on or yes" in errors
+
+
+@pytest.mark.parametrize("size", [1, 40])
+def test_floor_and_ceil_see_subnormals(size):
+    x = np.tile(np.float32([-1e-40, 1e-40, 0, -0.0, -1e-45, np.nan]), size)
+    np.testing.assert_array_equal(jnp.floor(x), np.floor(x))
+    np.testing.assert_array_equal(jnp.ceil(x), np.ceil(x))
