@@ -1,9 +1,10 @@
-# Builds libsprat, the PJRT plugin, and optionally the C tests.
+# Builds libsprat, the PJRT plugin, and optionally Python's extension module and the C tests.
 cmake_minimum_required(VERSION 3.25)
 
 # pyproject.toml reads the version from this line.
 project(sprat VERSION 0.1.0 LANGUAGES C)
 
+option(SPRAT_PYTHON "Build the extension module (needs Python's headers)" OFF)
 option(SPRAT_TESTS "Build the C tests (needs cmocka and Zydis)" OFF)
 option(SPRAT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
@@ -23,7 +24,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
                     -ffp-contract=off)
 add_compile_definitions(_GNU_SOURCE=)
-include_directories(src)
+include_directories(include src)
 
 if(SPRAT_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
@@ -52,6 +53,18 @@ install(TARGETS sprat LIBRARY DESTINATION sprat)
 add_library(sprat_runtime SHARED)
 target_link_libraries(sprat_runtime PRIVATE runtime_objects)
 target_link_options(sprat_runtime PRIVATE LINKER:--no-undefined)
+
+# It finds libsprat beside itself, so that it shares the registry and the pool with the plugin.
+if(SPRAT_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  file(GLOB native_sources CONFIGURE_DEPENDS python/native/*.c)
+  add_library(sprat_native MODULE ${native_sources})
+  target_compile_definitions(sprat_native PRIVATE Py_LIMITED_API=0x030B0000 PY_SSIZE_T_CLEAN)
+  target_link_libraries(sprat_native PRIVATE sprat Python::Module ${CMAKE_DL_LIBS})
+  set_target_properties(sprat_native PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so
+                        INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
+  install(TARGETS sprat_native LIBRARY DESTINATION sprat)
+endif()
 
 if(SPRAT_TESTS)
   enable_testing()

@@ -4,14 +4,59 @@
 
 #include "format/executable.h"
 
+/* StableHLO's numbers for the ways to call a handler. */
+typedef enum {
+    API_UNSPECIFIED,
+    API_ORIGINAL,    /* out, in */
+    API_WITH_STATUS, /* out, in, status */
+    API_WITH_CONFIG, /* out, in, config, its size, status */
+    API_TYPED,
+} CallApi;
+
 struct CallSite {
     const char *target;
     const char *origin; /* "file:line" of the user's code, for errors; it may be empty */
-    int api_version;    /* as in StableHLO: 4 is the typed FFI */
+    int api_version;    /* a CallApi */
     /* The operands and results, in their logical shapes, with the layouts that the handler expects.
      * A result with an alias has the address of that operand, which is then `donated`. */
     Signature signature;
-    Bytes attributes;
+    Bytes attributes;   /* a dictionary; an untyped call has its config there as the one string */
+    bool returns_tuple; /* an untyped handler then gets a list of results, even of one */
 };
+
+enum { MAX_ATTRIBUTE_DEPTH = 32 };
+
+typedef enum {
+    ATTRIBUTE_SCALAR,
+    ATTRIBUTE_ARRAY,
+    ATTRIBUTE_STRING,
+    ATTRIBUTE_DICTIONARY,
+} CallAttributeKind;
+
+/* A dictionary is its attributes, encoded one after another in the order of their names. */
+typedef struct {
+    Bytes name;
+    CallAttributeKind kind;
+    ElementType element; /* of a scalar or an array */
+    Bytes value;
+} CallAttribute;
+
+size_t call_attribute_size(const CallAttribute *attribute);
+
+/* Writes that many bytes, and returns their end. */
+uint8_t *call_attribute_put(uint8_t *to, const CallAttribute *attribute);
+
+/* Takes one off the front of a dictionary that starts at a multiple of 8, and so does its value.
+ * A NUL follows the name and the value. False if there is no whole one. */
+bool call_attribute_take(Bytes *dictionary, CallAttribute *out);
+
+/* The order of attributes, for qsort. */
+int call_attribute_compare(const void *a, const void *b);
+
+/* Whether scalars and arrays may have this type. */
+bool call_attribute_allows(ElementType element);
+
+/* Whether every attribute is whole, in order and of a size that fits its type, at every depth. */
+bool call_attributes_are_sound(Bytes dictionary);
 
 #endif

@@ -37,7 +37,8 @@ typedef int32_t (*ParallelForFunction)(RunContext *run, KernelFunction kernel,
                                        const void *parameters, int64_t grid, int64_t grain);
 
 /* The import that calls the handler of the executable's call site `site`. `buffers` holds its
- * operands, then its results, each in the site's layout with a byte for each sub-byte element. */
+ * operands, then its results, each in the site's layout with a byte for each sub-byte element.
+ * Kernels do not call it. */
 #define IMPORT_CUSTOM_CALL "sprat.custom_call"
 typedef int32_t (*CustomCallFunction)(RunContext *run, int64_t site, void *const *buffers);
 

@@ -1,11 +1,13 @@
 /* The executable file. It is a sequence of little-endian 64-bit words:
  *
  *   magic, format version, size in bytes, checksum of all that follows
- *   argument count, result count, import count
+ *   argument count, result count, import count, call site count, the count of all ports
  *   name, target, features, whether denormals are flushed
  *   entry offset, scratch size, worker scratch size, the cost (three doubles)
  *   each port: element, rank, memory, donated, alias, the dimensions, minor_to_major
  *   each import's name
+ *   each call site: target, origin, API version, whether it returns a tuple, attributes (see
+ *     call_site.c), operand count, result count, each port
  *   the source's cuts (a run of bytes, three words a cut), the rest of the source
  *   code, constants
  *
@@ -20,10 +22,12 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "format/call_site.h"
 #include "format/convention.h"
 #include "format/port.h"
 
-enum { FORMAT_VERSION = 1, WORD = 8, SMALLEST_PORT = 5 * WORD, SMALLEST_STRING = 2 * WORD };
+enum { FORMAT_VERSION = 2, WORD = 8 };
+enum { SMALLEST_PORT = 5 * WORD, SMALLEST_STRING = 2 * WORD, SMALLEST_CALL_SITE = 9 * WORD };
 
 static const char magic[WORD] = {'S', 'P', 'R', 'A', 'T', 'E', 'X', 'E'};
 
@@ -35,8 +39,9 @@ typedef struct {
 struct Executable {
     atomic_int references;
     ExecutableParts parts;
-    Port *ports;
+    Port *ports; /* of the signature, then of each call site */
     const char **imports;
+    CallSite *call_sites;
     size_t size;
     _Alignas(BLOCK_ALIGNMENT) uint8_t bytes[];
 };
@@ -120,12 +125,42 @@ static void put_port(Writer *writer, const Port *port, bool donated, int alias)
     put_padded(writer, port->minor_to_major, (size_t)port->rank * WORD, WORD);
 }
 
+static void put_ports(Writer *writer, const Signature *signature)
+{
+    for (int i = 0; i < signature->argument_count; i++)
+        put_port(writer, &signature->arguments[i], signature->arguments[i].donated, NO_ALIAS);
+    for (int i = 0; i < signature->result_count; i++)
+        put_port(writer, &signature->results[i], false, signature->results[i].alias);
+}
+
+static void put_call_site(Writer *writer, const CallSite *site)
+{
+    put_string(writer, site->target);
+    put_string(writer, site->origin);
+    put_word(writer, (uint64_t)site->api_version);
+    put_word(writer, site->returns_tuple);
+    put_bytes(writer, site->attributes, WORD);
+    put_word(writer, (uint64_t)site->signature.argument_count);
+    put_word(writer, (uint64_t)site->signature.result_count);
+    put_ports(writer, &site->signature);
+}
+
+static uint64_t port_count(const Signature *signature)
+{
+    return (uint64_t)signature->argument_count + (uint64_t)signature->result_count;
+}
+
 static void put_parts(Writer *writer, const ExecutableParts *parts)
 {
     const Signature *signature = &parts->signature;
     put_word(writer, (uint64_t)signature->argument_count);
     put_word(writer, (uint64_t)signature->result_count);
     put_word(writer, (uint64_t)parts->import_count);
+    put_word(writer, (uint64_t)parts->call_site_count);
+    uint64_t ports = port_count(signature);
+    for (int i = 0; i < parts->call_site_count; i++)
+        ports += port_count(&parts->call_sites[i].signature);
+    put_word(writer, ports);
     put_string(writer, parts->name);
     put_string(writer, parts->target);
     put_word(writer, parts->features);
@@ -134,12 +169,11 @@ static void put_parts(Writer *writer, const ExecutableParts *parts)
     put_word(writer, parts->scratch_size);
     put_word(writer, parts->worker_scratch_size);
     put_padded(writer, &parts->cost, sizeof parts->cost, WORD);
-    for (int i = 0; i < signature->argument_count; i++)
-        put_port(writer, &signature->arguments[i], signature->arguments[i].donated, NO_ALIAS);
-    for (int i = 0; i < signature->result_count; i++)
-        put_port(writer, &signature->results[i], false, signature->results[i].alias);
+    put_ports(writer, signature);
     for (int i = 0; i < parts->import_count; i++)
         put_string(writer, parts->imports[i]);
+    for (int i = 0; i < parts->call_site_count; i++)
+        put_call_site(writer, &parts->call_sites[i]);
     size_t cuts_size = parts->source.cut_count * sizeof(SourceCut);
     put_bytes(writer, (Bytes){(const uint8_t *)parts->source.cuts, cuts_size}, WORD);
     put_bytes(writer, parts->source.rest, WORD);
@@ -152,6 +186,8 @@ typedef struct {
     const uint8_t *bytes;
     size_t at, size;
     bool malformed;
+    Port *next_port;
+    int ports_left;
 } Reader;
 
 static const void *take_padded(Reader *reader, uint64_t size, int alignment)
@@ -209,6 +245,35 @@ static Port take_port(Reader *reader, int argument_count)
     return port;
 }
 
+static Signature take_ports(Reader *reader, int arguments, int results)
+{
+    if (arguments + results > reader->ports_left) {
+        reader->malformed = true;
+        return (Signature){0};
+    }
+    Port *ports = reader->next_port;
+    reader->next_port += arguments + results;
+    reader->ports_left -= arguments + results;
+    for (int i = 0; i < arguments + results; i++)
+        ports[i] = take_port(reader, arguments);
+    return (Signature){arguments, results, ports, ports + arguments};
+}
+
+static CallSite take_call_site(Reader *reader)
+{
+    CallSite site;
+    site.target = take_string(reader);
+    site.origin = take_string(reader);
+    site.api_version = (int)take_word(reader, API_TYPED);
+    site.returns_tuple = take_word(reader, 1);
+    site.attributes = take_bytes(reader, WORD);
+    if (!call_attributes_are_sound(site.attributes))
+        reader->malformed = true;
+    int arguments = take_count(reader, SMALLEST_PORT);
+    site.signature = take_ports(reader, arguments, take_count(reader, SMALLEST_PORT));
+    return site;
+}
+
 static Cost take_cost(Reader *reader)
 {
     const Cost *cost = take_padded(reader, sizeof *cost, WORD);
@@ -243,6 +308,17 @@ static Error *check_aliases(const Signature *signature)
     return error;
 }
 
+static Error *check_ports(const Executable *executable, int count)
+{
+    const ExecutableParts *parts = &executable->parts;
+    Error *error = NULL;
+    for (int i = 0; i < count && !error; i++)
+        error = port_check(&executable->ports[i]);
+    for (int i = 0; i < parts->call_site_count && !error; i++)
+        error = check_aliases(&parts->call_sites[i].signature);
+    return error ? error : check_aliases(&parts->signature);
+}
+
 static Error *take_parts(Executable *executable)
 {
     Reader reader = {executable->bytes, .at = sizeof(Header), .size = executable->size};
@@ -250,11 +326,13 @@ static Error *take_parts(Executable *executable)
     int arguments = take_count(&reader, SMALLEST_PORT);
     int results = take_count(&reader, SMALLEST_PORT);
     parts->import_count = take_count(&reader, SMALLEST_STRING);
-    Port *ports = executable->ports = calloc((size_t)arguments + results + 1, sizeof(Port));
+    int sites = parts->call_site_count = take_count(&reader, SMALLEST_CALL_SITE);
+    int ports = reader.ports_left = take_count(&reader, SMALLEST_PORT);
+    reader.next_port = executable->ports = calloc((size_t)ports + 1, sizeof(Port));
+    parts->call_sites = executable->call_sites = calloc((size_t)sites + 1, sizeof(CallSite));
     parts->imports = executable->imports = calloc((size_t)parts->import_count + 1, sizeof(char *));
-    if (!ports || !parts->imports)
+    if (!executable->ports || !parts->call_sites || !parts->imports)
         return error_out_of_memory();
-    parts->signature = (Signature){arguments, results, ports, ports + arguments};
 
     parts->name = take_string(&reader);
     parts->target = take_string(&reader);
@@ -264,23 +342,19 @@ static Error *take_parts(Executable *executable)
     parts->scratch_size = take_word(&reader, UINT64_MAX);
     parts->worker_scratch_size = take_word(&reader, UINT64_MAX);
     parts->cost = take_cost(&reader);
-    for (int i = 0; i < arguments + results; i++)
-        ports[i] = take_port(&reader, arguments);
+    parts->signature = take_ports(&reader, arguments, results);
     for (int i = 0; i < parts->import_count; i++)
         executable->imports[i] = take_string(&reader);
+    for (int i = 0; i < sites; i++)
+        executable->call_sites[i] = take_call_site(&reader);
     parts->source = take_source(&reader);
     parts->code = take_bytes(&reader, WORD);
     parts->constants = take_bytes(&reader, BLOCK_ALIGNMENT);
-    if (reader.malformed || reader.at != reader.size || parts->entry_offset >= parts->code.size ||
+    if (reader.malformed || reader.at != reader.size || reader.ports_left ||
+        parts->entry_offset >= parts->code.size ||
         !source_is_sound(&parts->source, parts->constants))
         return errorf(ERROR_DATA_LOSS, "the executable is malformed");
-
-    for (int i = 0; i < arguments + results; i++) {
-        Error *error = port_check(&ports[i]);
-        if (error)
-            return error;
-    }
-    return check_aliases(&parts->signature);
+    return check_ports(executable, ports);
 }
 
 static Error *finish(Executable *executable, Executable **out)
@@ -361,5 +435,6 @@ void executable_release(Executable *executable)
         return;
     free(executable->ports);
     free(executable->imports);
+    free(executable->call_sites);
     free(executable);
 }

@@ -248,14 +248,30 @@ typedef struct {
 } DefaultLayoutCall;
 
 typedef struct {
+    PjrtHeader header;
+    void *context;
     int64_t type_id;
     void *data;
-} UserData;
+} AddUserDataCall;
+
+typedef struct {
+    void (*destroy)(void *object);
+} PjrtTypeInfo;
 
 typedef struct {
     PjrtHeader header;
-    void *context;
-    UserData user_data;
-} AddUserDataCall;
+    PjrtText name;
+    int64_t type_id; /* an output too */
+    const PjrtTypeInfo *info;
+} RegisterTypeCall;
+
+/* It has no list of extensions. */
+typedef struct {
+    size_t struct_size;
+    PjrtText name;
+    void (*execute)(void);
+    PjrtText platform;
+    uint32_t traits;
+} RegisterHandlerCall;
 
 #endif

@@ -6,14 +6,14 @@
 
 enum { API_MAJOR = 0, API_MINOR = 112 };
 
-typedef struct {
+struct PjrtError {
     const void *vtable; /* null: PJRT reads it */
     Error *error;       /* null in `out_of_memory` */
-} PjrtError;
+};
 
 static PjrtError out_of_memory;
 
-static PjrtError *wrap(Error *error)
+PjrtError *pjrt_wrap_error(Error *error)
 {
     if (!error)
         return NULL;
@@ -72,22 +72,23 @@ Error *pjrt_plugin_attributes(PluginAttributesCall *call)
 
 static PjrtError *too_old(const char *slot)
 {
-    return wrap(errorf(ERROR_INVALID_ARGUMENT, "the caller of PJRT_%s is older than PJRT %d.%d",
-                       slot, API_MAJOR, API_MINOR));
+    return pjrt_wrap_error(errorf(ERROR_INVALID_ARGUMENT,
+                                  "the caller of PJRT_%s is older than PJRT %d.%d", slot, API_MAJOR,
+                                  API_MINOR));
 }
 
 static PjrtError *lacking(const char *slot)
 {
-    return wrap(errorf(ERROR_UNIMPLEMENTED, "Sprat does not implement PJRT_%s", slot));
+    return pjrt_wrap_error(errorf(ERROR_UNIMPLEMENTED, "Sprat does not implement PJRT_%s", slot));
 }
 
 /* The caller's size leaves out the padding after the last field. */
-#define HAS(slot, name, Call)                                    \
-    static PjrtError *slot(void *call)                           \
-    {                                                            \
-        size_t size = ((const PjrtHeader *)call)->struct_size;   \
-        bool whole = size + _Alignof(Call) > sizeof(Call);       \
-        return whole ? wrap(pjrt_##name(call)) : too_old(#slot); \
+#define HAS(slot, name, Call)                                               \
+    static PjrtError *slot(void *call)                                      \
+    {                                                                       \
+        size_t size = ((const PjrtHeader *)call)->struct_size;              \
+        bool whole = size + _Alignof(Call) > sizeof(Call);                  \
+        return whole ? pjrt_wrap_error(pjrt_##name(call)) : too_old(#slot); \
     }
 #define LACKS(slot)                    \
     static PjrtError *slot(void *call) \

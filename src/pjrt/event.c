@@ -1,4 +1,4 @@
-/* Events. None ever carries an error, since a call that fails returns its error itself. */
+/* Events. Only one carries an error, since a call that fails returns its error itself. */
 #include <stdlib.h>
 
 #include "pjrt/objects.h"
@@ -15,11 +15,21 @@ struct Event {
 };
 
 static Waiter fired;
-static Event always_ready = {.waiters = &fired};
+static Event always_ready = {.waiters = &fired}, cancelled = {.waiters = &fired};
 
 Event *event_ready(void)
 {
     return &always_ready;
+}
+
+Event *event_cancelled(void)
+{
+    return &cancelled;
+}
+
+static Error *error_of(const Event *event)
+{
+    return event == &cancelled ? errorf(ERROR_CANCELLED, "an interrupt cancelled the run") : NULL;
 }
 
 Event *event_create(void)
@@ -32,7 +42,8 @@ Event *event_create(void)
 
 void event_release(Event *event)
 {
-    if (event && event != &always_ready && atomic_fetch_sub(&event->references, 1) == 1)
+    if (event && event != &always_ready && event != &cancelled &&
+        atomic_fetch_sub(&event->references, 1) == 1)
         free(event);
 }
 
@@ -65,10 +76,15 @@ Error *pjrt_event_is_ready(BoolQuery *call)
     return NULL;
 }
 
+Error *pjrt_event_error(ObjectCall *call)
+{
+    return error_of(call->object);
+}
+
 Error *pjrt_event_await(ObjectCall *call)
 {
     if (has_fired(call->object))
-        return NULL;
+        return error_of(call->object);
     return errorf(ERROR_UNIMPLEMENTED,
                   "cannot wait for a zero-copy buffer to be deleted; use PJRT_Event_OnReady");
 }
@@ -86,6 +102,6 @@ Error *pjrt_event_on_ready(OnReadyCall *call)
                 return NULL;
         free(waiter);
     }
-    call->callback(NULL, call->context);
+    call->callback(pjrt_wrap_error(error_of(event)), call->context);
     return NULL;
 }

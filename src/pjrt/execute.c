@@ -1,7 +1,8 @@
-/* Runs an executable, and keeps the user data that the FFI extension attaches to a run. */
+/* Runs an executable, and serves the FFI extension: handlers, types and the user data of a run. */
 #include <stdlib.h>
 
 #include "pjrt/objects.h"
+#include "runtime/ffi/registry.h"
 
 enum { MAX_USER_DATA = 15 };
 
@@ -23,10 +24,46 @@ Error *pjrt_context_create(ObjectCall *call)
 Error *pjrt_context_add_user_data(AddUserDataCall *call)
 {
     ExecuteContext *context = call->context;
+    for (int i = 0; i < context->count; i++)
+        if (context->user_data[i].type_id == call->type_id)
+            return errorf(ERROR_INVALID_ARGUMENT, "the run already has user data of this type");
     if (context->count == MAX_USER_DATA)
         return errorf(ERROR_RESOURCE_EXHAUSTED, "a run may have at most %d items of user data",
                       MAX_USER_DATA);
-    context->user_data[context->count++] = call->user_data;
+    context->user_data[context->count++] = (UserData){call->type_id, call->data};
+    return NULL;
+}
+
+static FfiString ffi_string(PjrtText text)
+{
+    return (FfiString){text.at, text.size};
+}
+
+Error *pjrt_register_type(RegisterTypeCall *call)
+{
+    return ffi_register_type(ffi_string(call->name), &call->type_id,
+                             call->info ? call->info->destroy : NULL);
+}
+
+Error *pjrt_register_handler(RegisterHandlerCall *call)
+{
+    SpratHandler handler = {SPRAT_TYPED, call->traits, .execute = call->execute};
+    return ffi_register_handler(ffi_string(call->name), ffi_string(call->platform), &handler);
+}
+
+/* The results of a cancelled run. Tokens hold nothing, so they stay usable. */
+static Error *create_deleted_results(const Signature *signature, Buffer **results)
+{
+    for (int i = 0; i < signature->result_count; i++) {
+        Error *error = buffer_create(&signature->results[i], &results[i]);
+        if (error) {
+            while (i-- > 0)
+                buffer_destroy(results[i]);
+            return error;
+        }
+        if (signature->results[i].element != ELEMENT_TOKEN)
+            buffer_delete(results[i]);
+    }
     return NULL;
 }
 
@@ -41,16 +78,25 @@ Error *pjrt_execute(ExecuteCall *call)
                       parts->name, call->device_count);
 
     PjrtNumbers kept = call->options->not_donatable;
-    RunArguments given = {call->arguments[0], call->argument_count, kept.at, kept.count};
+    PjrtDevice *device = call->device ? call->device : executable->device;
+    const ExecuteContext *context = call->options->context;
+    RunOptions options = {context ? context->user_data : NULL, context ? context->count : 0,
+                          device->id};
+    RunArguments given = {call->arguments[0], call->argument_count, kept.at, kept.count, options};
     Buffer **results = call->results[0];
     Error *error = program_run(executable->program, &given, results);
+    /* Were the call to fail, jaxlib's exception would take the place of KeyboardInterrupt. */
+    bool interrupted = error && error_is_interrupt(error);
+    if (interrupted) {
+        error_free(error);
+        error = create_deleted_results(&parts->signature, results);
+    }
     if (error)
         return error;
 
-    PjrtDevice *device = call->device ? call->device : executable->device;
     for (int i = 0; i < parts->signature.result_count; i++)
         results[i]->place = &device->memories[results[i]->port.memory];
     if (call->events)
-        call->events[0] = event_ready();
+        call->events[0] = interrupted ? event_cancelled() : event_ready();
     return NULL;
 }

@@ -17,7 +17,7 @@
     HAS(Plugin_Attributes, plugin_attributes, PluginAttributesCall) \
     HAS(Event_Destroy, event_destroy, ObjectCall) \
     HAS(Event_IsReady, event_is_ready, BoolQuery) \
-    HAS(Event_Error, nothing, PjrtHeader) \
+    HAS(Event_Error, event_error, ObjectCall) \
     HAS(Event_Await, event_await, ObjectCall) \
     HAS(Event_OnReady, event_on_ready, OnReadyCall) \
     HAS(Client_Create, client_create, CreateClientCall) \
@@ -163,9 +163,9 @@
     HAS(Shardings_Executable_OutputShardings, no_shardings, TextListQuery)
 
 #define PJRT_FFI_FUNCTIONS(HAS, LACKS) \
-    LACKS(FFI_Type_Register) \
+    HAS(FFI_Type_Register, register_type, RegisterTypeCall) \
     HAS(FFI_UserData_Add, context_add_user_data, AddUserDataCall) \
-    LACKS(FFI_Register_Handler)
+    HAS(FFI_Register_Handler, register_handler, RegisterHandlerCall)
 
 #define PJRT_ALL_FUNCTIONS(HAS, LACKS) \
     PJRT_FUNCTIONS(HAS, LACKS) \

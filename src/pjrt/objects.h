@@ -59,10 +59,17 @@ typedef struct {
     size_t *memory_name_sizes;
 } PjrtExecutable;
 
+/* Consumes `error`, and returns it as PJRT passes errors. NULL stays so. */
+typedef struct PjrtError PjrtError;
+PjrtError *pjrt_wrap_error(Error *error);
+
 typedef struct Event Event;
 
 /* All work is done before its call returns, so nearly every event is this one. */
 Event *event_ready(void);
+
+/* The event of a run that an interrupt cancelled. */
+Event *event_cancelled(void);
 
 /* An event that waits for `event_fire`, which must be called once. NULL if out of memory. */
 Event *event_create(void);

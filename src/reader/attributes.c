@@ -29,10 +29,12 @@ enum {
     VHLO_BOOLEAN = VHLO(2),
     VHLO_COMPARISON_DIRECTION = VHLO(3),
     VHLO_COMPARISON_TYPE = VHLO(4),
+    VHLO_API_VERSION = VHLO(5),
     VHLO_DICTIONARY = VHLO(6),
     VHLO_FFT_TYPE = VHLO(7),
     VHLO_FLOAT = VHLO(8),
     VHLO_INTEGER = VHLO(9),
+    VHLO_ALIAS = VHLO(10),
     VHLO_RNG_ALGORITHM = VHLO(12),
     VHLO_RNG_DISTRIBUTION = VHLO(13),
     VHLO_STRING = VHLO(14),
@@ -60,21 +62,18 @@ enum { MAX_DICTIONARY_SIZE = 1024 };
 
 enum { MAX_TUPLE_ITEMS = 1024 };
 
-/* By vhlo's code. The gaps, which read as ELEMENT_TOKEN, are not element types. */
+/* By vhlo's code. The gaps, which read as ELEMENT_TOKEN, are not element types.
+ * 9 is `index`, in which layouts are written. */
 static const ElementType elements_by_code[] = {
-    [0] = ELEMENT_BOOL,        [2] = ELEMENT_BF16,
-    [3] = ELEMENT_F16,         [4] = ELEMENT_F32,
-    [5] = ELEMENT_F64,         [6] = ELEMENT_F8E4M3FN,
-    [7] = ELEMENT_F8E5M2,      [10] = ELEMENT_I4,
-    [11] = ELEMENT_I8,         [12] = ELEMENT_I16,
-    [13] = ELEMENT_I32,        [14] = ELEMENT_I64,
-    [15] = ELEMENT_U4,         [16] = ELEMENT_U8,
-    [17] = ELEMENT_U16,        [18] = ELEMENT_U32,
-    [19] = ELEMENT_U64,        [27] = ELEMENT_F8E4M3FNUZ,
-    [28] = ELEMENT_F8E5M2FNUZ, [29] = ELEMENT_F8E4M3B11FNUZ,
-    [31] = ELEMENT_I2,         [32] = ELEMENT_U2,
-    [35] = ELEMENT_F8E4M3,     [36] = ELEMENT_F8E3M4,
-    [37] = ELEMENT_F4E2M1FN,   [38] = ELEMENT_F6E2M3FN,
+    [0] = ELEMENT_BOOL,        [2] = ELEMENT_BF16,        [3] = ELEMENT_F16,
+    [4] = ELEMENT_F32,         [5] = ELEMENT_F64,         [6] = ELEMENT_F8E4M3FN,
+    [7] = ELEMENT_F8E5M2,      [9] = ELEMENT_I64,         [10] = ELEMENT_I4,
+    [11] = ELEMENT_I8,         [12] = ELEMENT_I16,        [13] = ELEMENT_I32,
+    [14] = ELEMENT_I64,        [15] = ELEMENT_U4,         [16] = ELEMENT_U8,
+    [17] = ELEMENT_U16,        [18] = ELEMENT_U32,        [19] = ELEMENT_U64,
+    [27] = ELEMENT_F8E4M3FNUZ, [28] = ELEMENT_F8E5M2FNUZ, [29] = ELEMENT_F8E4M3B11FNUZ,
+    [31] = ELEMENT_I2,         [32] = ELEMENT_U2,         [35] = ELEMENT_F8E4M3,
+    [36] = ELEMENT_F8E3M4,     [37] = ELEMENT_F4E2M1FN,   [38] = ELEMENT_F6E2M3FN,
     [39] = ELEMENT_F6E3M2FN,   [40] = ELEMENT_F8E8M0FNU,
 };
 
@@ -271,13 +270,63 @@ TensorAttribute decode_float(Decoder *d, int attribute)
                              arena_copy(d->file->arena, &bits, 1, sizeof bits), false};
 }
 
-const char *decode_string(Decoder *d, int attribute)
+TensorAttribute decode_scalar(Decoder *d, int attribute)
+{
+    Cursor c;
+    ElementType element = ELEMENT_BOOL;
+    int64_t bits = 0;
+    if (open_attribute(d, attribute, &c) == VHLO_BOOLEAN) {
+        bits = take_varint(&c) != 0;
+    } else {
+        element = real_element(d, open_type(d, take_type(&c), &(Cursor){0}));
+        bits = element_bytes(element) == 1 ? take_byte(&c) : take_signed(&c);
+    }
+    return (TensorAttribute){scalar_type(element),
+                             arena_copy(d->file->arena, &bits, 1, sizeof bits), false};
+}
+
+Bytes decode_sized_string(Decoder *d, int attribute)
 {
     Cursor c;
     int kind = open_attribute(d, attribute, &c);
     require_well_formed(d->file, kind == VHLO_STRING || kind == BUILTIN_STRING,
                         "an attribute is not a string");
-    return take_string(&c);
+    return take_sized_string(&c);
+}
+
+const char *decode_string(Decoder *d, int attribute)
+{
+    return (const char *)decode_sized_string(d, attribute).at;
+}
+
+AttributeClass attribute_class(Decoder *d, int attribute)
+{
+    switch (open_attribute(d, attribute, &(Cursor){0})) {
+    case VHLO_BOOLEAN:
+    case VHLO_FLOAT:
+    case VHLO_INTEGER:
+        return IS_SCALAR;
+    case VHLO_TENSOR:
+        return IS_TENSOR;
+    case BUILTIN_STRING:
+    case VHLO_STRING:
+        return IS_STRING;
+    case BUILTIN_DICTIONARY:
+    case VHLO_DICTIONARY:
+        return IS_DICTIONARY;
+    default:
+        return IS_OTHER;
+    }
+}
+
+AliasAttribute decode_alias(Decoder *d, int attribute)
+{
+    Cursor c = open_expected(d, attribute, VHLO_ALIAS);
+    int depth = take_count(&c);
+    AliasAttribute alias = {.result = depth ? take_signed(&c) : 0};
+    alias.operand = take_signed(&c);
+    require_well_formed(d->file, depth <= 1 && take_count(&c) == 0, "an alias is inside a tuple");
+    return alias;
 }
 
 /* Every integer that is read is signed, or a builtin i1. */
@@ -319,6 +368,7 @@ static Ints decode_new_numbers(Decoder *d, int attribute)
     case VHLO_INTEGER:
         number = take_integer(d, &c);
         break;
+    case VHLO_API_VERSION:
     case VHLO_BOOLEAN:
     case VHLO_COMPARISON_DIRECTION:
     case VHLO_COMPARISON_TYPE:
@@ -356,19 +406,25 @@ Run decode_array(Decoder *d, int attribute)
     return (Run){c, count};
 }
 
-int find_attribute(Decoder *d, int dictionary, const char *key)
+Run decode_dictionary(Decoder *d, int attribute)
 {
-    if (dictionary == NO_ENTRY)
-        return NO_ENTRY;
     Cursor c;
-    int kind = open_attribute(d, dictionary, &c);
+    int kind = open_attribute(d, attribute, &c);
     require_well_formed(d->file, kind == VHLO_DICTIONARY || kind == BUILTIN_DICTIONARY,
                         "an attribute is not a dictionary");
     int count = take_count(&c);
     require_well_formed(d->file, count <= MAX_DICTIONARY_SIZE, "a dictionary is too large");
-    for (int i = 0; i < count; i++) {
-        const char *name = decode_string(d, take_attribute(&c));
-        int value = take_attribute(&c);
+    return (Run){c, count};
+}
+
+int find_attribute(Decoder *d, int dictionary, const char *key)
+{
+    if (dictionary == NO_ENTRY)
+        return NO_ENTRY;
+    Run entries = decode_dictionary(d, dictionary);
+    for (int i = 0; i < entries.count; i++) {
+        const char *name = decode_string(d, take_attribute(&entries.cursor));
+        int value = take_attribute(&entries.cursor);
         if (strcmp(name, key) == 0)
             return value;
     }

@@ -47,8 +47,19 @@ void count_tuple_item(const Decoder *d, int *count);
 /* With each tuple replaced by the arrays and tokens in it. */
 FunctionType decode_function_type(Decoder *d, int attribute);
 TensorAttribute decode_tensor(Decoder *d, int attribute);
-TensorAttribute decode_float(Decoder *d, int attribute); /* as a scalar */
+TensorAttribute decode_float(Decoder *d, int attribute);  /* as a scalar */
+TensorAttribute decode_scalar(Decoder *d, int attribute); /* any that IS_SCALAR */
 const char *decode_string(Decoder *d, int attribute);
+Bytes decode_sized_string(Decoder *d, int attribute);
+
+typedef enum { IS_OTHER, IS_SCALAR, IS_TENSOR, IS_STRING, IS_DICTIONARY } AttributeClass;
+AttributeClass attribute_class(Decoder *d, int attribute);
+
+/* One of a custom call's `output_operand_aliases`. */
+typedef struct {
+    int64_t result, operand;
+} AliasAttribute;
+AliasAttribute decode_alias(Decoder *d, int attribute);
 
 /* An integer, a boolean, an enumerator or a tensor of i64 or bool, as a list. */
 Ints decode_numbers(Decoder *d, int attribute);
@@ -56,6 +67,9 @@ int64_t decode_number(Decoder *d, int attribute);
 
 /* The elements of an array, for take_attribute. */
 Run decode_array(Decoder *d, int attribute);
+
+/* Each entry is a name and then a value, for take_attribute. */
+Run decode_dictionary(Decoder *d, int attribute);
 
 /* NO_ENTRY if the key is missing, or `dictionary` is NO_ENTRY. */
 int find_attribute(Decoder *d, int dictionary, const char *key);

@@ -115,6 +115,13 @@ const char *take_string(Cursor *c)
     return string_at(c->file, take_varint(c));
 }
 
+Bytes take_sized_string(Cursor *c)
+{
+    const char **string =
+        &c->file->strings[checked_index(c->file, take_varint(c), c->file->string_count)];
+    return (Bytes){(const uint8_t *)string[0], (size_t)(string[1] - string[0]) - 1};
+}
+
 Bytes take_blob(Cursor *c)
 {
     uint64_t size = take_varint(c);
@@ -147,7 +154,8 @@ static void read_strings(Cursor c)
 {
     Bytecode *file = c.file;
     file->string_count = take_count(&c);
-    file->strings = NEW_ARRAY(file->arena, const char *, file->string_count);
+    file->strings = NEW_ARRAY(file->arena, const char *, file->string_count + 1);
+    file->strings[file->string_count] = (const char *)c.end;
     for (int i = file->string_count - 1; i >= 0; i--) {
         int size = take_count(&c);
         require_well_formed(file, size > 0 && c.end[-1] == '\0', "a string has no end");

@@ -25,7 +25,7 @@ typedef struct {
     Arena *arena;
     Bytes whole; /* less than INT_MAX */
     int string_count, op_name_count, attribute_count, type_count, properties_count;
-    const char **strings;
+    const char **strings; /* adjacent in memory; one more entry marks the end of the last */
     OpName *op_names;
     Entry *attributes, *types;
     Bytes *properties;
@@ -115,6 +115,7 @@ static inline int take_type(Cursor *c)
 
 int64_t take_signed(Cursor *c);
 const char *take_string(Cursor *c);
+Bytes take_sized_string(Cursor *c); /* it may hold NULs, and one follows it */
 Bytes take_blob(Cursor *c);
 
 /* The number of items that follow, each of which takes at least a byte. */

@@ -4,8 +4,6 @@
 #include "base/numbers.h"
 #include "reader/translators.h"
 
-enum { BACKEND_CONFIG = 1, TARGET, CALLED_COMPUTATIONS }; /* properties */
-
 static int require_attribute(Translation *t, int dictionary, const char *key)
 {
     int attribute = find_attribute(t->decoder, dictionary, key);
@@ -29,7 +27,7 @@ static void translate_shape_assertion(Translation *t)
 static Block *build_calling_region(Translation *t)
 {
     Builder *builder = t->builder;
-    Run names = decode_array(t->decoder, op_property(t->header, CALLED_COMPUTATIONS));
+    Run names = decode_array(t->decoder, op_property(t->header, CUSTOM_CALLED_COMPUTATIONS));
     require_well_formed(t->decoder->file, names.count == 1, "a call does not name one function");
     OpSpec spec = {.code = OP_CALL};
     spec.callee =
@@ -60,7 +58,7 @@ static void translate_top_k(Translation *t)
     int count = t->operands.count / 2;
     Value **operands = require_arrays(t, 2 * count);
     int config = find_attribute(t->decoder, t->header->dictionary, "mhlo.backend_config");
-    config = config == NO_ENTRY ? op_property(t->header, BACKEND_CONFIG) : config;
+    config = config == NO_ENTRY ? op_property(t->header, CUSTOM_BACKEND_CONFIG) : config;
     Ints dims = decode_numbers(t->decoder, require_attribute(t, config, "reduction_dim"));
     Block *comparator = build_calling_region(t);
     OpSpec spec = {.code = OP_SORT,
@@ -96,12 +94,12 @@ void translate_custom_call(Translation *t)
         {"Sharding", forward_marked},    {"annotate_device_placement", forward_marked},
         {"dce_sink", forward_marked},    {"shape_assertion", translate_shape_assertion},
     };
-    const char *target = decode_string(t->decoder, op_property(t->header, TARGET));
+    const char *target = decode_string(t->decoder, op_property(t->header, CUSTOM_TARGET));
     for (int i = 0; i < COUNT_OF(targets); i++) {
         if (strcmp(target, targets[i].name) == 0) {
             targets[i].translate(t);
             return;
         }
     }
-    bytecode_fail(t->decoder->file, ERROR_UNIMPLEMENTED, "the target %s is not supported", target);
+    translate_handler_call(t, target);
 }

@@ -74,6 +74,22 @@ void translate_collective_transfer(Translation *t);
 
 /* custom_calls.c */
 
+/* The properties of vhlo.custom_call. */
+enum {
+    CUSTOM_API_VERSION,
+    CUSTOM_BACKEND_CONFIG,
+    CUSTOM_TARGET,
+    CUSTOM_CALLED_COMPUTATIONS,
+    CUSTOM_HAS_SIDE_EFFECT,
+    CUSTOM_OPERAND_LAYOUTS,
+    CUSTOM_ALIASES,
+    CUSTOM_RESULT_LAYOUTS,
+};
+
 void translate_custom_call(Translation *t);
+
+/* call_site.c */
+
+void translate_handler_call(Translation *t, const char *target);
 
 #endif

@@ -1,8 +1,11 @@
 /* Enters generated code, with its scratch memory and its floating-point mode. */
+#include <string.h>
 #include <xmmintrin.h>
 
 #include "base/settings.h"
+#include "runtime/ffi/site.h"
 #include "runtime/imports.h"
+#include "runtime/interrupt.h"
 #include "runtime/machine.h"
 #include "runtime/memory.h"
 #include "runtime/program.h"
@@ -30,13 +33,50 @@ size_t program_scratch_size(const LoadedProgram *program)
            thread_count(parts) * aligned_size(parts->worker_scratch_size);
 }
 
-Error *program_call(const LoadedProgram *program, void *const *addresses)
+/* A handler's own error may have the same code, but its message starts with a call site. */
+static const char interrupted[] = "an interrupt cancelled ";
+
+bool error_is_interrupt(const Error *error)
+{
+    return error->code == ERROR_CANCELLED &&
+           strncmp(error->message, interrupted, sizeof interrupted - 1) == 0;
+}
+
+/* A handler that gives up because of the interrupt has nothing to add to it. */
+static Error *failure_of(const Run *run, int32_t status, const char *name)
+{
+    if (run->error && (run->error->code != ERROR_CANCELLED || run->context.stop == STATUS_OK))
+        return run->error;
+    if (!run->error && status != STATUS_CANCELLED)
+        return errorf(ERROR_INTERNAL, "%s failed with status %d", name, status);
+    error_free(run->error);
+    return errorf(ERROR_CANCELLED, "%s%s", interrupted, name);
+}
+
+static int32_t enter_code(const LoadedProgram *program, Run *run, void *const *addresses,
+                          void *scratch)
+{
+    InterruptScope scope;
+    interrupt_scope_enter(&scope, &run->context);
+    _mm_setcsr(run->float_mode);
+    int32_t status = program->entry(&run->context, addresses, scratch);
+    _mm_setcsr(run->caller_float_mode);
+    interrupt_scope_leave(&scope);
+    return status;
+}
+
+Error *program_call(const LoadedProgram *program, void *const *addresses, const RunOptions *options)
 {
     const ExecutableParts *parts = program->parts;
     Run run = {
         .context = {.imports = program->imports, .constants = parts->constants.at},
         .threads = thread_count(parts),
         .slice_size = aligned_size(parts->worker_scratch_size),
+        .float_mode = FLOAT_MODE | (parts->flushes_denormals ? FLUSH_DENORMALS : 0),
+        .caller_float_mode = _mm_getcsr(),
+        .options = options,
+        .sites = program->sites,
+        .site_count = parts->call_site_count,
     };
     size_t shared_size = aligned_size(parts->scratch_size);
     void *scratch = NULL;
@@ -45,15 +85,11 @@ Error *program_call(const LoadedProgram *program, void *const *addresses)
         return error_context(error, "the temporaries of %s", parts->name);
     run.context.worker_scratch = (char *)scratch + shared_size;
 
-    unsigned caller_mode = _mm_getcsr();
-    _mm_setcsr(FLOAT_MODE | (parts->flushes_denormals ? FLUSH_DENORMALS : 0));
-    int32_t status = program->entry(&run.context, addresses, scratch);
-    _mm_setcsr(caller_mode);
-
+    if (run.sites)
+        sites_begin_run(&run);
+    int32_t status = enter_code(program, &run, addresses, scratch);
+    if (run.sites)
+        sites_end_run(&run);
     memory_free(scratch);
-    if (status == STATUS_OK)
-        return NULL;
-    if (status == STATUS_CANCELLED)
-        return errorf(ERROR_CANCELLED, "%s was cancelled", parts->name);
-    return errorf(ERROR_INTERNAL, "%s failed with status %d", parts->name, status);
+    return status == STATUS_OK ? NULL : failure_of(&run, status, parts->name);
 }

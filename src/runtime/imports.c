@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "runtime/ffi/site.h"
 #include "runtime/pool.h"
 
 typedef struct {
@@ -32,6 +33,7 @@ static const struct {
     ImportFunction function;
 } imports[] = {
     {IMPORT_PARALLEL_FOR, (ImportFunction)parallel_for},
+    {IMPORT_CUSTOM_CALL, (ImportFunction)site_call},
 };
 
 ImportFunction import_find(const char *name)

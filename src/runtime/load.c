@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "runtime/ffi/site.h"
 #include "runtime/imports.h"
 #include "runtime/machine.h"
 #include "runtime/program.h"
@@ -48,6 +49,8 @@ Error *program_load(Executable *executable, LoadedProgram **out)
         error = bind_imports(program);
     if (!error)
         error = map_code(program);
+    if (!error)
+        error = sites_bind(parts, &program->sites);
     if (error) {
         error = error_context(error, "loading %s", parts->name);
         program_unload(program);
@@ -63,6 +66,7 @@ void program_unload(LoadedProgram *program)
         return;
     if (program->code)
         munmap(program->code, program->parts->code.size);
+    sites_unbind(program->sites, program->parts->call_site_count);
     executable_release(program->executable);
     free(program);
 }

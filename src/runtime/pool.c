@@ -155,8 +155,7 @@ __attribute__((constructor)) static void watch_for_forks(void)
     pthread_atfork(NULL, NULL, forget_threads);
 }
 
-/* Starts as many as the system allows. They leave signals to the program's own threads. */
-static void start_helpers(int wanted)
+bool start_quiet_thread(const char *name, void *(*body)(void *), void *argument)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE};
     sigset_t blocked, before;
@@ -166,13 +165,21 @@ static void start_helpers(int wanted)
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
 
     pthread_t thread = 0;
-    while (pool.helpers < wanted &&
-           pthread_create(&thread, NULL, serve, &pool.workers[pool.helpers + 1]) == 0) {
-        pthread_setname_np(thread, "sprat-worker");
+    bool started = pthread_create(&thread, NULL, body, argument) == 0;
+    if (started) {
+        pthread_setname_np(thread, name);
         pthread_detach(thread);
-        pool.helpers++;
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
+
+/* Starts as many as the system allows. */
+static void start_helpers(int wanted)
+{
+    while (pool.helpers < wanted &&
+           start_quiet_thread("sprat-worker", serve, &pool.workers[pool.helpers + 1]))
+        pool.helpers++;
 }
 
 static void deal_shares(int64_t grains, int threads)

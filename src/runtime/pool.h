@@ -2,6 +2,7 @@
 #ifndef SPRAT_RUNTIME_POOL_H
 #define SPRAT_RUNTIME_POOL_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
@@ -17,5 +18,8 @@ typedef struct {
 /* Covers the grid once, and returns 0 or a status that the body gave. Workers adopt the caller's
  * floating-point mode. The caller works alone if the pool is busy. */
 int32_t pool_run(const ParallelLoop *loop);
+
+/* Starts a detached thread that leaves signals to the program's own threads. */
+bool start_quiet_thread(const char *name, void *(*body)(void *), void *argument);
 
 #endif

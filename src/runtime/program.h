@@ -6,29 +6,51 @@
 #include "format/executable.h"
 #include "runtime/buffer.h"
 
+typedef struct BoundSite BoundSite;
+
 typedef struct {
     Executable *executable;
     const ExecutableParts *parts;
     void *code;
     EntryFunction entry;
+    BoundSite *sites;
     ImportFunction imports[];
 } LoadedProgram;
 
-/* Checks the CPU, maps the code and binds the imports. The program retains the executable. */
+/* Checks the CPU, maps the code, and binds the imports and the handlers. The program retains the
+ * executable. */
 Error *program_load(Executable *executable, LoadedProgram **out);
 void program_unload(LoadedProgram *program);
 
 /* The bytes that a run would take for temporaries, with the threads that it would have now. */
 size_t program_scratch_size(const LoadedProgram *program);
 
+/* Something of the caller's that handlers may ask for by its type. */
+typedef struct {
+    int64_t type_id;
+    void *data;
+} UserData;
+
+/* What handlers can learn about a run. All zeros will do. */
+typedef struct {
+    const UserData *user_data;
+    int user_data_count;
+    int device_ordinal;
+} RunOptions;
+
 /* Runs on memory that is laid out as the signature and format/convention.h say. */
-Error *program_call(const LoadedProgram *program, void *const *addresses);
+Error *program_call(const LoadedProgram *program, void *const *addresses,
+                    const RunOptions *options);
+
+/* Whether a run's error means that `sprat_interrupt` cancelled it. */
+bool error_is_interrupt(const Error *error);
 
 typedef struct {
     Buffer *const *arguments;
     size_t argument_count;
     const int64_t *kept; /* the indices of the arguments that must not be donated this time */
     size_t kept_count;
+    RunOptions options;
 } RunArguments;
 
 /* Checks the arguments, creates the results, runs, and deletes the donated arguments, except those

@@ -147,7 +147,7 @@ static Error *bind_and_call(const LoadedProgram *program, const RunArguments *gi
     if (error)
         error = error_context(error, "calling %s", program->parts->name);
     else
-        error = program_call(program, binding->addresses);
+        error = program_call(program, binding->addresses, &given->options);
     unbind_arguments(binding, !error);
 
     for (int i = 0; error && i < result_count; i++) {

@@ -84,8 +84,8 @@ static uintptr_t check_add(Buffer *a, const int64_t *second_layout, size_t kept_
 {
     LoadedProgram *program = load(add);
     Buffer *arguments[] = {a, counting_buffer(second_layout)}, *results[2];
-    assert_null(
-        program_run(program, &(RunArguments){arguments, 2, (int64_t[]){0}, kept_count}, results));
+    assert_null(program_run(program, &(RunArguments){arguments, 2, (int64_t[]){0}, kept_count, {0}},
+                            results));
     for (int i = 0; i < SIZE; i++) {
         assert_int_equal(((int32_t *)results[0]->data)[i], 2 * i);
         assert_int_equal(((int32_t *)results[1]->data)[i], i + constant);
@@ -151,7 +151,7 @@ static Error *run_pair(const LoadedProgram *program, Buffer *a, Buffer *b, size_
 {
     Buffer *results[2] = {0};
     Error *error =
-        program_run(program, &(RunArguments){(Buffer *[]){a, b}, count, NULL, 0}, results);
+        program_run(program, &(RunArguments){(Buffer *[]){a, b}, count, NULL, 0, {0}}, results);
     assert_true(!error || (!results[0] && !results[1]));
     buffer_destroy(results[0]);
     buffer_destroy(results[1]);
@@ -194,7 +194,8 @@ static void a_failed_run_has_no_results(void **state)
     buffer_destroy(b);
 
     assert_null(try_load(add, IMPORT_PARALLEL_FOR, 0, UINT64_MAX, &program));
-    expect_error(program_call(program, NULL), "the temporaries of jump: out of memory");
+    expect_error(program_call(program, NULL, &(RunOptions){0}),
+                 "the temporaries of jump: out of memory");
     program_unload(program);
 }
 
@@ -228,7 +229,7 @@ static void each_worker_has_its_own_scratch_and_flushes_denormals(void **state)
     LoadedProgram *program = load(launch);
     assert_null(settings_set(SETTINGS_OF_THREAD, "threads", "4"));
     unsigned mode = _mm_getcsr();
-    assert_null(program_call(program, NULL));
+    assert_null(program_call(program, NULL, &(RunOptions){0}));
     assert_int_equal(_mm_getcsr(), mode);
     assert_false(flushes_denormals());
     program_unload(program);

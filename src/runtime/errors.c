@@ -1,0 +1,18 @@
+/* Errors, as the public interface shows them. */
+#include "base/error.h"
+#include "sprat.h"
+
+int sprat_error_code(const SpratError *error)
+{
+    return (int)error->code;
+}
+
+const char *sprat_error_message(const SpratError *error)
+{
+    return error->message;
+}
+
+void sprat_error_free(SpratError *error)
+{
+    error_free(error);
+}

@@ -1,0 +1,261 @@
+/* The functions that handlers call, through the table in their frame. */
+#include "runtime/ffi/host.h"
+
+#include <inttypes.h>
+#include <semaphore.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "runtime/ffi/tasks.h"
+
+enum { CODE_OK = 0, CODE_UNKNOWN = 2, LAST_CODE = 16 };
+
+static const char *const stage_names[] = {"instantiate", "prepare", "initialize"};
+
+static Error *error_create(FfiErrorCreate *call)
+{
+    if (call->code == CODE_OK)
+        return NULL;
+    int code = call->code > 0 && call->code <= LAST_CODE ? call->code : CODE_UNKNOWN;
+    return errorf((ErrorCode)code, "%s", call->message ? call->message : "");
+}
+
+static void error_message(FfiErrorUse *call)
+{
+    call->message = call->error ? call->error->message : "";
+}
+
+static void error_destroy(FfiErrorUse *call)
+{
+    error_free(call->error);
+}
+
+/* Earlier versions lay out the arguments of a few functions differently. */
+static Error *too_old(const char *subject)
+{
+    return errorf(ERROR_INVALID_ARGUMENT,
+                  "the handler uses %s as an older FFI did; rebuild it against version %d.%d",
+                  subject, FFI_MAJOR_VERSION, FFI_MINOR_VERSION);
+}
+
+static Error *handler_register(FfiHandlerRegister *call)
+{
+    if (call->head.struct_size < FFI_SIZE(FfiHandlerRegister, traits))
+        return too_old("the registry");
+    const FfiHandler *stages = call->stages;
+    SpratHandler handler = {SPRAT_TYPED,
+                            call->traits,
+                            (SpratFunction)stages[FFI_INSTANTIATE],
+                            (SpratFunction)stages[FFI_PREPARE],
+                            (SpratFunction)stages[FFI_INITIALIZE],
+                            (SpratFunction)stages[FFI_EXECUTE]};
+    return ffi_register_handler(call->name, call->platform, &handler);
+}
+
+static Error *type_register(FfiTypeRegister *call)
+{
+    return ffi_register_type(call->name, call->type, call->info ? call->info->destroy : NULL);
+}
+
+static Error *stream_get(FfiStreamGet *call)
+{
+    (void)call;
+    return errorf(ERROR_UNIMPLEMENTED, "the CPU has no stream");
+}
+
+static Error *user_data_get(FfiUserDataGet *call)
+{
+    const Run *run = call->context->run;
+    for (int i = 0; run && i < run->options->user_data_count; i++) {
+        if (run->options->user_data[i].type_id == *call->type) {
+            call->data = run->options->user_data[i].data;
+            return NULL;
+        }
+    }
+    return errorf(ERROR_NOT_FOUND, "there is no user data of the type with the id %" PRId64,
+                  *call->type);
+}
+
+static Error *check_state_call(const FfiStateUse *call)
+{
+    if (call->head.struct_size < sizeof *call || (unsigned)call->stage > FFI_EXECUTE)
+        return too_old("state");
+    if (call->stage == FFI_EXECUTE)
+        return errorf(ERROR_INVALID_ARGUMENT, "the execute stage has no state of its own");
+    return NULL;
+}
+
+static HandlerState *state_of(const FfiContext *context, FfiStage stage)
+{
+    if (stage == FFI_INSTANTIATE)
+        return context->instance;
+    return context->site_run ? &context->site_run->states[stage - FFI_PREPARE] : NULL;
+}
+
+static Error *state_set(FfiStateUse *call)
+{
+    Error *error = check_state_call(call);
+    if (error)
+        return error;
+    HandlerState *state = state_of(call->context, call->stage);
+    if (call->stage != call->context->stage || state->type)
+        return errorf(ERROR_FAILED_PRECONDITION, "only the %s stage can set its state, and once",
+                      stage_names[call->stage]);
+    error = ffi_find_destructor(*call->type, &state->destroy);
+    if (error)
+        return error_context(error, "setting the state");
+    state->type = *call->type;
+    state->object = call->state;
+    return NULL;
+}
+
+static Error *state_get(FfiStateUse *call)
+{
+    Error *error = check_state_call(call);
+    if (error)
+        return error;
+    const HandlerState *state = state_of(call->context, call->stage);
+    if (!state || !state->type)
+        return errorf(ERROR_NOT_FOUND, "the %s stage has set no state", stage_names[call->stage]);
+    if (state->type != *call->type)
+        return errorf(ERROR_INVALID_ARGUMENT,
+                      "the state's type has the id %" PRId64 ", not %" PRId64, state->type,
+                      *call->type);
+    call->state = state->object;
+    return NULL;
+}
+
+void ffi_destroy_state(const HandlerState *state)
+{
+    if (state->type && state->destroy)
+        state->destroy(state->object);
+}
+
+static Error *allocate_memory(FfiMemoryAllocate *call)
+{
+    if (call->alignment & (call->alignment - 1))
+        return errorf(ERROR_INVALID_ARGUMENT, "an alignment must be a power of 2, not %zu",
+                      call->alignment);
+    if (posix_memalign(&call->data, MAX(call->alignment, BLOCK_ALIGNMENT), call->size) != 0)
+        return errorf(ERROR_RESOURCE_EXHAUSTED, "out of memory allocating %zu bytes", call->size);
+    return NULL;
+}
+
+static Error *free_memory(FfiMemoryFree *call)
+{
+    free(call->data);
+    return NULL;
+}
+
+static int threads_of(const FfiContext *context)
+{
+    return context->run ? context->run->threads : 1;
+}
+
+static Error *schedule(FfiSchedule *call)
+{
+    task_start(call->task, call->data, threads_of(call->context));
+    return NULL;
+}
+
+static Error *thread_count(FfiThreadCount *call)
+{
+    *call->count = threads_of(call->context);
+    return NULL;
+}
+
+struct FfiFuture {
+    sem_t done;
+    Error *error;
+};
+
+static Error *future_create(FfiFutureUse *call)
+{
+    FfiFuture *future = call->future = calloc(1, sizeof *future);
+    if (!future)
+        return error_out_of_memory();
+    sem_init(&future->done, 0, 0);
+    return NULL;
+}
+
+static Error *future_set_available(FfiFutureUse *call)
+{
+    sem_post(&call->future->done);
+    return NULL;
+}
+
+static Error *future_set_error(FfiFutureUse *call)
+{
+    call->future->error =
+        call->error ? call->error : errorf((ErrorCode)CODE_UNKNOWN, "it failed with no error");
+    return future_set_available(call);
+}
+
+Error *ffi_await(FfiFuture *future, Error *error)
+{
+    while (sem_wait(&future->done) != 0)
+        continue; /* a signal cannot end the wait: the handler is still using the buffers */
+    if (error)
+        error_free(future->error);
+    else
+        error = future->error;
+    sem_destroy(&future->done);
+    free(future);
+    return error;
+}
+
+static Error *require_run(const FfiContext *context)
+{
+    if (context->run)
+        return NULL;
+    return errorf(ERROR_FAILED_PRECONDITION, "the instantiate stage belongs to no run or device");
+}
+
+static Error *run_id_get(FfiRunIdGet *call)
+{
+    if (call->context->run)
+        call->id = call->context->run->id;
+    return require_run(call->context);
+}
+
+static Error *device_ordinal_get(FfiDeviceOrdinalGet *call)
+{
+    if (call->context->run)
+        call->ordinal = call->context->run->options->device_ordinal;
+    return require_run(call->context);
+}
+
+static const FfiApi api = {
+    .head = {sizeof api, NULL},
+    .version = {FFI_HEAD(FfiVersion, minor), FFI_MAJOR_VERSION, FFI_MINOR_VERSION},
+    .error_create = error_create,
+    .error_message = error_message,
+    .error_destroy = error_destroy,
+    .handler_register = handler_register,
+    .stream_get = stream_get,
+    .type_register = type_register,
+    .user_data_get = user_data_get,
+    .state_set = state_set,
+    .state_get = state_get,
+    .memory_allocate = allocate_memory,
+    .memory_free = free_memory,
+    .schedule = schedule,
+    .thread_count = thread_count,
+    .future_create = future_create,
+    .future_set_available = future_set_available,
+    .future_set_error = future_set_error,
+    .run_id_get = run_id_get,
+    .device_ordinal_get = device_ordinal_get,
+};
+
+FfiCallFrame ffi_empty_frame(FfiStage stage)
+{
+    return (FfiCallFrame){
+        .head = FFI_HEAD(FfiCallFrame, attributes),
+        .api = &api,
+        .stage = stage,
+        .operands = {.head = {sizeof(FfiBuffers), NULL}},
+        .results = {.head = {sizeof(FfiBuffers), NULL}},
+        .attributes = {.head = {sizeof(FfiAttributes), NULL}},
+    };
+}

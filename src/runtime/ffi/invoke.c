@@ -1,0 +1,167 @@
+/* Calls handlers for generated code. A call works on its own copy of the site's frame, so that
+ * threads share nothing and a handler may run the very program that called it. */
+#include <stdlib.h>
+#include <xmmintrin.h>
+
+#include "runtime/ffi/packing.h"
+#include "runtime/ffi/site.h"
+
+enum { BUFFERS_ON_STACK = 32 };
+
+/* The bits of MXCSR that are settings, not records of past exceptions. */
+enum { FLOAT_SETTINGS = 0xffc0 };
+
+/* Room for a descriptor and a pointer for each buffer. */
+typedef struct {
+    FfiBuffer *buffers;
+    FfiBuffer **pointers;
+} FrameSpace;
+
+static inline void fill_frame(FfiCallFrame *frame, const BoundSite *bound, FrameSpace space,
+                              void *const *addresses)
+{
+    *frame = bound->frame;
+    for (int i = 0; i < bound->buffer_count; i++) {
+        space.buffers[i] = bound->buffers[i];
+        space.buffers[i].data = addresses[i];
+        space.pointers[i] = &space.buffers[i];
+    }
+    frame->operands.buffers = space.pointers;
+    frame->results.buffers = space.pointers + bound->frame.operands.count;
+}
+
+/* The first call that a site gets in a run is preceded by the earlier stages. */
+static Error *run_early_stages(Run *run, const BoundSite *bound, FfiCallFrame *frame)
+{
+    if (!run->site_runs)
+        run->site_runs = calloc((size_t)run->site_count, sizeof *run->site_runs);
+    if (!run->site_runs)
+        return error_out_of_memory();
+    SiteRun *site_run = frame->context->site_run = &run->site_runs[bound - run->sites];
+    if (site_run->initialized)
+        return NULL;
+    site_run->initialized = true;
+
+    const SpratHandler *handler = bound->handler;
+    Error *error = handler->prepare ? ffi_run_stage(handler->prepare, frame, FFI_PREPARE) : NULL;
+    if (!error && handler->initialize)
+        error = ffi_run_stage(handler->initialize, frame, FFI_INITIALIZE);
+    return error;
+}
+
+static inline Error *call_in_space(Run *run, BoundSite *bound, void *const *addresses,
+                                   FrameSpace space)
+{
+    FfiContext context = {.instance = &bound->instance, .run = run};
+    FfiCallFrame frame;
+    fill_frame(&frame, bound, space, addresses);
+    frame.context = &context;
+    const SpratHandler *handler = bound->handler;
+    if (handler->prepare || handler->initialize) {
+        Error *error = run_early_stages(run, bound, &frame);
+        if (error)
+            return error;
+    }
+    return ffi_run_stage(handler->execute, &frame, FFI_EXECUTE);
+}
+
+static Error *call_with_many_buffers(Run *run, BoundSite *bound, void *const *addresses)
+{
+    size_t count = (size_t)bound->buffer_count;
+    FfiBuffer *buffers = malloc(count * (sizeof(FfiBuffer) + sizeof(FfiBuffer *)));
+    if (!buffers)
+        return error_out_of_memory();
+    FrameSpace space = {buffers, (FfiBuffer **)(buffers + count)};
+    Error *error = call_in_space(run, bound, addresses, space);
+    free(buffers);
+    return error;
+}
+
+/* XlaCustomCallStatus, which the handler's own copy of XLA's code writes to: it is libstdc++'s
+ * std::optional<std::string>. */
+typedef struct {
+    char *message;
+    size_t size;
+    char short_message[16];
+    bool failed;
+} UntypedStatus;
+
+static Error *call_untyped(const BoundSite *bound, void *const *addresses)
+{
+    const CallSite *site = bound->site;
+    void *const *results = addresses + site->signature.argument_count;
+    bool is_list = site->returns_tuple || site->signature.result_count != 1;
+    const void *out = is_list ? (const void *)results : results[0];
+    CallAttribute config = {.value = {(const uint8_t *)"", 0}};
+    call_attribute_take(&(Bytes){site->attributes.at, site->attributes.size}, &config);
+
+    UntypedStatus status = {0};
+    SpratFunction execute = bound->handler->execute;
+    if (site->api_version == API_WITH_CONFIG)
+        ((void (*)(const void *, void *const *, const void *, size_t, UntypedStatus *))execute)(
+            out, addresses, config.value.at, config.value.size, &status);
+    else if (site->api_version == API_WITH_STATUS)
+        ((void (*)(const void *, void *const *, UntypedStatus *))execute)(out, addresses, &status);
+    else
+        ((void (*)(const void *, void *const *))execute)(out, addresses);
+    if (!status.failed)
+        return NULL;
+
+    Error *error = errorf(ERROR_INTERNAL, "%.*s", (int)status.size, status.message);
+    if (status.message != status.short_message)
+        free(status.message);
+    return error;
+}
+
+static inline Error *call_handler(Run *run, BoundSite *bound, void *const *addresses)
+{
+    if (bound->site->api_version != API_TYPED)
+        return call_untyped(bound, addresses);
+    if (bound->buffer_count > BUFFERS_ON_STACK)
+        return call_with_many_buffers(run, bound, addresses);
+    FfiBuffer buffers[BUFFERS_ON_STACK];
+    FfiBuffer *pointers[BUFFERS_ON_STACK];
+    return call_in_space(run, bound, addresses, (FrameSpace){buffers, pointers});
+}
+
+static Error *call_packed(Run *run, BoundSite *bound, void *const *addresses)
+{
+    void **packed = NULL;
+    Error *error = pack_operands(bound, addresses, &packed);
+    if (error)
+        return error;
+    error = call_handler(run, bound, packed);
+    if (!error)
+        unpack_results(bound, packed, addresses);
+    free_packed(packed);
+    return error;
+}
+
+int32_t site_call(RunContext *context, int64_t index, void *const *addresses)
+{
+    Run *run = (Run *)context;
+    BoundSite *bound = &run->sites[index];
+    if ((run->caller_float_mode ^ run->float_mode) & FLOAT_SETTINGS)
+        _mm_setcsr(run->caller_float_mode);
+    Error *error = bound->has_packed ? call_packed(run, bound, addresses)
+                                     : call_handler(run, bound, addresses);
+    _mm_setcsr(run->float_mode);
+    if (!error)
+        return context->stop;
+    run->error = site_error(bound->site, error);
+    return STATUS_IMPORT_FAILED;
+}
+
+void sites_begin_run(Run *run)
+{
+    static _Atomic int64_t runs;
+    run->id = ++runs;
+}
+
+void sites_end_run(const Run *run)
+{
+    for (int i = 0; run->site_runs && i < run->site_count; i++)
+        for (int stage = FFI_INITIALIZE; stage >= FFI_PREPARE; stage--)
+            ffi_destroy_state(&run->site_runs[i].states[stage - FFI_PREPARE]);
+    free(run->site_runs);
+}
