@@ -70,6 +70,7 @@ Executable *package(Arena *arena, const Products *products, const CompileOptions
         .constants = lowered->constants,
         .scratch_size = (uint64_t)lowered->scratch_size,
         .worker_scratch_size = (uint64_t)lowered->worker_scratch_size,
+        .stack_size = products->machine.stack_size,
         .import_count = lowered->kernels->imports.count,
         .imports = lowered->kernels->imports.at,
         .call_site_count = lowered->call_sites.count,

@@ -9,7 +9,7 @@
 
 #include "emit/machine.h"
 
-enum { MAX_FRAME_BYTES = 256 << 10 };
+enum { MAX_FRAME_BYTES = 4 << 20 };
 
 typedef struct Allocator Allocator;
 

@@ -10,7 +10,11 @@ typedef struct {
     Bytes code; /* in the arena */
     uint64_t entry_offset;
     uint64_t literal_offset; /* where the instructions end */
+    uint64_t stack_size;
 } MachineCode;
+
+/* For emitters. `frames` has the bytes, more than 0, that each function puts on the stack. */
+uint64_t stack_depth(Arena *arena, const KModule *module, const int *frames);
 
 MachineCode emit_x86_64(Arena *arena, const KModule *module);
 

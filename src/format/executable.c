@@ -3,7 +3,7 @@
  *   magic, format version, size in bytes, checksum of all that follows
  *   argument count, result count, import count, call site count, the count of all ports
  *   name, target, features, whether denormals are flushed
- *   entry offset, scratch size, worker scratch size, the cost (three doubles)
+ *   entry offset, scratch size, worker scratch size, stack size, the cost (three doubles)
  *   each port: element, rank, memory, donated, alias, the dimensions, minor_to_major
  *   each import's name
  *   each call site: target, origin, API version, whether it returns a tuple, attributes (see
@@ -168,6 +168,7 @@ static void put_parts(Writer *writer, const ExecutableParts *parts)
     put_word(writer, parts->entry_offset);
     put_word(writer, parts->scratch_size);
     put_word(writer, parts->worker_scratch_size);
+    put_word(writer, parts->stack_size);
     put_padded(writer, &parts->cost, sizeof parts->cost, WORD);
     put_ports(writer, signature);
     for (int i = 0; i < parts->import_count; i++)
@@ -341,6 +342,7 @@ static Error *take_parts(Executable *executable)
     parts->entry_offset = take_word(&reader, UINT64_MAX);
     parts->scratch_size = take_word(&reader, UINT64_MAX);
     parts->worker_scratch_size = take_word(&reader, UINT64_MAX);
+    parts->stack_size = take_word(&reader, UINT64_MAX);
     parts->cost = take_cost(&reader);
     parts->signature = take_ports(&reader, arguments, results);
     for (int i = 0; i < parts->import_count; i++)

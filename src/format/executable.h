@@ -47,7 +47,7 @@ typedef struct {
     Bytes code; /* position-independent, to be mapped at a page boundary */
     uint64_t entry_offset;
     Bytes constants;
-    uint64_t scratch_size, worker_scratch_size;
+    uint64_t scratch_size, worker_scratch_size, stack_size;
     int import_count;
     const char *const *imports;
     int call_site_count;

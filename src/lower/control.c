@@ -18,8 +18,35 @@ static int state_size(const Step *step)
     return (int)size;
 }
 
-/* `values` are those that become the step's results. */
-static KValue *read_state(Lowering *l, const Step *step, Value *const *values)
+static void get_moving_addresses(const Lowering *l, const Step *step, KValue *addresses)
+{
+    for (int i = 0; i < step->moving.count; i++)
+        addresses[i] = l->addresses[step->moving.at[i]->id];
+}
+
+KValue *moving_addresses(Lowering *l, const Step *step)
+{
+    KValue *addresses = NEW_ARRAY(l->arena, KValue, step->moving.count);
+    get_moving_addresses(l, step, addresses);
+    return addresses;
+}
+
+void set_moving_addresses(Lowering *l, const Step *step, const KValue *addresses)
+{
+    for (int i = 0; i < step->moving.count; i++)
+        l->addresses[step->moving.at[i]->id] = addresses[i];
+}
+
+static void swap_addresses(Lowering *l, Swap swap)
+{
+    KValue kept = l->addresses[swap.a->id];
+    l->addresses[swap.a->id] = l->addresses[swap.b->id];
+    l->addresses[swap.b->id] = kept;
+}
+
+/* `values` are those that become the step's results. They are read before `body`, if given, has its
+ * buffers trade places. */
+static KValue *read_state(Lowering *l, const Step *step, Value *const *values, const Sequence *body)
 {
     KValue *state = NEW_ARRAY(l->arena, KValue, state_size(step));
     KValue *next = state;
@@ -28,8 +55,9 @@ static KValue *read_state(Lowering *l, const Step *step, Value *const *values)
             read_scalars(l, values[i], next);
         next += scalar_count(values[i]);
     }
-    for (int i = 0; i < step->moving.count; i++)
-        next[i] = l->addresses[step->moving.at[i]->id];
+    for (int i = 0; body && i < body->swaps.count; i++)
+        swap_addresses(l, body->swaps.at[i]);
+    get_moving_addresses(l, step, next);
     return state;
 }
 
@@ -40,8 +68,7 @@ static void bind_state(Lowering *l, const Step *step, const Value *values, KValu
         bind(l, &values[i], state);
         state += scalar_count(&values[i]);
     }
-    for (int i = 0; i < step->moving.count; i++)
-        l->addresses[step->moving.at[i]->id] = state[i];
+    set_moving_addresses(l, step, state);
 }
 
 static KValue *enter_loop(Lowering *l, const Step *step, Value *const *initial)
@@ -51,7 +78,7 @@ static KValue *enter_loop(Lowering *l, const Step *step, Value *const *initial)
         if (placement->home == HOME_MEMORY)
             move_to_buffer(l, initial[i], placement->buffer);
     }
-    return read_state(l, step, initial);
+    return read_state(l, step, initial, NULL);
 }
 
 /* Lowers a loop's body or a branch, and returns the state that it leaves. */
@@ -62,19 +89,7 @@ static KValue *lower_body(Lowering *l, const Step *step, const Sequence *body)
     for (int i = 0; i < block->yield_count; i++)
         if (body->yield_buffers[i])
             move_to_buffer(l, block->yields[i], body->yield_buffers[i]);
-    KValue *state = read_state(l, step, block->yields);
-
-    for (int i = 0; i < body->swaps.count; i++) {
-        KValue *a = &l->addresses[body->swaps.at[i].a->id];
-        KValue *b = &l->addresses[body->swaps.at[i].b->id];
-        KValue kept = *a;
-        *a = *b;
-        *b = kept;
-    }
-    KValue *addresses = state + state_size(step) - step->moving.count;
-    for (int i = 0; i < step->moving.count; i++)
-        addresses[i] = l->addresses[step->moving.at[i]->id];
-    return state;
+    return read_state(l, step, block->yields, body);
 }
 
 static void lower_while(Lowering *l, const Step *step)
@@ -138,8 +153,7 @@ static KValue *lower_branches(Lowering *l, const Step *step, KValue index, int f
                               const KValue *addresses)
 {
     if (first == last) {
-        for (int i = 0; i < step->moving.count; i++)
-            l->addresses[step->moving.at[i]->id] = addresses[i];
+        set_moving_addresses(l, step, addresses);
         return lower_body(l, step, step->regions[first]);
     }
     int middle = (first + last) / 2;
@@ -154,9 +168,7 @@ static void lower_case(Lowering *l, const Step *step)
 {
     const Op *op = step->op;
     KValue index = element(l, op->operands[0], index_constant(0));
-    KValue *addresses = NEW_ARRAY(l->arena, KValue, step->moving.count);
-    for (int i = 0; i < step->moving.count; i++)
-        addresses[i] = l->addresses[step->moving.at[i]->id];
+    KValue *addresses = moving_addresses(l, step);
     KValue *state = lower_branches(l, step, index, 0, op->region_count - 1, addresses);
     bind_state(l, step, op->results, state);
 }

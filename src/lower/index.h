@@ -12,6 +12,7 @@
 
 /* A variable is a kernel value, or one of these. */
 enum { VARIABLE_LANE = -1, VARIABLE_FIRST_AXIS = -2, MAX_AXES = 64 };
+enum { MAX_LANES = 64 };
 enum { VARIABLE_FIRST_UNKNOWN = VARIABLE_FIRST_AXIS - MAX_AXES };
 
 /* A set of the axes being probed. */

@@ -23,7 +23,7 @@ static KValue product(Indexer *x, const Term *term, KKind kind, int64_t times)
     if (term->variable != VARIABLE_LANE)
         return k_binary(x->k, K_MUL, resized(x->k, term->variable, kind),
                         k_bits(x->k, kind, factor));
-    int64_t steps[64];
+    int64_t steps[MAX_LANES];
     for (int lane = 0; lane < x->lanes; lane++)
         steps[lane] = MIN(lane, x->active - 1) * factor;
     return k_vector(x->k, kind, x->lanes, steps);

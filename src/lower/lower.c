@@ -92,8 +92,8 @@ Lowered lower(Arena *arena, const Module *module, Plan *const *plans, const Targ
     Callee entry = l.callees[module->functions.count - 1];
     return (Lowered){
         .kernels = k_finish(k, entry.kernel_function),
-        .constants = {l.constants.at, (size_t)l.constants.count},
-        .pooled = l.pooled,
+        .constants = pool_contents(arena, &l.constants),
+        .pooled = l.constants.pooled,
         .call_sites = l.call_sites,
         .scratch_size = entry.scratch_size,
         .worker_scratch_size = l.worker_scratch_size,

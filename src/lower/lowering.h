@@ -15,10 +15,9 @@ typedef struct {
 
 /* What a tensor value has become. */
 typedef struct {
-    KValue *scalars;      /* an SSA home */
-    int depth;            /* of the block in which those were made */
-    KValue snapshot;      /* since it has been in its buffer; 0 if an SSA home is not there */
-    int64_t constant_end; /* of a constant's bytes among the program's; 0 if they are not there */
+    KValue *scalars; /* an SSA home */
+    int depth;       /* of the block in which those were made */
+    KValue snapshot; /* since it has been in its buffer; 0 if an SSA home is not there */
     const int64_t *piece_starts; /* of a concatenation, along its dimension */
     /* The element that was last computed. One is enough: fuse lets a computed value into a step
      * only if it is read at one index for each point of the loops. */
@@ -33,6 +32,13 @@ typedef struct {
     int64_t scratch_size;
 } Callee;
 
+typedef struct {
+    PooledConstants pooled;
+    int64_t size;
+    int *slots; /* a hash table of `pooled` */
+    size_t slot_count;
+} ConstantPool;
+
 typedef struct Probe Probe;
 
 typedef struct {
@@ -42,8 +48,7 @@ typedef struct {
     Indexer *x;
     bool vectorize;
     Callee *callees; /* by index in the module */
-    VEC(uint8_t) constants;
-    PooledConstants pooled;
+    ConstantPool constants;
     CallSites call_sites;
     int64_t worker_scratch_size;
 
@@ -65,6 +70,12 @@ static inline Binding *binding_of(const Lowering *l, const Value *value)
 {
     return &l->bindings[value->id];
 }
+
+/* ---- constant_pool.c ---- */
+
+/* Returns the offset of the bytes among the constants. */
+int64_t pool_constant(Arena *arena, ConstantPool *pool, Bytes bytes);
+Bytes pool_contents(Arena *arena, const ConstantPool *pool);
 
 /* ---- memory.c ---- */
 
@@ -133,6 +144,9 @@ bool is_simple_region(const Sequence *region);
 void move_to_buffer(Lowering *l, Value *value, const Buffer *buffer);
 /* The same for a result that starts as `value`, at the place that `begin_result` gave. */
 void move_to_result(Lowering *l, Value *value, const Value *result, Place place);
+/* The current addresses of the buffers that trade places inside a step. */
+KValue *moving_addresses(Lowering *l, const Step *step);
+void set_moving_addresses(Lowering *l, const Step *step, const KValue *addresses);
 void lower_call(Lowering *l, const Step *step);
 void lower_custom_call(Lowering *l, const Step *step);
 void lower_control(Lowering *l, const Step *step);

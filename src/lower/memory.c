@@ -1,6 +1,5 @@
 /* Homes: where stored values and constants are, and how their elements are read and written. */
 #include <stddef.h>
-#include <string.h>
 
 #include "base/numbers.h"
 #include "format/convention.h"
@@ -57,19 +56,9 @@ KValue place_address(Lowering *l, Place place)
 
 static Place constant_place(Lowering *l, const Value *value)
 {
-    Binding *binding = binding_of(l, value);
-    int64_t bytes = type_bytes(value->type);
-    if (!binding->constant_end) {
-        int64_t alignment = bytes < BLOCK_ALIGNMENT ? 16 : BLOCK_ALIGNMENT;
-        binding->constant_end = round_up(l->constants.count, alignment) + bytes;
-        RESERVE(l->arena, l->constants, binding->constant_end);
-        l->constants.count = (int)binding->constant_end;
-        memcpy(l->constants.at + l->constants.count - bytes, value->op->data, bytes);
-        PooledConstant pooled = {{value->op->data, bytes}, binding->constant_end - bytes};
-        PUSH(l->arena, l->pooled, pooled);
-    }
+    Bytes bytes = {value->op->data, (size_t)type_bytes(value->type)};
     KValue base = k_run_field(l->k, offsetof(RunContext, constants));
-    return (Place){base, binding->constant_end - bytes, l->entry_snapshot};
+    return (Place){base, pool_constant(l->arena, &l->constants, bytes), l->entry_snapshot};
 }
 
 static void store_scalars(Lowering *l, const Value *value, Place place)
@@ -153,7 +142,7 @@ KValue load_stored(Lowering *l, Value *value, Index index)
     if (known && index.count == 0)
         return scalar_at(l, value, index.constant);
     if (known && index.count == 1 && index.terms[0].variable == VARIABLE_LANE) {
-        KValue lanes[64];
+        KValue lanes[MAX_LANES];
         for (int lane = 0; lane < l->x->lanes; lane++) {
             int64_t step = MIN(lane, l->x->active - 1) * index.terms[0].coefficient;
             lanes[lane] = scalar_at(l, value, index.constant + step);

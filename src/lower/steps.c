@@ -66,9 +66,12 @@ void apply_region(Lowering *l, const Sequence *region, const KValue *arguments, 
     KValue *scalars = arena_copy(l->arena, arguments, block->argument_count, sizeof(KValue));
     for (int i = 0; i < block->argument_count; i++)
         bind(l, &block->arguments[i], &scalars[i]);
+    KValue *addresses = moving_addresses(l, step);
     lower_steps(l, region);
     for (int i = 0; i < block->yield_count; i++)
         read_scalars(l, block->yields[i], &yields[i]);
+    /* The buffers that traded places are dead now, and the region may lie in a loop. */
+    set_moving_addresses(l, step, addresses);
     l->step = step;
     l->epoch = epoch;
 }

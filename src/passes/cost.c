@@ -28,7 +28,7 @@ static double flops_of(const Op *op)
     case OP_FOLD:
         return (double)op->operands[0]->type.count * (op->operand_count - op->result_count);
     case OP_SCAN:
-        return results;
+        return op->region_count ? 0 : results;
     default:
         return op_is(op, OP_ELEMENTWISE) && !is_transcendental(op) ? results : 0;
     }
@@ -46,6 +46,7 @@ static double trips_of(const Op *op)
             return 1;
         return MAX((double)end - (double)begin, 0);
     case OP_REDUCE:
+    case OP_SCAN:
         return (double)op->operands[0]->type.count;
     case OP_PUT:
         return (double)op->operands[op->result_count]->type.count;

@@ -385,24 +385,29 @@ static bool padding_is_harmless(Combiner combiner, const Value *initial)
            (combiner == COMBINE_MULTIPLY ? is_constant_one(initial) : is_constant_zero(initial));
 }
 
-static Value *build_scan(Builder *builder, const Op *op, Value *const *operands, int64_t dim,
-                         Combiner combiner)
+/* With no combiner, it uses the op's body, whose identity the initial value is taken to be. */
+static void bind_scan(Rewriter *rewriter, const Op *op, Value **operands, int64_t dim,
+                      const Combiner *combiner)
 {
-    Value *accumulating[] = {
-        accumulated(builder, operands[0], combiner),
-        accumulated(builder, operands[1], combiner),
-    };
-    int64_t combiner_number = combiner;
+    Builder *builder = &rewriter->builder;
+    ElementType element = operands[0]->type.element;
+    for (int i = 0; combiner && i < op->operand_count; i++)
+        operands[i] = accumulated(builder, operands[i], *combiner);
+    int64_t combiner_number = combiner ? *combiner : COMBINE_ADD;
     int64_t reverse = op->attrs[WINDOW_HIGH].at[dim] > 0;
     Ints attrs[] = {one_int(&dim), one_int(&combiner_number), one_int(&reverse)};
     OpSpec spec = {
         .code = OP_SCAN,
-        .operand_count = 2,
-        .operands = accumulating,
+        .operand_count = op->operand_count,
+        .operands = operands,
+        .region_count = !combiner,
+        .regions = op->regions,
         .attr_count = 3,
         .attrs = attrs,
     };
-    return build_convert(builder, build_op(builder, &spec)->results, operands[0]->type.element);
+    Op *scan = build_rewriting_regions(rewriter, &spec);
+    bind_results(rewriter, op, scan);
+    bind_value(rewriter, op->results, build_convert(builder, scan->results, element));
 }
 
 /* The windows of `x`: the dimensions of the result and then those of a window, less all of size
@@ -444,9 +449,9 @@ void expand_reduce_window(Rewriter *rewriter, const Op *op)
     Value **operands = promoted_operands(rewriter, op);
     Combiner combiner = COMBINE_ADD;
     int dim = scanned_dim(op);
-    if (dim >= 0 && match_combiner(op->regions[0], &combiner) &&
-        padding_is_harmless(combiner, mapped(rewriter, op->operands[1]))) {
-        bind_value(rewriter, &op->results[0], build_scan(builder, op, operands, dim, combiner));
+    bool known = match_combiner(op->regions[0], &combiner);
+    if (dim >= 0 && (!known || padding_is_harmless(combiner, mapped(rewriter, op->operands[1])))) {
+        bind_scan(rewriter, op, operands, dim, known ? &combiner : NULL);
         return;
     }
     int count = op->result_count;

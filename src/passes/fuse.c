@@ -16,6 +16,8 @@ enum {
     MAX_USES = 12,         /* distinct ones; a value with more is simply stored */
     MAX_VIEW_CHAIN = 12,
     MAX_FUSED_FOLD = 4,     /* a longer fold wants a loop nest shaped for it alone */
+    MAX_COPIES = 16,        /* of a value's code, for the short folds that read it */
+    MIN_SPARSENESS = 4,     /* a take that reads so small a share computes just that */
     MAX_FUSED_PIECES = 8,   /* each piece of a concatenation gets its own copy of the nest */
     MAX_RECOMPUTED_OPS = 3, /* for large values that are made from small ones */
     MIN_RECOMPUTED_COUNT = 4096,
@@ -34,6 +36,7 @@ typedef struct {
     Group *group;
     uint64_t map; /* names the chain of views between the group's loop and the value */
     bool opaque;  /* the group reads elements repeatedly, or cannot take in a producer */
+    int copies;   /* of the value's code in the group, beyond the first */
 } Use;
 
 typedef struct {
@@ -90,8 +93,10 @@ static int count_recompute_ops(const Fuser *f, const Op *op)
 {
     if (op->code == OP_IOTA)
         return 0;
-    if (op->code == OP_VIEW && op->results[0].type.count / 8 >= op->operands[0]->type.count)
-        return 0;
+    if (op->code == OP_VIEW && op->results[0].type.count / 8 >= op->operands[0]->type.count) {
+        int operand = usage_of(f, op->operands[0])->recompute_ops;
+        return operand == NEVER_RECOMPUTED ? 0 : operand;
+    }
     if (is_view(op))
         return usage_of(f, op->operands[0])->recompute_ops;
     if (!op_is(op, OP_ELEMENTWISE) || op_is(op, OP_COSTLY) ||
@@ -192,7 +197,13 @@ static Use use_through(const Op *op, int i, Use use)
         return use;
     if (op->code == OP_TAKE && i > 0)
         return use;
-    use.opaque |= op->code == OP_TAKE || (op->code == OP_VIEW && repeats_elements(op));
+    int64_t share = op->operands[i]->type.count / type.count;
+    if (op->code == OP_FOLD && share > 1 && share <= MAX_FUSED_FOLD)
+        use.copies = MIN((use.copies + 1) * (int)share - 1, MAX_COPIES);
+    use.opaque |= use.copies == MAX_COPIES || (op->code == OP_TAKE && share < MIN_SPARSENESS) ||
+                  (op->code == OP_VIEW && repeats_elements(op));
+    for (int start = 1; op->code == OP_TAKE && start < op->operand_count; start++)
+        use.map = hash_mix(use.map, (uint64_t)op->operands[start]->id);
     use.map = hash_mix(use.map + op->code, (uint64_t)i);
     use.map = hash_ints(use.map, type.dims, type.rank);
     for (int a = 0; a < op->attr_count; a++)
@@ -325,7 +336,7 @@ static bool try_fusing(Fuser *f, const Op *op)
     if (usage->scattered || home_for(op->results[0].type) == HOME_SSA)
         return false;
     Group *nest = merge_first_users(usage);
-    Use use = nest ? (Use){nest, SAME_INDEX, false} : usage->uses.at[0];
+    Use use = nest ? (Use){nest, SAME_INDEX, false, 0} : usage->uses.at[0];
     if (!has_one_reader(usage)) {
         if (!nest)
             return false;
@@ -357,7 +368,7 @@ static void use_operands_of_own(Fuser *f, const Op *op, Group *group)
         else if (op->code == OP_MATMUL || op->code == OP_CALL || op->code == OP_CUSTOM_CALL)
             use_whole(f, op->operands[i], group, false);
         else
-            add_use(f, op->operands[i], (Use){group, SAME_INDEX, opaque});
+            add_use(f, op->operands[i], (Use){group, SAME_INDEX, opaque, 0});
     }
 }
 
@@ -377,7 +388,7 @@ static void give_own_group(Fuser *f, const Op *op, int position)
     if (kind == STEP_OWN)
         use_operands_of_own(f, op, group);
     else
-        use_operands(f, op, (Use){group, SAME_INDEX, false});
+        use_operands(f, op, (Use){group, SAME_INDEX, false, 0});
 
     f->owners[f->block->depth] = group;
     group->step->region_count = op->region_count;

@@ -9,7 +9,7 @@
 
 enum {
     TINY_SIZE = 16,      /* a function of so few ops is always inlined */
-    SHARED_SIZE = 4096,  /* past this, a call costs nothing next to the work that it does */
+    SHARED_SIZE = 32768, /* past this, even a copy of its arguments costs little next to a call */
     SCALAR_SIZE = 65536, /* the most that a call in a region of scalars may expand to */
     BASE_GROWTH = 50000, /* the budget, in ops, is this plus a multiple of the program */
     GROWTH_FACTOR = 4,

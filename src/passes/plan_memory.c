@@ -28,6 +28,7 @@ typedef struct {
     Plan *plan;
     Life *lives;            /* by value id */
     VEC(Tenancy) tenancies; /* by buffer id */
+    Buffers swapped;        /* the members of rings, as they joined */
     int clock;
 } Planner;
 
@@ -102,11 +103,31 @@ static Buffer *take_over(const Planner *p, Value *value, const Step *step)
                                                                                       : NULL;
 }
 
+/* A free buffer in a ring that is in use anyway. Without this, a ring would gain a member for each
+ * loop or branch that it passes through. Only the latest members are looked at. */
+static Buffer *find_spare(const Planner *p, int64_t size)
+{
+    enum { MAX_SEARCHED = 32 };
+    int first = MAX(p->swapped.count - MAX_SEARCHED, 0);
+    for (int i = p->swapped.count - 1; i >= first; i--) {
+        Buffer *spare = p->swapped.at[i];
+        const Tenancy *tenancy = tenancy_of(p, spare);
+        if (spare->size != size || tenancy->holder || tenancy->yield >= 0)
+            continue;
+        for (int j = first; j < p->swapped.count; j++)
+            if (tenancy_of(p, p->swapped.at[j])->holder &&
+                ring_of(p->swapped.at[j]) == ring_of(spare))
+                return spare;
+    }
+    return NULL;
+}
+
 static Buffer *wanted_or_new(Planner *p, Buffer *wanted, TensorType type)
 {
-    if (wanted && !tenancy_of(p, wanted)->holder)
+    if (wanted && !tenancy_of(p, wanted)->holder && tenancy_of(p, wanted)->yield < 0)
         return wanted;
-    return new_buffer(p, AREA_SCRATCH, type_bytes(type), 0);
+    Buffer *spare = find_spare(p, type_bytes(type));
+    return spare ? spare : new_buffer(p, AREA_SCRATCH, type_bytes(type), 0);
 }
 
 static void place_small(Planner *p, const Value *value)
@@ -181,8 +202,12 @@ static void place_yields(Planner *p, Sequence *sequence, Buffer *const *destinat
     }
 }
 
-static void join_rings(Buffer *a, Buffer *b)
+static void join_rings(Planner *p, Buffer *a, Buffer *b)
 {
+    if (!a->ring)
+        PUSH(p->arena, p->swapped, a);
+    if (!b->ring)
+        PUSH(p->arena, p->swapped, b);
     a = ring_of(a);
     b = ring_of(b);
     a->ring = b->ring = a->id < b->id ? a : b;
@@ -205,7 +230,7 @@ static void plan_swaps(Planner *p, Sequence *sequence, Buffer **destinations)
             continue;
         if (displaced >= 0)
             holders[displaced] = from;
-        join_rings(from, to);
+        join_rings(p, from, to);
         PUSH(p->arena, sequence->swaps, (Swap){from, to});
     }
     for (int i = 0; i < count; i++) {
@@ -440,6 +465,15 @@ static void place_arguments(Planner *p)
     }
 }
 
+/* What a yield reads, under the views that are not stored. */
+static const Value *stored_source(const Plan *plan, const Value *value)
+{
+    while (placement_of(plan, value)->home == HOME_NONE &&
+           (defined_by(value, OP_VIEW) || defined_by(value, OP_RESHAPE)))
+        value = value->op->operands[0];
+    return value;
+}
+
 /* A yield that is not in its result's memory is copied there at the end. If it may lie in another
  * result's memory, it is first moved out of the way, to its entry in `yield_buffers`. */
 static void stage_results(Planner *p)
@@ -455,15 +489,17 @@ static void stage_results(Planner *p)
             tenancy_of(p, ring_of(buffer_of(p, yielded->at[i].value)))->yields_in_ring++;
 
     for (int i = 0; i < body->yield_count; i++) {
-        const Value *storage = storage_of(plan, body->yields[i]);
-        if (!is_in_memory(p, storage) || home_for(body->yields[i]->type) != HOME_MEMORY)
+        Value *yield = body->yields[i];
+        const Value *source = stored_source(plan, yield);
+        if (!is_in_memory(p, source) || home_for(yield->type) != HOME_MEMORY)
             continue;
-        Buffer *ring = ring_of(buffer_of(p, storage));
+        Buffer *ring = ring_of(buffer_of(p, source));
         Tenancy tenancy = *tenancy_of(p, ring);
-        bool alone = ring == ring_of(plan->result_buffers[i]) && tenancy.results_in_ring == 1 &&
+        bool alone = source == storage_of(plan, yield) &&
+                     ring == ring_of(plan->result_buffers[i]) && tenancy.results_in_ring == 1 &&
                      tenancy.yields_in_ring == 1;
         if (tenancy.results_in_ring > 0 && !alone)
-            plan->body->yield_buffers[i] = wanted_or_new(p, NULL, storage->type);
+            plan->body->yield_buffers[i] = new_buffer(p, AREA_SCRATCH, type_bytes(yield->type), 0);
     }
 }
 

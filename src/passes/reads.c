@@ -27,6 +27,7 @@ static void add_read(Finder *f, Reads *list, Read read)
         PUSH(f->arena, *list, read);
     }
     Read *known = &list->at[mark->place];
+    known->takes |= read.takes;
     known->in_place &= read.in_place;
     known->parts = gcd(known->parts, read.parts);
 }
@@ -131,7 +132,7 @@ static void visit_operands(Finder *f, Step *step, const Op *op, Read read)
             step->span = MAX(step->span, type_bytes(op->operands[i]->type));
         visit(f, step,
               (Read){op->operands[i], read.in_place && keeps_index(op, i),
-                     gcd(read.parts, parts_through(op, i))});
+                     gcd(read.parts, parts_through(op, i)), read.takes && op->code == OP_RESHAPE});
     }
 }
 
@@ -162,14 +163,15 @@ static void visit_own(Finder *f, Step *step)
 {
     const Op *op = step->op;
     for (int i = 0; i < op->operand_count; i++)
-        visit(f, step, (Read){op->operands[i], is_updated_operand(op, i), 1});
+        visit(f, step,
+              (Read){op->operands[i], is_updated_operand(op, i), 1, is_updated_operand(op, i)});
 }
 
 static void visit_step(Finder *f, Step *step, const Block *block)
 {
     if (step->kind == STEP_YIELD) {
         for (int i = 0; i < block->yield_count; i++)
-            visit(f, step, (Read){block->yields[i], true, 1});
+            visit(f, step, (Read){block->yields[i], true, 1, true});
         return;
     }
     if (step->kind == STEP_OWN)
@@ -177,13 +179,15 @@ static void visit_step(Finder *f, Step *step, const Block *block)
     for (int i = 0; step->kind != STEP_OWN && i < step->results.count; i++) {
         Value *result = step->results.at[i];
         step->span = MAX(step->span, type_bytes(result->type));
-        visit_operands(f, step, result->op, (Read){result, true, result->type.count});
+        visit_operands(f, step, result->op, (Read){result, true, result->type.count, false});
     }
     for (int r = 0; r < step->region_count; r++) {
         const Reads *captures = &step->regions[r]->captures;
         /* A branch runs once, so it may take over a buffer from outside. */
         for (int i = 0; i < captures->count; i++)
-            add_read(f, &step->reads, (Read){captures->at[i].value, step->op->code == OP_CASE, 1});
+            add_read(
+                f, &step->reads,
+                (Read){captures->at[i].value, step->op->code == OP_CASE, 1, captures->at[i].takes});
     }
 }
 

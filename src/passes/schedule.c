@@ -63,7 +63,7 @@ static bool should_wait(const Scheduler *s, const Step *step)
     for (int i = 0; step->kind == STEP_OWN && i < step->reads.count; i++) {
         Read read = step->reads.at[i];
         const Placement *placement = placement_of(s->plan, read.value);
-        if (read.in_place && placement->updated && placement->home == HOME_MEMORY &&
+        if (read.in_place && read.takes && placement->updated && placement->home == HOME_MEMORY &&
             s->demands[read.value->id].readers_left > 1)
             return true;
     }

@@ -45,7 +45,8 @@ bool error_is_interrupt(const Error *error)
 /* A handler that gives up because of the interrupt has nothing to add to it. */
 static Error *failure_of(const Run *run, int32_t status, const char *name)
 {
-    if (run->error && (run->error->code != ERROR_CANCELLED || run->context.stop == STATUS_OK))
+    if (run->error &&
+        (run->error->code != ERROR_CANCELLED || run->context.stop != STATUS_CANCELLED))
         return run->error;
     if (!run->error && status != STATUS_CANCELLED)
         return errorf(ERROR_INTERNAL, "%s failed with status %d", name, status);
@@ -68,8 +69,13 @@ static int32_t enter_code(const LoadedProgram *program, Run *run, void *const *a
 Error *program_call(const LoadedProgram *program, void *const *addresses, const RunOptions *options)
 {
     const ExecutableParts *parts = program->parts;
+    Error *error = check_stack(parts);
+    if (error)
+        return error;
     Run run = {
-        .context = {.imports = program->imports, .constants = parts->constants.at},
+        .context = {.imports = program->imports,
+                    .constants = parts->constants.at,
+                    .attend = interrupt_attend},
         .threads = thread_count(parts),
         .slice_size = aligned_size(parts->worker_scratch_size),
         .float_mode = FLOAT_MODE | (parts->flushes_denormals ? FLUSH_DENORMALS : 0),
@@ -80,7 +86,7 @@ Error *program_call(const LoadedProgram *program, void *const *addresses, const 
     };
     size_t shared_size = aligned_size(parts->scratch_size);
     void *scratch = NULL;
-    Error *error = memory_allocate(shared_size + run.threads * run.slice_size, &scratch);
+    error = memory_allocate(shared_size + run.threads * run.slice_size, &scratch);
     if (error)
         return error_context(error, "the temporaries of %s", parts->name);
     run.context.worker_scratch = (char *)scratch + shared_size;

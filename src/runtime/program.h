@@ -22,6 +22,8 @@ typedef struct {
 Error *program_load(Executable *executable, LoadedProgram **out);
 void program_unload(LoadedProgram *program);
 
+Error *check_stack(const ExecutableParts *parts);
+
 /* The bytes that a run would take for temporaries, with the threads that it would have now. */
 size_t program_scratch_size(const LoadedProgram *program);
 

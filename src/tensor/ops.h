@@ -132,8 +132,9 @@ typedef enum {
     X(REDUCE,      "reduce",      -1, 1, 0, infer_reduce,      "dims") \
     /* The same with a Combiner in place of the region, and in any order. */ \
     X(FOLD,        "fold",        -1, 0, 0, infer_fold,        "dims combiner") \
-    /* (input, initial scalar): the running fold along `dim`, each element included. */ \
-    X(SCAN,        "scan",        2,  0, 0, infer_scan,        "dim combiner reverse") \
+    /* (inputs..., initial scalars...): the running reduction along `dim`, each element included: \
+     * by the region if there is one, or else of one input by the Combiner. */ \
+    X(SCAN,        "scan",        -1, -1, 0, infer_scan,        "dim combiner reverse") \
     /* Stable. The region takes two elements of each operand, and says if the first goes first. */ \
     X(SORT,        "sort",        -1, 1, 0, infer_sort,        "dim") \
     /* f32 or f64 [batch, m, n] from lhs [batch, m, k], or [batch, k, m] if `lhs_transposed`, and \

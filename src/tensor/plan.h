@@ -47,6 +47,7 @@ typedef struct {
     /* Cut this value and the step's results into this many equal parts (or any divisor of it), and
      * each part of the results needs only the same part of this value. */
     int64_t parts;
+    bool takes; /* the step, or one inside it, updates the value or passes it on */
 } Read;
 
 typedef VEC(Read) Reads;

@@ -182,11 +182,17 @@ void infer_fold(const Typing *t)
 
 void infer_scan(const Typing *t)
 {
+    int count = require_inputs_and_initials(t);
     TensorType input = typing_operand(t, 0);
     require_number(t, SCAN_DIM, 0, input.rank - 1);
-    require_plain_combiner(t, require_number(t, SCAN_COMBINER, COMBINE_ADD, COMBINE_XOR));
     require_number(t, SCAN_REVERSE, 0, 1);
-    typing_result(t, input);
+    REQUIRE(t, t->op->region_count == 1 || (t->op->region_count == 0 && count == 1),
+            "needs one region, or else one input");
+    if (t->op->region_count == 1)
+        require_combining_region(t, count);
+    else
+        require_plain_combiner(t, require_number(t, SCAN_COMBINER, COMBINE_ADD, COMBINE_XOR));
+    typing_results_shaped(t, count, input);
 }
 
 void infer_sort(const Typing *t)

@@ -294,7 +294,7 @@ static void test_slots_are_reused_and_capped(void **state)
     Error *error = arena_run(emit_batches, &(int){1});
     assert_non_null(error);
     assert_int_equal(error->code, ERROR_RESOURCE_EXHAUSTED);
-    assert_non_null(strstr(error->message, "256 KiB of stack"));
+    assert_non_null(strstr(error->message, "4096 KiB of stack"));
     error_free(error);
 }
 

@@ -222,7 +222,8 @@ static void emit_failures(Emitter *e)
     }
 }
 
-static void emit_function(Emitter *e, const KFunction *function)
+/* Returns the most that it puts on the stack. */
+static int emit_function(Emitter *e, const KFunction *function)
 {
     e->insts = function->insts.at;
     x86_select(e, function);
@@ -241,6 +242,7 @@ static void emit_function(Emitter *e, const KFunction *function)
     seek(e, start);
     emit_prologue(e, frame);
     x86_end_function(&e->as);
+    return frame.bytes + frame.alignment + WORD * (1 + count_registers(frame.saved));
 }
 
 static Machine describe_machine(const Target *target)
@@ -287,7 +289,10 @@ MachineCode emit_x86_64(Arena *arena, const KModule *module)
                  .machine = describe_machine(module->target),
                  .as.arena = arena};
     e.allocator = ra_new(arena, &e.machine, &e);
+    int *frames = NEW_ARRAY(arena, int, module->functions.count);
     for (int i = 0; i < module->functions.count; i++)
-        emit_function(&e, module->functions.at[i]);
-    return x86_link(&e.as);
+        frames[i] = emit_function(&e, module->functions.at[i]);
+    MachineCode code = x86_link(&e.as);
+    code.stack_size = stack_depth(arena, module, frames);
+    return code;
 }

@@ -122,7 +122,7 @@ AxisSet probe_reduction(Lowering *l, Probe *probe, const Op *op, Index index)
 
 static KValue active_lanes(Lowering *l)
 {
-    int64_t bits[64];
+    int64_t bits[MAX_LANES];
     for (int lane = 0; lane < l->x->lanes; lane++)
         bits[lane] = lane < l->x->active;
     return k_vector(l->k, K_MASK32, l->x->lanes, bits);

@@ -5,13 +5,13 @@
 #include "lower/cpu/sweep.h"
 
 enum {
-    MAX_LANES = 64,
     SHORT_AXIS = 4,
     MAX_UNROLLED_SIZE = 320, /* instructions, for all copies of a body */
     LOOP_COST = 2,           /* instructions, for each step */
     MIN_PARALLEL_COST = 100000,
     GRAIN_COST = 12000,
     ENOUGH_TASKS = 16,
+    TRANSPOSED_BLOCK = 16,
 };
 
 static int native_lanes(const Lowering *l, const Probe *probe)
@@ -157,6 +157,30 @@ static void move_long_axis_first(Space *space, Shape *shape)
         shape->vector_axis = shape->vector_axis == first ? 0 : shape->vector_axis + 1;
 }
 
+/* In a transposition, each lane is in a cache line of its own, whose other elements belong to later
+ * steps of an outer loop. A block of those steps goes inside the vector loop, while it is cached.
+ */
+static void block_transposition(Space *space, Shape *shape, const Probe *probe)
+{
+    int vector = shape->vector_axis;
+    int outer = vector - 1;
+    if (outer < 0 || probe->lane_work[vector] == 0 || probe->has_loop ||
+        space->rank == MAX_SPACE_AXES)
+        return;
+    while (outer > 0 &&
+           (probe->lane_work[outer] == 0 || space->axes[outer].extent % TRANSPOSED_BLOCK))
+        outer--;
+    Axis axis = space->axes[outer];
+    if (probe->lane_work[outer] == 0 || axis.extent % TRANSPOSED_BLOCK ||
+        space->axes[vector].extent < 4 * TRANSPOSED_BLOCK)
+        return;
+    space->axes[outer] = (Axis){axis.extent / TRANSPOSED_BLOCK, axis.stride * TRANSPOSED_BLOCK};
+    memmove(&space->axes[vector + 2], &space->axes[vector + 1],
+            (space->rank++ - vector - 1) * sizeof(Axis));
+    space->axes[vector + 1] = (Axis){TRANSPOSED_BLOCK, axis.stride};
+    shape->unrolled = shape->unrolled >> (vector + 1) << (vector + 2);
+}
+
 /* More registers for each value hide the latency of a running sum, and the cost of a short loop. */
 static int registers_per_value(const Probe *probe, int vector_axis)
 {
@@ -173,6 +197,8 @@ void emit_independent(Lowering *l, const Sweep *sweep, Space *space, const Probe
     int axis = best_vector_axis(l, space, probe, 0, 0, &cost);
     Shape shape = shape_loops(l, space, probe, axis, registers_per_value(probe, axis));
     cost *= (double)space_count(space);
+    if (!probe->serial)
+        block_transposition(space, &shape, probe);
     if (!probe->serial && space->rank > 0 && grain_for(l, 2, cost / 2) > 0) {
         move_long_axis_first(space, &shape);
         int64_t steps = steps_along(space, shape, 0);
