@@ -12,14 +12,19 @@ enum { BLOCK_ALIGNMENT = 64 };
 /* What every generated function and every import returns. */
 typedef enum { STATUS_OK, STATUS_CANCELLED, STATUS_IMPORT_FAILED } Status;
 
+/* A `stop` that is no Status: the runtime has yet to decide whether the run goes on. */
+enum { STOP_UNDECIDED = -1 };
+
 typedef void (*ImportFunction)(void);
 
 /* The part of one run's state that generated code reads. */
-typedef struct {
+typedef struct RunContext {
     const ImportFunction *imports; /* in the order of the executable's import table */
     const void *constants;
     void *worker_scratch; /* the slice of the calling thread, for work outside any launch */
-    _Atomic int32_t stop; /* a Status; loops poll it, and return it once it is not OK */
+    /* Loops poll `stop`. While it is not OK they call `attend`, which gives them a Status. */
+    _Atomic int32_t stop;
+    int32_t (*attend)(struct RunContext *run);
 } RunContext;
 
 /* `buffers` holds the arguments, then the results. An aliased result has its argument's address.

@@ -143,7 +143,7 @@ KValue k_run_field(KBuilder *k, int64_t offset);
 /* These pass the RunContext ahead of `arguments`, and leave the function on a failure. */
 void k_call(KBuilder *k, int function, int count, const KValue *arguments);
 void k_call_import(KBuilder *k, const char *name, int count, const KValue *arguments);
-/* Leaves the function if the run has been told to stop. */
+/* Calls the runtime if it has asked for that, and leaves the function if the run is to stop. */
 void k_poll(KBuilder *k);
 
 /* Starts a kernel: a function of its own, whose body runs for each point of the grid, in any order

@@ -144,7 +144,11 @@ void k_call_import(KBuilder *k, const char *name, int count, const KValue *argum
 
 void k_poll(KBuilder *k)
 {
-    check(k, k_load(k, K_I32, k_at(k_run_context(k), offsetof(RunContext, stop))));
+    KValue run = k_run_context(k);
+    KValue stop = k_load(k, K_I32, k_at(run, offsetof(RunContext, stop)));
+    k_begin_if(k, k_compare(k, K_NE, stop, k_bits(k, K_I32, STATUS_OK)), true);
+    call_address(k, k_load(k, K_I64, k_at(run, offsetof(RunContext, attend))), 0, NULL);
+    k_end_if(k, NULL);
 }
 
 /* ---- Kernels ---- */

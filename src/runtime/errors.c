@@ -2,6 +2,11 @@
 #include "base/error.h"
 #include "sprat.h"
 
+SpratError *sprat_error_create(int code, const char *message)
+{
+    return errorf((ErrorCode)code, "%s", message);
+}
+
 int sprat_error_code(const SpratError *error)
 {
     return (int)error->code;

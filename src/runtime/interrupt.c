@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <xmmintrin.h>
 
+#include "runtime/imports.h"
 #include "sprat.h"
 
 /* One for each thread that has accepted interrupts. It is on the heap, and never freed, because a
@@ -16,6 +17,19 @@ struct Listener {
 
 static _Thread_local Listener *own;
 static Listener *_Atomic chosen;
+
+typedef bool (*Check)(void);
+static _Atomic(Check) check;
+
+void sprat_set_interrupt_check(Check should_cancel)
+{
+    check = should_cancel;
+}
+
+static bool change_stop(RunContext *run, int32_t from, int32_t to)
+{
+    return atomic_compare_exchange_strong(&run->stop, &from, to);
+}
 
 void sprat_accept_interrupts(void)
 {
@@ -31,8 +45,24 @@ void sprat_interrupt(void)
         return;
     listener->visitors++;
     for (const InterruptScope *scope = listener->innermost; scope; scope = scope->outer)
-        scope->run->stop = STATUS_CANCELLED;
+        change_stop(scope->run, STATUS_OK, check ? STOP_UNDECIDED : STATUS_CANCELLED);
     listener->visitors--;
+}
+
+/* A thread of the pool goes on, and leaves the decision to the run's own. */
+int32_t interrupt_attend(RunContext *context)
+{
+    const InterruptScope *scope = own ? own->innermost : NULL;
+    if (scope && scope->run == context && change_stop(context, STOP_UNDECIDED, STATUS_OK)) {
+        const Run *run = (const Run *)context;
+        Check should_cancel = check;
+        _mm_setcsr(run->caller_float_mode);
+        if (should_cancel && should_cancel())
+            context->stop = STATUS_CANCELLED;
+        _mm_setcsr(run->float_mode);
+    }
+    int32_t stop = context->stop;
+    return stop == STOP_UNDECIDED ? STATUS_OK : stop;
 }
 
 void interrupt_scope_enter(InterruptScope *scope, RunContext *run)
@@ -40,6 +70,8 @@ void interrupt_scope_enter(InterruptScope *scope, RunContext *run)
     Listener *listener = scope->listener = own;
     if (!listener)
         return;
+    if (listener == chosen && check)
+        atomic_store_explicit(&run->stop, STOP_UNDECIDED, memory_order_relaxed);
     scope->run = run;
     scope->outer = listener->innermost;
     atomic_store_explicit(&listener->innermost, scope, memory_order_release);

@@ -12,6 +12,9 @@ typedef struct InterruptScope {
     Listener *listener;
 } InterruptScope;
 
+/* RunContext's `attend`: settles a `stop` that is undecided, and returns what the run is to do. */
+int32_t interrupt_attend(RunContext *context);
+
 /* Between these two, an interrupt sets the run's `stop`. A thread's scopes nest. */
 void interrupt_scope_enter(InterruptScope *scope, RunContext *run);
 void interrupt_scope_leave(const InterruptScope *scope);

@@ -54,6 +54,11 @@ static int32_t serial_for(RunContext *run, KernelFunction kernel, const void *pa
     return status;
 }
 
+static int32_t obey_stop(RunContext *run)
+{
+    return run->stop;
+}
+
 Jit *jit_finish(KBuilder *k, int entry_function)
 {
     return jit_load(k_arena(k), k_finish(k, entry_function));
@@ -79,6 +84,7 @@ Jit *jit_load(Arena *arena, const KModule *module)
         (void)snprintf(jit->import_names[i], sizeof jit->import_names[i], "%s",
                        module->imports.at[i]);
     jit->run.imports = jit->imports;
+    jit->run.attend = obey_stop;
     jit_bind(jit, IMPORT_PARALLEL_FOR, (ImportFunction)serial_for);
     return jit;
 }

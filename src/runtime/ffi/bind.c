@@ -37,6 +37,14 @@ static const uint8_t ffi_types[ELEMENT_COUNT] = {
     [ELEMENT_F8E8M0FNU] = FFI_F8E8M0FNU,
 };
 
+ElementType element_from_ffi(FfiType type)
+{
+    int element = 0;
+    while (element < ELEMENT_COUNT - 1 && ffi_types[element] != type)
+        element++;
+    return (ElementType)element;
+}
+
 Error *site_error(const CallSite *site, Error *error)
 {
     return error_context(error, "%s%scustom call %s", site->origin, *site->origin ? ": " : "",

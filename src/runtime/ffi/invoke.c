@@ -5,6 +5,7 @@
 
 #include "runtime/ffi/packing.h"
 #include "runtime/ffi/site.h"
+#include "runtime/interrupt.h"
 
 enum { BUFFERS_ON_STACK = 32 };
 
@@ -147,7 +148,9 @@ int32_t site_call(RunContext *context, int64_t index, void *const *addresses)
                                      : call_handler(run, bound, addresses);
     _mm_setcsr(run->float_mode);
     if (!error)
-        return context->stop;
+        return context->stop ? interrupt_attend(context) : STATUS_OK;
+    if (error->code == ERROR_CANCELLED)
+        interrupt_attend(context);
     run->error = site_error(bound->site, error);
     return STATUS_IMPORT_FAILED;
 }

@@ -23,16 +23,16 @@ static size_t copy_size(const Port *port)
     return is_packed(port) ? aligned(port_size(port)) : 0;
 }
 
-static void pack(const Port *port, const uint8_t *from, uint8_t *to)
+void pack_elements(ElementType element, size_t count, const uint8_t *from, uint8_t *to)
 {
-    size_t bits = (size_t)element_info[port->element].bits, count = port_size(port);
+    size_t bits = (size_t)element_info[element].bits;
     for (size_t i = 0; i < count; i++)
         to[i * bits / 8] |= (uint8_t)((from[i] & ((1U << bits) - 1)) << i * bits % 8);
 }
 
-static void unpack(const Port *port, const uint8_t *from, uint8_t *to)
+void unpack_elements(ElementType element, size_t count, const uint8_t *from, uint8_t *to)
 {
-    size_t bits = (size_t)element_info[port->element].bits, count = port_size(port);
+    size_t bits = (size_t)element_info[element].bits;
     for (size_t i = 0; i < count; i++)
         to[i] = (uint8_t)(from[i * bits / 8] >> i * bits % 8 & ((1U << bits) - 1));
 }
@@ -54,7 +54,7 @@ Error *pack_operands(const BoundSite *bound, void *const *addresses, void ***out
         bool is_operand = i < bound->site->signature.argument_count;
         packed[i] = is_packed(port) ? copy : addresses[i];
         if (is_operand && is_packed(port))
-            pack(port, addresses[i], copy);
+            pack_elements(port->element, port_size(port), addresses[i], copy);
         if (!is_operand && port->alias != NO_ALIAS)
             packed[i] = packed[port->alias];
         copy += copy_size(port);
@@ -64,9 +64,11 @@ Error *pack_operands(const BoundSite *bound, void *const *addresses, void ***out
 
 void unpack_results(const BoundSite *bound, void *const *packed, void *const *addresses)
 {
-    for (int i = bound->site->signature.argument_count; i < bound->buffer_count; i++)
-        if (is_packed(site_port(bound->site, i)))
-            unpack(site_port(bound->site, i), packed[i], addresses[i]);
+    for (int i = bound->site->signature.argument_count; i < bound->buffer_count; i++) {
+        const Port *port = site_port(bound->site, i);
+        if (is_packed(port))
+            unpack_elements(port->element, port_size(port), packed[i], addresses[i]);
+    }
 }
 
 void free_packed(void **packed)

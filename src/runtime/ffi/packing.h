@@ -4,6 +4,10 @@
 
 #include "runtime/ffi/site.h"
 
+/* The bytes that are packed into must be zero. */
+void pack_elements(ElementType element, size_t count, const uint8_t *from, uint8_t *to);
+void unpack_elements(ElementType element, size_t count, const uint8_t *from, uint8_t *to);
+
 /* Gives the addresses that the handler is to see: of packed copies where needed, else the same. */
 Error *pack_operands(const BoundSite *bound, void *const *addresses, void ***out);
 void unpack_results(const BoundSite *bound, void *const *packed, void *const *addresses);

@@ -32,6 +32,9 @@ static inline const Port *site_port(const CallSite *site, int buffer)
     return result < 0 ? &signature->arguments[buffer] : &signature->results[result];
 }
 
+/* `type` is that of a buffer in a frame. */
+ElementType element_from_ffi(FfiType type);
+
 /* How many elements a handler expects in a byte. 1 for all but the 2-bit and 4-bit types. */
 static inline int elements_per_byte(ElementType element)
 {

@@ -1,0 +1,263 @@
+/* The callback handler: finds the function, brings its arrays to the host and takes results back.
+ */
+#include "runtime/callback.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "runtime/ffi/packing.h"
+#include "runtime/memory.h"
+
+enum { ARRAYS_ON_STACK = 16 };
+
+static _Atomic(SpratCallbackFunction) object_caller;
+
+/* ---- Finding the function ---- */
+
+static Error *read_index(const FfiAttributes *attributes, uint64_t *out)
+{
+    for (int64_t i = 0; i < attributes->count; i++) {
+        FfiString name = *attributes->names[i];
+        const FfiScalar *scalar = attributes->values[i];
+        if (name.size == strlen("index") && memcmp(name.at, "index", name.size) == 0 &&
+            attributes->kinds[i] == FFI_ATTRIBUTE_SCALAR && scalar->type == FFI_U64) {
+            memcpy(out, scalar->value, sizeof *out);
+            return NULL;
+        }
+    }
+    return errorf(ERROR_INVALID_ARGUMENT, "a callback needs the attribute index, of type u64");
+}
+
+/* NULL if the run has none of this type. */
+static const void *user_data(const FfiCallFrame *frame, int64_t type)
+{
+    FfiUserDataGet call = {FFI_HEAD(FfiUserDataGet, data), frame->context, &type, NULL};
+    error_free(frame->api->user_data_get(&call));
+    return call.data;
+}
+
+static Error *find_callback(const FfiCallFrame *frame, SpratCallback *out)
+{
+    uint64_t index = 0;
+    Error *error = read_index(&frame->attributes, &index);
+    if (error)
+        return error;
+
+    SpratCallbackFunction caller = object_caller;
+    const JaxCallbacks *jax = caller ? user_data(frame, JAX_CALLBACKS_TYPE) : NULL;
+    const SpratCallbacks *own = jax ? NULL : user_data(frame, SPRAT_CALLBACKS_TYPE);
+    if (jax && index < jax->count)
+        *out = (SpratCallback){caller, jax->objects[index]};
+    else if (own && index < own->count)
+        *out = own->callbacks[index];
+    if (out->function)
+        return NULL;
+    return errorf(ERROR_NOT_FOUND, "the run was not given callback %" PRIu64, index);
+}
+
+/* ---- Staging ---- */
+
+/* The arrays are the operands, then the results. One is staged if its address is not the frame's.
+ * The memory of a staged one with packed elements has those after the unpacked ones. */
+typedef struct {
+    const FfiCallFrame *frame;
+    const DeviceCopies *copies;
+    void *stream;
+    SpratArray *arrays;
+    int count;
+} Staging;
+
+static const FfiBuffer *buffer_at(const Staging *staging, int index)
+{
+    const FfiBuffers *operands = &staging->frame->operands;
+    return index < operands->count ? operands->buffers[index]
+                                   : staging->frame->results.buffers[index - operands->count];
+}
+
+static bool is_staged(const Staging *staging, int index)
+{
+    return staging->arrays[index].data != buffer_at(staging, index)->data;
+}
+
+static Error *describe_array(Staging *staging)
+{
+    const FfiBuffer *buffer = buffer_at(staging, staging->count);
+    ElementType element = element_from_ffi(buffer->type);
+    size_t size = element == ELEMENT_TOKEN ? 0 : (size_t)element_bytes(element);
+    for (int64_t i = 0; i < buffer->rank; i++)
+        size *= (size_t)buffer->dims[i];
+    SpratArray *array = &staging->arrays[staging->count++];
+    *array = (SpratArray){element_info[element].name, (int)buffer->rank, buffer->dims, buffer->data,
+                          size};
+    bool is_packed = elements_per_byte(element) > 1;
+    if (!size || (!staging->copies && !is_packed))
+        return NULL;
+    return memory_allocate(staging->copies && is_packed ? 2 * size : size, &array->data);
+}
+
+/* The bytes of a staged array as the platform has them, and where they are on the host. */
+typedef struct {
+    ElementType element;
+    bool is_packed;
+    void *at;
+    size_t size;
+} Image;
+
+static Image image_of(const Staging *staging, int index)
+{
+    const FfiBuffer *buffer = buffer_at(staging, index);
+    const SpratArray *array = &staging->arrays[index];
+    ElementType element = element_from_ffi(buffer->type);
+    int per_byte = elements_per_byte(element);
+    if (per_byte == 1)
+        return (Image){element, false, array->data, array->size};
+    void *at = staging->copies ? (char *)array->data + array->size : buffer->data;
+    return (Image){element, true, at, (size_t)ceil_div((int64_t)array->size, per_byte)};
+}
+
+/* Waits even after an error, since earlier copies may still be using the staged memory. */
+static Error *finish_copies(const Staging *staging, Error *error)
+{
+    Error *later = staging->copies ? staging->copies->wait(staging->stream) : NULL;
+    if (!error)
+        return later;
+    error_free(later);
+    return error;
+}
+
+static Error *fetch_arrays(const Staging *staging, int count)
+{
+    Error *error = NULL;
+    for (int i = 0; staging->copies && !error && i < count; i++) {
+        if (!is_staged(staging, i))
+            continue;
+        Image image = image_of(staging, i);
+        error = staging->copies->to_host(staging->stream, image.at, buffer_at(staging, i)->data,
+                                         image.size);
+    }
+    error = finish_copies(staging, error);
+    for (int i = 0; !error && i < count; i++) {
+        Image image = is_staged(staging, i) ? image_of(staging, i) : (Image){0};
+        if (image.is_packed)
+            unpack_elements(image.element, staging->arrays[i].size, image.at,
+                            staging->arrays[i].data);
+    }
+    return error;
+}
+
+static Error *return_results(const Staging *staging)
+{
+    Error *error = NULL;
+    for (int i = (int)staging->frame->operands.count; !error && i < staging->count; i++) {
+        if (!is_staged(staging, i))
+            continue;
+        Image image = image_of(staging, i);
+        if (image.is_packed)
+            pack_elements(image.element, staging->arrays[i].size, staging->arrays[i].data,
+                          memset(image.at, 0, image.size));
+        if (staging->copies)
+            error = staging->copies->to_device(staging->stream, buffer_at(staging, i)->data,
+                                               image.at, image.size);
+    }
+    return finish_copies(staging, error);
+}
+
+static Error *find_stream(Staging *staging)
+{
+    FfiStreamGet call = {FFI_HEAD(FfiStreamGet, stream), staging->frame->context, NULL};
+    Error *error = staging->copies ? staging->frame->api->stream_get(&call) : NULL;
+    staging->stream = call.stream;
+    return error;
+}
+
+static Error *stage_and_call(Staging *staging, SpratCallback callback, bool in_place)
+{
+    int operands = (int)staging->frame->operands.count;
+    int results = (int)staging->frame->results.count;
+    Error *error = find_stream(staging);
+    while (!error && staging->count < operands + results)
+        error = describe_array(staging);
+    /* In place, a result may be an alias of an operand, and so have a value already. */
+    if (!error)
+        error = fetch_arrays(staging, in_place ? operands + results : operands);
+    SpratCallbackCall call = {staging->arrays, staging->arrays + operands, operands, results,
+                              in_place};
+    if (!error)
+        error = callback.function(callback.context, &call);
+    if (!error)
+        error = return_results(staging);
+    for (int i = 0; i < staging->count; i++)
+        if (is_staged(staging, i))
+            memory_free(staging->arrays[i].data);
+    return error;
+}
+
+/* ---- The handler ---- */
+
+static bool answer_metadata(const FfiCallFrame *frame)
+{
+    const FfiExtension *extension = frame->head.extensions;
+    if (!extension || extension->type != FFI_EXTENSION_METADATA)
+        return false;
+    ((const FfiMetadataExtension *)extension)->metadata->version =
+        (FfiVersion){FFI_HEAD(FfiVersion, minor), FFI_MAJOR_VERSION, FFI_MINOR_VERSION};
+    return true;
+}
+
+Error *callback_execute(FfiCallFrame *frame, const DeviceCopies *copies, bool in_place)
+{
+    if (answer_metadata(frame))
+        return NULL;
+    SpratCallback callback = {0};
+    Error *error = find_callback(frame, &callback);
+    if (error)
+        return error;
+
+    SpratArray few[ARRAYS_ON_STACK];
+    size_t count = (size_t)(frame->operands.count + frame->results.count);
+    SpratArray *arrays = count <= ARRAYS_ON_STACK ? few : malloc(count * sizeof *arrays);
+    if (!arrays)
+        return error_out_of_memory();
+    error = stage_and_call(&(Staging){frame, copies, .arrays = arrays}, callback, in_place);
+    if (arrays != few)
+        free(arrays);
+    return error;
+}
+
+Error *callback_register(const char *platform, FfiHandler by_value, FfiHandler in_place)
+{
+    const struct {
+        const char *name;
+        FfiHandler handler;
+    } targets[] = {
+        {"xla_ffi_python_cpu_callback", by_value},
+        {"xla_ffi_partitioned_python_cpu_callback", by_value},
+        {"xla_buffer_python_cpu_callback", in_place},
+    };
+    Error *error = NULL;
+    for (int i = 0; !error && i < COUNT_OF(targets); i++) {
+        SpratHandler handler = {SPRAT_TYPED, .execute = (SpratFunction)targets[i].handler};
+        error = sprat_register_handler(targets[i].name, platform, &handler);
+    }
+    return error;
+}
+
+static Error *by_value_on_host(FfiCallFrame *frame)
+{
+    return callback_execute(frame, NULL, false);
+}
+
+static Error *in_place_on_host(FfiCallFrame *frame)
+{
+    return callback_execute(frame, NULL, true);
+}
+
+SpratError *sprat_register_callbacks(SpratCallbackFunction call_object)
+{
+    if (call_object)
+        object_caller = call_object;
+    return callback_register(HOST_PLATFORM, by_value_on_host, in_place_on_host);
+}
