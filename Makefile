@@ -1,7 +1,7 @@
 # The tasks of development. Each sets up what it needs.
 #
 #   make demo    run the example on Sprat beside XLA
-#   make build   build the library that .venv imports
+#   make build   build the library and the extension module that .venv imports
 #   make test    run the C tests under ASan and UBSan, then the Python tests
 #   make lint    check formatting, clang-tidy, ruff, mypy and the layers
 #   make fuzz    check many random programs (SEEDS="first count")
@@ -14,7 +14,8 @@ JOBS ?= $(shell nproc)
 CTEST_FLAGS ?= --output-on-failure
 SEEDS ?= 1000 10000
 BIN := .venv/bin
-C_FILES = $(shell find src tests/c -name '*.[ch]' | sort)
+C_FILES = $(shell find include src python/native tests/c -name '*.[ch]' | sort)
+WITH_PYTHON := -DSPRAT_PYTHON=ON -DPython_EXECUTABLE='$(CURDIR)/$(BIN)/python'
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 MAKEFLAGS += --no-print-directory
 
@@ -22,20 +23,21 @@ MAKEFLAGS += --no-print-directory
 debian = $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update && $(SUDO) apt-get install -y $(2); }
 
 .PHONY: demo build test test-c test-python fuzz accuracy lint format wheel clean
-.PHONY: build-tools test-libraries lint-tools configure-tests
+.PHONY: build-tools python-headers test-libraries lint-tools
 
 demo: build
 	$(BIN)/python examples/pendulums.py
 
-# .venv imports python/sprat in place, and the link there leads to the newest build.
-build: .venv/installed build-tools
-	cmake -S . -B build/release --log-level=WARNING
+# .venv imports python/sprat in place, and the links there lead to the newest build.
+build: build-tools python-headers
+	cmake -S . -B build/release --log-level=WARNING $(WITH_PYTHON)
 	cmake --build build/release --parallel $(JOBS)
-	ln -sf ../../build/release/libsprat.so python/sprat/libsprat.so
+	ln -sf ../../build/release/libsprat.so ../../build/release/_native.abi3.so python/sprat/
 
 test: test-c test-python
 
-test-c: configure-tests
+test-c: test-libraries
+	cmake -S . -B build/sanitized --log-level=WARNING -DSPRAT_TESTS=ON -DSPRAT_SANITIZE=ON
 	cmake --build build/sanitized --parallel $(JOBS)
 	ctest --test-dir build/sanitized --parallel $(JOBS) --no-tests=error $(CTEST_FLAGS)
 
@@ -48,40 +50,42 @@ fuzz: build
 accuracy: build
 	JAX_PLATFORMS=sprat $(BIN)/python tools/measure_accuracy.py
 
-lint: .venv/installed lint-tools configure-tests
+lint: lint-tools test-libraries python-headers
+	cmake -S . -B build/lint --log-level=WARNING -DSPRAT_TESTS=ON -DCMAKE_BUILD_TYPE=Debug $(WITH_PYTHON)
 	clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/python tools/check_layers.py
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy python examples tools
 	@echo clang-tidy
-	@echo $(filter %.c,$(C_FILES)) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/sanitized
+	@echo $(filter %.c,$(C_FILES)) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/lint
 
 format: .venv/installed lint-tools
 	clang-format -i $(C_FILES)
 	$(BIN)/ruff check --select I --fix .
 	$(BIN)/ruff format .
 
-wheel: .venv/installed build-tools
+wheel: build-tools python-headers
 	$(BIN)/pip wheel --no-deps --wheel-dir dist .
 
 clean:
-	rm -rf build dist python/sprat/libsprat.so
+	rm -rf build dist python/sprat/*.so
 
 # Only the metadata is installed, for its entry point. A path file supplies the package.
 .venv/installed: pyproject.toml requirements-dev.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r requirements-dev.txt
 	$(BIN)/pip install --quiet --no-build-isolation --no-deps . \
-	    --config-settings wheel.cmake=false --config-settings wheel.exclude='sprat/*'
+	    --config-settings wheel.cmake=false --config-settings wheel.py-api=py3 \
+	    --config-settings wheel.exclude='sprat/*'
 	echo "$(CURDIR)/python" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/sprat.pth"
 	touch $@
 
-configure-tests: build-tools test-libraries
-	cmake -S . -B build/sanitized --log-level=WARNING -DSPRAT_TESTS=ON -DSPRAT_SANITIZE=ON
-
 build-tools:
 	@$(call debian,{ cmake --version && $(CC) --version; },cmake gcc libc6-dev)
+
+python-headers: .venv/installed
+	@$(call debian,test -f "$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h",python3-dev)
 
 test-libraries: build-tools
 	@$(call debian,$(CC) -M -include cmocka.h -include Zydis/Zydis.h -xc /dev/null,libcmocka-dev libzydis-dev)

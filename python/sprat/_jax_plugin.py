@@ -4,6 +4,7 @@ JAX finds lowering rules and callbacks by the name "cpu", so Sprat takes that na
 XLA:CPU moves to "xla_cpu".
 """
 
+import atexit
 import functools
 import os
 import re
@@ -12,10 +13,11 @@ from typing import Any
 
 import jax
 from jax._src import config, xla_bridge
-from jax._src.lib import _jax, _profiler, xla_client
+from jax._src.lib import _jax, _profiler, lapack, xla_client
 
 _NAME = "sprat"
 _STOCK = "xla_cpu"
+_STAGES = ("instantiate", "prepare", "initialize", "execute")
 
 
 def initialize() -> None:
@@ -26,7 +28,7 @@ def initialize() -> None:
 
 
 def enable() -> None:
-    if not xla_bridge.backends_are_initialized():
+    if not xla_bridge.backends_are_initialized() and not _stock_took_the_handlers():
         platforms = _requested_platforms()
         if xla_client.pjrt_plugin_loaded(_NAME):  # Then "cpu" already stands for Sprat.
             platforms = [name for name in platforms if name != "cpu"]
@@ -36,6 +38,11 @@ def enable() -> None:
             "JAX has already started without Sprat: call sprat.enable() before the first use of "
             "JAX, or set JAX_PLATFORMS=sprat"
         )
+
+
+def _stock_took_the_handlers() -> bool:
+    """JAX hands them out once, to the first CPU client. Clearing the backends does not undo it."""
+    return xla_client._custom_callback_handler.get("Host") is _jax.register_custom_call_target
 
 
 def _is_sprat(device: Any) -> bool:
@@ -66,6 +73,41 @@ def _register() -> None:
         c_api=api,
     )
     _mend_dlpack_copies()
+    _connect_native_module()
+
+
+def _connect_native_module() -> None:
+    from sprat import _buffer_callback, _native  # These load the library.
+
+    _native.register_callbacks(_buffer_callback.call_in_place)
+    _native.accept_interrupts()
+    os.register_at_fork(after_in_child=_native.accept_interrupts)
+    atexit.register(_native.hold_back_threads)
+    # Each hook gets what was registered before, and everything later. Types come first, because a
+    # handler names the type of its state when it is registered.
+    xla_client.register_custom_type_handler("cpu", _register_type)
+    xla_client.register_custom_call_handler("cpu", _register_handler)
+
+
+def _register_type(name: str, capsules: dict[str, object]) -> None:
+    from sprat import _native
+
+    _jax.register_custom_type(name, capsules)  # This chooses the id, which Sprat then shares.
+    _native.register_type(name, capsules["type_id"], capsules.get("type_info"))
+
+
+def _register_handler(
+    name: str | bytes, handler: Any, platform: str, api_version: int = 0, traits: int = 0
+) -> None:
+    from sprat import _native
+
+    name = name.decode() if isinstance(name, bytes) else name
+    _jax.register_custom_call_target(name, handler, platform, api_version, traits)
+    stages = dict(handler) if isinstance(handler, dict) else {"execute": handler}
+    if name.startswith("lapack_") and api_version == 1:
+        # These need SciPy's routines, which JAX looks up only if it lowers the program itself.
+        stages.setdefault("instantiate", _native.set_up_stage(lapack._lapack.initialize))
+    _native.register_handler(name, platform, api_version, traits, *map(stages.get, _STAGES))
 
 
 def _client_options() -> dict[str, Any]:

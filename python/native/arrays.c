@@ -1,0 +1,220 @@
+/* Passes arrays to and from NumPy, through its Python interface and the buffer protocol. */
+#include "native.h"
+
+#include <string.h>
+
+/* JAX uses an array in place if it starts at a multiple of this. */
+enum { ALIGNMENT = 64 };
+
+/* A type's module is imported when the type is first met. */
+static struct {
+    const char *name, *module, *attribute;
+    PyObject *dtype;
+} types[] = {
+#define NUMPY(name, attribute)         \
+    {                                  \
+        name, "numpy", attribute, NULL \
+    }
+#define ML(name, attribute)                \
+    {                                      \
+        name, "ml_dtypes", attribute, NULL \
+    }
+    NUMPY("f32", "float32"),
+    NUMPY("i32", "int32"),
+    NUMPY("f64", "float64"),
+    NUMPY("i64", "int64"),
+    NUMPY("bool", "bool_"),
+    NUMPY("i8", "int8"),
+    NUMPY("i16", "int16"),
+    NUMPY("u8", "uint8"),
+    NUMPY("u16", "uint16"),
+    NUMPY("u32", "uint32"),
+    NUMPY("u64", "uint64"),
+    NUMPY("f16", "float16"),
+    NUMPY("c64", "complex64"),
+    NUMPY("c128", "complex128"),
+    ML("bf16", "bfloat16"),
+    ML("i2", "int2"),
+    ML("i4", "int4"),
+    ML("u2", "uint2"),
+    ML("u4", "uint4"),
+    ML("f4e2m1fn", "float4_e2m1fn"),
+    ML("f8e3m4", "float8_e3m4"),
+    ML("f8e4m3", "float8_e4m3"),
+    ML("f8e4m3fn", "float8_e4m3fn"),
+    ML("f8e4m3fnuz", "float8_e4m3fnuz"),
+    ML("f8e4m3b11fnuz", "float8_e4m3b11fnuz"),
+    ML("f8e5m2", "float8_e5m2"),
+    ML("f8e5m2fnuz", "float8_e5m2fnuz"),
+    ML("f8e8m0fnu", "float8_e8m0fnu"),
+#undef NUMPY
+#undef ML
+};
+
+static PyObject *ndarray, *asarray, *dtype_name, *row_major;
+
+bool import_numpy(void)
+{
+    PyObject *numpy = PyImport_ImportModule("numpy");
+    ndarray = numpy ? PyObject_GetAttrString(numpy, "ndarray") : NULL;
+    asarray = ndarray ? PyObject_GetAttrString(numpy, "asarray") : NULL;
+    dtype_name = asarray ? PyUnicode_InternFromString("dtype") : NULL;
+    row_major = dtype_name ? PyUnicode_InternFromString("C") : NULL;
+    Py_XDECREF(numpy);
+    return row_major != NULL;
+}
+
+static PyObject *make_dtype(const char *module, const char *attribute)
+{
+    PyObject *imported = PyImport_ImportModule(module);
+    PyObject *scalar = imported ? PyObject_GetAttrString(imported, attribute) : NULL;
+    PyObject *dtype = scalar ? call_in_module("numpy", "dtype", "(O)", scalar) : NULL;
+    Py_XDECREF(scalar);
+    Py_XDECREF(imported);
+    return dtype;
+}
+
+/* A borrowed reference. */
+static PyObject *dtype_of(const SpratArray *array)
+{
+    for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
+        if (strcmp(types[i].name, array->type) != 0)
+            continue;
+        if (!types[i].dtype)
+            types[i].dtype = make_dtype(types[i].module, types[i].attribute);
+        return types[i].dtype;
+    }
+    return PyErr_Format(PyExc_TypeError, "NumPy has no type for %s", array->type);
+}
+
+static bool is_token(const SpratArray *array)
+{
+    return strcmp(array->type, "token") == 0;
+}
+
+static PyObject *shape_of(const SpratArray *array)
+{
+    PyObject *shape = PyTuple_New(array->rank);
+    for (int i = 0; shape && i < array->rank; i++) {
+        PyObject *size = PyLong_FromLongLong(array->dims[i]);
+        if (size)
+            PyTuple_SetItem(shape, i, size);
+        else
+            Py_CLEAR(shape);
+    }
+    return shape;
+}
+
+/* Consumes `memory`, which may be NULL after a failure. */
+static PyObject *array_over(const SpratArray *array, PyObject *memory, size_t offset)
+{
+    PyObject *dtype = memory ? dtype_of(array) : NULL;
+    PyObject *shape = dtype ? shape_of(array) : NULL;
+    PyObject *result =
+        shape ? PyObject_CallFunction(ndarray, "OOOn", shape, dtype, memory, (Py_ssize_t)offset)
+              : NULL;
+    Py_XDECREF(shape);
+    Py_XDECREF(memory);
+    return result;
+}
+
+PyObject *array_copy(const SpratArray *array)
+{
+    if (is_token(array))
+        return Py_NewRef(Py_None);
+    PyObject *memory = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)array->size + ALIGNMENT);
+    if (!memory)
+        return NULL;
+    char *start = PyBytes_AsString(memory);
+    size_t offset = -(uintptr_t)start % ALIGNMENT;
+    if (array->size)
+        memcpy(start + offset, array->data, array->size);
+    return array_over(array, memory, offset);
+}
+
+PyObject *array_view(const SpratArray *array)
+{
+    static char empty;
+    if (is_token(array))
+        return Py_NewRef(Py_None);
+    char *data = array->size ? array->data : &empty;
+    return array_over(array, PyMemoryView_FromMemory(data, (Py_ssize_t)array->size, PyBUF_WRITE),
+                      0);
+}
+
+static bool check_dtype(const SpratArray *result, int index, PyObject *given)
+{
+    PyObject *expected = dtype_of(result);
+    PyObject *dtype = expected ? PyObject_GetAttr(given, dtype_name) : NULL;
+    int same = dtype ? PyObject_RichCompareBool(dtype, expected, Py_EQ) : -1;
+    if (same == 0)
+        PyErr_Format(PyExc_TypeError, "result %d has the type %S, but must have %S", index, dtype,
+                     expected);
+    Py_XDECREF(dtype);
+    return same > 0;
+}
+
+static bool check_shape(const SpratArray *result, int index, const Py_buffer *given)
+{
+    bool same = given->ndim == result->rank;
+    for (int i = 0; same && i < result->rank; i++)
+        same = given->shape[i] == result->dims[i];
+    if (same)
+        return true;
+
+    PyObject *expected = shape_of(result);
+    PyObject *shape = expected ? PyObject_GetAttrString(given->obj, "shape") : NULL;
+    if (shape)
+        PyErr_Format(PyExc_ValueError, "result %d has the shape %S, but must have %S", index, shape,
+                     expected);
+    Py_XDECREF(shape);
+    Py_XDECREF(expected);
+    return false;
+}
+
+bool array_fill(const SpratArray *result, int index, PyObject *value)
+{
+    if (is_token(result))
+        return true;
+    PyObject *dense = PyObject_CallFunctionObjArgs(asarray, value, Py_None, row_major, NULL);
+    /* Asking for no format admits the types that the buffer protocol cannot name. */
+    Py_buffer view = {0};
+    bool fits = dense && check_dtype(result, index, dense) &&
+                PyObject_GetBuffer(dense, &view, PyBUF_ND) == 0 &&
+                check_shape(result, index, &view);
+    if (fits && result->size)
+        memcpy(result->data, view.buf, result->size);
+    PyBuffer_Release(&view);
+    Py_XDECREF(dense);
+    return fits;
+}
+
+/* How DLPack's DLTensor begins, and what its versioned wrapper has in front of it. */
+typedef struct {
+    void *data;
+    int32_t device_type, device_id, rank;
+    uint8_t type_code;
+} DlpackTensor;
+
+typedef struct {
+    uint32_t major, minor;
+    void *manager, *deleter;
+    uint64_t flags;
+    DlpackTensor tensor;
+} VersionedDlpackTensor;
+
+PyObject *native_retype_dlpack(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    PyObject *capsule;
+    unsigned char code;
+    if (!PyArg_ParseTuple(arguments, "Ob", &capsule, &code))
+        return NULL;
+    bool versioned = PyCapsule_IsValid(capsule, "dltensor_versioned");
+    void *managed = PyCapsule_GetPointer(capsule, versioned ? "dltensor_versioned" : "dltensor");
+    if (!managed)
+        return NULL;
+    DlpackTensor *tensor = versioned ? &((VersionedDlpackTensor *)managed)->tensor : managed;
+    tensor->type_code = code;
+    return Py_NewRef(Py_None);
+}

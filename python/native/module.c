@@ -1,0 +1,44 @@
+/* sprat._native, the extension module. python/sprat/_native.pyi documents its functions. */
+#include "native.h"
+
+PyObject *call_in_module(const char *module, const char *function, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    PyObject *arguments = Py_VaBuildValue(format, values);
+    va_end(values);
+
+    PyObject *imported = arguments ? PyImport_ImportModule(module) : NULL;
+    PyObject *callable = imported ? PyObject_GetAttrString(imported, function) : NULL;
+    PyObject *result = callable ? PyObject_CallObject(callable, arguments) : NULL;
+    Py_XDECREF(callable);
+    Py_XDECREF(imported);
+    Py_XDECREF(arguments);
+    return result;
+}
+
+static PyMethodDef functions[] = {
+    {"accept_interrupts", native_accept_interrupts, METH_NOARGS, NULL},
+    {"hold_back_threads", native_hold_back_threads, METH_NOARGS, NULL},
+    {"register_callbacks", native_register_callbacks, METH_O, NULL},
+    {"register_handler", native_register_handler, METH_VARARGS, NULL},
+    {"register_type", native_register_type, METH_VARARGS, NULL},
+    {"retype_dlpack", native_retype_dlpack, METH_VARARGS, NULL},
+    {"set_up_stage", native_set_up_stage, METH_O, NULL},
+    {0},
+};
+
+/* Its state is the process's, like that of the library. */
+static PyModuleDef definition = {
+    .m_base = PyModuleDef_HEAD_INIT,
+    .m_name = "sprat._native",
+    .m_size = -1,
+    .m_methods = functions,
+};
+
+PyMODINIT_FUNC PyInit__native(void);
+
+PyMODINIT_FUNC PyInit__native(void)
+{
+    return import_numpy() ? PyModule_Create(&definition) : NULL;
+}

@@ -1,0 +1,41 @@
+"""The extension module, built from python/native. A capsule is typed as `object`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+def accept_interrupts() -> None:
+    """Let Ctrl-C stop the runs of Python's main thread."""
+
+def hold_back_threads() -> None:
+    """For `atexit`: let the callbacks of other threads finish, and keep new ones from starting."""
+
+def register_callbacks(
+    call_in_place: Callable[[Callable[..., object], Sequence[Any], Sequence[Any]], None], /
+) -> None:
+    """Register the callback handler under JAX's targets, for Python functions.
+
+    `call_in_place` makes the calls of `buffer_callback`. It gets the function, and NumPy views of
+    the operands and of the results.
+    """
+
+def register_handler(
+    name: str,
+    platform: str,
+    api_version: int,
+    traits: int,
+    instantiate: object | None,
+    prepare: object | None,
+    initialize: object | None,
+    execute: object,
+    /,
+) -> None:
+    """`sprat_register_handler`, with a capsule for each stage."""
+
+def register_type(name: str, type_id: object, type_info: object | None, /) -> None:
+    """`sprat_register_type`, with capsules of an XLA_FFI_TypeId and an XLA_FFI_TypeInfo."""
+
+def retype_dlpack(capsule: object, type_code: int, /) -> None:
+    """Change the type code of an unused DLPack capsule."""
+
+def set_up_stage(function: Callable[[], object], /) -> object:
+    """A capsule of an `instantiate` stage that calls `function` until it has once succeeded."""
