@@ -39,9 +39,12 @@ static int64_t tiles_with(const Former *f, const Step *step)
     if (step->kind != STEP_NEST || step->region_count > 0)
         return 0;
     int64_t tiles = gcd(f->band->tiles, step->even_parts);
-    for (int i = 0; i < step->reads.count; i++)
-        if (is_made_in_band(f, step->reads.at[i].value))
-            tiles = gcd(tiles, step->reads.at[i].parts);
+    for (int i = 0; i < step->reads.count; i++) {
+        /* A large array that each tile would read a little of everywhere is best read at once. */
+        Read read = step->reads.at[i];
+        if (is_made_in_band(f, read.value) || type_bytes(read.value->type) > step->span / 4)
+            tiles = gcd(tiles, read.parts);
+    }
     int64_t span = MAX(f->band->span, step->span);
     return tiles >= MIN_TILES && span / tiles <= MAX_TILE_SPAN ? tiles : 0;
 }

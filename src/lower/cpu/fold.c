@@ -183,7 +183,7 @@ static void reduce_piece(Lowering *l, const Sweep *sweep, Space *space, const Pr
         emit_loops(l, sweep, space, shape_loops(l, space, probe, NO_AXIS, 1), r->totals);
         return;
     }
-    int registers = probe->lane_work[axis] > 0 || probe->size > 80 ? 1 : probe->size > 12 ? 2 : 4;
+    int registers = is_lanewise(probe, axis) || probe->size > 80 ? 1 : probe->size > 12 ? 2 : 4;
     Shape shape = shape_loops(l, space, probe, axis, registers);
     KValue *lanes = r->lanes;
     for (int i = 0; i < count; i++)

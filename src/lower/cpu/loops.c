@@ -14,9 +14,15 @@ enum {
     TRANSPOSED_BLOCK = 16,
 };
 
+/* Those that fill a register with the width that most of the work has. */
 static int native_lanes(const Lowering *l, const Probe *probe)
 {
-    return l->target->vector_bytes / probe->widest;
+    return l->target->vector_bytes / (probe->wide_surplus > 0 ? 8 : 4);
+}
+
+bool is_lanewise(const Probe *probe, int vector_axis)
+{
+    return probe->lane_work[vector_axis] > probe->work / 16;
 }
 
 int best_vector_axis(const Lowering *l, const Space *space, const Probe *probe, int first_axis,
@@ -164,7 +170,7 @@ static void block_transposition(Space *space, Shape *shape, const Probe *probe)
 {
     int vector = shape->vector_axis;
     int outer = vector - 1;
-    if (outer < 0 || probe->lane_work[vector] == 0 || probe->has_loop ||
+    if (outer < 0 || !is_lanewise(probe, vector) || probe->has_loop ||
         space->rank == MAX_SPACE_AXES)
         return;
     while (outer > 0 &&
@@ -181,14 +187,15 @@ static void block_transposition(Space *space, Shape *shape, const Probe *probe)
     shape->unrolled = shape->unrolled >> (vector + 1) << (vector + 2);
 }
 
-/* More registers for each value hide the latency of a running sum, and the cost of a short loop. */
+/* More registers for each value hide the latency of a running sum or a long chain, and the cost of
+ * a short loop. */
 static int registers_per_value(const Probe *probe, int vector_axis)
 {
-    if (vector_axis == NO_AXIS || probe->lane_work[vector_axis] > 0)
+    if (vector_axis == NO_AXIS || is_lanewise(probe, vector_axis))
         return 1;
     if (probe->has_loop)
         return probe->size <= 6 ? 8 : probe->size <= 16 ? 4 : 2;
-    return probe->size <= 4 ? 4 : probe->size <= 80 ? 2 : 1;
+    return probe->size <= 4 ? 4 : probe->size <= 600 ? 2 : 1;
 }
 
 void emit_independent(Lowering *l, const Sweep *sweep, Space *space, const Probe *probe)

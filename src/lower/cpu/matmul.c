@@ -12,6 +12,7 @@ enum {
     STRIP_BYTES = 1536, /* of one row of the lhs in a block of k */
     RHS_BLOCK_BYTES = 192 << 10,
     MAX_TASK_ROWS = 192,
+    CROWDED_STRIDE = 512,
     ENOUGH_TASKS = 16,
 };
 
@@ -27,12 +28,16 @@ typedef struct {
     Tiling m, n, k;
     int64_t lhs_row_stride, lhs_k_stride;
     int64_t rhs_k_stride, rhs_tile_stride;
-    bool padded; /* the last tile of the rhs may be read whole */
+    bool
+        copies_strips; /* of a transposed lhs, whose rows would crowd each other out of the cache */
+    bool padded;       /* the last tile of the rhs may be read whole */
 } Matmul;
 
 /* What a tile works on: its first elements, and its block of k. */
 typedef struct {
     Index lhs, rhs, out;
+    Place lhs_place;
+    int64_t lhs_k_stride;
     KValue k_begin, k_end;
 } Tile;
 
@@ -53,11 +58,12 @@ static void multiply_add(Lowering *l, const Matmul *mm, Tile tile, Index at, int
                          int64_t columns, KValue *sums)
 {
     Index rhs = index_add(l->x, tile.rhs, at, mm->rhs_k_stride);
-    Index lhs = index_add(l->x, tile.lhs, at, mm->lhs_k_stride);
+    Index lhs = index_add(l->x, tile.lhs, at, tile.lhs_k_stride);
     KValue right =
         load_at(l, mm->rhs, mm->type, with_lanes(l, rhs, mm->padded ? mm->n.tile : columns));
     for (int row = 0; row < rows; row++) {
-        KValue left = load_at(l, mm->lhs, mm->type, index_offset(lhs, row * mm->lhs_row_stride));
+        KValue left =
+            load_at(l, tile.lhs_place, mm->type, index_offset(lhs, row * mm->lhs_row_stride));
         sums[row] = k_fma(l->k, left, right, sums[row]);
     }
 }
@@ -141,10 +147,39 @@ static Tile at_column(Lowering *l, const Matmul *mm, Tile tile, Index column)
     return tile;
 }
 
+/* Copies the strip of the lhs that `tile` reads into this thread's scratch, to be read from there.
+ */
+static Tile with_copied_strip(Lowering *l, const Matmul *mm, Tile tile, int rows)
+{
+    KBuilder *k = l->k;
+    int lanes = l->x->lanes = mm->m.tile <= 8 ? 8 : 16;
+    int64_t bytes = mm->k.tiles_per_block * mm->k.tile * lanes * element_bytes(mm->type);
+    l->worker_scratch_size = MAX(l->worker_scratch_size, bytes);
+    Place strip = {.base = k_worker_scratch(k)};
+    Index origin = index_variable(l->x, tile.k_begin, 0, mm->k.size - 1);
+    origin = index_add(l->x, index_constant(0), origin, -lanes);
+
+    KValue counter = k_begin_for(k, tile.k_begin, tile.k_end, 1, 0, NULL);
+    Index at = index_variable(l->x, counter, 0, mm->k.size - 1);
+    Index from = index_add(l->x, tile.lhs, at, tile.lhs_k_stride);
+    KValue column = load_at(l, tile.lhs_place, mm->type, with_lanes(l, from, rows));
+    store_at(l, strip, mm->type, with_lanes(l, index_add(l->x, origin, at, lanes), lanes), column);
+    k_end_for(k, NULL);
+    l->x->lanes = l->x->active = 1;
+
+    tile.lhs = origin;
+    tile.lhs_place = strip;
+    tile.lhs_place.snapshot = k_snapshot(k);
+    tile.lhs_k_stride = lanes;
+    return tile;
+}
+
 static void emit_strip(Lowering *l, const Matmul *mm, Tile tile, Index row, int rows, Span columns)
 {
     tile.lhs = index_add(l->x, tile.lhs, row, mm->m.tile * mm->lhs_row_stride);
     tile.out = index_add(l->x, tile.out, row, mm->m.tile * mm->n.size);
+    if (mm->copies_strips)
+        tile = with_copied_strip(l, mm, tile, rows);
     if (mm->n.size >= mm->n.tile) {
         emit_tile(l, mm, at_column(l, mm, tile, begin_whole_tiles(l, columns)), rows, mm->n.tile);
         k_end_for(l->k, NULL);
@@ -176,7 +211,10 @@ static void emit_task(Lowering *l, const Matmul *mm, KValue task)
     Tile tile = {index_add(l->x, zero, batch, mm->m.size * mm->k.size),
                  index_add(l->x, zero, batch, mm->rhs_batch_stride),
                  index_add(l->x, zero, batch, mm->m.size * mm->n.size),
-                 span_begin(k, depth, mm->k.tile), span_end(k, depth, mm->k.tile)};
+                 mm->lhs,
+                 mm->lhs_k_stride,
+                 span_begin(k, depth, mm->k.tile),
+                 span_end(k, depth, mm->k.tile)};
     if (mm->m.size >= mm->m.tile) {
         emit_strip(l, mm, tile, begin_whole_tiles(l, rows), (int)mm->m.tile, columns);
         k_end_for(k, NULL);
@@ -236,6 +274,8 @@ static Matmul describe(Lowering *l, const Op *op)
     bool transposed = op_number(op, MATMUL_LHS_TRANSPOSED);
     mm.lhs_row_stride = transposed ? 1 : depth;
     mm.lhs_k_stride = transposed ? mm.m.size : 1;
+    mm.copies_strips = transposed && mm.m.size * element_bytes(mm.type) % CROWDED_STRIDE == 0 &&
+                       mm.n.tiles_per_block >= 4;
     mm.rhs_batch_stride = panels * depth * width;
     mm.rhs_k_stride = width;
     mm.rhs_tile_stride = panels > 1 ? depth * width : mm.n.tile;

@@ -22,7 +22,7 @@ static void add_lane_work(Probe *probe, AxisSet axes, double instructions)
 
 static void note_type(Probe *probe, ElementType type)
 {
-    probe->widest = MAX(probe->widest, k_kind_bytes(element_kind(type)));
+    probe->wide_surplus += k_kind_bytes(element_kind(type)) == 8 ? 1 : -1;
 }
 
 void probe_access(Probe *probe, ElementType type, Index index)
@@ -57,7 +57,7 @@ void probe_loop(Probe *probe, const Probe *inner, double times, double alone)
     probe->scalar_only |= inner->scalar_only;
     probe->constant_wanted |= inner->constant_wanted;
     probe->size += inner->size;
-    probe->widest = MAX(probe->widest, inner->widest);
+    probe->wide_surplus += inner->wide_surplus;
     probe->serial |= inner->serial;
     probe->has_loop = true;
 }
@@ -101,7 +101,8 @@ static AxisSet probe_computed(Lowering *l, Probe *probe, const Op *op, Index ind
         axes |= probe_element(l, probe, op->operands[i], operand_index(op, i, index));
     if (axes)
         probe_work(probe, op_is(op, OP_COSTLY) ? COSTLY_OP : 1);
-    note_type(probe, op->results[0].type.element);
+    if (axes && op->results[0].type.element != ELEMENT_BOOL)
+        note_type(probe, op->results[0].type.element);
     return axes;
 }
 

@@ -19,7 +19,7 @@ typedef struct {
 static void probe_line(Lowering *l, const Sweep *sweep, Probe *probe, Index start)
 {
     const Scan *scan = sweep->context;
-    Probe inner = {.axis_count = probe->axis_count, .widest = probe->widest};
+    Probe inner = {.axis_count = probe->axis_count};
     Index position = line_position(l, &scan->lines, start, 0);
     for (int i = 0; i < scan->op->result_count; i++) {
         probe_element(l, &inner, scan->op->operands[i], position);

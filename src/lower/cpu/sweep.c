@@ -58,7 +58,7 @@ static Split probe_space(Lowering *l, const Sweep *sweep, const Space *space, in
     if (may_split && space->rank < MAX_SPACE_AXES && first_axis + space->rank < MAX_AXES)
         l->x->splittable |= axis_set(first_axis, space->rank);
 
-    *probe = (Probe){.axis_count = first_axis + space->rank, .widest = 4};
+    *probe = (Probe){.axis_count = first_axis + space->rank};
     Index position = space->origin;
     for (int a = 0; a < space->rank; a++) {
         Index axis = index_axis(l->x, first_axis + a, space->axes[a].extent);

@@ -31,7 +31,7 @@ struct Probe {
     AxisSet scalar_only;
     AxisSet constant_wanted; /* axes that index an SSA home */
     int size;                /* of the code */
-    int widest;              /* the bytes of a lane */
+    int wide_surplus;        /* operations on 64-bit lanes, less those on 32-bit ones */
     bool serial;             /* it must stay on one thread */
     bool has_loop;
 };
@@ -68,6 +68,8 @@ Space probe_inner(Lowering *l, const Sweep *sweep, Space space, int first_axis, 
  * the probe from `first_axis` on; finishing each vector loop costs `overhead`. */
 int best_vector_axis(const Lowering *l, const Space *space, const Probe *probe, int first_axis,
                      double overhead, double *cost);
+/* Whether much of the work with that vector axis is done lane by lane. */
+bool is_lanewise(const Probe *probe, int vector_axis);
 /* Lanes for that axis, in up to `registers` registers a value. */
 Shape shape_loops(const Lowering *l, const Space *space, const Probe *probe, int vector_axis,
                   int registers);
