@@ -56,6 +56,8 @@ def _requested_platforms() -> list[str]:
 def _take_over(platforms: list[str]) -> None:
     if not xla_client.pjrt_plugin_loaded(_NAME):
         _register()
+    if platforms == _requested_platforms() and "cpu" not in platforms:
+        return  # The alias is enough, and JAX's configuration stays as the user set it.
     renamed = {_NAME: "cpu", "cpu": _STOCK}
     unique = dict.fromkeys(renamed.get(name, name) for name in platforms)
     jax.config.update("jax_platforms", ",".join(unique))
@@ -72,6 +74,7 @@ def _register() -> None:
         fail_quietly=False,
         c_api=api,
     )
+    xla_bridge._alias_to_platforms[_NAME] = ["cpu"]
     _mend_dlpack_copies()
     _connect_native_module()
 
