@@ -17,6 +17,7 @@ typedef enum { SETTING_FOR_COMPILE, SETTING_FOR_RUN } SettingUse;
     X(threads, "SPRAT_THREADS", SETTING_FOR_RUN, number, MAX_THREADS)             \
     X(flush_denormals, "SPRAT_FLUSH_DENORMALS", SETTING_FOR_COMPILE, flag, 0)     \
     X(fuse_multiply_add, "SPRAT_FUSE_MULTIPLY_ADD", SETTING_FOR_COMPILE, flag, 0) \
+    X(profile_dir, "SPRAT_PROFILE_DIR", SETTING_FOR_RUN, text, 0)                 \
     X(fuse_loops, "SPRAT_FUSE_LOOPS", SETTING_FOR_COMPILE, flag, 0)               \
     X(vectorize, "SPRAT_VECTORIZE", SETTING_FOR_COMPILE, flag, 0)
 

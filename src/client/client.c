@@ -3,6 +3,7 @@
 
 #include "base/settings.h"
 #include "client/dump.h"
+#include "client/profile.h"
 #include "compiler/compiler.h"
 #include "runtime/machine.h"
 
@@ -23,6 +24,8 @@ Error *client_compile(const Client *client, Bytes artifact, Executable **out)
     Settings settings = settings_snapshot();
     const SettingValue *dump_dir = settings.dump_dir;
     Dump dump = {.root = dump_dir ? dump_dir->text : NULL};
+    const char *profile_dir = setting_profile_dir();
+    Stopwatch watch = stopwatch_start();
     CompileOptions options = {
         .target = client->target,
         .flush_denormals = setting_or_default(settings.flush_denormals)->flag,
@@ -31,14 +34,31 @@ Error *client_compile(const Client *client, Bytes artifact, Executable **out)
         .vectorize = setting_or_default(settings.vectorize)->flag,
         .dump = dump_dir ? dump_stage : NULL,
         .dump_context = &dump,
+        .stage_done = profile_dir ? stopwatch_lap : NULL,
+        .stage_context = &watch,
     };
-    return compile(artifact, &options, out);
+    Executable *executable = NULL;
+    Error *error = compile(artifact, &options, &executable);
+    if (!error && profile_dir)
+        error = profile_compile(profile_dir, executable, &watch);
+    if (error)
+        executable_release(executable);
+    else
+        *out = executable;
+    return error;
 }
 
 static Error *load_and_release(Executable *executable, LoadedProgram **out)
 {
-    Error *error = program_load(executable, out);
+    LoadedProgram *program = NULL;
+    Error *error = program_load(executable, &program);
     executable_release(executable);
+    if (!error && setting_profile_dir())
+        error = profile_load(setting_profile_dir(), program);
+    if (error)
+        program_unload(program);
+    else
+        *out = program;
     return error;
 }
 

@@ -9,12 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-typedef struct {
-    char text[65];
-} SafeName;
-
-/* Programs choose their own names, which must not lead out of the folder. */
-static SafeName safe_name(const char *name)
+SafeName safe_name(const char *name)
 {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-";
     SafeName safe = {0};

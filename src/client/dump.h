@@ -4,6 +4,13 @@
 
 #include "base/error.h"
 
+typedef struct {
+    char text[65];
+} SafeName;
+
+/* Programs choose their own names, which must not lead out of a folder or break a line. */
+SafeName safe_name(const char *name);
+
 /* Start one as `Dump dump = {.root = folder}`. */
 typedef struct {
     const char *root;

@@ -14,6 +14,14 @@ typedef struct {
     const Module *module; /* as of the last stage */
 } Job;
 
+/* Returns whether the stage is to be dumped. */
+static bool end_stage(const Job *job, const char *stage)
+{
+    if (job->options->stage_done)
+        job->options->stage_done(job->options->stage_context, stage);
+    return job->options->dump != NULL;
+}
+
 static void dump(const Job *job, const char *stage, const Text *text)
 {
     const CompileOptions *options = job->options;
@@ -26,7 +34,7 @@ static void dump(const Job *job, const char *stage, const Text *text)
 static void advance(Job *job, const char *stage, const Module *module)
 {
     job->module = module;
-    if (!job->options->dump)
+    if (!end_stage(job, stage))
         return;
     Text text = {.arena = job->arena};
     print_module(&text, module);
@@ -36,7 +44,7 @@ static void advance(Job *job, const char *stage, const Module *module)
 
 static void show_plans(const Job *job, const char *stage, Plan *const *plans)
 {
-    if (!job->options->dump)
+    if (!end_stage(job, stage))
         return;
     Text text = {.arena = job->arena};
     for (int i = 0; i < job->module->functions.count; i++)
@@ -66,7 +74,7 @@ static void refine(const Job *job, const char *stage, Plan **plans, void (*pass)
 
 static void show_kernels(const Job *job, const KModule *kernels)
 {
-    if (!job->options->dump)
+    if (!end_stage(job, "lower"))
         return;
     Text text = {.arena = job->arena};
     k_print(&text, kernels);
@@ -77,7 +85,7 @@ static void show_kernels(const Job *job, const KModule *kernels)
 /* As lines of assembler data, which any disassembler can be given. */
 static void show_code(const Job *job, MachineCode machine)
 {
-    if (!job->options->dump)
+    if (!end_stage(job, "emit"))
         return;
     Text text = {.arena = job->arena};
     text_printf(&text, "# The entry is at byte %zu.", (size_t)machine.entry_offset);
@@ -114,6 +122,7 @@ static void run_pipeline(Arena *arena, void *context)
     products.machine = emit_x86_64(arena, products.lowered.kernels);
     show_code(job, products.machine);
     job->executable = package(arena, &products, options);
+    end_stage(job, "package");
 }
 
 Error *compile(Bytes artifact, const CompileOptions *options, Executable **out)

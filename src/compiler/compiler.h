@@ -13,6 +13,9 @@ typedef struct {
      * Each stage is then verified too. */
     Error *(*dump)(void *context, const char *program, const char *stage, const char *text);
     void *dump_context;
+    /* If set, it is told as each stage ends. The name is static. */
+    void (*stage_done)(void *context, const char *stage);
+    void *stage_context;
 } CompileOptions;
 
 /* `artifact` is a portable StableHLO artifact: MLIR bytecode. */

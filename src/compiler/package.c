@@ -56,6 +56,32 @@ static ProgramSource cut_source(Arena *arena, Bytes artifact, const PooledConsta
     return (ProgramSource){{rest, size}, cuts, count};
 }
 
+static void print_one_line(Text *text, const char *name)
+{
+    int start = text->chars.count;
+    text_printf(text, "%s", name);
+    for (int i = start; i < text->chars.count; i++)
+        if ((unsigned char)text->chars.at[i] < ' ')
+            text->chars.at[i] = ' ';
+}
+
+static const char *list_symbols(Arena *arena, const Products *products)
+{
+    const KModule *kernels = products->lowered.kernels;
+    const int *offsets = products->machine.function_offsets;
+    Text text = {.arena = arena};
+    for (int i = 0; i < kernels->functions.count; i++) {
+        int end = i + 1 < kernels->functions.count ? offsets[i + 1]
+                                                   : (int)products->machine.literal_offset;
+        text_printf(&text, "%x %x ", offsets[i], end - offsets[i]);
+        print_one_line(&text, products->module->name);
+        text_printf(&text, ": ");
+        print_one_line(&text, kernels->functions.at[i]->name);
+        text_printf(&text, "\n");
+    }
+    return text_string(&text);
+}
+
 Executable *package(Arena *arena, const Products *products, const CompileOptions *options)
 {
     const Lowered *lowered = &products->lowered;
@@ -67,6 +93,7 @@ Executable *package(Arena *arena, const Products *products, const CompileOptions
         .signature = products->module->signature,
         .code = products->machine.code,
         .entry_offset = products->machine.entry_offset,
+        .symbols = list_symbols(arena, products),
         .constants = lowered->constants,
         .scratch_size = (uint64_t)lowered->scratch_size,
         .worker_scratch_size = (uint64_t)lowered->worker_scratch_size,

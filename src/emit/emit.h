@@ -11,6 +11,7 @@ typedef struct {
     uint64_t entry_offset;
     uint64_t literal_offset; /* where the instructions end */
     uint64_t stack_size;
+    const int *function_offsets; /* which ascend */
 } MachineCode;
 
 /* For emitters. `frames` has the bytes, more than 0, that each function puts on the stack. */

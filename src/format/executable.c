@@ -2,7 +2,7 @@
  *
  *   magic, format version, size in bytes, checksum of all that follows
  *   argument count, result count, import count, call site count, the count of all ports
- *   name, target, features, whether denormals are flushed
+ *   name, target, symbols, features, whether denormals are flushed
  *   entry offset, scratch size, worker scratch size, stack size, the cost (three doubles)
  *   each port: element, rank, memory, donated, alias, the dimensions, minor_to_major
  *   each import's name
@@ -163,6 +163,7 @@ static void put_parts(Writer *writer, const ExecutableParts *parts)
     put_word(writer, ports);
     put_string(writer, parts->name);
     put_string(writer, parts->target);
+    put_string(writer, parts->symbols ? parts->symbols : "");
     put_word(writer, parts->features);
     put_word(writer, parts->flushes_denormals);
     put_word(writer, parts->entry_offset);
@@ -337,6 +338,7 @@ static Error *take_parts(Executable *executable)
 
     parts->name = take_string(&reader);
     parts->target = take_string(&reader);
+    parts->symbols = take_string(&reader);
     parts->features = (uint32_t)take_word(&reader, UINT32_MAX);
     parts->flushes_denormals = take_word(&reader, 1);
     parts->entry_offset = take_word(&reader, UINT64_MAX);

@@ -150,7 +150,8 @@ void k_poll(KBuilder *k);
  * and on any thread. Scalars and snapshots from outside that it uses become its parameters, and
  * keep their ranges. Returns the point. Kernels do not nest. */
 KValue k_begin_kernel(KBuilder *k, int64_t grid, int64_t grain);
-void k_end_kernel(KBuilder *k); /* launches it */
+void k_rename_function(KBuilder *k, const char *name); /* the current one, for people to read */
+void k_end_kernel(KBuilder *k);                        /* launches it */
 bool k_in_kernel(const KBuilder *k);
 /* This thread's slice of scratch, inside a kernel or outside. */
 KValue k_worker_scratch(KBuilder *k);

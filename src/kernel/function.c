@@ -64,6 +64,11 @@ void k_end_function(KBuilder *k)
     k->routine = k->scope ? k->scope->routine : NULL;
 }
 
+void k_rename_function(KBuilder *k, const char *name)
+{
+    k->routine->name = copy_name(k, name);
+}
+
 int k_find_function(const KBuilder *k, const char *name)
 {
     for (const KRoutine *at = k->names[name_bucket(name)]; at; at = at->next_name)

@@ -82,6 +82,20 @@ int64_t grain_for(const Lowering *l, int64_t steps, double step_cost)
     return 1 + (int64_t)(GRAIN_COST / step_cost);
 }
 
+KValue begin_kernel(Lowering *l, const Step *step, int64_t grid, int64_t grain)
+{
+    KValue point = k_begin_kernel(l->k, grid, grain);
+    const Op *op = step->op;
+    Text name = {.arena = l->arena};
+    text_printf(&name, "%s ", op ? op_info[op->code].name : "copy");
+    if (op)
+        print_type(&name, op->results[0].type);
+    if (op && op->location && op->location->file)
+        text_printf(&name, " at %s:%d", op->location->file, op->location->line);
+    k_rename_function(l->k, text_string(&name));
+    return point;
+}
+
 typedef struct {
     Lowering *l;
     const Sweep *sweep;
@@ -104,10 +118,11 @@ static void emit_steps(const Loops *loops, int a, Index position, int64_t steps,
             emit_axis(loops, a + 1, index_offset(position, step * width * stride));
         return;
     }
-    KValue counter =
-        parallel ? k_binary(k, K_MUL, k_begin_kernel(k, steps, loops->shape.grain), k_int(k, width))
-                 : k_begin_for(k, k_int(k, 0), k_int(k, steps * width), width,
-                               loops->sweep->carry_count, loops->carries);
+    KValue counter = parallel
+                         ? k_binary(k, K_MUL, begin_kernel(l, l->step, steps, loops->shape.grain),
+                                    k_int(k, width))
+                         : k_begin_for(k, k_int(k, 0), k_int(k, steps * width), width,
+                                       loops->sweep->carry_count, loops->carries);
     Index along = index_variable(l->x, counter, 0, (steps - 1) * width);
     emit_axis(loops, a + 1, index_add(l->x, position, along, stride));
     if (parallel)

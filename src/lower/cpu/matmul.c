@@ -290,7 +290,7 @@ void lower_matmul(Lowering *l, const Step *step)
     int64_t tasks = mm.batch * mm.m.blocks * mm.n.blocks;
     int64_t grain = grain_for(l, tasks, product_cost(l, &mm) / (double)tasks);
     if (grain > 0) {
-        emit_task(l, &mm, k_begin_kernel(k, tasks, grain));
+        emit_task(l, &mm, begin_kernel(l, step, tasks, grain));
         k_end_kernel(k);
     } else {
         emit_task(l, &mm, k_begin_for(k, k_int(k, 0), k_int(k, tasks), 1, 0, NULL));

@@ -45,7 +45,9 @@ void lower_band(Lowering *l, const Step *band)
 {
     int64_t grain = ceil_div(BAND_GRAIN_BYTES, band->span / band->tiles * band->members.count);
     l->tiles = band->tiles;
-    l->tile = index_variable(l->x, k_begin_kernel(l->k, l->tiles, grain), 0, l->tiles - 1);
+    l->tile = index_variable(
+        l->x, begin_kernel(l, band->members.at[band->members.count - 1], l->tiles, grain), 0,
+        l->tiles - 1);
     for (int m = 0; m < band->members.count; m++) {
         l->step = band->members.at[m];
         l->epoch = ++l->epochs;

@@ -75,6 +75,8 @@ Shape shape_loops(const Lowering *l, const Space *space, const Probe *probe, int
                   int registers);
 /* The grain for a loop of `steps` that cost `step_cost` each; 0 if threads would not pay. */
 int64_t grain_for(const Lowering *l, int64_t steps, double step_cost);
+/* Begins a kernel that is named after the step, for profilers. */
+KValue begin_kernel(Lowering *l, const Step *step, int64_t grid, int64_t grain);
 void emit_loops(Lowering *l, const Sweep *sweep, const Space *space, Shape shape, KValue *carries);
 void emit_independent(Lowering *l, const Sweep *sweep, Space *space, const Probe *probe);
 
