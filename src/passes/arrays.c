@@ -34,6 +34,14 @@ Value *array_positions(Builder *builder, TensorType type)
     return expand_reshape(builder, array_iota(builder, flat, 0), type);
 }
 
+Value *array_conjugated(Builder *builder, Value *x)
+{
+    if (!element_is(x->type.element, CLASS_COMPLEX))
+        return x;
+    Value *imaginary = build_unary(builder, OP_NEGATE, build_unary(builder, OP_IMAG, x));
+    return build_binary(builder, OP_COMPLEX, build_unary(builder, OP_REAL, x), imaginary);
+}
+
 TensorType with_dim(Arena *arena, TensorType type, int dim, int64_t size)
 {
     int64_t dims[MAX_RANK];

@@ -14,6 +14,8 @@ Value *array_iota(Builder *builder, TensorType type, int64_t dim);
 /* The flat index of each element. */
 Value *array_positions(Builder *builder, TensorType type);
 
+Value *array_conjugated(Builder *builder, Value *x);
+
 TensorType with_dim(Arena *arena, TensorType type, int dim, int64_t size);
 
 /* The product of the dimensions from `first` up to `end`. */

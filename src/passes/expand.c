@@ -267,6 +267,8 @@ static Value *unpermuted(Builder *builder, Value *x, const int64_t *order)
 
 static void expand_custom_call(Rewriter *rewriter, const Op *op)
 {
+    if (expand_lapack_call(rewriter, op))
+        return;
     Builder *builder = &rewriter->builder;
     const Signature *signature = &((const CallSite *)op->data)->signature;
     int64_t order[MAX_RANK] = {0};

@@ -26,14 +26,6 @@ static Value *transposed(Builder *builder, Value *x)
     return array_swapped(builder, x, ROWS, COLUMNS);
 }
 
-static Value *conjugated(Builder *builder, Value *x)
-{
-    if (!element_is(x->type.element, CLASS_COMPLEX))
-        return x;
-    Value *imaginary = build_unary(builder, OP_NEGATE, build_unary(builder, OP_IMAG, x));
-    return build_binary(builder, OP_COMPLEX, build_unary(builder, OP_REAL, x), imaginary);
-}
-
 /* Padding comes last, so whatever it turns into reaches no true element. */
 static Value *resized_square(Builder *builder, Value *a, int64_t size)
 {
@@ -114,11 +106,12 @@ static Value *factor_lower(const Solver *s, Value *a)
     a = resized_square(builder, a, round_up(n, block));
 
     ArrayLoop loop = begin_array_loop(builder, ceil_div(n, block), array_zeros(builder, a->type));
-    Value *rows = conjugated(builder, array_block(builder, loop.carry, ROWS, block, loop.index));
+    Value *rows =
+        array_conjugated(builder, array_block(builder, loop.carry, ROWS, block, loop.index));
     Value *panel = array_block(builder, a, COLUMNS, block, loop.index);
     panel = less_product(s, panel, loop.carry, rows, COLUMNS);
     Value *diagonal = factor_lower(s, array_block(builder, panel, ROWS, block, loop.index));
-    Value *divisor = conjugated(builder, diagonal);
+    Value *divisor = array_conjugated(builder, diagonal);
     panel = transposed(builder, solve_lower(s, divisor, transposed(builder, panel), false));
     Value *is_below = compare_with_block(builder, DIRECTION_GT, panel, ROWS, &loop, block);
     panel = zero_unless(builder, is_below, panel);
@@ -151,7 +144,7 @@ Value *expand_triangular_solve(Rewriter *rewriter, const Op *op, const Target *t
     bool transposes = (op_number(op, SOLVE_TRANSPOSE) != TRANSPOSE_NONE) != on_right;
     bool upper = op_number(op, SOLVE_LOWER) == transposes;
     if (op_number(op, SOLVE_TRANSPOSE) == TRANSPOSE_ADJOINT)
-        a = conjugated(builder, a);
+        a = array_conjugated(builder, a);
     a = transposes ? transposed(builder, a) : a;
     b = on_right ? transposed(builder, b) : b;
     if (upper) {

@@ -60,6 +60,11 @@ Value *expand_fft(Rewriter *rewriter, const Op *op, const Target *target);
 Value *expand_cholesky(Rewriter *rewriter, const Op *op, const Target *target);
 Value *expand_triangular_solve(Rewriter *rewriter, const Op *op, const Target *target);
 
+/* expand_lapack.c */
+
+/* If a custom call is LAPACK's Cholesky, LU or triangular solve of small matrices, builds that. */
+bool expand_lapack_call(Rewriter *rewriter, const Op *op);
+
 /* expand_map.c */
 
 void expand_map(Rewriter *rewriter, const Op *op);
