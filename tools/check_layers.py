@@ -35,6 +35,8 @@ def faults(path: Path) -> Iterator[str]:
         yield f"{path}: {layer} is not a known layer"
         return
     allowed = reachable(layer)
+    if "runtime" in allowed:
+        allowed.add("sprat.h")
     for number, line in enumerate(path.read_text().splitlines(), 1):
         if match := INCLUDE.match(line):
             parts = Path(match[1]).parts

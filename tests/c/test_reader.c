@@ -10,6 +10,7 @@
 #include <cmocka.h>
 
 #include "base/numbers.h"
+#include "format/call_site.h"
 #include "reader/bytecode.h"
 #include "reader/reader.h"
 
@@ -213,6 +214,26 @@ static void check_composed(const Module *module, const char *text)
     expect_part(text, "u8[5] = rng_bit_generator %6 algorithm=2");
 }
 
+static void check_factor(const Module *module, const char *text)
+{
+    expect_part(text, "custom_call");
+    Op *const *op = module->functions.at[0]->body->ops.at;
+    while ((*op)->code != OP_CUSTOM_CALL)
+        op++;
+    const CallSite *site = (*op)->data;
+    assert_string_equal(site->target, "lapack_spotrf_ffi");
+    assert_string_equal(site->origin, "model.py:7");
+    assert_int_equal(site->api_version, API_TYPED);
+    assert_int_equal(site->signature.results[0].alias, 0);
+    assert_int_equal(site->signature.arguments[0].minor_to_major[0], 0);
+    CallAttribute attribute;
+    assert_true(
+        call_attribute_take(&(Bytes){site->attributes.at, site->attributes.size}, &attribute));
+    assert_string_equal(attribute.name.at, "uplo");
+    assert_int_equal(attribute.element, ELEMENT_U8);
+    assert_string_equal(attribute.value.at, "L");
+}
+
 static void check_donors(const Module *module, const char *text)
 {
     (void)text;
@@ -230,7 +251,7 @@ static const struct {
     {"loop", check_loop},         {"shapes", check_shapes}, {"placed", check_placed},
     {"sharded", check_sharded},   {"model", check_model},   {"constants", check_constants},
     {"rare", check_rare},         {"donors", check_donors}, {"spectrum", check_spectrum},
-    {"composed", check_composed},
+    {"composed", check_composed}, {"factor", check_factor},
 };
 
 static void programs_are_read(void **state)
@@ -253,8 +274,6 @@ static void refusals_say_what_and_where(void **state)
         const char *message;
     } refusals[] = {
         {"outfeed", ERROR_UNIMPLEMENTED, "stablehlo.outfeed: this operation is not"},
-        {"factor", ERROR_UNIMPLEMENTED,
-         "model.py:7: stablehlo.custom_call: the target lapack_spotrf_ffi is not"},
         {"dynamic", ERROR_UNIMPLEMENTED, "dynamic shapes are not supported"},
         {"partitioned", ERROR_UNIMPLEMENTED, "mhlo.num_partitions is 2"},
         {"recursive", ERROR_UNIMPLEMENTED, "function ping calls itself"},

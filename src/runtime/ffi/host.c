@@ -10,7 +10,7 @@
 
 enum { CODE_OK = 0, CODE_UNKNOWN = 2, LAST_CODE = 16 };
 
-static const char *const stage_names[] = {"instantiate", "prepare", "initialize"};
+static const char *const stage_names[] = {"instantiate", "prepare", "initialize", "execute"};
 
 static Error *error_create(FfiErrorCreate *call)
 {
