@@ -39,23 +39,15 @@ static const void *user_data(const FfiCallFrame *frame, int64_t type)
     return call.data;
 }
 
-static Error *find_callback(const FfiCallFrame *frame, SpratCallback *out)
+/* Its function is NULL if there is none. */
+static SpratCallback find_callback(const FfiCallFrame *frame, uint64_t index)
 {
-    uint64_t index = 0;
-    Error *error = read_index(&frame->attributes, &index);
-    if (error)
-        return error;
-
     SpratCallbackFunction caller = object_caller;
     const JaxCallbacks *jax = caller ? user_data(frame, JAX_CALLBACKS_TYPE) : NULL;
-    const SpratCallbacks *own = jax ? NULL : user_data(frame, SPRAT_CALLBACKS_TYPE);
     if (jax && index < jax->count)
-        *out = (SpratCallback){caller, jax->objects[index]};
-    else if (own && index < own->count)
-        *out = own->callbacks[index];
-    if (out->function)
-        return NULL;
-    return errorf(ERROR_NOT_FOUND, "the run was not given callback %" PRIu64, index);
+        return (SpratCallback){caller, jax->objects[index]};
+    const SpratCallbacks *own = user_data(frame, SPRAT_CALLBACKS_TYPE);
+    return own && index < own->count ? own->callbacks[index] : (SpratCallback){0};
 }
 
 /* ---- Staging ---- */
@@ -65,6 +57,7 @@ static Error *find_callback(const FfiCallFrame *frame, SpratCallback *out)
 typedef struct {
     const FfiCallFrame *frame;
     const DeviceCopies *copies;
+    bool in_place;
     void *stream;
     SpratArray *arrays;
     int count;
@@ -128,19 +121,26 @@ static Error *finish_copies(const Staging *staging, Error *error)
     return error;
 }
 
-static Error *fetch_arrays(const Staging *staging, int count)
+/* In place, a result may be an alias of an operand, and so have a value already. */
+static bool is_fetched(const Staging *staging, int index)
+{
+    return is_staged(staging, index) &&
+           (staging->in_place || index < staging->frame->operands.count);
+}
+
+static Error *fetch_arrays(const Staging *staging)
 {
     Error *error = NULL;
-    for (int i = 0; staging->copies && !error && i < count; i++) {
-        if (!is_staged(staging, i))
+    for (int i = 0; staging->copies && !error && i < staging->count; i++) {
+        if (!is_fetched(staging, i))
             continue;
         Image image = image_of(staging, i);
         error = staging->copies->to_host(staging->stream, image.at, buffer_at(staging, i)->data,
                                          image.size);
     }
     error = finish_copies(staging, error);
-    for (int i = 0; !error && i < count; i++) {
-        Image image = is_staged(staging, i) ? image_of(staging, i) : (Image){0};
+    for (int i = 0; !error && i < staging->count; i++) {
+        Image image = is_fetched(staging, i) ? image_of(staging, i) : (Image){0};
         if (image.is_packed)
             unpack_elements(image.element, staging->arrays[i].size, image.at,
                             staging->arrays[i].data);
@@ -173,18 +173,17 @@ static Error *find_stream(Staging *staging)
     return error;
 }
 
-static Error *stage_and_call(Staging *staging, SpratCallback callback, bool in_place)
+static Error *stage_and_call(Staging *staging, SpratCallback callback)
 {
     int operands = (int)staging->frame->operands.count;
     int results = (int)staging->frame->results.count;
     Error *error = find_stream(staging);
     while (!error && staging->count < operands + results)
         error = describe_array(staging);
-    /* In place, a result may be an alias of an operand, and so have a value already. */
     if (!error)
-        error = fetch_arrays(staging, in_place ? operands + results : operands);
+        error = fetch_arrays(staging);
     SpratCallbackCall call = {staging->arrays, staging->arrays + operands, operands, results,
-                              in_place};
+                              staging->in_place};
     if (!error)
         error = callback.function(callback.context, &call);
     if (!error)
@@ -211,17 +210,20 @@ Error *callback_execute(FfiCallFrame *frame, const DeviceCopies *copies, bool in
 {
     if (answer_metadata(frame))
         return NULL;
-    SpratCallback callback = {0};
-    Error *error = find_callback(frame, &callback);
+    uint64_t index = 0;
+    Error *error = read_index(&frame->attributes, &index);
     if (error)
         return error;
+    SpratCallback callback = find_callback(frame, index);
+    if (!callback.function)
+        return errorf(ERROR_NOT_FOUND, "the run was not given callback %" PRIu64, index);
 
     SpratArray few[ARRAYS_ON_STACK];
     size_t count = (size_t)(frame->operands.count + frame->results.count);
     SpratArray *arrays = count <= ARRAYS_ON_STACK ? few : malloc(count * sizeof *arrays);
     if (!arrays)
         return error_out_of_memory();
-    error = stage_and_call(&(Staging){frame, copies, .arrays = arrays}, callback, in_place);
+    error = stage_and_call(&(Staging){frame, copies, in_place, .arrays = arrays}, callback);
     if (arrays != few)
         free(arrays);
     return error;

@@ -18,7 +18,6 @@ from jax.experimental import checkify, io_callback
 from jax.experimental.buffer_callback import ExecutionStage, buffer_callback
 from jax.extend.core import Primitive
 from numpy.testing import assert_allclose, assert_array_equal
-
 from test_arrays import DTYPES, counting
 
 INT = jax.ShapeDtypeStruct((), jnp.int32)
