@@ -26,7 +26,7 @@
 #include "format/convention.h"
 #include "format/port.h"
 
-enum { FORMAT_VERSION = 2, WORD = 8 };
+enum { FORMAT_VERSION = 1, WORD = 8 };
 enum { SMALLEST_PORT = 5 * WORD, SMALLEST_STRING = 2 * WORD, SMALLEST_CALL_SITE = 9 * WORD };
 
 static const char magic[WORD] = {'S', 'P', 'R', 'A', 'T', 'E', 'X', 'E'};

@@ -3,10 +3,10 @@
 import re
 
 SCRIPT = """
-def scaled_sine(x):
-    return 2 * jax.numpy.sin(x)
-scaled_sine.__name__ = "two\\nlines"
-jax.jit(scaled_sine)(np.ones(1 << 20, np.float32))
+def scaled_exp(x):
+    return 2 * jax.numpy.exp(x)
+scaled_exp.__name__ = "two\\nlines"
+jax.jit(scaled_exp)(np.ones(1 << 20, np.float32))
 """
 
 
