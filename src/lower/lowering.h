@@ -162,6 +162,7 @@ void lower_reduction(Lowering *l, const Op *op, Index index, KValue *results);
 void lower_put(Lowering *l, const Step *step);
 void lower_scan(Lowering *l, const Step *step);
 void lower_sort(Lowering *l, const Step *step);
+void lower_order(Lowering *l, const Step *step);
 void lower_matmul(Lowering *l, const Step *step);
 
 /* ---- combine.c ---- */

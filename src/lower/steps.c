@@ -16,15 +16,11 @@ static void lower_scalars(Lowering *l, const Step *step)
 static void lower_own(Lowering *l, const Step *step)
 {
     static void (*const lowerings[OP_COUNT])(Lowering *, const Step *) = {
-        [OP_PUT] = lower_put,
-        [OP_SCAN] = lower_scan,
-        [OP_SORT] = lower_sort,
-        [OP_MATMUL] = lower_matmul,
-        [OP_WHILE] = lower_control,
-        [OP_FOR] = lower_control,
-        [OP_CASE] = lower_control,
-        [OP_CALL] = lower_call,
-        [OP_CUSTOM_CALL] = lower_custom_call,
+        [OP_PUT] = lower_put,       [OP_SCAN] = lower_scan,
+        [OP_SORT] = lower_sort,     [OP_ORDER] = lower_order,
+        [OP_MATMUL] = lower_matmul, [OP_WHILE] = lower_control,
+        [OP_FOR] = lower_control,   [OP_CASE] = lower_control,
+        [OP_CALL] = lower_call,     [OP_CUSTOM_CALL] = lower_custom_call,
     };
     lowerings[step->op->code](l, step);
 }

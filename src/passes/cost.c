@@ -29,6 +29,8 @@ static double flops_of(const Op *op)
         return (double)op->operands[0]->type.count * (op->operand_count - op->result_count);
     case OP_SCAN:
         return op->region_count ? 0 : results;
+    case OP_ORDER:
+        return (double)op->operands[0]->type.count;
     default:
         return op_is(op, OP_ELEMENTWISE) && !is_transcendental(op) ? results : 0;
     }
@@ -79,7 +81,7 @@ static double bytes_of(const Plan *plan, const Step *step)
         visited = op->operands[op->result_count]->type.count;
     else if (op->code == OP_MATMUL)
         visited = INT64_MAX;
-    else if (op->code == OP_FOLD || op->code == OP_REDUCE)
+    else if (op->code == OP_FOLD || op->code == OP_REDUCE || op->code == OP_ORDER)
         visited = op->operands[0]->type.count;
     else
         visited = MAX(visited, step->span / element_bytes(op->results[0].type.element));

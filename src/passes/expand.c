@@ -8,6 +8,7 @@ typedef struct {
     Rewriter rewriter;
     const Target *target;
     const int *uses;
+    const int64_t *sorted_prefixes;
 } Expander;
 
 Value *expand_number(Builder *builder, ElementType element, int number)
@@ -221,6 +222,8 @@ static void expand_op(Rewriter *rewriter, const Op *op)
     Value *value = expand_to_value((Expander *)rewriter, op);
     if (value)
         bind_value(rewriter, &op->results[0], value);
+    else if (op->code == OP_SORT)
+        expand_sort(rewriter, op, ((Expander *)rewriter)->sorted_prefixes);
     else if (rules[op->code])
         rules[op->code](rewriter, op);
     else
@@ -334,6 +337,7 @@ Module *expand(Arena *arena, const Module *module, const Target *target)
     for (int i = 0; i < module->functions.count; i++) {
         const Function *old = module->functions.at[i];
         expander.uses = count_uses(arena, old);
+        expander.sorted_prefixes = find_sorted_prefixes(arena, old);
         if (i == module->functions.count - 1) {
             module_add(arena, result, expand_entry(&expander.rewriter, arena, old));
         } else {

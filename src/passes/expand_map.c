@@ -7,7 +7,7 @@ typedef struct {
     int count;
 } Values;
 
-static bool is_elementwise(const Block *region)
+bool is_elementwise_region(const Block *region)
 {
     for (int i = 0; i < region->ops.count; i++) {
         const Op *op = region->ops.at[i];
@@ -47,7 +47,7 @@ static Value *map_by_loop(Rewriter *rewriter, const Block *region, Values inputs
 /* Elementwise ops take arrays as they take scalars, so a region of them needs no loop. */
 static Value *map_region(Rewriter *rewriter, const Block *region, Values inputs, TensorType type)
 {
-    if (!is_elementwise(region))
+    if (!is_elementwise_region(region))
         return map_by_loop(rewriter, region, inputs, type);
     Value *result = apply_region(rewriter, region, inputs);
     return result->type.rank == type.rank ? result : expand_splat(&rewriter->builder, result, type);

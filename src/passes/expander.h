@@ -67,6 +67,9 @@ bool expand_lapack_call(Rewriter *rewriter, const Op *op);
 
 /* expand_map.c */
 
+/* Whether it has only elementwise ops on scalars, and constants. */
+bool is_elementwise_region(const Block *region);
+
 void expand_map(Rewriter *rewriter, const Op *op);
 void expand_select_and_scatter(Rewriter *rewriter, const Op *op);
 
@@ -74,6 +77,14 @@ void expand_select_and_scatter(Rewriter *rewriter, const Op *op);
 
 void expand_random_bits(Rewriter *rewriter, const Op *op);
 void expand_random(Rewriter *rewriter, const Op *op);
+
+/* expand_sort.c */
+
+/* How much of its lines each sort has to give, by its first result's id. NULL without sorts. */
+const int64_t *find_sorted_prefixes(Arena *arena, const Function *function);
+
+/* The new results may end where that prefix does. Only slices and pads read them then. */
+void expand_sort(Rewriter *rewriter, const Op *op, const int64_t *prefixes);
 
 /* expand_assertion.c */
 

@@ -239,7 +239,7 @@ static void store_in(Fuser *f, Value *value, Group *group)
 static bool owns_loops(const Op *op)
 {
     return op_is(op, OP_CONTROL) || op->code == OP_PUT || op->code == OP_SCAN ||
-           op->code == OP_SORT || op->code == OP_MATMUL;
+           op->code == OP_SORT || op->code == OP_ORDER || op->code == OP_MATMUL;
 }
 
 /* A small part of an array that is updated in place is read now, ahead of the update. */
@@ -360,7 +360,7 @@ static bool has_window(const Op *put)
 
 static void use_operands_of_own(Fuser *f, const Op *op, Group *group)
 {
-    bool opaque = op->code != OP_PUT || !has_window(op);
+    bool opaque = op->code == OP_PUT ? !has_window(op) : op->code != OP_ORDER;
     group->step->size = 1 + op->operand_count;
     for (int i = 0; i < op->operand_count; i++) {
         if (is_updated_operand(op, i))

@@ -137,6 +137,9 @@ typedef enum {
     X(SCAN,        "scan",        -1, -1, 0, infer_scan,        "dim combiner reverse") \
     /* Stable. The region takes two elements of each operand, and says if the first goes first. */ \
     X(SORT,        "sort",        -1, 1, 0, infer_sort,        "dim") \
+    /* (u32 or u64 keys): for each line along `dim`, the i32 places of its `count` least keys, \
+     * in the order that a stable sort gives them. */ \
+    X(ORDER,       "order",       1,  0, 0, infer_order,       "dim count") \
     /* f32 or f64 [batch, m, n] from lhs [batch, m, k], or [batch, k, m] if `lhs_transposed`, and \
      * rhs in column panels [batch, ceil(n / width), k, width], whose last may end in padding. */ \
     X(MATMUL,      "matmul",      2,  0, 0, infer_matmul,      "lhs_transposed") \
@@ -208,6 +211,7 @@ enum { VIEW_STRIDES, VIEW_OFFSET, START_STRIDES, START_LIMITS, PUT_DROP }; /* vi
 enum { OVERLAY_STARTS, OVERLAY_STEPS };
 enum { FOLD_DIMS, FOLD_COMBINER };
 enum { SCAN_DIM, SCAN_COMBINER, SCAN_REVERSE };
+enum { ORDER_DIM, ORDER_COUNT };
 enum { MATMUL_LHS_TRANSPOSED };
 enum { CUSTOM_CALL_HAS_EFFECTS };
 

@@ -209,6 +209,19 @@ void infer_sort(const Typing *t)
     typing_results_shaped(t, count, shape);
 }
 
+void infer_order(const Typing *t)
+{
+    TensorType keys = typing_operand(t, 0);
+    REQUIRE(t, keys.element == ELEMENT_U32 || keys.element == ELEMENT_U64,
+            "is not defined for elements of type %s", element_info[keys.element].name);
+    int64_t dim = require_number(t, ORDER_DIM, 0, keys.rank - 1);
+    REQUIRE(t, keys.dims[dim] <= INT32_MAX, "has lines too long for their places to fit i32");
+    int64_t dims[MAX_RANK];
+    for (int d = 0; d < keys.rank; d++)
+        dims[d] = d == dim ? require_number(t, ORDER_COUNT, 1, keys.dims[d]) : keys.dims[d];
+    typing_result(t, tensor_type(t->arena, ELEMENT_I32, keys.rank, dims));
+}
+
 void infer_matmul(const Typing *t)
 {
     TensorType lhs = typing_operand(t, 0), rhs = typing_operand(t, 1);

@@ -1,8 +1,9 @@
 /* Sorts: a bottom-up merge sort of each line, with the comparator inline and no branch on it.
  * It stays inside its buffers whatever the comparator answers. */
+#include "lower/cpu/sort.h"
+
 #include "base/numbers.h"
 #include "format/convention.h"
-#include "lower/cpu/lines.h"
 
 enum { MERGE_COST = 30 };
 
@@ -96,7 +97,7 @@ static KValue merge_passes(Lowering *l, const Sort *sort, KValue first, KValue s
     return swapped[0];
 }
 
-static KValue workspace(Lowering *l, int64_t bytes)
+KValue line_workspace(Lowering *l, int64_t bytes)
 {
     if (!k_in_kernel(l->k))
         return place_address(l, temporary(l, bytes));
@@ -109,7 +110,7 @@ static void sort_line(Lowering *l, const Sweep *sweep, Index start)
     KBuilder *k = l->k;
     const Sort *sort = sweep->context;
     const Op *op = sort->op;
-    KValue copy = workspace(l, 2 * sort->copy_size);
+    KValue copy = line_workspace(l, 2 * sort->copy_size);
 
     KValue at = k_begin_for(k, k_int(k, 0), k_int(k, sort->lines.length), 1, 0, NULL);
     Index position = line_position(l, &sort->lines, start, at);
