@@ -1,6 +1,7 @@
 # The tasks of development. Each sets up what it needs.
 #
 #   make demo    run the example on Sprat beside XLA
+#   make bench   time the programs in bench/ on Sprat beside XLA
 #   make build   build the library and the extension module that .venv imports
 #   make test    run the C tests under ASan and UBSan, then the Python tests
 #   make lint    check formatting, clang-tidy, ruff, mypy and the layers
@@ -22,11 +23,14 @@ MAKEFLAGS += --no-print-directory
 # $(call debian,TEST,PACKAGES) installs the packages unless the shell test passes.
 debian = $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update && $(SUDO) apt-get install -y $(2); }
 
-.PHONY: demo build test test-c test-python fuzz accuracy lint format wheel clean
+.PHONY: demo bench build test test-c test-python fuzz accuracy lint format wheel clean
 .PHONY: build-tools python-headers test-libraries lint-tools
 
 demo: build
 	$(BIN)/python examples/pendulums.py
+
+bench: build
+	$(BIN)/python bench/run.py $(BENCH_FLAGS)
 
 # .venv imports python/sprat in place, and the links there lead to the newest build.
 build: build-tools python-headers
@@ -56,7 +60,7 @@ lint: lint-tools test-libraries python-headers
 	$(BIN)/python tools/check_layers.py
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy python examples tools
+	$(BIN)/mypy python bench examples tools
 	@echo clang-tidy
 	@echo $(filter %.c,$(C_FILES)) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/lint
 
