@@ -5,6 +5,7 @@
 #include "passes/simplifier.h"
 
 enum { SMALL_TARGET = 16 }; /* so few elements live in registers, where nothing is in place */
+enum { MAX_SELECTED = 4 };  /* more selects cost as much as a trip through memory */
 
 /* A take or a put, on new values. */
 typedef struct {
@@ -233,6 +234,58 @@ static Value *put_as_overlay(Simplifier *simplifier, const Op *op, const Access 
     return emit_overlay(simplifier, target, patch, reach.low);
 }
 
+static Value *emit_ternary(Simplifier *simplifier, Opcode code, Value *a, Value *b, Value *c)
+{
+    OpSpec spec = {
+        .code = code, .operand_count = 3, .operands = (Value *[]){a, b, c}, .type = c->type};
+    return emit_elementwise(simplifier, &spec);
+}
+
+/* For each element of `shape`, whether its flat index is the scalar `index`. */
+static Value *emit_is_at(Simplifier *simplifier, TensorType shape, Value *index)
+{
+    static const int64_t zero = 0;
+    static const int64_t equal = DIRECTION_EQ;
+    Arena *arena = simplifier->rewriter.builder.arena;
+    OpSpec iota = {
+        .code = OP_IOTA,
+        .attr_count = 1,
+        .attrs = (Ints[]){one_int(&zero)},
+        .type = tensor_type(arena, index->type.element, 1, &shape.count),
+    };
+    Value *places = emit_reshape(simplifier, emit_op(simplifier, &iota)->results, shape);
+    OpSpec compare = {
+        .code = OP_COMPARE,
+        .operand_count = 2,
+        .operands = (Value *[]){places, index},
+        .attr_count = 2,
+        .attrs = (Ints[]){one_int(&equal), one_int(&zero)},
+        .type = with_element(shape, ELEMENT_BOOL),
+    };
+    return emit_elementwise(simplifier, &compare);
+}
+
+/* A put of one element, anywhere in a small target, as a select, which keeps the target in
+ * registers. Else NULL. */
+static Value *put_as_select(Simplifier *simplifier, const Op *op, const Access *put)
+{
+    Value *target = put->operands[0];
+    Value *update = put->operands[1];
+    int64_t last = target->type.count - 1;
+    if (op->result_count > 1 || op->region_count > 0 || put->start_count != 1 ||
+        update->type.count != 1 || last >= MAX_SELECTED || put->start_strides[0] != 1 ||
+        put->start_limits[0] != last || element_info[put->operands[2]->type.element].bits < 8)
+        return NULL;
+    ElementType element = put->operands[2]->type.element;
+    Value *start = emit_reshape(simplifier, put->operands[2], scalar_type(element));
+    if (!put->drop)
+        start = emit_ternary(simplifier, OP_CLAMP, emit_integer(simplifier, element, 0), start,
+                             emit_integer(simplifier, element, last));
+    Value *is_start = emit_is_at(simplifier, target->type, start);
+    update = emit_reshape(simplifier, update, scalar_type(update->type.element));
+    return emit_ternary(simplifier, OP_SELECT, is_start, update, target);
+}
+
 void simplify_put(Simplifier *simplifier, const Op *op)
 {
     Access put;
@@ -243,9 +296,10 @@ void simplify_put(Simplifier *simplifier, const Op *op)
         return;
     }
     bool fixed = put.start_count == 0 && op->result_count == 1;
-    Value *overlay = fixed ? put_as_overlay(simplifier, op, &put) : NULL;
-    if (overlay)
-        bind_value(&simplifier->rewriter, op->results, overlay);
+    Value *value =
+        fixed ? put_as_overlay(simplifier, op, &put) : put_as_select(simplifier, op, &put);
+    if (value)
+        bind_value(&simplifier->rewriter, op->results, value);
     else
         bind_access(simplifier, op, &put);
 }

@@ -222,3 +222,34 @@ def test_a_call_with_other_attributes_gets_the_handlers_error(options):
     )
     with pytest.raises(jax.errors.JaxRuntimeError, match=r"(?i)attribute|operand"):
         jax.block_until_ready(call(a, **options))
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (4, 3), (3, 4), (8, 8), (20, 4, 4)])
+def test_permutation_from_the_pivots(shape):
+    a = normal(shape, np.float64)
+    _, _, permutation = run(jax.lax.linalg.lu, a)
+    assert_array_equal(permutation, np.argsort(scipy.linalg.lu(a, p_indices=True)[0]))
+
+
+@pytest.mark.parametrize("index_type", [np.int8, np.int32, np.uint64])
+@pytest.mark.parametrize("shape", [(1,), (3,), (1, 4), (4, 1), (5,)])
+def test_one_element_goes_into_a_small_array(shape, index_type):
+    """Pivots become a permutation by such updates."""
+    x = normal(shape)
+    axis = int(np.argmax(shape))
+
+    @jax.jit
+    def updated(x, i):
+        dropping = x.at[(slice(None),) * axis + (i,)].set(
+            7, mode="drop", wrap_negative_indices=False
+        )
+        patch = jnp.full((1,) * x.ndim, 7, x.dtype)
+        return dropping, jax.lax.dynamic_update_slice_in_dim(
+            x, patch, i, axis, allow_negative_indices=False
+        )
+
+    places = np.arange(x.size).reshape(shape)
+    for i in np.array([-3, 0, 1, 2, 3, 4, 100]).astype(index_type):
+        dropping, clamping = updated(x, i)
+        assert_array_equal(dropping, np.where(places == i, 7, x))
+        assert_array_equal(clamping, np.where(places == min(max(i, 0), x.size - 1), 7, x))
