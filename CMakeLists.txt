@@ -39,7 +39,13 @@ file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS src/base/*.c src/format/*.c 
 file(GLOB_RECURSE other_sources CONFIGURE_DEPENDS src/*.c)
 list(REMOVE_ITEM other_sources ${runtime_sources})
 add_library(runtime_objects OBJECT ${runtime_sources})
-add_library(other_objects OBJECT ${other_sources})
+# JAX's persistent cache must not serve one build's code to another.
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS src/*.h)
+add_custom_command(OUTPUT build_id.c
+                   COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}/src -DOUTPUT=build_id.c
+                           -P ${PROJECT_SOURCE_DIR}/cmake/build_id.cmake
+                   DEPENDS ${runtime_sources} ${other_sources} ${headers} VERBATIM)
+add_library(other_objects OBJECT ${other_sources} build_id.c)
 set_source_files_properties(src/pjrt/topology.c PROPERTIES
                             COMPILE_DEFINITIONS SPRAT_VERSION="${PROJECT_VERSION}")
 

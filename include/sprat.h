@@ -15,7 +15,8 @@ extern "C" {
 /* A function that can fail returns NULL, or an error that the caller must free. */
 typedef struct SpratError SpratError;
 
-/* For a callback to return. It copies the message, and is never NULL. */
+/* For a callback to return. It copies the message, and is never NULL. A code that is not from
+ * 1 to 16 becomes 2, which is unknown. */
 SPRAT_API SpratError *sprat_error_create(int code, const char *message);
 
 /* A canonical status code, as in XLA's FFI: 3 is an invalid argument and 5 is not found. */

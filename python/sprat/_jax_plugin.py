@@ -8,6 +8,8 @@ import atexit
 import functools
 import os
 import re
+import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +78,7 @@ def _register() -> None:
     )
     xla_bridge._alias_to_platforms[_NAME] = ["cpu"]
     _mend_dlpack_copies()
+    _refuse_packed_exports()
     _connect_native_module()
 
 
@@ -88,8 +91,24 @@ def _connect_native_module() -> None:
     atexit.register(_native.hold_back_threads)
     # Each hook gets what was registered before, and everything later. Types come first, because a
     # handler names the type of its state when it is registered.
-    xla_client.register_custom_type_handler("cpu", _register_type)
-    xla_client.register_custom_call_handler("cpu", _register_handler)
+    _install_hook(xla_client.register_custom_type_handler, _register_type)
+    _install_hook(xla_client.register_custom_call_handler, _register_handler)
+
+
+def _install_hook(install: Callable[..., None], register: Callable[..., None]) -> None:
+    """A refusal among the earlier registrations is only a warning, or the rest would be lost."""
+    catching_up = True
+
+    def hook(*arguments: Any) -> None:
+        try:
+            register(*arguments)
+        except (RuntimeError, TypeError) as error:
+            if not catching_up:
+                raise
+            warnings.warn(f"Sprat cannot use {arguments[0]!r}: {error}", stacklevel=1)
+
+    install("cpu", hook)
+    catching_up = False
 
 
 def _register_type(name: str, capsules: dict[str, object]) -> None:
@@ -133,3 +152,15 @@ def _mend_dlpack_copies() -> None:
         return original(tensor, device, stream, copy, *rest)
 
     _jax.dlpack_managed_tensor_to_buffer = to_buffer
+
+
+def _refuse_packed_exports() -> None:
+    """DLPack packs 4-bit floats, but Sprat gives each a byte."""
+    original = _jax.buffer_to_dlpack_managed_tensor
+
+    def to_tensor(buffer: Any, *rest: Any, **keywords: Any) -> Any:
+        if buffer.dtype == jax.numpy.float4_e2m1fn and any(map(_is_sprat, buffer.devices())):
+            raise BufferError("Sprat cannot export float4_e2m1fn through DLPack")
+        return original(buffer, *rest, **keywords)
+
+    _jax.buffer_to_dlpack_managed_tensor = to_tensor

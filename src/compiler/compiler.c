@@ -108,8 +108,8 @@ static void run_pipeline(Arena *arena, void *context)
     advance(job, "expand", expand(arena, job->module, target));
     advance(job, "simplify", simplify(arena, job->module));
     advance(job, "layout", choose_layouts(arena, job->module));
-    if (options->fuse_multiply_add)
-        advance(job, "contract", contract_multiply_adds(arena, job->module));
+    advance(job, "contract",
+            contract_multiply_adds(arena, job->module, options->fuse_multiply_add));
 
     Plan **plans = fuse_functions(job);
     refine(job, "schedule", plans, schedule);

@@ -220,6 +220,17 @@ bool is_constant_one(const Value *value)
         [ELEMENT_C64] = 0x3f800000,
         [ELEMENT_F64] = 0x3ff0000000000000,
         [ELEMENT_C128] = 0x3ff0000000000000,
+        [ELEMENT_F4E2M1FN] = 0x2,
+        [ELEMENT_F6E2M3FN] = 0x8,
+        [ELEMENT_F6E3M2FN] = 0xc,
+        [ELEMENT_F8E3M4] = 0x30,
+        [ELEMENT_F8E4M3] = 0x38,
+        [ELEMENT_F8E4M3FN] = 0x38,
+        [ELEMENT_F8E4M3FNUZ] = 0x40,
+        [ELEMENT_F8E4M3B11FNUZ] = 0x58,
+        [ELEMENT_F8E5M2] = 0x3c,
+        [ELEMENT_F8E5M2FNUZ] = 0x40,
+        [ELEMENT_F8E8M0FNU] = 0x7f,
     };
     uint64_t one = is_discrete(value->type.element) ? 1 : float_ones[value->type.element];
     return one != 0 && has_bits(value, one);

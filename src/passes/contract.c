@@ -1,10 +1,12 @@
-/* Fuses multiplies into the adds and subtracts that are their only users. */
+/* Fuses multiplies into the adds and subtracts that are their only users. This is the last
+ * rewrite, so barriers have done their job, and go. */
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
 typedef struct {
     Rewriter rewriter;
     const int *uses;
+    bool fuses;
 } Contractor;
 
 /* The multiply that gives operand `side` of `sum`, if it may be fused. */
@@ -35,7 +37,11 @@ static Value *build_fused(Rewriter *rewriter, const Op *sum, const Op *multiply,
 
 static void contract_op(Rewriter *rewriter, const Op *op)
 {
-    if (op->code == OP_ADD || op->code == OP_SUBTRACT) {
+    if (op->code == OP_BARRIER) {
+        bind_value(rewriter, op->results, mapped(rewriter, op->operands[0]));
+        return;
+    }
+    if (((Contractor *)rewriter)->fuses && (op->code == OP_ADD || op->code == OP_SUBTRACT)) {
         ElementType element = op->results[0].type.element;
         for (int side = 0; side < 2 && (element == ELEMENT_F32 || element == ELEMENT_F64); side++) {
             const Op *multiply = fusable_multiply((Contractor *)rewriter, op, side);
@@ -48,10 +54,11 @@ static void contract_op(Rewriter *rewriter, const Op *op)
     copy_op(rewriter, op);
 }
 
-Module *contract_multiply_adds(Arena *arena, const Module *module)
+Module *contract_multiply_adds(Arena *arena, const Module *module, bool fuses)
 {
     Module *result = empty_module_like(arena, module);
-    Contractor contractor = {.rewriter = {.module = result, .rewrite_op = contract_op}};
+    Contractor contractor = {.rewriter = {.module = result, .rewrite_op = contract_op},
+                             .fuses = fuses};
     for (int i = 0; i < module->functions.count; i++) {
         const Function *old = module->functions.at[i];
         contractor.uses = count_uses(arena, old);

@@ -84,8 +84,8 @@ static Block *thread_region(Threader *t, const Op *op, int index)
             test = build_binary(builder, OP_AND, test, t->order);
         set_yields(builder, region, 1, &test);
     } else {
-        /* With effects only in its test, a loop would seem to leave the order unchanged. */
-        if (op->code == OP_WHILE && !t->order->op)
+        /* With effects in its test, a loop must not seem to leave the order unchanged. */
+        if (op->code == OP_WHILE && block_has_effects(t, op->regions[0]))
             t->order = build_unary(builder, OP_STORE, t->order);
         yield_with_order(t, old);
     }

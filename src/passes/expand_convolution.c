@@ -341,8 +341,9 @@ Value *expand_convolution(Rewriter *rewriter, const Op *op, const Target *target
 
     ElementType element = accumulation_element(type.element);
     Convolution c = {0};
-    c.input = padded_input(builder, op, mapped(rewriter, op->operands[0]));
-    c.input = build_convert(builder, c.input, element);
+    /* It is widened before it is padded, since not every type has a zero. */
+    c.input = build_convert(builder, mapped(rewriter, op->operands[0]), element);
+    c.input = padded_input(builder, op, c.input);
     c.kernel = build_convert(builder, mapped(rewriter, op->operands[1]), element);
     find_axes(&c, op);
 

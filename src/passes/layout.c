@@ -41,6 +41,12 @@ static int64_t distinct_count(const Strided *pattern)
     return count;
 }
 
+/* A copy of overlapping windows would be larger than the array. */
+static bool overlaps(const Strided *pattern, const Value *source)
+{
+    return distinct_count(pattern) > source->type.count;
+}
+
 /* The same view of `source`, read from a copy in which `axis` is contiguous. */
 static Value *view_of_copy(Builder *builder, Value *source, const Strided *pattern, int axis)
 {
@@ -81,7 +87,8 @@ static void arrange_broadcast(Rewriter *rewriter, Value *old)
     Strided pattern;
     Value *source = source_of(mapped(rewriter, old), &pattern);
     int axis = scattered_axis(&pattern, SHORT_AXIS);
-    if (axis >= 0 && old->type.count / distinct_count(&pattern) >= MIN_REREADS)
+    if (axis >= 0 && !overlaps(&pattern, source) &&
+        old->type.count / distinct_count(&pattern) >= MIN_REREADS)
         bind_value(rewriter, old, view_of_copy(&rewriter->builder, source, &pattern, axis));
 }
 
@@ -91,7 +98,7 @@ static Value *arranged_input(Arranger *arranger, Value *input)
     Strided pattern;
     Value *source = source_of(input, &pattern);
     int axis = scattered_axis(&pattern, SHORT_FOLD);
-    if (axis < 0 || source->block->depth >= arranger->loop_depth)
+    if (axis < 0 || overlaps(&pattern, source) || source->block->depth >= arranger->loop_depth)
         return input;
     Builder *builder = &arranger->rewriter.builder;
     Block *block = builder->block;

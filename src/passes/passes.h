@@ -23,7 +23,8 @@ Module *simplify(Arena *arena, const Module *module);
 /* Transposes arrays that are read many times along an axis whose elements lie apart. */
 Module *choose_layouts(Arena *arena, const Module *module);
 
-/* Fuses each f32 or f64 multiply that has one user, an add or a subtract, into it. */
-Module *contract_multiply_adds(Arena *arena, const Module *module);
+/* Removes barriers. If `fuses`, it fuses each f32 or f64 multiply that has one user, an add or a
+ * subtract, into it. */
+Module *contract_multiply_adds(Arena *arena, const Module *module, bool fuses);
 
 #endif

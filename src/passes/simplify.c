@@ -58,6 +58,7 @@ static void simplify_op(Rewriter *rewriter, const Op *op)
     case OP_CASE:
         simplify_case(simplifier, op);
         break;
+    case OP_BARRIER:
     case OP_CALL:
     case OP_CUSTOM_CALL:
     case OP_UNDEFINED: /* sharing one would make its users copy it */

@@ -87,6 +87,9 @@ Error *pjrt_buffer_create_view(CreateViewCall *call)
     Error *error = port_from_pjrt(call->type, call->dims, call->layout, &port);
     if (error)
         return error;
+    if (element_info[port.element].bits < 8 && port.element != ELEMENT_BOOL)
+        return errorf(ERROR_UNIMPLEMENTED, "Sprat cannot view packed elements of type %s",
+                      element_info[port.element].name);
     Lender lender = {call->give_back ? call->give_back : keep_quiet, call->context};
     int parts = element_is(port.element, CLASS_COMPLEX) ? 2 : 1;
     Buffer *buffer = NULL;

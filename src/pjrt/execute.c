@@ -86,7 +86,7 @@ Error *pjrt_execute(ExecuteCall *call)
     Buffer **results = call->results[0];
     Error *error = program_run(executable->program, &given, results);
     /* Were the call to fail, jaxlib's exception would take the place of KeyboardInterrupt. */
-    bool interrupted = error && error_is_interrupt(error);
+    bool interrupted = error && call->events && error_is_interrupt(error);
     if (interrupted) {
         error_free(error);
         error = create_deleted_results(&parts->signature, results);

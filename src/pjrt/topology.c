@@ -39,11 +39,14 @@ static void add_device(PjrtClient *client, int id)
     }
 }
 
+extern const char build_id[]; /* from cmake/build_id.cmake */
+
 /* JAX's persistent cache has this text in its key, so it names all that changes the code. */
 static void describe_version(PjrtClient *client)
 {
-    snprintf(client->version, sizeof client->version, "sprat %s (%s%s%s%s%s)", SPRAT_VERSION,
-             client->client.target->name, setting_flush_denormals() ? "" : ", no flush_denormals",
+    snprintf(client->version, sizeof client->version, "sprat %s+%s (%s%s%s%s%s)", SPRAT_VERSION,
+             build_id, client->client.target->name,
+             setting_flush_denormals() ? "" : ", no flush_denormals",
              setting_fuse_multiply_add() ? "" : ", no fuse_multiply_add",
              setting_fuse_loops() ? "" : ", no fuse_loops",
              setting_vectorize() ? "" : ", no vectorize");

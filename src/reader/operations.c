@@ -16,6 +16,14 @@ static void forward_operands(Translation *t)
         add_result(t, t->operands.at[i]);
 }
 
+static void translate_barrier(Translation *t)
+{
+    for (int i = 0; i < t->operands.count; i++) {
+        Value *x = t->operands.at[i];
+        add_result(t, x->type.count > 0 ? build_unary(t->builder, OP_BARRIER, x) : x);
+    }
+}
+
 static void translate_constant(Translation *t)
 {
     TensorAttribute tensor = decode_tensor(t->decoder, op_property(t->header, FIRST_PROPERTY));
@@ -269,7 +277,7 @@ static const OpRow vhlo_rows[] = {
     {"multiply", V1, .code = OP_MULTIPLY},
     {"negate", V1, .code = OP_NEGATE},
     {"not", V1, .code = OP_NOT},
-    {"optimization_barrier", V1, NO_OPCODE, .translate = forward_operands},
+    {"optimization_barrier", V1, NO_OPCODE, .translate = translate_barrier},
     {"or", V1, .code = OP_OR},
     {"pad", V1, OP_PAD, PROPERTIES(1, 0, 2)},
     {"partition_id", V1, NO_OPCODE, .translate = translate_device_id},

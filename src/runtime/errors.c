@@ -4,7 +4,9 @@
 
 SpratError *sprat_error_create(int code, const char *message)
 {
-    return errorf((ErrorCode)code, "%s", message);
+    enum { UNKNOWN = 2, LAST_CODE = 16 };
+    return errorf((ErrorCode)(code >= 1 && code <= LAST_CODE ? code : UNKNOWN), "%s",
+                  message ? message : "");
 }
 
 int sprat_error_code(const SpratError *error)

@@ -114,6 +114,8 @@ typedef enum {
     X(VIEW,        "view",        1,  0, 0, infer_view,        "strides offset") \
     /* The operand, laid out in memory of its own: it is never fused into a consumer. */ \
     X(STORE,       "store",       1,  0, 0, infer_store,       "") \
+    /* The operand, which no pass looks through. `contract` removes it. */ \
+    X(BARRIER,     "barrier",     1,  0, 0, infer_store,       "") \
     X(CONCATENATE, "concatenate", -1, 0, 0, infer_concatenate, "dim") \
     /* (base, patch): base, but result[starts + j * steps] = patch[j]. The patch lies inside. */ \
     X(OVERLAY,     "overlay",     2,  0, 0, infer_overlay,     "starts steps") \

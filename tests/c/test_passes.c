@@ -196,7 +196,7 @@ static Value *const *optimise(int count, Value *const *yields)
     advance(inline_calls(arena, module));
     advance(expand(arena, module, &target));
     advance(simplify(arena, module));
-    advance(contract_multiply_adds(arena, module));
+    advance(contract_multiply_adds(arena, module, true));
     return entry()->yields;
 }
 

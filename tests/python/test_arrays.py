@@ -167,3 +167,8 @@ def test_a_donated_array_cannot_be_passed_twice():
     with pytest.raises(jax.errors.JaxRuntimeError, match="same buffer"):
         add_in_place(x, x)
     assert_array_equal(x, counting(100))
+
+
+def test_dlpack_refuses_elements_that_it_would_pack():
+    with pytest.raises(BufferError, match="float4_e2m1fn"):
+        jnp.zeros(8, jnp.float4_e2m1fn).__dlpack__()

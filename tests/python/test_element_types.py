@@ -84,3 +84,19 @@ def test_complex_functions_match_numpy(name):
     z = np.random.default_rng(1).uniform(-3, 3, 2 * 101).astype(np.float32).view(np.complex64)
     want = getattr(np, name)(z.astype(np.complex128))
     assert_allclose(getattr(jnp, name)(z), want, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "suffix", ["e3m4", "e4m3", "e4m3fn", "e4m3fnuz", "e4m3b11fnuz", "e5m2", "e5m2fnuz", "e8m0fnu"]
+)
+def test_a_running_product_of_narrow_floats_is_a_scan(suffix):
+    x = np.tile([2, 0.5], 500).astype(getattr(jnp, f"float8_{suffix}"))
+    compiled = jax.jit(lax.cumprod).lower(x).compile()
+    assert compiled.cost_analysis()["flops"] < 10 * x.size
+    assert np.asarray(compiled(x)).astype(float).tolist() == [2, 1] * 500
+
+
+def test_a_convolution_pads_a_type_without_zero_with_zeros():
+    x, kernel = (np.ones((1, 1, n), jnp.float8_e8m0fnu) for n in (4, 3))
+    result = lax.conv(x, kernel, (1,), "SAME", preferred_element_type=np.float32)
+    assert result.ravel().tolist() == [2, 3, 3, 2]

@@ -186,3 +186,27 @@ def test_a_running_reduction_with_its_own_body_takes_linear_work(axis, reverse):
 def test_transposes_in_blocks(shape):
     x = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
     assert_array_equal(jax.jit(lambda x: x.T + 1)(x), x.T + 1)
+
+
+def test_a_checkpoint_trades_memory_for_work():
+    def block(x):
+        for _ in range(6):
+            x = jnp.tanh(x @ np.eye(64, dtype=np.float32))
+        return x
+
+    def scratch(block):
+        gradient = jax.grad(lambda x: block(block(block(block(block(block(x)))))).sum())
+        return memory_of(gradient, LARGE.reshape(-1, 64)).temp_size_in_bytes
+
+    assert scratch(jax.checkpoint(block)) < scratch(block) / 2
+
+
+def test_a_barrier_keeps_a_multiply_from_an_add():
+    x = np.float32(1 + 2**-12)
+    assert jax.jit(lambda x: lax.optimization_barrier(x * x) - 1)(x) == x * x - np.float32(1)
+
+
+def test_overlapping_patches_are_not_copied_out():
+    image, kernel = np.ones((1, 1, 256, 256), np.int32), np.ones((16, 1, 64, 3), np.int32)
+    memory = memory_of(lambda x, k: lax.conv(x, k, (1, 1), "VALID"), image, kernel)
+    assert memory.temp_size_in_bytes < 16 * image.nbytes
