@@ -27,7 +27,7 @@ def stiff_solver() -> Program:
         return y + dt * jnp.linalg.solve(matrix, rate(y)), None
 
     steps = np.geomspace(1e-6, 0.1, 2000, dtype=np.float32)
-    return lambda y, steps: lax.scan(step, y, steps)[0], (np.float32([1, 0, 0]), steps)
+    return lambda y, steps: lax.scan(step, y, steps)[0], (np.array([1, 0, 0], np.float32), steps)
 
 
 def langevin_sampler() -> Program:

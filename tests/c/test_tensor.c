@@ -26,7 +26,7 @@ typedef struct {
     {                                                      \
         OP_##code, operands, attrs, .outcome = __VA_ARGS__ \
     }
-#define MOST "72057594037927936" /* MAX_ELEMENTS */
+#define MOST "72057594037927936"  /* MAX_ELEMENTS */
 #define CONV "0,1,2;0,1,2;0,1,2;" /* the layouts */
 #define PICKS "i8 i8 > bool;"
 #define ADDS "f32 f32 > f32;"

@@ -23,7 +23,10 @@ typedef struct {
 } FfiHead;
 
 #define FFI_SIZE(Type, last) (offsetof(Type, last) + sizeof(__typeof__(((Type *)0)->last)))
-#define FFI_HEAD(Type, last) {FFI_SIZE(Type, last), NULL}
+#define FFI_HEAD(Type, last)       \
+    {                              \
+        FFI_SIZE(Type, last), NULL \
+    }
 
 /* The host defines these three. An error's code is a canonical status code. */
 typedef struct SpratError FfiError;
