@@ -8,6 +8,7 @@
 enum {
     MIN_ROWS = 4,           /* of a matrix product that is worth register tiles */
     MIN_WORK = 2048,        /* likewise, in multiplications */
+    MIN_COMPLEX_SIDE = 16,  /* of one that is worth parting into real and imaginary matrices */
     PANEL_VECTORS = 2,      /* the width of a panel of the rhs */
     UNPACKED_BYTES = 32768, /* a matrix that stays in the nearest cache needs no packing */
     UNPACKED_ROWS = 16,     /* nor does one that so few rows are multiplied by */
@@ -217,9 +218,8 @@ static bool better_exchanged(const Factor *first, const Factor *second, const Ta
     return copy_cost(second, first, target) + reading_result < copy_cost(first, second, target);
 }
 
-/* The elements of [batch..., first free..., second free...], in some shape. */
-static Value *build_product(Builder *builder, const Factor *first, const Factor *second,
-                            const Target *target)
+static Value *build_plain_product(Builder *builder, const Factor *first, const Factor *second,
+                                  const Target *target)
 {
     if (!better_exchanged(first, second, target))
         return suits_matmul(first, second, target) ? build_matmul(builder, first, second, target)
@@ -232,6 +232,41 @@ static Value *build_product(Builder *builder, const Factor *first, const Factor 
     strided_append(&transposed, m, 1);
     strided_append(&transposed, n, m);
     return build_strided_view(builder, build_matmul(builder, second, first, target), &transposed);
+}
+
+static Factor part_of(Builder *builder, const Factor *factor, Opcode part)
+{
+    Factor result = *factor;
+    result.source = build_unary(builder, part, factor->source);
+    return result;
+}
+
+/* Four real products, each of which can use register tiles. NULL if they would be too small. */
+static Value *build_complex_product(Builder *builder, const Factor *first, const Factor *second,
+                                    const Target *target)
+{
+    if (MIN(MIN(first->sizes[FREE], second->sizes[FREE]), first->sizes[CONTRACTING]) <
+        MIN_COMPLEX_SIDE)
+        return NULL;
+    Factor *parts = NEW_ARRAY(builder->arena, Factor, 4);
+    for (int i = 0; i < 4; i++)
+        parts[i] = part_of(builder, i < 2 ? first : second, i % 2 ? OP_IMAG : OP_REAL);
+    Value *products[2][2];
+    for (int a = 0; a < 2; a++)
+        for (int b = 0; b < 2; b++)
+            products[a][b] = build_plain_product(builder, &parts[a], &parts[2 + b], target);
+    Value *real = build_binary(builder, OP_SUBTRACT, products[0][0], products[1][1]);
+    Value *imaginary = build_binary(builder, OP_ADD, products[0][1], products[1][0]);
+    return build_binary(builder, OP_COMPLEX, real, imaginary);
+}
+
+/* The elements of [batch..., first free..., second free...], in some shape. */
+static Value *build_product(Builder *builder, const Factor *first, const Factor *second,
+                            const Target *target)
+{
+    bool is_complex = element_is(first->source->type.element, CLASS_COMPLEX);
+    Value *product = is_complex ? build_complex_product(builder, first, second, target) : NULL;
+    return product ? product : build_plain_product(builder, first, second, target);
 }
 
 Value *expand_product(Builder *builder, Value *a, Value *b, const Ints *roles, const Target *target)

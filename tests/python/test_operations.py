@@ -353,3 +353,12 @@ def test_layouts_of_arguments_and_results(order):
     laid_out = jax.jit(lambda x: x + 1, out_shardings=format_)(x)
     assert_array_equal(laid_out, x + 1)
     assert_array_equal(jax.jit(lambda x: x[1:] * 2, in_shardings=format_)(laid_out), x[1:] * 2 + 2)
+
+
+@pytest.mark.parametrize("spec", ["ij,jk->ik", "ji,kj->ik", "bij,bjk->bki"])
+def test_large_complex_products(spec):
+    rng, sizes = np.random.default_rng(0), {"b": 3, "i": 17, "j": 40, "k": 35}
+    shapes = [[sizes[name] for name in names] for names in spec.split("->")[0].split(",")]
+    a, b = (rng.integers(-9, 9, s) + 1j * rng.integers(-9, 9, s) for s in shapes)
+    result = jnp.einsum(spec, a.astype(np.complex64), b.astype(np.complex64))
+    np.testing.assert_array_equal(result, np.einsum(spec, a, b))
