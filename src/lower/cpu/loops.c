@@ -32,7 +32,7 @@ int best_vector_axis(const Lowering *l, const Space *space, const Probe *probe, 
     *cost = probe->scalar_work + LOOP_COST;
     for (int a = space->rank - 1; a >= 0 && l->vectorize; a--) {
         int64_t extent = space->axes[a].extent;
-        if (probe->scalar_only >> (first_axis + a) & 1 || extent < 3)
+        if (probe->scalar_only >> (first_axis + a) & 1 || extent < 3 || space->axes[a].unrolled)
             continue;
         double vectors = (double)ceil_div(extent, native_lanes(l, probe));
         double with = (probe->work + LOOP_COST) * vectors / (double)extent +
@@ -65,7 +65,7 @@ Shape shape_loops(const Lowering *l, const Space *space, const Probe *probe, int
         size *= ceil_div(shape.lanes, native_lanes(l, probe));
     }
     for (int a = space->rank - 1; a >= 0 && !probe->has_loop; a--) {
-        int64_t steps = steps_along(space, shape, a);
+        int64_t steps = space->axes[a].unrolled ? 1 : steps_along(space, shape, a);
         int64_t most = probe->constant_wanted >> a & 1 ? MAX_SSA_ELEMENTS : SHORT_AXIS;
         if (steps > most || size * steps > MAX_UNROLLED_SIZE)
             break;
@@ -113,7 +113,8 @@ static void emit_steps(const Loops *loops, int a, Index position, int64_t steps,
     KBuilder *k = l->k;
     int64_t stride = loops->space->axes[a].stride;
     bool parallel = a == 0 && loops->shape.grain > 0;
-    if (steps <= 1 || (!parallel && loops->shape.unrolled >> a & 1)) {
+    bool unrolled = loops->space->axes[a].unrolled || loops->shape.unrolled >> a & 1;
+    if (steps <= 1 || (!parallel && unrolled)) {
         for (int64_t step = 0; step < steps; step++)
             emit_axis(loops, a + 1, index_offset(position, step * width * stride));
         return;
@@ -195,10 +196,11 @@ static void block_transposition(Space *space, Shape *shape, const Probe *probe)
     if (probe->lane_work[outer] == 0 || axis.extent % TRANSPOSED_BLOCK ||
         space->axes[vector].extent < 4 * TRANSPOSED_BLOCK)
         return;
-    space->axes[outer] = (Axis){axis.extent / TRANSPOSED_BLOCK, axis.stride * TRANSPOSED_BLOCK};
+    space->axes[outer] =
+        (Axis){axis.extent / TRANSPOSED_BLOCK, axis.stride * TRANSPOSED_BLOCK, false};
     memmove(&space->axes[vector + 2], &space->axes[vector + 1],
             (space->rank++ - vector - 1) * sizeof(Axis));
-    space->axes[vector + 1] = (Axis){TRANSPOSED_BLOCK, axis.stride};
+    space->axes[vector + 1] = (Axis){TRANSPOSED_BLOCK, axis.stride, false};
     shape->unrolled = shape->unrolled >> (vector + 1) << (vector + 2);
 }
 

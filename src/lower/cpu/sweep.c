@@ -8,13 +8,15 @@
 /* Each piece repeats the body's code. This much of it, and more for a large step, is allowed. */
 enum { CODE_BUDGET = 6000, CODE_BUDGET_PER_OP = 40 };
 
+enum { MAX_UNROLLED_STEPS = 4 };
+
 void space_add(Space *space, int64_t extent, int64_t stride)
 {
     Axis *last = &space->axes[MAX(space->rank - 1, 0)];
     if (space->rank > 0 && last->stride == extent * stride)
-        *last = (Axis){last->extent * extent, stride};
+        *last = (Axis){last->extent * extent, stride, false};
     else if (extent != 1)
-        space->axes[space->rank++] = (Axis){extent, stride};
+        space->axes[space->rank++] = (Axis){extent, stride, false};
 }
 
 int64_t space_count(const Space *space)
@@ -29,7 +31,7 @@ static void factor_axis(Space *space, int a, int64_t inner)
 {
     Axis axis = space->axes[a];
     memmove(&space->axes[a + 1], &space->axes[a], (space->rank++ - a) * sizeof(Axis));
-    space->axes[a] = (Axis){axis.extent / inner, axis.stride * inner};
+    space->axes[a] = (Axis){axis.extent / inner, axis.stride * inner, false};
     space->axes[a + 1].extent = inner;
 }
 
@@ -47,6 +49,42 @@ static AxisSet axis_set(int first, int count)
     return (((AxisSet)1 << count) - 1) << first;
 }
 
+static int64_t unrolled_steps(const Space *space)
+{
+    int64_t steps = 1;
+    for (int a = 0; a < space->rank; a++)
+        steps *= space->axes[a].unrolled ? space->axes[a].extent : 1;
+    return steps;
+}
+
+/* The position in one of the copies of the body that the unrolled axes make. */
+static Index probed_position(Lowering *l, const Space *space, int first_axis, int64_t copy)
+{
+    Index position = space->origin;
+    for (int a = 0; a < space->rank; a++) {
+        Axis axis = space->axes[a];
+        Index along = axis.unrolled ? index_constant(copy % axis.extent)
+                                    : index_axis(l->x, first_axis + a, axis.extent);
+        copy /= axis.unrolled ? axis.extent : 1;
+        position = index_add(l->x, position, along, axis.stride);
+    }
+    return position;
+}
+
+/* The costs become the mean of the copies', and the size their sum. */
+static void probe_copies(Lowering *l, const Sweep *sweep, const Space *space, int first_axis,
+                         Probe *probe)
+{
+    int64_t copies = unrolled_steps(space);
+    *probe = (Probe){.axis_count = first_axis + space->rank};
+    for (int64_t copy = 0; copy < copies; copy++)
+        sweep->probe(l, sweep, probe, probed_position(l, space, first_axis, copy));
+    probe->work /= (double)copies;
+    probe->scalar_work /= (double)copies;
+    for (int a = 0; a < probe->axis_count; a++)
+        probe->lane_work[a] /= (double)copies;
+}
+
 /* Returns the split that the body asks for, if any. */
 static Split probe_space(Lowering *l, const Sweep *sweep, const Space *space, int first_axis,
                          bool may_split, Probe *probe)
@@ -58,13 +96,7 @@ static Split probe_space(Lowering *l, const Sweep *sweep, const Space *space, in
     if (may_split && space->rank < MAX_SPACE_AXES && first_axis + space->rank < MAX_AXES)
         l->x->splittable |= axis_set(first_axis, space->rank);
 
-    *probe = (Probe){.axis_count = first_axis + space->rank};
-    Index position = space->origin;
-    for (int a = 0; a < space->rank; a++) {
-        Index axis = index_axis(l->x, first_axis + a, space->axes[a].extent);
-        position = index_add(l->x, position, axis, space->axes[a].stride);
-    }
-    sweep->probe(l, sweep, probe, position);
+    probe_copies(l, sweep, space, first_axis, probe);
 
     Split split = l->x->split;
     l->x->probing = outer.probing;
@@ -101,7 +133,13 @@ void run_sweep(Lowering *l, const Sweep *sweep, Space space)
     for (;;) {
         Probe probe;
         Split split = probe_space(l, sweep, &space, 0, budget > 0, &probe);
-        if (split.kind == SPLIT_RANGE && split.axis > 0 && sweep->in_order)
+        bool is_inner_range = split.kind == SPLIT_RANGE && split.axis > 0;
+        if (is_inner_range &&
+            space.axes[split.axis].extent <= MAX_UNROLLED_STEPS / unrolled_steps(&space)) {
+            space.axes[split.axis].unrolled = true;
+            continue;
+        }
+        if (is_inner_range && sweep->in_order)
             split = probe_space(l, sweep, &space, 0, false, &probe);
 
         if (split.kind == SPLIT_FACTOR) {

@@ -1,7 +1,8 @@
 /* Sweeps: loops over a space of positions, shaped to fit what the body does at each.
  *
  * A sweep starts as few loops as possible, often one. Its body is probed with the loops' variables
- * as unknowns. Where an index would need a division or a test, the space is split and probed again.
+ * as unknowns. Where an index would need a division or a test, the space is split and probed again;
+ * a short inner axis is unrolled instead, so that its pieces share the loops around them.
  * The last probe of each piece gives the costs by which its vector axis, its unrolling and its use
  * of threads are chosen. A probe only guides: the body is right in loops of any shape. */
 #ifndef SPRAT_LOWER_CPU_SWEEP_H
@@ -13,6 +14,7 @@ enum { MAX_SPACE_AXES = 30, NO_AXIS = -1 };
 
 typedef struct {
     int64_t extent, stride;
+    bool unrolled; /* the body is different at each of its few steps */
 } Axis;
 
 /* The positions origin + sum(i[a] * axes[a].stride), the first axis outermost. */
