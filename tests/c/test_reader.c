@@ -176,8 +176,8 @@ static void check_rare(const Module *module, const char *text)
 {
     assert_int_equal(module->signature.results[3].element, ELEMENT_TOKEN);
     assert_string_equal(text, "function @main(%0: bool, %1: f16[2,3], %2: f16) {\n"
-                              "  %3: f16[2,3] = abs %1\n"
-                              "  %4: f16[2,3] = barrier %3\n"
+                              "  %3: f16[2,3] = barrier %1\n"
+                              "  %4: f16[2,3] = abs %3\n"
                               "  %8: f32[2,3] = convert %4\n"
                               "  %9: f32 = convert %2\n"
                               "  %10: f32 = reduce %8, %9 dims=[0,1] (%5: f32, %6: f32) {\n"
