@@ -9,30 +9,11 @@
 
 #include <cmocka.h>
 
+#include "artifact.h"
 #include "base/numbers.h"
 #include "format/call_site.h"
 #include "reader/bytecode.h"
 #include "reader/reader.h"
-
-enum { MAX_ARTIFACT_SIZE = 1 << 14 };
-
-typedef struct {
-    uint8_t bytes[MAX_ARTIFACT_SIZE];
-    size_t size;
-} Artifact;
-
-static Artifact load(const char *name)
-{
-    char path[100];
-    snprintf(path, sizeof path, "tests/c/data/%s.mlirbc", name);
-    FILE *file = fopen(path, "rb");
-    assert_non_null(file);
-    Artifact artifact = {0};
-    artifact.size = fread(artifact.bytes, 1, sizeof artifact.bytes, file);
-    assert_true(feof(file));
-    fclose(file);
-    return artifact;
-}
 
 typedef void Check(const Module *module, const char *text);
 
@@ -259,7 +240,7 @@ static void programs_are_read(void **state)
 {
     (void)state;
     for (int i = 0; i < COUNT_OF(readable); i++) {
-        Artifact artifact = load(readable[i].name);
+        Artifact artifact = load_artifact(readable[i].name);
         Error *error = try_reading(&artifact, readable[i].check);
         if (error)
             fail_msg("%s: %s", readable[i].name, error->message);
@@ -281,7 +262,7 @@ static void refusals_say_what_and_where(void **state)
         {"too_deep", ERROR_RESOURCE_EXHAUSTED, "regions nest more than 256 deep"},
     };
     for (int i = 0; i < COUNT_OF(refusals); i++) {
-        Artifact artifact = load(refusals[i].name);
+        Artifact artifact = load_artifact(refusals[i].name);
         expect_refusal(&artifact, refusals[i].code, refusals[i].message);
     }
     expect_refusal(&(Artifact){"module {}", 9}, ERROR_INVALID_ARGUMENT, "not MLIR bytecode");
@@ -322,7 +303,7 @@ static void make_f32_quantized(Arena *arena, void *context)
 static void cyclic_locations_are_refused(void **state)
 {
     (void)state;
-    Artifact artifact = load("model");
+    Artifact artifact = load_artifact("model");
     assert_null(arena_run(make_locations_their_own_children, &artifact));
     expect_refusal(&artifact, ERROR_INVALID_ARGUMENT, "a location contains itself");
 }
@@ -330,7 +311,7 @@ static void cyclic_locations_are_refused(void **state)
 static void quantized_types_are_refused(void **state)
 {
     (void)state;
-    Artifact artifact = load("model");
+    Artifact artifact = load_artifact("model");
     assert_null(arena_run(make_f32_quantized, &artifact));
     expect_refusal(&artifact, ERROR_UNIMPLEMENTED, "quantized types are not supported");
 }
@@ -339,7 +320,7 @@ static void every_truncation_is_refused(void **state)
 {
     (void)state;
     for (int i = 0; i < COUNT_OF(readable); i++) {
-        Artifact artifact = load(readable[i].name);
+        Artifact artifact = load_artifact(readable[i].name);
         while (artifact.size-- > 0)
             expect_refusal(&artifact, ERROR_INVALID_ARGUMENT, "the program is");
     }
@@ -351,7 +332,7 @@ static void damaged_bytes_are_refused_or_verify(void **state)
     enum { TRIALS = 4000 };
     uint64_t seed = 1;
     for (int i = 0; i < COUNT_OF(readable); i++) {
-        const Artifact whole = load(readable[i].name);
+        const Artifact whole = load_artifact(readable[i].name);
         int refused = 0;
         for (int trial = 0; trial < TRIALS; trial++) {
             Artifact artifact = whole;

@@ -1,4 +1,4 @@
-"""Writes the artifacts that test_reader.c reads. Run it with JAX_PLATFORMS=cpu."""
+"""Writes the artifacts that the C tests read. Run it with JAX_PLATFORMS=cpu."""
 
 from pathlib import Path
 
@@ -59,7 +59,18 @@ def shapes(x, w, at):
     )
 
 
+def mixed(x, weights, rows):
+    """Something for every kind of step: products, a band, a swapping loop, and own loops."""
+    y = jax.nn.softmax(x.T @ weights)
+    y = lax.fori_loop(
+        0, rows[0], lambda _, y: jnp.roll(y, 1, 1) + jnp.pad(y[1:], ((0, 1), (0, 0))), y
+    )
+    y = lax.cond(rows[1] > 0, lambda: y.at[rows].add(1), lambda: jnp.cumsum(y, 1))
+    return jnp.sort(y), lax.top_k(y, 3), y.argmax(0), jnp.stack([y[rows], -y[rows]], -1)
+
+
 def traced_modules():
+    yield "mixed", jax.jit(mixed).lower(f32(70, 128), f32(70, 601), np.arange(5, dtype=np.int32))
     yield "loop", jax.jit(loop).lower(f32(3), i32())
     yield "shapes", jax.jit(shapes).lower(f32(4, 5), f32(5, 2, 4), i32(4))
 

@@ -1,0 +1,90 @@
+/* The whole pipeline, with every stage verified, for each target and setting. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "artifact.h"
+#include "base/numbers.h"
+#include "compiler/compiler.h"
+#include "expect_error.h"
+
+static const char *const programs[] = {"mixed",    "loop",     "shapes", "placed",
+                                       "model",    "rare",     "donors", "constants",
+                                       "spectrum", "composed", "factor"};
+
+static Error *count_stage(void *context, const char *program, const char *stage, const char *text)
+{
+    (void)program, (void)stage;
+    assert_true(strlen(text) > 0);
+    ++*(int *)context;
+    return NULL;
+}
+
+static CompileOptions options_for(const char *target, bool optimises)
+{
+    CompileOptions options = {NULL, true, optimises, optimises, optimises, .dump = NULL};
+    assert_null(target_find(target, &options.target));
+    return options;
+}
+
+static void check_program(const char *name, CompileOptions options)
+{
+    Artifact artifact = load_artifact(name);
+    Bytes bytes = {artifact.bytes, artifact.size};
+    Executable *plain = NULL;
+    Executable *verified = NULL;
+    int stages = 0;
+    assert_null(compile(bytes, &options, &plain));
+    options.dump = count_stage;
+    options.dump_context = &stages;
+    assert_null(compile(bytes, &options, &verified));
+
+    assert_int_equal(stages, 12);
+    assert_int_equal(executable_parts(plain)->features, options.target->features);
+    assert_int_equal(executable_bytes(plain).size, executable_bytes(verified).size);
+    assert_memory_equal(executable_bytes(plain).at, executable_bytes(verified).at,
+                        executable_bytes(plain).size);
+    executable_release(plain);
+    executable_release(verified);
+}
+
+static void every_stage_verifies_and_the_bytes_repeat(void **state)
+{
+    (void)state;
+    for (int i = 0; i < COUNT_OF(programs); i++) {
+        check_program(programs[i], options_for("x86-64-v3", true));
+        check_program(programs[i], options_for("x86-64-v3", false));
+        check_program(programs[i], options_for("x86-64-v4", true));
+    }
+}
+
+static Error *refuse_plan(void *context, const char *program, const char *stage, const char *text)
+{
+    (void)context, (void)program, (void)text;
+    return strcmp(stage, "plan") == 0 ? errorf(ERROR_DATA_LOSS, "the disk is full") : NULL;
+}
+
+static void a_failure_midway_is_returned_and_leaks_nothing(void **state)
+{
+    (void)state;
+    Artifact artifact = load_artifact("mixed");
+    CompileOptions options = options_for("x86-64-v3", true);
+    options.dump = refuse_plan;
+    Executable *executable = NULL;
+    expect_error(compile((Bytes){artifact.bytes, artifact.size}, &options, &executable),
+                 "the disk is full");
+    assert_null(executable);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_stage_verifies_and_the_bytes_repeat),
+        cmocka_unit_test(a_failure_midway_is_returned_and_leaks_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
