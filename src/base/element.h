@@ -75,4 +75,11 @@ static inline bool element_is_integer(ElementType type)
     return element_is(type, CLASS_SIGNED) || element_is(type, CLASS_UNSIGNED);
 }
 
+/* The type in which sums and products of `element` accumulate. */
+static inline ElementType accumulation_element(ElementType element)
+{
+    bool narrow = element_is(element, CLASS_FLOAT) && element_info[element].bits < 32;
+    return narrow ? ELEMENT_F32 : element;
+}
+
 #endif

@@ -23,7 +23,6 @@ typedef struct {
 
 KBuilder *k_builder(Arena *arena, const Target *target);
 Arena *k_arena(const KBuilder *k);
-const Target *k_target(const KBuilder *k);
 
 /* Removes dead code, dead carries and dead functions, and merges identical functions. */
 KModule *k_finish(KBuilder *k, int entry_function);

@@ -24,11 +24,6 @@ Arena *k_arena(const KBuilder *k)
     return k->arena;
 }
 
-const Target *k_target(const KBuilder *k)
-{
-    return k->target;
-}
-
 /* ---- Nodes ---- */
 
 KValue k_new_node(KBuilder *k, const KInst *inst, KScope *scope)

@@ -1,18 +1,6 @@
 /* The meaning of each known combiner. */
 #include "lower/lowering.h"
 
-static const Opcode combiner_ops[] = {
-    [COMBINE_ADD] = OP_ADD,         [COMBINE_MULTIPLY] = OP_MULTIPLY,
-    [COMBINE_MAXIMUM] = OP_MAXIMUM, [COMBINE_MINIMUM] = OP_MINIMUM,
-    [COMBINE_AND] = OP_AND,         [COMBINE_OR] = OP_OR,
-    [COMBINE_XOR] = OP_XOR,
-};
-
-ElementType accumulator_type(ElementType type)
-{
-    return element_is(type, CLASS_FLOAT) && element_info[type].bits < 32 ? ELEMENT_F32 : type;
-}
-
 KValue neutral_element(Lowering *l, Combiner combiner, ElementType type, KValue initial)
 {
     switch (combiner) {

@@ -167,8 +167,6 @@ void lower_matmul(Lowering *l, const Step *step);
 
 /* ---- combine.c ---- */
 
-/* Sums of narrow floats are kept in f32. */
-ElementType accumulator_type(ElementType type);
 /* What an accumulator starts as, if `initial` is combined elsewhere. */
 KValue neutral_element(Lowering *l, Combiner combiner, ElementType type, KValue initial);
 /* Folds `inputs` into `totals`. `types` are those of the totals. */

@@ -15,13 +15,6 @@ enum {
     LARGE_FOLD = 1 << 16, /* in elements; a smaller fold over columns is blocked as one over rows */
 };
 
-static const Opcode combiner_ops[] = {
-    [COMBINE_ADD] = OP_ADD,         [COMBINE_MULTIPLY] = OP_MULTIPLY,
-    [COMBINE_MAXIMUM] = OP_MAXIMUM, [COMBINE_MINIMUM] = OP_MINIMUM,
-    [COMBINE_AND] = OP_AND,         [COMBINE_OR] = OP_OR,
-    [COMBINE_XOR] = OP_XOR,         [COMBINE_DOT] = OP_ADD,
-};
-
 typedef struct {
     Combiner combiner;
     Value *inputs[2], *initials[2];
@@ -48,12 +41,6 @@ static bool is_idempotent(Combiner combiner)
 {
     return combiner != COMBINE_ADD && combiner != COMBINE_MULTIPLY && combiner != COMBINE_XOR &&
            combiner != COMBINE_DOT;
-}
-
-ElementType accumulation_element(ElementType element)
-{
-    bool narrow = element_is(element, CLASS_FLOAT) && element_info[element].bits < 32;
-    return narrow ? ELEMENT_F32 : element;
 }
 
 static Value *accumulated(Builder *builder, Value *x, Combiner combiner)

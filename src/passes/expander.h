@@ -31,9 +31,6 @@ void expand_scatter(Rewriter *rewriter, const Op *op);
 void expand_reduce(Rewriter *rewriter, const Op *op);
 void expand_reduce_window(Rewriter *rewriter, const Op *op);
 
-/* The type in which sums and products of `element` accumulate. */
-ElementType accumulation_element(ElementType element);
-
 /* The sum of a * b over their last `reduced_rank` dimensions. */
 Value *expand_sum_of_products(Builder *builder, Value *a, Value *b, int reduced_rank);
 

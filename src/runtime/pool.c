@@ -14,10 +14,10 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 #include <xmmintrin.h>
 
+#include "base/clock.h"
 #include "base/numbers.h"
 #include "base/settings.h"
 
@@ -52,13 +52,6 @@ static struct {
     _Atomic int32_t status;
     Worker workers[MAX_THREADS];
 } pool;
-
-static int64_t now_in_nanoseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
-}
 
 /* Whether the mailbox left `state` within the time that is worth spinning for. */
 static bool spin_while(const Worker *worker, MailboxState state)

@@ -8,6 +8,13 @@
 const OpInfo op_info[OP_COUNT] = {SPRAT_OPS(X)};
 #undef X
 
+const Opcode combiner_ops[COMBINE_DOT + 1] = {
+    [COMBINE_ADD] = OP_ADD,         [COMBINE_MULTIPLY] = OP_MULTIPLY,
+    [COMBINE_MAXIMUM] = OP_MAXIMUM, [COMBINE_MINIMUM] = OP_MINIMUM,
+    [COMBINE_AND] = OP_AND,         [COMBINE_OR] = OP_OR,
+    [COMBINE_XOR] = OP_XOR,         [COMBINE_DOT] = OP_ADD,
+};
+
 TensorType tensor_type(Arena *arena, ElementType element, int rank, const int64_t *dims)
 {
     if (rank == 0)

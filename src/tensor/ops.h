@@ -249,6 +249,9 @@ typedef enum {
     COMBINE_ARGMIN, /* and a tie goes to the lower index. */
 } Combiner;
 
+/* The op that joins two partial results. */
+extern const Opcode combiner_ops[COMBINE_DOT + 1];
+
 typedef struct {
     const char *name;
     int operand_count, region_count;

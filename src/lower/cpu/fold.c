@@ -32,7 +32,7 @@ static Reduction reduction_of(Lowering *l, const Op *op)
     }
     r.combiner = (Combiner)op_number(op, FOLD_COMBINER);
     for (int i = 0; i < op->result_count; i++)
-        r.types[i] = accumulator_type(op->results[i].type.element);
+        r.types[i] = accumulation_element(op->results[i].type.element);
     return r;
 }
 

@@ -113,7 +113,7 @@ void lower_scan(Lowering *l, const Step *step)
         .op = op,
         .region = step->region_count ? step->regions[0] : NULL,
         .lines = lines_along(op->results[0].type, op_number(op, SCAN_DIM)),
-        .type = accumulator_type(op->results[0].type.element),
+        .type = accumulation_element(op->results[0].type.element),
         .results = NEW_ARRAY(l->arena, Place, count),
         .totals = NEW_ARRAY(l->arena, KValue, count),
         .arguments = NEW_ARRAY(l->arena, KValue, 2 * (size_t)count),
