@@ -38,6 +38,7 @@ link_libraries(Threads::Threads m)
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS src/base/*.c src/format/*.c src/runtime/*.c)
 file(GLOB_RECURSE other_sources CONFIGURE_DEPENDS src/*.c)
 list(REMOVE_ITEM other_sources ${runtime_sources})
+list(FILTER other_sources EXCLUDE REGEX /src/cli/)
 add_library(runtime_objects OBJECT ${runtime_sources})
 # JAX's persistent cache must not serve one build's code to another.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS src/*.h)

@@ -1,4 +1,7 @@
-/* Sprat's C interface. Every function may be called from any thread. */
+/* Sprat's C interface. Every function may be called from any thread.
+ *
+ * libsprat_runtime has everything up to "Compiling", and libsprat has it all. A struct that the
+ * caller fills never changes. One that Sprat lends by pointer may gain fields at its end. */
 #ifndef SPRAT_H
 #define SPRAT_H
 
@@ -11,6 +14,11 @@ extern "C" {
 #endif
 
 #define SPRAT_API __attribute__((visibility("default")))
+
+/* As in "0.1.0". */
+SPRAT_API const char *sprat_version(void);
+
+/* Errors ------------------------------------------------------------------------------------- */
 
 /* A function that can fail returns NULL, or an error that the caller must free. */
 typedef struct SpratError SpratError;
@@ -27,6 +35,8 @@ SPRAT_API const char *sprat_error_message(const SpratError *error);
 
 /* Accepts NULL. */
 SPRAT_API void sprat_error_free(SpratError *error);
+
+/* Handlers and callbacks --------------------------------------------------------------------- */
 
 /* Any function, cast to this type. Its real type follows from the convention. */
 typedef void (*SpratFunction)(void);
@@ -94,6 +104,97 @@ typedef struct {
  * A program without Python passes NULL. */
 SPRAT_API SpratError *sprat_register_callbacks(SpratCallbackFunction call_object);
 
+/* Executables -------------------------------------------------------------------------------- */
+
+/* Compiled code as plain data. It can be inspected and saved on any machine, and cannot run. */
+typedef struct SpratExecutable SpratExecutable;
+
+/* These check and copy the bytes. An executable is code: take one only from a source you trust. */
+SPRAT_API SpratError *sprat_executable_deserialize(const void *data, size_t size,
+                                                   SpratExecutable **out);
+SPRAT_API SpratError *sprat_executable_read(const char *path, SpratExecutable **out);
+
+/* The bytes last as long as the executable. */
+SPRAT_API const void *sprat_executable_serialize(const SpratExecutable *executable, size_t *size);
+
+/* Replaces the file in one step: a reader finds the old one or the new one, whole. */
+SPRAT_API SpratError *sprat_executable_write(const SpratExecutable *executable, const char *path);
+
+/* Accepts NULL. What was loaded from the executable stays usable. */
+SPRAT_API void sprat_executable_free(SpratExecutable *executable);
+
+/* An argument or a result, as a whole array. */
+typedef struct {
+    const char *name; /* from the program; it may be empty */
+    SpratArray array; /* with no data */
+    /* How it is spread over the devices, as in HLO: "{replicated}" or "{devices=[2,1]0,1}". */
+    const char *sharding;
+} SpratPort;
+
+typedef struct {
+    const char *name, *target;
+    const char *fingerprint; /* 16 hexadecimal digits, which depend on every byte */
+    int device_count;
+    int argument_count, result_count;
+    const SpratPort *const *arguments, *const *results;
+    int handler_count;
+    const char *const *handlers; /* the targets of its custom calls, each once, in order of name */
+    int callback_count;          /* how many a load must pass */
+    /* The memory and the work of one run, on each device. */
+    size_t argument_bytes, result_bytes, aliased_bytes, scratch_bytes, code_bytes, constant_bytes;
+    double flops, transcendentals, bytes_accessed;
+} SpratDescription;
+
+/* Free the description before the executable. */
+SPRAT_API SpratError *sprat_executable_describe(const SpratExecutable *executable,
+                                                const SpratDescription **out);
+SPRAT_API void sprat_description_free(const SpratDescription *description);
+
+/* Copies the portable artifact from which the executable was compiled into `to`, if it fits in
+ * `capacity` bytes. Returns its size. */
+SPRAT_API size_t sprat_executable_program(const SpratExecutable *executable, void *to,
+                                          size_t capacity);
+
+/* Running ------------------------------------------------------------------------------------ */
+
+/* An executable that is ready to run here, on any number of threads at once. */
+typedef struct SpratLoadedExecutable SpratLoadedExecutable;
+
+/* Checks the CPU, maps the code and binds handlers by name. `callbacks` may be NULL if the program
+ * has none; the list is copied. */
+SPRAT_API SpratError *sprat_load(const SpratExecutable *executable, const SpratCallbacks *callbacks,
+                                 SpratLoadedExecutable **out);
+
+/* Accepts NULL. No run may be in progress. */
+SPRAT_API void sprat_unload(SpratLoadedExecutable *loaded);
+
+/* These last as long as `loaded`. */
+SPRAT_API const SpratExecutable *sprat_loaded_executable(const SpratLoadedExecutable *loaded);
+SPRAT_API const SpratDescription *sprat_loaded_description(const SpratLoadedExecutable *loaded);
+
+/* Reads the arguments and fills the results, which are whole arrays in the caller's memory, even
+ * for several devices. Each is checked against the signature. No result may overlap another array,
+ * except that one to which the program donates an argument may be that very argument.
+ *
+ * On one device, a run after the first allocates nothing, unless another is in progress. */
+SPRAT_API SpratError *sprat_run(SpratLoadedExecutable *loaded, const SpratArray *arguments,
+                                int argument_count, const SpratArray *results, int result_count);
+
+/* Results in memory of their own. */
+typedef struct {
+    const SpratArray *arrays;
+    int count;
+} SpratResults;
+
+/* As `sprat_run`, but it allocates the results, which outlive `loaded`. */
+SPRAT_API SpratError *sprat_call(SpratLoadedExecutable *loaded, const SpratArray *arguments,
+                                 int argument_count, SpratResults **out);
+
+/* Accepts NULL. */
+SPRAT_API void sprat_results_free(SpratResults *results);
+
+/* Interrupts --------------------------------------------------------------------------------- */
+
 /* Makes the calling thread the one whose runs `sprat_interrupt` cancels, in place of any other.
  * Until this is called there is none. */
 SPRAT_API void sprat_accept_interrupts(void);
@@ -110,6 +211,60 @@ SPRAT_API void sprat_interrupt(void);
  * pauses where it would have stopped, calls the function, and goes on unless it returns true. Each
  * run also does so at the first such point that it comes to. The function may run programs. */
 SPRAT_API void sprat_set_interrupt_check(bool (*should_cancel)(void));
+
+/* Settings ----------------------------------------------------------------------------------- */
+
+/* Compiling ---------------------------------------------------------------------------------- */
+
+/* A portable StableHLO artifact. If its shapes are symbolic, `arguments` gives them; their data is
+ * not read. Otherwise `arguments` may be NULL. */
+typedef struct {
+    const void *data;
+    size_t size;
+    const SpratArray *arguments;
+    int argument_count;
+} SpratProgram;
+
+/* The machine to compile for, which need not be this one. */
+typedef struct {
+    const char *target; /* such as "x86-64-v3"; NULL for the setting, or else this machine's */
+    int device_count;
+} SpratTopology;
+
+/* The name of target `index`, or NULL past the last. */
+SPRAT_API const char *sprat_target_name(int index);
+
+/* NULL if this machine can run code for the target, and otherwise the reason. */
+SPRAT_API SpratError *sprat_target_check(const char *target);
+
+typedef struct SpratClient SpratClient;
+
+/* A client that compiles for this machine and loads, for as many devices as a program asks. */
+SPRAT_API SpratError *sprat_client_create(SpratClient **out);
+
+/* A client that only compiles. It touches no device, and a request to load is an error. */
+SPRAT_API SpratError *sprat_compile_only_client_create(const SpratTopology *topology,
+                                                       SpratClient **out);
+
+/* Accepts NULL. What the client made stays usable. */
+SPRAT_API void sprat_client_free(SpratClient *client);
+
+/* It lasts as long as the client. */
+SPRAT_API const SpratTopology *sprat_client_topology(const SpratClient *client);
+
+SPRAT_API SpratError *sprat_client_compile(const SpratClient *client, const SpratProgram *program,
+                                           SpratExecutable **out);
+SPRAT_API SpratError *sprat_client_load(const SpratClient *client,
+                                        const SpratExecutable *executable,
+                                        const SpratCallbacks *callbacks,
+                                        SpratLoadedExecutable **out);
+SPRAT_API SpratError *sprat_client_compile_and_load(const SpratClient *client,
+                                                    const SpratProgram *program,
+                                                    const SpratCallbacks *callbacks,
+                                                    SpratLoadedExecutable **out);
+
+/* The executable's program as text, in Sprat's own notation. Release it with `free`. */
+SPRAT_API SpratError *sprat_executable_text(const SpratExecutable *executable, char **out);
 
 #ifdef __cplusplus
 }

@@ -22,6 +22,7 @@ MAY_USE: dict[str, list[str]] = {
     "runtime": ["format"],
     "client": ["compiler", "runtime"],
     "pjrt": ["client"],
+    "cli": ["client"],
 }
 
 
@@ -36,7 +37,7 @@ def faults(path: Path) -> Iterator[str]:
         return
     allowed = reachable(layer)
     if "runtime" in allowed:
-        allowed.add("sprat.h")
+        allowed.update(header.name for header in (SOURCE.parent / "include").iterdir())
     for number, line in enumerate(path.read_text().splitlines(), 1):
         if match := INCLUDE.match(line):
             parts = Path(match[1]).parts

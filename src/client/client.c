@@ -7,38 +7,56 @@
 #include "compiler/compiler.h"
 #include "runtime/machine.h"
 
-Error *client_init(Client *client)
+static Error *choose_target(const char *name, const Target **out)
 {
-    Error *error = settings_read_environment();
-    if (error)
-        return error;
-    const char *name = setting_target();
-    if (!name)
-        return machine_default_target(machine_features(), &client->target);
-    error = target_find(name, &client->target);
+    if (name)
+        return target_find(name, out);
+    if (!setting_target())
+        return machine_default_target(machine_features(), out);
+    Error *error = target_find(setting_target(), out);
     return error ? error_context(error, "the setting target (SPRAT_TARGET)") : NULL;
 }
 
-Error *client_compile(const Client *client, Bytes artifact, Executable **out)
+static Error *init(Client *client, const char *target, int device_count, bool compiles_only)
 {
-    Settings settings = settings_snapshot();
-    const SettingValue *dump_dir = settings.dump_dir;
+    if (device_count < 1 || device_count > MAX_DEVICES)
+        return errorf(ERROR_INVALID_ARGUMENT, "the number of devices must be from 1 to %d, not %d",
+                      MAX_DEVICES, device_count);
+    *client = (Client){.device_count = device_count, .compiles_only = compiles_only};
+    Error *error = settings_read_environment();
+    return error ? error : choose_target(target, &client->target);
+}
+
+Error *client_init(Client *client, int device_count)
+{
+    return init(client, NULL, device_count, false);
+}
+
+Error *client_init_compile_only(Client *client, const char *target, int device_count)
+{
+    return init(client, target, device_count, true);
+}
+
+Error *client_compile(const Client *client, const Program *program, const Settings *settings,
+                      Executable **out)
+{
+    const SettingValue *dump_dir = settings->dump_dir;
     Dump dump = {.root = dump_dir ? dump_dir->text : NULL};
     const char *profile_dir = setting_profile_dir();
     Stopwatch watch = stopwatch_start();
     CompileOptions options = {
         .target = client->target,
-        .flush_denormals = setting_or_default(settings.flush_denormals)->flag,
-        .fuse_multiply_add = setting_or_default(settings.fuse_multiply_add)->flag,
-        .fuse_loops = setting_or_default(settings.fuse_loops)->flag,
-        .vectorize = setting_or_default(settings.vectorize)->flag,
+        .flush_denormals = setting_or_default(settings->flush_denormals)->flag,
+        .fuse_multiply_add = setting_or_default(settings->fuse_multiply_add)->flag,
+        .fuse_loops = setting_or_default(settings->fuse_loops)->flag,
+        .vectorize = setting_or_default(settings->vectorize)->flag,
         .dump = dump_dir ? dump_stage : NULL,
         .dump_context = &dump,
         .stage_done = profile_dir ? stopwatch_lap : NULL,
         .stage_context = &watch,
     };
     Executable *executable = NULL;
-    Error *error = compile(artifact, &options, &executable);
+    Error *error = compile(program, &options, &executable);
     if (!error && profile_dir)
         error = profile_compile(profile_dir, executable, &watch);
     if (error)
@@ -48,11 +66,13 @@ Error *client_compile(const Client *client, Bytes artifact, Executable **out)
     return error;
 }
 
-static Error *load_and_release(Executable *executable, LoadedProgram **out)
+Error *client_load(const Client *client, Executable *executable, LoadedProgram **out)
 {
+    if (client->compiles_only)
+        return errorf(ERROR_FAILED_PRECONDITION, "a compile-only client cannot load or run %s",
+                      executable_parts(executable)->name);
     LoadedProgram *program = NULL;
     Error *error = program_load(executable, &program);
-    executable_release(executable);
     if (!error && setting_profile_dir())
         error = profile_load(setting_profile_dir(), program);
     if (error)
@@ -60,18 +80,4 @@ static Error *load_and_release(Executable *executable, LoadedProgram **out)
     else
         *out = program;
     return error;
-}
-
-Error *client_compile_and_load(const Client *client, Bytes artifact, LoadedProgram **out)
-{
-    Executable *executable = NULL;
-    Error *error = client_compile(client, artifact, &executable);
-    return error ? error : load_and_release(executable, out);
-}
-
-Error *client_load(Bytes executable, LoadedProgram **out)
-{
-    Executable *decoded = NULL;
-    Error *error = executable_decode(executable, &decoded);
-    return error ? error : load_and_release(decoded, out);
 }

@@ -7,7 +7,7 @@
 #include "reader/reader.h"
 
 typedef struct {
-    Bytes artifact;
+    const Program *program;
     const CompileOptions *options;
     Executable *executable;
     Arena *arena;
@@ -95,6 +95,13 @@ static void show_code(const Job *job, MachineCode machine)
     dump(job, "emit", &text);
 }
 
+static const Module *read_program(Arena *arena, const Program *program)
+{
+    if (program->build)
+        return program->build(arena, program->build_context);
+    return read_artifact(arena, program->artifact, program->arguments, program->argument_count);
+}
+
 static void run_pipeline(Arena *arena, void *context)
 {
     Job *job = context;
@@ -102,7 +109,7 @@ static void run_pipeline(Arena *arena, void *context)
     const Target *target = options->target;
     job->arena = arena;
 
-    advance(job, "read", read_artifact(arena, job->artifact));
+    advance(job, "read", read_program(arena, job->program));
     advance(job, "effects", order_effects(arena, job->module));
     advance(job, "inline", inline_calls(arena, job->module));
     advance(job, "expand", expand(arena, job->module, target));
@@ -115,7 +122,7 @@ static void run_pipeline(Arena *arena, void *context)
     refine(job, "schedule", plans, schedule);
     refine(job, "plan", plans, plan_memory);
 
-    Products products = {.artifact = job->artifact, .module = job->module};
+    Products products = {.artifact = job->program->artifact, .module = job->module};
     products.cost = count_cost(arena, plans, job->module->functions.count);
     products.lowered = lower(arena, job->module, plans, target, options->vectorize);
     show_kernels(job, products.lowered.kernels);
@@ -125,9 +132,9 @@ static void run_pipeline(Arena *arena, void *context)
     end_stage(job, "package");
 }
 
-Error *compile(Bytes artifact, const CompileOptions *options, Executable **out)
+Error *compile(const Program *program, const CompileOptions *options, Executable **out)
 {
-    Job job = {.artifact = artifact, .options = options};
+    Job job = {.program = program, .options = options};
     Error *error = arena_run(run_pipeline, &job);
     if (!error)
         *out = job.executable;

@@ -5,6 +5,20 @@
 #include "base/bytes.h"
 #include "format/executable.h"
 #include "format/target.h"
+#include "tensor/ir.h"
+
+typedef struct {
+    Bytes artifact; /* a portable StableHLO artifact: MLIR bytecode */
+    /* The shapes of the arguments, if the artifact leaves them symbolic. It may be NULL. */
+    const Port *arguments;
+    int argument_count;
+    /* On several devices, the ports without a sharding that the compiler may spread as it likes,
+     * rather than replicate: a flag for each, or one for all, or none. */
+    Bytes free_arguments, free_results;
+    /* If set, it makes the program, in place of an artifact. */
+    Module *(*build)(Arena *arena, const void *context);
+    const void *build_context;
+} Program;
 
 typedef struct {
     const Target *target;
@@ -18,7 +32,6 @@ typedef struct {
     void *stage_context;
 } CompileOptions;
 
-/* `artifact` is a portable StableHLO artifact: MLIR bytecode. */
-Error *compile(Bytes artifact, const CompileOptions *options, Executable **out);
+Error *compile(const Program *program, const CompileOptions *options, Executable **out);
 
 #endif

@@ -90,6 +90,7 @@ Executable *package(Arena *arena, const Products *products, const CompileOptions
         .target = options->target->name,
         .features = options->target->features,
         .flushes_denormals = options->flush_denormals,
+        .device_count = products->module->device_count,
         .signature = products->module->signature,
         .code = products->machine.code,
         .entry_offset = products->machine.entry_offset,

@@ -36,7 +36,7 @@ typedef struct {
     uint64_t version, size, checksum;
 } Header;
 
-struct Executable {
+struct SpratExecutable {
     atomic_int references;
     ExecutableParts parts;
     Port *ports; /* of the signature, then of each call site */
@@ -258,12 +258,12 @@ static Signature take_ports(Reader *reader, int arguments, int results)
     reader->ports_left -= arguments + results;
     for (int i = 0; i < arguments + results; i++)
         ports[i] = take_port(reader, arguments);
-    return (Signature){arguments, results, ports, ports + arguments};
+    return (Signature){arguments, results, ports, .results = ports + arguments};
 }
 
 static CallSite take_call_site(Reader *reader)
 {
-    CallSite site;
+    CallSite site = {0};
     site.target = take_string(reader);
     site.origin = take_string(reader);
     site.api_version = (int)take_word(reader, API_TYPED);

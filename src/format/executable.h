@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "format/source.h"
 
-enum { MAX_RANK = 64, NO_ALIAS = -1 };
+enum { MAX_RANK = 64, MAX_DEVICES = 1 << 16, NO_ALIAS = -1 };
 
 typedef enum { MEMORY_DEVICE, MEMORY_PINNED_HOST, MEMORY_UNPINNED_HOST } MemoryKind;
 
@@ -25,9 +25,21 @@ typedef struct {
     int alias;    /* results: the donated argument, of as many bytes, whose memory it takes */
 } Port;
 
+/* How an array is spread over the devices of a program, which are numbered from 0. */
+typedef struct {
+    const int64_t *tiles; /* how many equal parts each dimension is cut into */
+    int64_t addends;      /* how many shards sum to one tile: 1, unless the array is unreduced */
+    /* Every device, in row-major order of (tiles..., addend, copy). */
+    const int64_t *devices;
+} Sharding;
+
+/* A port describes what one device holds. The last two lists have the arguments, then the results.
+ */
 typedef struct {
     int argument_count, result_count;
     Port *arguments, *results;
+    const char **names;  /* NULL if none has a name; an entry may be empty */
+    Sharding *shardings; /* NULL on one device */
 } Signature;
 
 typedef struct CallSite CallSite;
@@ -43,6 +55,7 @@ typedef struct {
     const char *target;
     uint32_t features;
     bool flushes_denormals;
+    int device_count; /* each runs the same code */
     Signature signature;
     Bytes code; /* position-independent, to be mapped at a page boundary */
     uint64_t entry_offset;
@@ -59,7 +72,7 @@ typedef struct {
 } ExecutableParts;
 
 /* The encoded bytes, with a format version and a checksum, and the parts decoded from them. */
-typedef struct Executable Executable;
+typedef struct SpratExecutable Executable;
 
 /* Encodes a copy of the parts. */
 Error *executable_create(const ExecutableParts *parts, Executable **out);

@@ -28,6 +28,8 @@ TensorType *argument_types(Arena *arena, const Block *block)
 Module *empty_module_like(Arena *arena, const Module *module)
 {
     Module *result = NEW(arena, Module);
+    result->device_count = module->device_count;
+    result->port_shardings = module->port_shardings;
     result->name = module->name;
     result->signature = module->signature;
     return result;

@@ -64,6 +64,15 @@ static Error *choose_device(PjrtClient *client, PjrtText options, int64_t id, Pj
     return error ? error : find_device(client, id, out);
 }
 
+/* Takes over the executable, even on failure. */
+static Error *load(const PjrtClient *client, Executable *executable, PjrtDevice *device, void **out)
+{
+    LoadedProgram *program = NULL;
+    Error *error = client_load(&client->client, executable, &program);
+    executable_release(executable);
+    return error ? error : create_handle(program, device, out);
+}
+
 Error *pjrt_compile(CompileCall *call)
 {
     PjrtText format = call->program->format;
@@ -72,11 +81,13 @@ Error *pjrt_compile(CompileCall *call)
                       (int)format.size, format.at);
     PjrtClient *client = call->client;
     PjrtDevice *device = NULL;
-    LoadedProgram *program = NULL;
+    Executable *executable = NULL;
+    Program program = {.artifact = as_bytes(call->program->code)};
+    Settings settings = settings_snapshot();
     Error *error = choose_device(client, call->options, 0, &device);
     if (!error)
-        error = client_compile_and_load(&client->client, as_bytes(call->program->code), &program);
-    return error ? error : create_handle(program, device, &call->loaded);
+        error = client_compile(&client->client, &program, &settings, &executable);
+    return error ? error : load(client, executable, device, &call->loaded);
 }
 
 Error *pjrt_executable_serialize(OwnedListQuery *call)
@@ -106,11 +117,11 @@ Error *pjrt_executable_deserialize(DeserializeCall *call)
         return errorf(ERROR_DATA_LOSS, "the executable is damaged, or is not Sprat's");
 
     PjrtDevice *device = NULL;
-    LoadedProgram *program = NULL;
+    Executable *executable = NULL;
     Error *error = choose_device(call->client, call->options, trailer.device, &device);
     if (!error)
-        error = client_load(bytes, &program);
-    return error ? error : create_handle(program, device, &call->loaded);
+        error = executable_decode(bytes, &executable);
+    return error ? error : load(call->client, executable, device, &call->loaded);
 }
 
 Error *pjrt_executable_share(ObjectQuery *call)

@@ -7,8 +7,6 @@
 #include "base/settings.h"
 #include "pjrt/objects.h"
 
-enum { MAX_DEVICES = 1 << 16 };
-
 const char *const memory_kind_names[MEMORY_KIND_COUNT] = {
     [MEMORY_DEVICE] = "device",
     [MEMORY_PINNED_HOST] = "pinned_host",
@@ -62,7 +60,7 @@ Error *pjrt_client_create(CreateClientCall *call)
                       "the number of devices must be from 1 to %d, not %" PRId64, MAX_DEVICES,
                       count);
     Client core;
-    Error *error = client_init(&core);
+    Error *error = client_init(&core, (int)count);
     if (error)
         return error;
 

@@ -151,7 +151,7 @@ static void read_ports(Translation *t, CallSite *site)
     Signature *signature = &site->signature;
     *signature =
         (Signature){t->operands.count, types.count, NEW_ARRAY(arena, Port, t->operands.count),
-                    NEW_ARRAY(arena, Port, types.count)};
+                    .results = NEW_ARRAY(arena, Port, types.count)};
     for (int i = 0; i < t->operands.count; i++)
         signature->arguments[i] = port_of(t->operands.at[i]->type);
     for (int i = 0; i < types.count; i++)

@@ -71,8 +71,10 @@ static int list_functions(FunctionTable *functions, OpHeader module)
     return entry;
 }
 
-Module *read_artifact(Arena *arena, Bytes artifact)
+Module *read_artifact(Arena *arena, Bytes artifact, const Port *arguments, int argument_count)
 {
+    if (arguments)
+        arena_failf(arena, ERROR_UNIMPLEMENTED, "cannot specialise to %d shapes", argument_count);
     Decoder decoder = new_decoder(open_bytecode(arena, artifact));
     OpHeader header = read_module_header(decoder.file);
     require_one_device(&decoder, &header, "mhlo.num_partitions");
@@ -83,6 +85,7 @@ Module *read_artifact(Arena *arena, Bytes artifact)
     read_reached_functions(&functions);
 
     Module *module = NEW(arena, Module);
+    module->device_count = 1;
     module->name = read_module_name(&decoder, header);
     module->signature = read_signature(&decoder, entry);
     add_in_call_order(&functions, entry, module);

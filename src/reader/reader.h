@@ -5,7 +5,9 @@
 #include "base/bytes.h"
 #include "tensor/ir.h"
 
-/* Bad bytes or an unsupported operation end the compile. The module may point into `artifact`. */
-Module *read_artifact(Arena *arena, Bytes artifact);
+/* Bad bytes or an unsupported operation end the compile. The module may point into `artifact`.
+ * Unless `arguments` is NULL, they give the shapes that it leaves symbolic, and must fit the rest.
+ */
+Module *read_artifact(Arena *arena, Bytes artifact, const Port *arguments, int argument_count);
 
 #endif

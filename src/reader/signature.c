@@ -149,7 +149,7 @@ Signature read_signature(Decoder *decoder, const SourceFunction *entry)
     const Block *body = entry->function->body;
     Signature signature = {body->argument_count, body->yield_count,
                            NEW_ARRAY(arena, Port, body->argument_count),
-                           NEW_ARRAY(arena, Port, body->yield_count)};
+                           .results = NEW_ARRAY(arena, Port, body->yield_count)};
 
     const int *dictionaries =
         read_dictionaries(decoder, entry, FUNC_RESULT_ATTRIBUTES, body->yield_count);

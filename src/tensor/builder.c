@@ -81,6 +81,7 @@ Op *build_op(Builder *builder, const OpSpec *spec)
     op->results = &storage->result;
     op->data = spec->data;
     op->callee = spec->callee;
+    op->sharding = spec->sharding;
     op->location = builder->location;
     for (int i = 0; i < spec->operand_count; i++)
         op->operands[i] = spec->operands[i];
@@ -113,6 +114,7 @@ OpSpec spec_of(const Op *op)
         .attrs = op->attrs,
         .data = op->data,
         .callee = op->callee,
+        .sharding = op->sharding,
         .type = given_type(op),
     };
 }

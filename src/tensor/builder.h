@@ -21,6 +21,7 @@ typedef struct {
     const Ints *attrs;
     const void *data; /* not copied */
     Function *callee;
+    const CallSharding *sharding;
     /* What the operands leave open: the element type of convert, bitcast, bitcast_convert,
      * dot_general and convolution; the shape of broadcast, reshape, rng, view, take and matmul;
      * all of a constant, an iota or random bits. Other ops ignore it. */

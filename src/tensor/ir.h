@@ -40,6 +40,7 @@ typedef struct {
 typedef struct Op Op;
 typedef struct Block Block;
 typedef struct Function Function;
+typedef struct CallSharding CallSharding;
 
 typedef struct {
     TensorType type;
@@ -58,7 +59,8 @@ struct Op {
     const Ints *attrs; /* a number is a list of one */
     const void *data;  /* of a constant; it may be unaligned, and may point into the artifact */
     Function *callee;
-    const Location *location; /* may be NULL */
+    const CallSharding *sharding; /* of a custom call, until `partition`; may be NULL */
+    const Location *location;     /* may be NULL */
 };
 
 struct Block {
@@ -76,10 +78,16 @@ struct Function {
     int index; /* in its module */
 };
 
+typedef struct MeshSharding MeshSharding;
+
 typedef struct {
     const char *name;
     VEC(Function *) functions; /* callees before their callers; the entry is last */
-    Signature signature;       /* of the entry */
+    Signature signature;       /* of the entry: whole arrays, until `partition` */
+    int device_count;
+    /* Until `partition`, on several devices: what the program asks for each argument, then each
+     * result. NULL where it leaves that to the compiler. */
+    const MeshSharding **port_shardings;
 } Module;
 
 static inline bool op_is(const Op *op, OpTrait trait)

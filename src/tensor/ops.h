@@ -101,6 +101,31 @@ typedef enum {
       "left_side lower transpose unit_diagonal") \
     X(RANDOM_BITS,   "rng_bit_generator",    1,  0, OP_SOURCE, infer_random_bits, "algorithm") \
     X(RANDOM,        "rng",                  2,  0, OP_SOURCE, infer_random, "distribution") \
+    \
+    /* Only in programs for several devices, until `partition`; `data` is in tensor/sharding.h. */ \
+    /* Gives its operand, spread as the MeshSharding says. */ \
+    X(SHARDING,      "sharding_constraint",  1,  0, OP_SOURCE, infer_store, "") \
+    /* Gives its operand. The operands of all such ops with one `group` are spread alike. */ \
+    X(SHARDING_GROUP, "sharding_group",      1,  0, OP_SOURCE, infer_store, "group") \
+    /* The region takes and yields each device's part, by the ManualRegion. */ \
+    X(MANUAL,        "manual_computation",   -1, 1, OP_SOURCE | OP_CONTROL, infer_manual, "") \
+    /* The u32 number of the device. */ \
+    X(PARTITION_ID,  "partition_id",         0,  0, OP_SOURCE, infer_partition_id, "") \
+    /* `groups` lists devices, `group_size` to a group; those of a permute are (source, target). \
+     * The region of a reduction combines two scalars of the operand's type. */ \
+    X(ALL_REDUCE,    "all_reduce",           1,  1, OP_SOURCE, infer_collective, \
+      "groups group_size") \
+    X(ALL_GATHER,    "all_gather",           1,  0, OP_SOURCE, infer_collective, \
+      "groups group_size dim") \
+    X(REDUCE_SCATTER, "reduce_scatter",      1,  1, OP_SOURCE, infer_collective, \
+      "groups group_size dim") \
+    X(ALL_TO_ALL,    "all_to_all",           1,  0, OP_SOURCE, infer_collective, \
+      "groups group_size split_dim concat_dim") \
+    X(PERMUTE,       "collective_permute",   1,  0, OP_SOURCE, infer_collective, \
+      "groups group_size") \
+    X(COLLECTIVE_BROADCAST, "collective_broadcast", 1, 0, OP_SOURCE, infer_collective, \
+      "groups group_size") \
+    \
     /* Gives its operand, which must fold to true. Its message is in `data`. */ \
     X(SHAPE_ASSERTION, "shape_assertion",    1,  0, OP_SOURCE, infer_shape_assertion, "") \
     \
@@ -216,6 +241,8 @@ enum { SCAN_DIM, SCAN_COMBINER, SCAN_REVERSE };
 enum { ORDER_DIM, ORDER_COUNT };
 enum { MATMUL_LHS_TRANSPOSED };
 enum { CUSTOM_CALL_HAS_EFFECTS };
+enum { SHARDING_GROUP_ID };
+enum { COLLECTIVE_GROUPS, COLLECTIVE_GROUP_SIZE, COLLECTIVE_DIM, COLLECTIVE_CONCAT_DIM };
 
 typedef enum {
     DIRECTION_EQ,

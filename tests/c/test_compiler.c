@@ -38,10 +38,10 @@ static void check_program(const char *name, CompileOptions options)
     Executable *plain = NULL;
     Executable *verified = NULL;
     int stages = 0;
-    assert_null(compile(bytes, &options, &plain));
+    assert_null(compile(&(Program){.artifact = bytes}, &options, &plain));
     options.dump = count_stage;
     options.dump_context = &stages;
-    assert_null(compile(bytes, &options, &verified));
+    assert_null(compile(&(Program){.artifact = bytes}, &options, &verified));
 
     assert_int_equal(stages, 12);
     assert_int_equal(executable_parts(plain)->features, options.target->features);
@@ -75,8 +75,9 @@ static void a_failure_midway_is_returned_and_leaks_nothing(void **state)
     CompileOptions options = options_for("x86-64-v3", true);
     options.dump = refuse_plan;
     Executable *executable = NULL;
-    expect_error(compile((Bytes){artifact.bytes, artifact.size}, &options, &executable),
-                 "the disk is full");
+    expect_error(
+        compile(&(Program){.artifact = {artifact.bytes, artifact.size}}, &options, &executable),
+        "the disk is full");
     assert_null(executable);
 }
 

@@ -29,7 +29,7 @@ static void read_and_check(Arena *arena, void *context)
     /* A copy of the exact size lets the sanitizer see a read past the end. */
     size_t size = reading->artifact->size;
     Bytes bytes = {arena_copy(arena, reading->artifact->bytes, size, 1), size};
-    const Module *module = read_artifact(arena, bytes);
+    const Module *module = read_artifact(arena, bytes, NULL, 0);
     reading->was_read = true;
     verify_module(arena, module);
     Text text = {.arena = arena};

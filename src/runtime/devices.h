@@ -1,0 +1,36 @@
+/* Runs a program on several devices at once: those of this process, each on a thread of its own,
+ * and those of other processes, which make the same call. */
+#ifndef SPRAT_RUNTIME_DEVICES_H
+#define SPRAT_RUNTIME_DEVICES_H
+
+#include "runtime/program.h"
+
+/* Where each of a program's devices is. All zeros puts them all in this process. */
+typedef struct {
+    const int *ordinals;  /* what handlers are told; NULL for the program's own numbers */
+    const int *processes; /* the rank of each one's process; NULL if all are here */
+} Placement;
+
+/* As `program_call` and `program_run`, with a list for each device of this process, in the
+ * program's order. They serve programs for one device too. If one device fails, all do. */
+Error *program_call_devices(const LoadedProgram *program, const Placement *placement,
+                            void *const *const *addresses, const RunOptions *options);
+Error *program_run_devices(const LoadedProgram *program, const Placement *placement,
+                           Buffer *const *const *arguments, const RunArguments *given,
+                           Buffer **const *results);
+
+/* The processes that one `mpirun` started. */
+typedef struct {
+    int rank, size;
+} World;
+
+/* Whether an MPI launcher started this process. It loads nothing. */
+bool world_is_launched(void);
+
+/* Loads and starts MPI, once. Every process must call it before a run that spans several. */
+Error *world_join(World *out);
+
+/* Every process of the world calls this with the same `size`. `all` gets each one's, by rank. */
+Error *world_gather(const void *own, size_t size, void *all);
+
+#endif

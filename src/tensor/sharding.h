@@ -1,0 +1,56 @@
+/* What a program says about how its arrays are spread over devices.
+ *
+ * Meshes and the names of their axes are gone here. The positions of a mesh are numbered in
+ * row-major order, and an axis, or a part of one, is a digit of that number. */
+#ifndef SPRAT_TENSOR_SHARDING_H
+#define SPRAT_TENSOR_SHARDING_H
+
+#include "tensor/ir.h"
+
+/* The coordinate of a position along it is position / stride % size. The size is at least 2. */
+typedef struct {
+    int stride, size;
+} MeshAxis;
+
+/* From major to minor. */
+typedef struct {
+    const MeshAxis *at;
+    int count;
+} MeshAxes;
+
+enum { EVERY_DEVICE = -1 };
+
+struct MeshSharding {
+    int rank;
+    const MeshAxes *dims; /* the axes that cut each dimension; they need not divide it */
+    uint64_t open_dims;   /* a bit for each dimension that the compiler may cut further */
+    MeshAxes replicated;  /* axes that it may not use for that */
+    MeshAxes unreduced;   /* axes along which the shards are yet to be summed */
+    const int64_t *order; /* the device at each position; NULL if that is its own number */
+    int only_device;      /* the one that holds the whole array, or EVERY_DEVICE */
+};
+
+/* Inside the region, the `axes` are the program's own business, and shardings name only others. */
+typedef struct {
+    MeshAxes axes;
+    const int64_t *order;
+    const MeshSharding *operands, *results;
+    const TensorType *result_types;
+    int result_count;
+} ManualRegion;
+
+/* Dimensions of operands and results that move together, as Shardy's rules give them. */
+typedef struct {
+    Ints factor_sizes;
+    /* For each operand and then each result, and each of its dimensions: factors, major first. */
+    const Ints *const *factors;
+    Ints reduced, replicated; /* factors that are summed over; and that must not be cut */
+} FactorRule;
+
+/* What a custom call says of itself. Either part may be NULL. */
+struct CallSharding {
+    const MeshSharding *results; /* at least one, even if the call has no results */
+    const FactorRule *rule;
+};
+
+#endif
