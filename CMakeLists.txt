@@ -1,4 +1,4 @@
-# Builds libsprat, the PJRT plugin, and optionally Python's extension module and the C tests.
+# Builds the libraries and the command, and optionally Python's extension module and the C tests.
 cmake_minimum_required(VERSION 3.25)
 
 # pyproject.toml reads the version from this line.
@@ -6,7 +6,7 @@ project(sprat VERSION 0.1.0 LANGUAGES C)
 
 option(SPRAT_PYTHON "Build the extension module (needs Python's headers)" OFF)
 option(SPRAT_TESTS "Build the C tests (needs cmocka and Zydis)" OFF)
-option(SPRAT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(SPRAT_SANITIZE OFF CACHE STRING "ON for ASan and UBSan, or thread for ThreadSanitizer")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -27,13 +27,17 @@ add_compile_definitions(_GNU_SOURCE=)
 include_directories(include src)
 
 if(SPRAT_SANITIZE)
-  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  if(SPRAT_SANITIZE STREQUAL thread)
+    set(sanitizers -fsanitize=thread)
+  else()
+    set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  endif()
   add_compile_options(${sanitizers} -g -O1 -UNDEBUG -fno-omit-frame-pointer)
   add_link_options(${sanitizers})
 endif()
 
-find_package(Threads REQUIRED)
-link_libraries(Threads::Threads m)
+set(system_libraries m pthread ${CMAKE_DL_LIBS})
+link_libraries(${system_libraries})
 
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS src/base/*.c src/format/*.c src/runtime/*.c)
 file(GLOB_RECURSE other_sources CONFIGURE_DEPENDS src/*.c)
@@ -50,28 +54,32 @@ add_library(other_objects OBJECT ${other_sources} build_id.c)
 set_source_files_properties(src/pjrt/topology.c PROPERTIES
                             COMPILE_DEFINITIONS SPRAT_VERSION="${PROJECT_VERSION}")
 
-add_library(sprat SHARED)
-target_link_libraries(sprat PRIVATE runtime_objects other_objects)
-# Pool threads run the library's code until the process ends, so it is never unloaded.
-target_link_options(sprat PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)
-install(TARGETS sprat LIBRARY DESTINATION sprat)
-
+include(cmake/libraries.cmake)
+add_libraries(sprat runtime_objects other_objects)
 # Linking this proves that the runtime needs no part of the compiler.
-add_library(sprat_runtime SHARED)
-target_link_libraries(sprat_runtime PRIVATE runtime_objects)
-target_link_options(sprat_runtime PRIVATE LINKER:--no-undefined)
+add_libraries(sprat_runtime runtime_objects)
 
-# It finds libsprat beside itself, so that it shares the registry and the pool with the plugin.
+# The command has the library inside it, so it runs wherever it is copied.
+file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(sprat_command ${command_sources})
+target_compile_definitions(sprat_command PRIVATE SPRAT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(sprat_command PRIVATE runtime_objects other_objects)
+set_target_properties(sprat_command PROPERTIES OUTPUT_NAME sprat)
+# To Ninja, "sprat" now names this file. Asking for it must still build the library.
+add_dependencies(sprat_command sprat)
+
+# It links to the shared libsprat, so that it shares the registry and the pool with the plugin.
 if(SPRAT_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   file(GLOB native_sources CONFIGURE_DEPENDS python/native/*.c)
   add_library(sprat_native MODULE ${native_sources})
   target_compile_definitions(sprat_native PRIVATE Py_LIMITED_API=0x030B0000 PY_SSIZE_T_CLEAN)
-  target_link_libraries(sprat_native PRIVATE sprat Python::Module ${CMAKE_DL_LIBS})
+  target_link_libraries(sprat_native PRIVATE sprat Python::Module)
   set_target_properties(sprat_native PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so
-                        INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
-  install(TARGETS sprat_native LIBRARY DESTINATION sprat)
+                        INSTALL_RPATH $ORIGIN)
 endif()
+
+include(cmake/install.cmake)
 
 if(SPRAT_TESTS)
   enable_testing()

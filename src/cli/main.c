@@ -1,0 +1,57 @@
+/* The `sprat` command: finds the subcommand, and makes sure that its output was written. */
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+#include "cli/cli.h"
+
+typedef struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} Command;
+
+static const Command commands[] = {
+    {NULL, NULL, NULL},
+};
+
+static int print_help(void)
+{
+    puts("Usage: sprat COMMAND [ARGUMENT]...\n"
+         "Compile StableHLO programs to native code, and run them.\n\n"
+         "Commands:");
+    for (const Command *command = commands; command->name; command++)
+        printf("  %-12s %s\n", command->name, command->summary);
+    puts("\nOptions:\n"
+         "  -h, --help   print this; after a command, print its help\n"
+         "  --version    print the version");
+    return EXIT_SUCCESS;
+}
+
+static int dispatch(int argc, char **argv)
+{
+    if (argc < 2)
+        return report_usage(NULL, "no command was given");
+    const char *name = argv[1];
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)
+        return print_help();
+    if (strcmp(name, "--version") == 0) {
+        puts("sprat " SPRAT_VERSION);
+        return EXIT_SUCCESS;
+    }
+    for (const Command *command = commands; command->name; command++)
+        if (strcmp(name, command->name) == 0)
+            return command->run(argc - 1, argv + 1);
+    return report_usage(NULL, "there is no %s '%s'", *name == '-' ? "option" : "command", name);
+}
+
+int main(int argc, char **argv)
+{
+    /* A closed pipe and a limit on the size of files become errors, as a full disk is. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    int status = dispatch(argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return report(errorf(ERROR_DATA_LOSS, "cannot write the output: %s", strerror(errno)));
+    return status;
+}
