@@ -214,6 +214,127 @@ SPRAT_API void sprat_set_interrupt_check(bool (*should_cancel)(void));
 
 /* Settings ----------------------------------------------------------------------------------- */
 
+/* A thread sees its own value of a setting, or else the global one, or else the environment
+ * variable's, or else the default. A new thread has no values of its own.
+ *
+ * The environment is read once, when a setting is first needed. A bad variable fails every
+ * compile, every load and `sprat_get_setting`, until a global value takes its place. */
+
+/* The name of target `index`, or NULL past the last. */
+SPRAT_API const char *sprat_target_name(int index);
+
+typedef struct SpratJit SpratJit;
+
+/* A call of `sprat_jit_call` that succeeded. */
+typedef struct {
+    SpratJit *jit;
+    const SpratArray *arguments, *results;
+    int argument_count, result_count;
+} SpratJitCall;
+
+typedef struct {
+    /* Its error fails the call. It may call any jit; those calls have no hook. NULL is no hook. */
+    SpratError *(*function)(void *context, const SpratJitCall *call);
+    void *context;
+    /* May be NULL. It gets the context, on any thread, once no thread can still call the hook. */
+    void (*release)(void *context);
+} SpratHook;
+
+typedef enum {
+    SPRAT_FOR_CODE,    /* it changes the code, and is in every cache key */
+    SPRAT_FOR_COMPILE, /* it is in every cache key, though the code stays the same */
+    SPRAT_FOR_RUN,     /* it is in no key */
+} SpratSettingUse;
+
+/* Each setting's name, kind, use, variable and help, then its default and valid values as fields
+ * of SpratSetting. All else follows from these rows. Their layout is not part of the interface. */
+#define SPRAT_SETTINGS(X)                                                                         \
+    X(target, TEXT, CODE, "SPRAT_TARGET", "The machine to compile for.",                          \
+      .choice = sprat_target_name)                                                                \
+    X(flush_denormals, FLAG, CODE, "SPRAT_FLUSH_DENORMALS", "Count subnormal numbers as zero.",   \
+      .initial = true)                                                                            \
+    X(fuse_multiply_add, FLAG, CODE, "SPRAT_FUSE_MULTIPLY_ADD",                                   \
+      "Round a multiply and the add that uses it once.", .initial = true)                         \
+    X(fuse_loops, FLAG, CODE, "SPRAT_FUSE_LOOPS", "Let operations share loops.", .initial = true) \
+    X(vectorize, FLAG, CODE, "SPRAT_VECTORIZE", "Use vector instructions in loops.",              \
+      .initial = true)                                                                            \
+    X(dump_dir, TEXT, COMPILE, "SPRAT_DUMP_DIR",                                                  \
+      "A folder for the program's text after each stage of a compile.", .choice = NULL)           \
+    X(profile_dir, TEXT, COMPILE, "SPRAT_PROFILE_DIR",                                            \
+      "A folder for compile times and perf's map of generated code.", .choice = NULL)             \
+    X(extra_context, TEXT, COMPILE, "SPRAT_EXTRA_CONTEXT",                                        \
+      "Any text, to keep compiled programs apart in caches.", .choice = NULL)                     \
+    X(threads, NUMBER, RUN, "SPRAT_THREADS",                                                      \
+      "The most threads that share a loop; by default one for each CPU.", .least = 1,             \
+      .most = 1024)                                                                               \
+    X(default_device, NUMBER, RUN, "SPRAT_DEFAULT_DEVICE",                                        \
+      "The ordinal of the device that Sprat's own jit runs on.", .most = 65535)                   \
+    X(jit_cache_size, NUMBER, RUN, "SPRAT_JIT_CACHE_SIZE",                                        \
+      "The most executables that each of Sprat's own jits keeps.", .initial = 256, .least = 1,    \
+      .most = 1 << 20)                                                                            \
+    X(collective_table, TEXT, RUN, "SPRAT_COLLECTIVE_TABLE",                                      \
+      "The file of a table of measured collective times.", .choice = NULL)                        \
+    X(post_hook, HOOK, RUN, NULL, "A function to call after each call of Sprat's own jit.",       \
+      .choice = NULL)
+
+#define SPRAT_TYPE_OF_FLAG bool
+#define SPRAT_TYPE_OF_NUMBER int
+#define SPRAT_TYPE_OF_TEXT const char *
+#define SPRAT_TYPE_OF_HOOK SpratHook
+
+/* A getter for each, such as `int sprat_setting_threads(void)`, gives what this thread sees. Text
+ * is NULL if there is none. It lasts until the setting has changed and this thread uses it again.
+ */
+#define SPRAT_GETTER(name, kind, ...) SPRAT_API SPRAT_TYPE_OF_##kind sprat_setting_##name(void);
+SPRAT_SETTINGS(SPRAT_GETTER)
+#undef SPRAT_GETTER
+
+typedef enum { SPRAT_FLAG, SPRAT_NUMBER, SPRAT_TEXT, SPRAT_HOOK } SpratSettingKind;
+
+typedef struct {
+    const char *name;
+    SpratSettingKind kind;
+    SpratSettingUse use;
+    const char *variable; /* NULL if it has none */
+    const char *help;
+    int initial;     /* the default of a flag or a number; that of text or a hook is none */
+    int least, most; /* what a number may be set to */
+    const char *(*choice)(int index); /* if set, the valid texts, and NULL past the last */
+} SpratSetting;
+
+/* Setting `index`, or NULL past the last. */
+SPRAT_API const SpratSetting *sprat_setting_at(int index);
+
+typedef enum { SPRAT_DEFAULT, SPRAT_ENVIRONMENT, SPRAT_GLOBAL, SPRAT_THREAD } SpratOrigin;
+
+typedef struct {
+    const SpratSetting *setting;
+    SpratOrigin origin;
+    int number; /* or a flag, as 0 or 1 */
+    const char *text;
+    SpratHook hook;
+} SpratSettingValue;
+
+/* A `scope` is SPRAT_THREAD or SPRAT_GLOBAL. With the second this looks past the thread's own
+ * value. The result lasts as a getter's text does. */
+SPRAT_API SpratError *sprat_get_setting(SpratOrigin scope, const char *name,
+                                        const SpratSettingValue **out);
+
+/* `value` is written as in the environment variable. An empty one sets the default, which hides
+ * outer values as any other does. NULL unsets. On failure nothing changes. */
+SPRAT_API SpratError *sprat_set_setting(SpratOrigin scope, const char *name, const char *value);
+
+/* Sets a setting whose kind is a hook to a copy of `*hook`. On failure it is not released. */
+SPRAT_API SpratError *sprat_set_hook(SpratOrigin scope, const char *name, const SpratHook *hook);
+
+/* A copy of a thread's own values, to undo the changes that follow or to give to another thread. */
+typedef struct SpratSavedSettings SpratSavedSettings;
+
+SPRAT_API SpratError *sprat_save_settings(SpratSavedSettings **out);
+
+/* Makes them this thread's own values, in place of all that it has, and frees `saved`. */
+SPRAT_API void sprat_restore_settings(SpratSavedSettings *saved);
+
 /* Compiling ---------------------------------------------------------------------------------- */
 
 /* A portable StableHLO artifact. If its shapes are symbolic, `arguments` gives them; their data is
@@ -230,9 +351,6 @@ typedef struct {
     const char *target; /* such as "x86-64-v3"; NULL for the setting, or else this machine's */
     int device_count;
 } SpratTopology;
-
-/* The name of target `index`, or NULL past the last. */
-SPRAT_API const char *sprat_target_name(int index);
 
 /* NULL if this machine can run code for the target, and otherwise the reason. */
 SPRAT_API SpratError *sprat_target_check(const char *target);
@@ -265,6 +383,34 @@ SPRAT_API SpratError *sprat_client_compile_and_load(const SpratClient *client,
 
 /* The executable's program as text, in Sprat's own notation. Release it with `free`. */
 SPRAT_API SpratError *sprat_executable_text(const SpratExecutable *executable, char **out);
+
+/* The jit ------------------------------------------------------------------------------------ */
+
+/* A jit is a program that is compiled when it is called, once for each signature and each value of
+ * the settings that are in cache keys. It keeps the `jit_cache_size` most recently used.
+ *
+ * This copies the artifact and the list of callbacks, which may be NULL. */
+SPRAT_API SpratError *sprat_jit_create(const void *artifact, size_t size,
+                                       const SpratCallbacks *callbacks, SpratJit **out);
+
+/* Accepts NULL. No call may be in progress. */
+SPRAT_API void sprat_jit_free(SpratJit *jit);
+
+/* As `sprat_call`, on the device `default_device`; then it calls `post_hook`. The arguments give
+ * symbolic shapes their sizes. Threads that need the same compile wait for one and share its
+ * outcome. A failure is not kept. */
+SPRAT_API SpratError *sprat_jit_call(SpratJit *jit, const SpratArray *arguments, int argument_count,
+                                     SpratResults **out);
+
+typedef struct {
+    uint64_t hits, misses; /* a miss is a call that compiled */
+    size_t size;           /* the executables that it holds */
+} SpratJitCounters;
+
+SPRAT_API SpratJitCounters sprat_jit_counters(SpratJit *jit);
+
+/* Drops the executables and zeroes the counters. Calls in progress are not affected. */
+SPRAT_API void sprat_jit_clear(SpratJit *jit);
 
 #ifdef __cplusplus
 }

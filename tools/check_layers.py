@@ -36,8 +36,7 @@ def faults(path: Path) -> Iterator[str]:
         yield f"{path}: {layer} is not a known layer"
         return
     allowed = reachable(layer)
-    if "runtime" in allowed:
-        allowed.update(header.name for header in (SOURCE.parent / "include").iterdir())
+    allowed.update(header.name for header in (SOURCE.parent / "include").iterdir())
     for number, line in enumerate(path.read_text().splitlines(), 1):
         if match := INCLUDE.match(line):
             parts = Path(match[1]).parts

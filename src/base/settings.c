@@ -1,150 +1,202 @@
-/* The settings of the process and of each thread. */
+/* The settings of the process and of each thread.
+ *
+ * Each thread keeps a reference to the global value that it last saw, and the count of changes at
+ * that time. So it reads with no lock while the count stands, and a value is freed as soon as the
+ * last thread has moved on. */
 #include "base/settings.h"
 
-#include <stdatomic.h>
-#include <stddef.h>
+#include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 
-#include "base/numbers.h"
+static Settings at_start;                   /* from the environment, or else the default */
+static Error *bad_variables[SETTING_COUNT]; /* what was wrong with each */
+static pthread_key_t thread_exit;
+static bool has_thread_exit;
 
-typedef const SettingValue *_Atomic Slot;
-
-typedef enum { KIND_text, KIND_number, KIND_flag } Kind;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of the next two, to write */
+static Settings of_process;
+static _Atomic uint64_t changes[SETTING_COUNT];
 
 typedef struct {
-    const char *name, *variable;
-    size_t offset;
-    SettingUse use;
-    Kind kind;
-    int largest;
-} Field;
+    Settings own, seen;
+    uint64_t seen_changes[SETTING_COUNT];
+} ThreadState;
 
-#define X(name, variable, use, kind, largest) \
-    {#name, variable, offsetof(Settings, name), use, KIND_##kind, largest},
-static const Field fields[] = {SPRAT_SETTINGS(X)};
-#undef X
+static _Thread_local ThreadState of_thread;
 
-#define X(name, ...) ", " #name
-static const char field_names[] = SPRAT_SETTINGS(X);
-#undef X
-
-static Settings of_process;
-static _Thread_local Settings of_thread;
-
-static Slot *slot(Settings *settings, size_t offset)
+static void release_thread(void *state)
 {
-    return (Slot *)((char *)settings + offset);
+    ThreadState held = *(ThreadState *)state;
+    *(ThreadState *)state = (ThreadState){0};
+    settings_release(&held.own);
+    settings_release(&held.seen);
 }
 
-static const SettingValue *current(size_t offset)
+static void take_lock(void)
 {
-    const SettingValue *own = *slot(&of_thread, offset);
-    return own ? own : *slot(&of_process, offset);
+    pthread_mutex_lock(&lock);
 }
 
-#define X(name, variable, use, kind, largest)                               \
-    Setting_##kind setting_##name(void)                                     \
-    {                                                                       \
-        return setting_or_default(current(offsetof(Settings, name)))->kind; \
+static void drop_lock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+static void start_process(void)
+{
+    for (SettingId id = 0; id < SETTING_COUNT; id++) {
+        const char *variable = setting_table[id].variable;
+        const char *text = variable ? getenv(variable) : NULL;
+        at_start.at[id] = value_default(id);
+        if (text && *text)
+            bad_variables[id] = value_parse(id, SPRAT_ENVIRONMENT, text, &at_start.at[id]);
     }
-SPRAT_SETTINGS(X)
-#undef X
-
-/* Values are kept for good, so equal ones are shared. */
-typedef struct Interned {
-    SettingValue value;
-    struct Interned *next;
-    char text[];
-} Interned;
-
-static const SettingValue *intern(const char *text, int number)
-{
-    static Interned *_Atomic all;
-    for (const Interned *known = all; known; known = known->next)
-        if (known->value.number == number && strcmp(known->text, text) == 0)
-            return &known->value;
-
-    size_t size = strlen(text) + 1;
-    Interned *added = malloc(sizeof *added + size);
-    if (!added)
-        return NULL;
-    added->value = (SettingValue){memcpy(added->text, text, size), number, number != 0};
-    added->next = all;
-    while (!atomic_compare_exchange_weak(&all, &added->next, added))
-        continue;
-    return &added->value;
+    has_thread_exit = pthread_key_create(&thread_exit, release_thread) == 0;
+    pthread_atfork(take_lock, drop_lock, drop_lock);
 }
 
-static Error *parse_number(const Field *field, const char *text, long *number)
+/* Comes before anything that takes the lock or gives this thread a reference. */
+static void start(void)
 {
-    char *end = NULL;
-    *number = strtol(text, &end, 10);
-    if (!*end && *number >= 1 && *number <= field->largest)
-        return NULL;
-    return errorf(ERROR_INVALID_ARGUMENT,
-                  "the setting %s must be a whole number from 1 to %d, not \"%s\"", field->name,
-                  field->largest, text);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_process);
+    if (has_thread_exit)
+        pthread_setspecific(thread_exit, &of_thread);
 }
 
-static Error *parse_flag(const Field *field, const char *text, long *number)
+/* The field changes first, because releasing a hook may come back here. */
+static void replace(Settings *settings, SettingId id, SettingValue *value)
 {
-    static const char *const words[] = {"0", "1", "false", "true", "off", "on", "no", "yes"};
-    for (int i = 0; i < COUNT_OF(words); i++) {
-        *number = i % 2;
-        if (strcasecmp(text, words[i]) == 0)
-            return NULL;
+    SettingValue *old = settings->at[id];
+    settings->at[id] = value;
+    value_release(old);
+}
+
+static void catch_up(SettingId id)
+{
+    start();
+    take_lock();
+    SettingValue *value = value_retain(of_process.at[id] ? of_process.at[id] : at_start.at[id]);
+    of_thread.seen_changes[id] = changes[id];
+    drop_lock();
+    replace(&of_thread.seen, id, value);
+}
+
+static inline SettingValue *global_for(ThreadState *thread, SettingId id)
+{
+    if (!thread->seen.at[id] || thread->seen_changes[id] != changes[id])
+        catch_up(id);
+    return thread->seen.at[id];
+}
+
+static inline SettingValue *current_for(ThreadState *thread, SettingId id)
+{
+    return thread->own.at[id] ? thread->own.at[id] : global_for(thread, id);
+}
+
+SettingValue *global_setting(SettingId id)
+{
+    return global_for(&of_thread, id);
+}
+
+SettingValue *current_setting(SettingId id)
+{
+    return current_for(&of_thread, id);
+}
+
+void settings_store(SettingScope scope, SettingId id, SettingValue *value)
+{
+    start();
+    if (scope == SETTINGS_OF_THREAD) {
+        replace(&of_thread.own, id, value);
+        return;
     }
-    return errorf(ERROR_INVALID_ARGUMENT,
-                  "the setting %s must be 1, true, on or yes, or 0, false, off or no, not \"%s\"",
-                  field->name, text);
-}
-
-static Error *set_field(Settings *settings, const Field *field, const char *text)
-{
-    long number = 0;
-    if (text && field->kind != KIND_text) {
-        Error *error = (field->kind == KIND_flag ? parse_flag : parse_number)(field, text, &number);
-        if (error)
-            return error;
-    }
-    const SettingValue *value = text ? intern(text, (int)number) : NULL;
-    if (text && !value)
-        return error_out_of_memory();
-    *slot(settings, field->offset) = value;
-    return NULL;
+    take_lock();
+    SettingValue *old = of_process.at[id];
+    of_process.at[id] = value;
+    changes[id]++;
+    drop_lock();
+    catch_up(id);
+    value_release(old);
 }
 
 Error *settings_set(SettingScope scope, const char *name, const char *text)
 {
-    Settings *settings = scope == SETTINGS_OF_THREAD ? &of_thread : &of_process;
-    for (int i = 0; i < COUNT_OF(fields); i++)
-        if (strcmp(name, fields[i].name) == 0)
-            return set_field(settings, &fields[i], text);
-    return errorf(ERROR_INVALID_ARGUMENT, "unknown setting \"%s\"; the settings are %s", name,
-                  field_names + strlen(", "));
+    SettingId id = 0;
+    SettingValue *value = NULL;
+    Error *error = setting_find(name, &id);
+    if (!error && text)
+        error = value_parse(id, (SpratOrigin)scope, text, &value);
+    if (!error)
+        settings_store(scope, id, value);
+    return error;
 }
 
 Error *settings_read_environment(void)
 {
-    for (int i = 0; i < COUNT_OF(fields); i++) {
-        const char *text = getenv(fields[i].variable);
-        if (!text || !*text || *slot(&of_process, fields[i].offset))
-            continue;
-        Error *error = set_field(&of_process, &fields[i], text);
-        if (error)
-            return error_context(error, "%s", fields[i].variable);
+    start();
+    for (SettingId id = 0; id < SETTING_COUNT; id++) {
+        const Error *bad = bad_variables[id];
+        if (bad && global_setting(id)->is.origin == SPRAT_DEFAULT)
+            return errorf(bad->code, "%s: %s", setting_table[id].variable, bad->message);
     }
     return NULL;
 }
 
+Settings settings_peek(void)
+{
+    ThreadState *thread = &of_thread;
+    Settings lent = {0};
+    for (SettingId id = 0; id < SETTING_COUNT; id++)
+        if (setting_table[id].use != SPRAT_FOR_RUN)
+            lent.at[id] = current_for(thread, id);
+    return lent;
+}
+
 Settings settings_snapshot(void)
 {
-    Settings snapshot;
-    memset(&snapshot, 0, sizeof snapshot);
-    for (int i = 0; i < COUNT_OF(fields); i++)
-        if (fields[i].use == SETTING_FOR_COMPILE)
-            *slot(&snapshot, fields[i].offset) = current(fields[i].offset);
-    return snapshot;
+    Settings lent = settings_peek();
+    return settings_copy(&lent);
+}
+
+Error *settings_apply(Settings *snapshot, const char *name, const char *text)
+{
+    SettingId id = 0;
+    Error *error = setting_find(name, &id);
+    if (error)
+        return error;
+    if (setting_table[id].use == SPRAT_FOR_RUN)
+        return errorf(ERROR_INVALID_ARGUMENT,
+                      "the setting %s applies to runs, so it cannot be given to a compile", name);
+    SettingValue *value = NULL;
+    error = value_parse(id, SPRAT_THREAD, text, &value);
+    if (!error)
+        replace(snapshot, id, value);
+    return error;
+}
+
+Settings settings_of_thread(void)
+{
+    return settings_copy(&of_thread.own);
+}
+
+void settings_adopt(const Settings *settings)
+{
+    start();
+    Settings old = of_thread.own;
+    of_thread.own = settings_copy(settings);
+    settings_release(&old);
+}
+
+Settings settings_copy(const Settings *settings)
+{
+    for (SettingId id = 0; id < SETTING_COUNT; id++)
+        value_retain(settings->at[id]);
+    return *settings;
+}
+
+void settings_release(Settings *settings)
+{
+    for (SettingId id = 0; id < SETTING_COUNT; id++)
+        replace(settings, id, NULL);
 }

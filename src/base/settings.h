@@ -1,66 +1,71 @@
-/* The settings: one struct, of which the process has an instance and each thread another. */
+/* The settings: one struct, of which the process has an instance and each thread another. Their
+ * table is SPRAT_SETTINGS in sprat.h. */
 #ifndef SPRAT_BASE_SETTINGS_H
 #define SPRAT_BASE_SETTINGS_H
 
-#include <stdbool.h>
+#include "base/setting_values.h"
 
-#include "base/error.h"
+enum { MAX_THREADS = 1024 }; /* the most that the setting `threads` allows */
 
-enum { MAX_THREADS = 1024 };
-
-typedef enum { SETTING_FOR_COMPILE, SETTING_FOR_RUN } SettingUse;
-
-/* Name, environment variable, use, kind, and the largest value of a number. */
-#define SPRAT_SETTINGS(X)                                                         \
-    X(target, "SPRAT_TARGET", SETTING_FOR_COMPILE, text, 0)                       \
-    X(dump_dir, "SPRAT_DUMP_DIR", SETTING_FOR_COMPILE, text, 0)                   \
-    X(threads, "SPRAT_THREADS", SETTING_FOR_RUN, number, MAX_THREADS)             \
-    X(flush_denormals, "SPRAT_FLUSH_DENORMALS", SETTING_FOR_COMPILE, flag, 0)     \
-    X(fuse_multiply_add, "SPRAT_FUSE_MULTIPLY_ADD", SETTING_FOR_COMPILE, flag, 0) \
-    X(profile_dir, "SPRAT_PROFILE_DIR", SETTING_FOR_RUN, text, 0)                 \
-    X(fuse_loops, "SPRAT_FUSE_LOOPS", SETTING_FOR_COMPILE, flag, 0)               \
-    X(vectorize, "SPRAT_VECTORIZE", SETTING_FOR_COMPILE, flag, 0)
-
-/* The C type of each kind. A number starts at 1. */
-typedef const char *Setting_text;
-typedef int Setting_number;
-typedef bool Setting_flag;
-
-/* A value never changes and is never freed, so reading one needs no lock. */
-typedef struct {
-    Setting_text text;
-    Setting_number number;
-    Setting_flag flag;
-} SettingValue;
-
-/* What a field that is set nowhere reads as: no text, no number, and a flag that is on. */
-static inline const SettingValue *setting_or_default(const SettingValue *value)
-{
-    static const SettingValue unset = {.flag = true};
-    return value ? value : &unset;
-}
-
-/* A null field is unset. */
-typedef struct {
-#define X(name, ...) const SettingValue *_Atomic name;
-    SPRAT_SETTINGS(X)
-#undef X
+/* A null field is unset. All zeros is valid. */
+typedef struct SpratSavedSettings {
+    SettingValue *at[SETTING_COUNT];
 } Settings;
 
-/* Each getter gives this thread's value, or else the process's, or else the default. */
-#define X(name, variable, use, kind, largest) Setting_##kind setting_##name(void);
+/* What this thread sees, and what it would see with no value of its own. Neither can fail, nor
+ * takes a lock unless the global value has changed since this thread last asked. The value is lent
+ * until the setting has changed and this thread asks for it again. */
+SettingValue *current_setting(SettingId id);
+SettingValue *global_setting(SettingId id);
+
+#define VALUE_AS_FLAG(value) ((value)->is.number != 0)
+#define VALUE_AS_NUMBER(value) (value)->is.number
+#define VALUE_AS_TEXT(value) (value)->is.text
+#define VALUE_AS_HOOK(value) (value)->is.hook
+
+/* `setting_NAME()` is what this thread sees. `snapshot_NAME(snapshot)` reads a compile setting. */
+#define X(name, kind, ...)                                                       \
+    static inline SPRAT_TYPE_OF_##kind setting_##name(void)                      \
+    {                                                                            \
+        return VALUE_AS_##kind(current_setting(SETTING_##name));                 \
+    }                                                                            \
+    static inline SPRAT_TYPE_OF_##kind snapshot_##name(const Settings *snapshot) \
+    {                                                                            \
+        return VALUE_AS_##kind(snapshot->at[SETTING_##name]);                    \
+    }
 SPRAT_SETTINGS(X)
 #undef X
 
-typedef enum { SETTINGS_OF_PROCESS, SETTINGS_OF_THREAD } SettingScope;
+typedef enum { SETTINGS_OF_PROCESS = SPRAT_GLOBAL, SETTINGS_OF_THREAD = SPRAT_THREAD } SettingScope;
 
 /* Parses `text` as the value of a field. NULL unsets the field. */
 Error *settings_set(SettingScope scope, const char *name, const char *text);
 
-/* Fills the process's unset fields from the environment. An empty variable counts as absent. */
+/* Takes over the reference to `value`. NULL unsets the field. */
+void settings_store(SettingScope scope, SettingId id, SettingValue *value);
+
+/* Reports a bad environment variable that no global value has replaced. The getters need no call
+ * of this, and pass over such a variable. An empty one counts as absent. */
 Error *settings_read_environment(void);
 
-/* What this thread sees of the compile settings now. The run settings are unset in it. */
+/* What this thread sees of the compile settings now; the run settings are unset in it. It is valid
+ * on any thread, until `settings_release`. */
 Settings settings_snapshot(void);
+
+/* As `settings_snapshot`, but lent as the values of `current_setting` are. */
+Settings settings_peek(void);
+
+/* Changes one field of a snapshot. Empty text is the default; a run setting is an error. */
+Error *settings_apply(Settings *snapshot, const char *name, const char *text);
+
+/* A copy of this thread's own values, to release. It allocates nothing. */
+Settings settings_of_thread(void);
+
+/* Replaces this thread's own values with copies of these: a thread that works for another adopts
+ * that one's `settings_of_thread`. All zeros clears them, as the thread's exit does. */
+void settings_adopt(const Settings *settings);
+
+Settings settings_copy(const Settings *settings);
+void settings_release(Settings *settings);
 
 #endif

@@ -40,16 +40,16 @@ Error *client_init_compile_only(Client *client, const char *target, int device_c
 Error *client_compile(const Client *client, const Program *program, const Settings *settings,
                       Executable **out)
 {
-    const SettingValue *dump_dir = settings->dump_dir;
-    Dump dump = {.root = dump_dir ? dump_dir->text : NULL};
-    const char *profile_dir = setting_profile_dir();
+    const char *dump_dir = snapshot_dump_dir(settings);
+    Dump dump = {.root = dump_dir};
+    const char *profile_dir = snapshot_profile_dir(settings);
     Stopwatch watch = stopwatch_start();
     CompileOptions options = {
         .target = client->target,
-        .flush_denormals = setting_or_default(settings->flush_denormals)->flag,
-        .fuse_multiply_add = setting_or_default(settings->fuse_multiply_add)->flag,
-        .fuse_loops = setting_or_default(settings->fuse_loops)->flag,
-        .vectorize = setting_or_default(settings->vectorize)->flag,
+        .flush_denormals = snapshot_flush_denormals(settings),
+        .fuse_multiply_add = snapshot_fuse_multiply_add(settings),
+        .fuse_loops = snapshot_fuse_loops(settings),
+        .vectorize = snapshot_vectorize(settings),
         .dump = dump_dir ? dump_stage : NULL,
         .dump_context = &dump,
         .stage_done = profile_dir ? stopwatch_lap : NULL,

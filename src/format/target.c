@@ -5,11 +5,17 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "sprat.h"
 
 static const Target targets[] = {
     {"x86-64-v3", FEATURE_AVX2, .vector_bytes = 32, .vector_registers = 16},
     {"x86-64-v4", FEATURE_AVX2 | FEATURE_AVX512, .vector_bytes = 64, .vector_registers = 32},
 };
+
+const char *sprat_target_name(int index)
+{
+    return index >= 0 && index < COUNT_OF(targets) ? targets[index].name : NULL;
+}
 
 Error *target_find(const char *name, const Target **out)
 {

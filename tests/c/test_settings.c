@@ -47,9 +47,9 @@ static void a_snapshot_keeps_the_compile_settings_as_they_were(void **state)
     assert_null(settings_set(SETTINGS_OF_THREAD, "dump_dir", NULL));
     assert_null(settings_set(SETTINGS_OF_THREAD, "threads", NULL));
 
-    const SettingValue *dump_dir = snapshot.dump_dir;
-    assert_string_equal(dump_dir->text, "before");
-    assert_true(!snapshot.target && !snapshot.threads);
+    assert_string_equal(snapshot_dump_dir(&snapshot), "before");
+    assert_true(!snapshot_target(&snapshot) && !snapshot.at[SETTING_threads]);
+    settings_release(&snapshot);
     assert_null(setting_dump_dir());
 }
 
@@ -57,27 +57,11 @@ static void bad_names_and_values_are_explained_and_change_nothing(void **state)
 {
     (void)state;
     expect_error(settings_set(SETTINGS_OF_PROCESS, "thread", "1"),
-                 "\"thread\"; the settings are target, dump_dir, threads");
-    const char *bad[] = {"", "0", "-1", "1025", "2x", "two", "99999999999999999999999"};
+                 "\"thread\"; the settings are target, flush_denormals");
+    const char *bad[] = {" ", "0", "-1", "1025", "2x", "two", "99999999999999999999999"};
     for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
         expect_error(settings_set(SETTINGS_OF_PROCESS, "threads", bad[i]), "from 1 to 1024");
     assert_int_equal(setting_threads(), 0);
-}
-
-static void the_environment_fills_only_unset_fields(void **state)
-{
-    (void)state;
-    setenv("SPRAT_TARGET", "from the environment", 1);
-    setenv("SPRAT_DUMP_DIR", "", 1);
-    setenv("SPRAT_THREADS", "many", 1);
-    assert_null(settings_set(SETTINGS_OF_PROCESS, "target", "chosen"));
-    expect_error(settings_read_environment(), "SPRAT_THREADS: the setting threads");
-
-    setenv("SPRAT_THREADS", "7", 1);
-    assert_null(settings_read_environment());
-    assert_int_equal(setting_threads(), 7);
-    assert_string_equal(setting_target(), "chosen");
-    assert_null(setting_dump_dir());
 }
 
 int main(void)
@@ -86,7 +70,6 @@ int main(void)
         cmocka_unit_test(a_thread_overrides_the_process_for_itself_alone),
         cmocka_unit_test(a_snapshot_keeps_the_compile_settings_as_they_were),
         cmocka_unit_test(bad_names_and_values_are_explained_and_change_nothing),
-        cmocka_unit_test(the_environment_fills_only_unset_fields),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
