@@ -1,8 +1,10 @@
 /* Binds call sites to their handlers at load, and builds all of a frame that calls have in common.
  */
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/ffi/site.h"
+#include "runtime/lapack/lapack.h"
 
 /* The FFI has no number for the 6-bit types. */
 static const uint8_t ffi_types[ELEMENT_COUNT] = {
@@ -62,6 +64,8 @@ static Error *find_handler(BoundSite *bound)
     if (ffi_find_handler(target, HOST_PLATFORM, typed ? SPRAT_UNTYPED : SPRAT_TYPED))
         hint = typed ? "; there is an untyped one, but the call is typed"
                      : "; there is a typed one, but the call is untyped";
+    else if (typed && strncmp(target, LAPACK_TARGET_PREFIX, strlen(LAPACK_TARGET_PREFIX)) == 0)
+        return lapack_bind(bound);
     return errorf(ERROR_NOT_FOUND, "No FFI handler registered for %s on the platform %s%s", target,
                   HOST_PLATFORM, hint);
 }

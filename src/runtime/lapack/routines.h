@@ -1,0 +1,79 @@
+/* LAPACK's routines as data: how JAX calls each, and what Fortran expects of it. */
+#ifndef SPRAT_RUNTIME_LAPACK_ROUTINES_H
+#define SPRAT_RUNTIME_LAPACK_ROUTINES_H
+
+#include "base/element.h"
+#include "base/error.h"
+#include "sprat.h"
+
+/* Whatever is passed to a handler or to a routine. A list of slots ends with END. */
+typedef enum {
+    END,
+    /* Buffers. Each holds a batch, and matrices are column-major. */
+    INPUT, /* the operand that MATRIX starts as */
+    MATRIX,
+    TRIANGLE,
+    TAU,
+    PIVOTS,
+    VALUES,
+    LEFT_VECTORS,
+    RIGHT_VECTORS,
+    INFO,
+    /* Attributes, each a letter. */
+    SIDE,
+    UPLO,
+    TRANSPOSE,
+    DIAGONAL,
+    EIGEN_MODE,
+    SVD_MODE,
+    /* Sizes. */
+    ROWS,
+    COLUMNS,
+    RANK, /* the lesser of those two, or else the length of the operand TAU */
+    TRIANGLE_ROWS,
+    LEFT_COLUMNS,
+    RIGHT_ROWS,
+    WORK_SIZE,
+    REAL_WORK_SIZE, /* real routines lack this */
+    INTEGER_WORK_SIZE,
+    /* The rest. */
+    WORK,
+    REAL_WORK, /* and this */
+    INTEGER_WORK,
+    ONE,
+    SLOT_COUNT
+} Slot;
+
+/* No routine takes more, even with the hidden length of each letter. */
+enum { MAX_FORTRAN_ARGUMENTS = 16 };
+
+typedef enum { ANY_SHAPE, SQUARE, TALL } ShapeRule;
+
+typedef struct {
+    char real_name[6], complex_name[6];
+    ShapeRule shape;
+    /* For iterative routines, the greatest RANK at which the workspace for vectors has a size that
+     * fits in 32 bits. 0 for the others. */
+    int largest_rank;
+    uint8_t operands[3], results[6], arguments[MAX_FORTRAN_ARGUMENTS];
+} Routine;
+
+/* Finds the routine and the element type that a target names. */
+Error *routine_find(const char *target, const Routine **routine, ElementType *element);
+
+/* Finds the function in the system's library, which stays loaded. */
+Error *routine_load(const Routine *routine, ElementType element, SpratFunction *out);
+
+bool slots_contain(const uint8_t *list, Slot slot);
+
+static inline bool slot_is_letter(Slot slot)
+{
+    return slot >= SIDE && slot <= SVD_MODE;
+}
+
+static inline bool slot_is_size(Slot slot)
+{
+    return slot >= ROWS && slot <= INTEGER_WORK_SIZE;
+}
+
+#endif
