@@ -8,6 +8,8 @@
 #include "runtime/lapack/call.h"
 #include "runtime/lapack/lapack.h"
 
+enum { OWN_STATE_TYPE = -1 }; /* any but 0: no handler asks for this state by its type */
+
 static const struct {
     char name[8], letters[4];
 } attributes[SVD_MODE + 1] = {
@@ -156,7 +158,7 @@ Error *lapack_bind(BoundSite *bound)
     if (!call)
         return error_out_of_memory();
     bound->handler = &handler;
-    bound->instance = (HandlerState){.object = call, .destroy = lapack_call_free};
+    bound->instance = (HandlerState){OWN_STATE_TYPE, call, lapack_call_free};
 
     Error *error = routine_find(bound->site->target, &call->routine, &call->element);
     if (error)
