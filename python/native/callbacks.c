@@ -35,10 +35,10 @@ static bool call_by_value(PyObject *function, const SpratCallbackCall *call)
 {
     PyObject *operands = tuple_of(call->operands, call->operand_count, array_copy);
     PyObject *values = operands ? PyObject_CallObject(function, operands) : NULL;
-    bool succeeded = values && fill_results(call, values);
+    bool is_filled = values && fill_results(call, values);
     Py_XDECREF(values);
     Py_XDECREF(operands);
-    return succeeded;
+    return is_filled;
 }
 
 static bool call_in_place(PyObject *function, const SpratCallbackCall *call)

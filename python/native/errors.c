@@ -1,13 +1,31 @@
 /* Turns Sprat's errors into Python's exceptions, and back. */
 #include "native.h"
 
-PyObject *none_or_raise(SpratError *error)
+static void raise_error(const SpratError *error)
+{
+    int code = sprat_error_code(error);
+    /* What interrupted a run waits in the interpreter's queue, and is the real cause. */
+    if (code == CODE_CANCELLED && Py_MakePendingCalls() != 0)
+        return;
+    PyObject *exception =
+        call_in_module("sprat._errors", "from_status", "(iy)", code, sprat_error_message(error));
+    if (exception)
+        PyErr_SetObject((PyObject *)Py_TYPE(exception), exception);
+    Py_XDECREF(exception);
+}
+
+bool succeeded(SpratError *error)
 {
     if (!error)
-        return Py_NewRef(Py_None);
-    PyErr_Format(PyExc_RuntimeError, "%s", sprat_error_message(error));
+        return true;
+    raise_error(error);
     sprat_error_free(error);
-    return NULL;
+    return false;
+}
+
+PyObject *none_or_raise(SpratError *error)
+{
+    return succeeded(error) ? Py_NewRef(Py_None) : NULL;
 }
 
 PyObject *take_exception(void)

@@ -17,7 +17,18 @@ PyObject *call_in_module(const char *module, const char *function, const char *f
     return result;
 }
 
+void append_or_clear(PyObject **list, PyObject *item)
+{
+    if (!item || PyList_Append(*list, item) != 0)
+        Py_CLEAR(*list);
+    Py_XDECREF(item);
+}
+
 static PyMethodDef functions[] = {
+    {"check_setting", native_check_setting, METH_VARARGS, NULL},
+    {"get_setting", native_get_setting, METH_VARARGS, NULL},
+    {"list_settings", native_list_settings, METH_NOARGS, NULL},
+    {"set_setting", native_set_setting, METH_VARARGS, NULL},
     {"accept_interrupts", native_accept_interrupts, METH_NOARGS, NULL},
     {"hold_back_threads", native_hold_back_threads, METH_NOARGS, NULL},
     {"register_callbacks", native_register_callbacks, METH_O, NULL},

@@ -14,9 +14,13 @@ enum { CODE_CANCELLED = 1, CODE_INTERNAL = 13 };
 /* Calls a function of a module, with a format of Py_BuildValue's that makes a tuple. */
 PyObject *call_in_module(const char *module, const char *function, const char *format, ...);
 
+/* Consumes `item`, which may be NULL after a failure. On any failure `*list` becomes NULL. */
+void append_or_clear(PyObject **list, PyObject *item);
+
 /* ---- errors.c ---- */
 
-/* Consumes `error`. Returns None if it is NULL, and otherwise raises it as a RuntimeError. */
+/* These consume `error`, and unless it is NULL raise it as a `sprat.Error`. */
+bool succeeded(SpratError *error);
 PyObject *none_or_raise(SpratError *error);
 
 /* Clears the raised exception and returns it, with its traceback. */
@@ -60,6 +64,13 @@ void watch_for_interrupts(void);
 /* If `exception` asks the main thread to stop, consumes it and returns true. The run in progress
  * must then fail, and its caller gets the exception itself. */
 bool interrupt_with(PyObject *exception);
+
+/* ---- settings.c ---- */
+
+PyObject *native_list_settings(PyObject *module, PyObject *unused);
+PyObject *native_get_setting(PyObject *module, PyObject *arguments);
+PyObject *native_set_setting(PyObject *module, PyObject *arguments);
+PyObject *native_check_setting(PyObject *module, PyObject *arguments);
 
 /* ---- threads.c: only the last of these needs the GIL ---- */
 

@@ -3,7 +3,36 @@
 Set `JAX_PLATFORMS=sprat`, or call `sprat.enable()` before JAX's first use.
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sprat._errors import Error as Error
+    from sprat._settings import configure as configure
+    from sprat._settings import describe_settings as describe_settings
+    from sprat._settings import get_setting as get_setting
+    from sprat._settings import settings as settings
+
+# Every JAX process imports this package for its entry point, so each part loads on first use.
+_PARTS = {
+    "_errors": ["Error"],
+    "_settings": ["configure", "describe_settings", "get_setting", "settings"],
+}
+
 __all__ = ["enable"]
+__all__ += [name for names in _PARTS.values() for name in names]
+
+
+def __getattr__(name: str) -> object:
+    for part, names in _PARTS.items():
+        if name in names:
+            value = globals()[name] = getattr(importlib.import_module(f"sprat.{part}"), name)
+            return value
+    raise AttributeError(f"module 'sprat' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 def enable() -> None:

@@ -39,3 +39,15 @@ def retype_dlpack(capsule: object, type_code: int, /) -> None:
 
 def set_up_stage(function: Callable[[], object], /) -> object:
     """A capsule of an `instantiate` stage that calls `function` until it has once succeeded."""
+
+def list_settings() -> list[tuple[str, int, int, bool, object]]:
+    """Each setting's name, kind and use, whether it has a list of choices, and its default."""
+
+def get_setting(scope: int, name: str, /) -> tuple[Any, int]:
+    """`sprat_get_setting`: the value and its origin."""
+
+def set_setting(scope: int, name: str, value: bytes | Callable[..., object] | None, /) -> None:
+    """`sprat_set_setting`, or `sprat_set_hook` for a callable."""
+
+def check_setting(name: str, value: bytes | Callable[..., object] | None, /) -> None:
+    """Raise what `set_setting` would, and change nothing."""
