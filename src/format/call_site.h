@@ -22,7 +22,7 @@ struct CallSite {
     Signature signature;
     Bytes attributes;   /* a dictionary; an untyped call has its config there as the one string */
     bool returns_tuple; /* an untyped handler then gets a list of results, even of one */
-    double calls;       /* in one run, counted as the cost is */
+    double calls;       /* in one run: loops count as for the cost, and branches equally */
 };
 
 enum { MAX_ATTRIBUTE_DEPTH = 32 };

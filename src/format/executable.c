@@ -1,19 +1,5 @@
-/* The executable file. It is a sequence of little-endian 64-bit words:
- *
- *   magic, format version, size in bytes, checksum of all that follows
- *   argument count, result count, import count, call site count, the count of all ports
- *   name, target, symbols, features, whether denormals are flushed
- *   entry offset, scratch size, worker scratch size, stack size, the cost (three doubles)
- *   each port: element, rank, memory, donated, alias, the dimensions, minor_to_major
- *   each import's name
- *   each call site: target, origin, API version, whether it returns a tuple, attributes (see
- *     call_site.c), operand count, result count, each port
- *   the source's cuts (a run of bytes, three words a cut), the rest of the source
- *   code, constants
- *
- * A string or a run of bytes is its size, then its bytes, padded with zeros to a word; a string's
- * size counts its NUL. The constants start at a multiple of BLOCK_ALIGNMENT. So the decoded parts
- * point straight into the bytes, and loading copies only the code. */
+/* The executable file, which docs/format.md lays out. The decoded parts point straight into the
+ * bytes, so loading copies only the code. */
 #include "format/executable.h"
 
 #include <inttypes.h>
@@ -25,9 +11,10 @@
 #include "format/call_site.h"
 #include "format/convention.h"
 #include "format/port.h"
+#include "format/sharding.h"
 
 enum { FORMAT_VERSION = 1, WORD = 8 };
-enum { SMALLEST_PORT = 5 * WORD, SMALLEST_STRING = 2 * WORD, SMALLEST_CALL_SITE = 9 * WORD };
+enum { SMALLEST_PORT = 5 * WORD, SMALLEST_STRING = 2 * WORD, SMALLEST_CALL_SITE = 10 * WORD };
 
 static const char magic[WORD] = {'S', 'P', 'R', 'A', 'T', 'E', 'X', 'E'};
 
@@ -40,7 +27,8 @@ struct SpratExecutable {
     atomic_int references;
     ExecutableParts parts;
     Port *ports; /* of the signature, then of each call site */
-    const char **imports;
+    const char **names, **imports;
+    Sharding *shardings;
     CallSite *call_sites;
     size_t size;
     _Alignas(BLOCK_ALIGNMENT) uint8_t bytes[];
@@ -139,15 +127,25 @@ static void put_call_site(Writer *writer, const CallSite *site)
     put_string(writer, site->origin);
     put_word(writer, (uint64_t)site->api_version);
     put_word(writer, site->returns_tuple);
+    put_padded(writer, &site->calls, sizeof site->calls, WORD);
     put_bytes(writer, site->attributes, WORD);
     put_word(writer, (uint64_t)site->signature.argument_count);
     put_word(writer, (uint64_t)site->signature.result_count);
     put_ports(writer, &site->signature);
 }
 
-static uint64_t port_count(const Signature *signature)
+static void put_port_notes(Writer *writer, const Signature *signature, int device_count)
 {
-    return (uint64_t)signature->argument_count + (uint64_t)signature->result_count;
+    for (int i = 0; i < signature_port_count(signature); i++) {
+        put_string(writer, signature->names && signature->names[i] ? signature->names[i] : "");
+        if (device_count <= 1)
+            continue;
+        const Sharding *sharding = &signature->shardings[i];
+        put_padded(writer, sharding->tiles, (size_t)signature_port(signature, i)->rank * WORD,
+                   WORD);
+        put_word(writer, (uint64_t)sharding->addends);
+        put_padded(writer, sharding->devices, (size_t)device_count * WORD, WORD);
+    }
 }
 
 static void put_parts(Writer *writer, const ExecutableParts *parts)
@@ -157,21 +155,23 @@ static void put_parts(Writer *writer, const ExecutableParts *parts)
     put_word(writer, (uint64_t)signature->result_count);
     put_word(writer, (uint64_t)parts->import_count);
     put_word(writer, (uint64_t)parts->call_site_count);
-    uint64_t ports = port_count(signature);
+    uint64_t ports = (uint64_t)signature_port_count(signature);
     for (int i = 0; i < parts->call_site_count; i++)
-        ports += port_count(&parts->call_sites[i].signature);
+        ports += (uint64_t)signature_port_count(&parts->call_sites[i].signature);
     put_word(writer, ports);
     put_string(writer, parts->name);
     put_string(writer, parts->target);
     put_string(writer, parts->symbols ? parts->symbols : "");
     put_word(writer, parts->features);
     put_word(writer, parts->flushes_denormals);
+    put_word(writer, (uint64_t)MAX(parts->device_count, 1));
     put_word(writer, parts->entry_offset);
     put_word(writer, parts->scratch_size);
     put_word(writer, parts->worker_scratch_size);
     put_word(writer, parts->stack_size);
     put_padded(writer, &parts->cost, sizeof parts->cost, WORD);
     put_ports(writer, signature);
+    put_port_notes(writer, signature, parts->device_count);
     for (int i = 0; i < parts->import_count; i++)
         put_string(writer, parts->imports[i]);
     for (int i = 0; i < parts->call_site_count; i++)
@@ -257,17 +257,42 @@ static Signature take_ports(Reader *reader, int arguments, int results)
     reader->next_port += arguments + results;
     reader->ports_left -= arguments + results;
     for (int i = 0; i < arguments + results; i++)
-        ports[i] = take_port(reader, arguments);
+        ports[i] = take_port(reader, i < arguments ? 0 : arguments);
     return (Signature){arguments, results, ports, .results = ports + arguments};
+}
+
+static void take_port_notes(Reader *reader, Executable *executable)
+{
+    Signature *signature = &executable->parts.signature;
+    int devices = executable->parts.device_count;
+    signature->names = executable->names;
+    signature->shardings = devices > 1 ? executable->shardings : NULL;
+    for (int i = 0; i < signature_port_count(signature); i++) {
+        signature->names[i] = take_string(reader);
+        if (!signature->shardings)
+            continue;
+        Sharding *sharding = &signature->shardings[i];
+        sharding->tiles =
+            take_padded(reader, (size_t)signature_port(signature, i)->rank * WORD, WORD);
+        sharding->addends = (int64_t)take_word(reader, MAX_DEVICES);
+        sharding->devices = take_padded(reader, (size_t)devices * WORD, WORD);
+    }
+}
+
+static double take_double(Reader *reader)
+{
+    const double *number = take_padded(reader, sizeof *number, WORD);
+    return number ? *number : 0;
 }
 
 static CallSite take_call_site(Reader *reader)
 {
-    CallSite site = {0};
+    CallSite site;
     site.target = take_string(reader);
     site.origin = take_string(reader);
     site.api_version = (int)take_word(reader, API_TYPED);
     site.returns_tuple = take_word(reader, 1);
+    site.calls = take_double(reader);
     site.attributes = take_bytes(reader, WORD);
     if (!call_attributes_are_sound(site.attributes))
         reader->malformed = true;
@@ -316,9 +341,13 @@ static Error *check_ports(const Executable *executable, int count)
     Error *error = NULL;
     for (int i = 0; i < count && !error; i++)
         error = port_check(&executable->ports[i]);
+    const Signature *signature = &parts->signature;
+    for (int i = 0; signature->shardings && i < signature_port_count(signature) && !error; i++)
+        error = sharding_check(&signature->shardings[i], signature_port(signature, i),
+                               parts->device_count);
     for (int i = 0; i < parts->call_site_count && !error; i++)
         error = check_aliases(&parts->call_sites[i].signature);
-    return error ? error : check_aliases(&parts->signature);
+    return error ? error : check_aliases(signature);
 }
 
 static Error *take_parts(Executable *executable)
@@ -333,7 +362,10 @@ static Error *take_parts(Executable *executable)
     reader.next_port = executable->ports = calloc((size_t)ports + 1, sizeof(Port));
     parts->call_sites = executable->call_sites = calloc((size_t)sites + 1, sizeof(CallSite));
     parts->imports = executable->imports = calloc((size_t)parts->import_count + 1, sizeof(char *));
-    if (!executable->ports || !parts->call_sites || !parts->imports)
+    executable->names = calloc((size_t)arguments + results + 1, sizeof(char *));
+    executable->shardings = calloc((size_t)arguments + results + 1, sizeof(Sharding));
+    if (!executable->ports || !parts->call_sites || !parts->imports || !executable->names ||
+        !executable->shardings)
         return error_out_of_memory();
 
     parts->name = take_string(&reader);
@@ -341,12 +373,14 @@ static Error *take_parts(Executable *executable)
     parts->symbols = take_string(&reader);
     parts->features = (uint32_t)take_word(&reader, UINT32_MAX);
     parts->flushes_denormals = take_word(&reader, 1);
+    parts->device_count = (int)take_word(&reader, MAX_DEVICES);
     parts->entry_offset = take_word(&reader, UINT64_MAX);
     parts->scratch_size = take_word(&reader, UINT64_MAX);
     parts->worker_scratch_size = take_word(&reader, UINT64_MAX);
     parts->stack_size = take_word(&reader, UINT64_MAX);
     parts->cost = take_cost(&reader);
     parts->signature = take_ports(&reader, arguments, results);
+    take_port_notes(&reader, executable);
     for (int i = 0; i < parts->import_count; i++)
         executable->imports[i] = take_string(&reader);
     for (int i = 0; i < sites; i++)
@@ -354,7 +388,7 @@ static Error *take_parts(Executable *executable)
     parts->source = take_source(&reader);
     parts->code = take_bytes(&reader, WORD);
     parts->constants = take_bytes(&reader, BLOCK_ALIGNMENT);
-    if (reader.malformed || reader.at != reader.size || reader.ports_left ||
+    if (reader.malformed || reader.at != reader.size || reader.ports_left || !parts->device_count ||
         parts->entry_offset >= parts->code.size ||
         !source_is_sound(&parts->source, parts->constants))
         return errorf(ERROR_DATA_LOSS, "the executable is malformed");
@@ -438,6 +472,8 @@ void executable_release(Executable *executable)
     if (!executable || atomic_fetch_sub(&executable->references, 1) > 1)
         return;
     free(executable->ports);
+    free(executable->names);
+    free(executable->shardings);
     free(executable->imports);
     free(executable->call_sites);
     free(executable);

@@ -11,6 +11,7 @@
 #include "format/source.h"
 
 enum { MAX_RANK = 64, MAX_DEVICES = 1 << 16, NO_ALIAS = -1 };
+#define MAX_EXECUTABLE_BYTES ((size_t)1 << 36)
 
 typedef enum { MEMORY_DEVICE, MEMORY_PINNED_HOST, MEMORY_UNPINNED_HOST } MemoryKind;
 
@@ -38,9 +39,20 @@ typedef struct {
 typedef struct {
     int argument_count, result_count;
     Port *arguments, *results;
-    const char **names;  /* NULL if none has a name; an entry may be empty */
+    const char **names;  /* an entry may be empty; in a decoded executable, never NULL */
     Sharding *shardings; /* NULL on one device */
 } Signature;
+
+static inline int signature_port_count(const Signature *signature)
+{
+    return signature->argument_count + signature->result_count;
+}
+
+static inline const Port *signature_port(const Signature *signature, int index)
+{
+    int result = index - signature->argument_count;
+    return result < 0 ? &signature->arguments[index] : &signature->results[result];
+}
 
 typedef struct CallSite CallSite;
 

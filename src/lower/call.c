@@ -53,6 +53,7 @@ void lower_custom_call(Lowering *l, const Step *step)
     KValue table = pass_buffers(l, op, site->signature.argument_count, count, results);
     KValue arguments[] = {k_int(l->k, l->call_sites.count), table};
     PUSH(l->arena, l->call_sites, *site);
+    l->call_sites.at[l->call_sites.count - 1].calls = step->runs;
     k_call_import(l->k, IMPORT_CUSTOM_CALL, COUNT_OF(arguments), arguments);
     for (int i = 0; i < count; i++)
         end_result(l, &op->results[i], results[i]);

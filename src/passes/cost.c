@@ -131,10 +131,31 @@ static Cost sequence_cost(const Plan *plan, const Sequence *sequence, const Cost
     return total;
 }
 
+/* The branches of a case have equal shares. */
+static void count_runs(const Sequence *sequence, double runs, double *function_runs)
+{
+    for (int i = 0; i < sequence->steps.count; i++) {
+        Step *step = sequence->steps.at[i];
+        const Op *op = step->op;
+        if (step->kind != STEP_OWN)
+            continue;
+        step->runs = runs;
+        if (op->callee)
+            function_runs[op->callee->index] += runs;
+        double each = op->code == OP_CASE ? 1.0 / step->region_count : trips_of(op);
+        for (int r = 0; r < step->region_count; r++)
+            count_runs(step->regions[r], runs * each, function_runs);
+    }
+}
+
 Cost count_cost(Arena *arena, Plan *const *plans, int count)
 {
     Cost *costs = NEW_ARRAY(arena, Cost, count);
     for (int i = 0; i < count; i++)
         costs[i] = sequence_cost(plans[i], plans[i]->body, costs);
+    double *runs = NEW_ARRAY(arena, double, count);
+    runs[count - 1] = 1;
+    for (int i = count - 1; i >= 0; i--)
+        count_runs(plans[i]->body, runs[i], runs);
     return costs[count - 1];
 }

@@ -8,7 +8,7 @@
 Plan *fuse(Arena *arena, const Function *function, const Signature *signature, bool fuse_loops);
 void schedule(Arena *arena, Plan *plan);
 void plan_memory(Arena *arena, Plan *plan);
-/* Of the last of a module's functions. */
+/* Of the last of a module's functions. It also notes how often each control runs. */
 Cost count_cost(Arena *arena, Plan *const *plans, int count);
 
 /* The parts of those passes that have files of their own. */

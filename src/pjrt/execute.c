@@ -81,7 +81,7 @@ Error *pjrt_execute(ExecuteCall *call)
     PjrtDevice *device = call->device ? call->device : executable->device;
     const ExecuteContext *context = call->options->context;
     RunOptions options = {context ? context->user_data : NULL, context ? context->count : 0,
-                          device->id};
+                          .device_ordinal = device->id};
     RunArguments given = {call->arguments[0], call->argument_count, kept.at, kept.count, options};
     Buffer **results = call->results[0];
     Error *error = program_run(executable->program, &given, results);

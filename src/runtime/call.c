@@ -85,10 +85,13 @@ Error *program_call(const LoadedProgram *program, void *const *addresses, const 
         .site_count = parts->call_site_count,
     };
     size_t shared_size = aligned_size(parts->scratch_size);
-    void *scratch = NULL;
-    error = memory_allocate(shared_size + run.threads * run.slice_size, &scratch);
+    size_t size = shared_size + run.threads * run.slice_size;
+    void *own = NULL;
+    if (!options->scratch || options->scratch_size < size)
+        error = memory_allocate(size, &own);
     if (error)
         return error_context(error, "the temporaries of %s", parts->name);
+    void *scratch = own ? own : options->scratch;
     run.context.worker_scratch = (char *)scratch + shared_size;
 
     if (run.sites)
@@ -96,6 +99,6 @@ Error *program_call(const LoadedProgram *program, void *const *addresses, const 
     int32_t status = enter_code(program, &run, addresses, scratch);
     if (run.sites)
         sites_end_run(&run);
-    memory_free(scratch);
+    memory_free(own);
     return status == STATUS_OK ? NULL : failure_of(&run, status, parts->name);
 }

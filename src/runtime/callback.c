@@ -3,11 +3,13 @@
 #include "runtime/callback.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
+#include "format/call_site.h"
 #include "runtime/ffi/packing.h"
 #include "runtime/memory.h"
 
@@ -15,7 +17,38 @@ enum { ARRAYS_ON_STACK = 16 };
 
 static _Atomic(SpratCallbackFunction) object_caller;
 
+static const struct {
+    const char *name;
+    bool in_place;
+} targets[] = {
+    {"xla_ffi_python_cpu_callback", false},
+    {"xla_ffi_partitioned_python_cpu_callback", false},
+    {"xla_buffer_python_cpu_callback", true},
+};
+
 /* ---- Finding the function ---- */
+
+static bool is_callback(const CallSite *site)
+{
+    for (int i = 0; i < COUNT_OF(targets); i++)
+        if (strcmp(site->target, targets[i].name) == 0)
+            return true;
+    return false;
+}
+
+int callbacks_needed(const ExecutableParts *parts)
+{
+    uint64_t count = 0;
+    for (int i = 0; i < parts->call_site_count; i++) {
+        Bytes attributes = parts->call_sites[i].attributes;
+        CallAttribute attribute;
+        while (is_callback(&parts->call_sites[i]) && call_attribute_take(&attributes, &attribute))
+            if (strcmp((const char *)attribute.name.at, "index") == 0 &&
+                attribute.kind == ATTRIBUTE_SCALAR && attribute.element == ELEMENT_U64)
+                count = MAX(count, MIN(*(const uint64_t *)attribute.value.at, INT_MAX - 1) + 1);
+    }
+    return (int)count;
+}
 
 static Error *read_index(const FfiAttributes *attributes, uint64_t *out)
 {
@@ -231,17 +264,10 @@ Error *callback_execute(FfiCallFrame *frame, const DeviceCopies *copies, bool in
 
 Error *callback_register(const char *platform, FfiHandler by_value, FfiHandler in_place)
 {
-    const struct {
-        const char *name;
-        FfiHandler handler;
-    } targets[] = {
-        {"xla_ffi_python_cpu_callback", by_value},
-        {"xla_ffi_partitioned_python_cpu_callback", by_value},
-        {"xla_buffer_python_cpu_callback", in_place},
-    };
     Error *error = NULL;
     for (int i = 0; !error && i < COUNT_OF(targets); i++) {
-        SpratHandler handler = {SPRAT_TYPED, .execute = (SpratFunction)targets[i].handler};
+        SpratHandler handler = {
+            SPRAT_TYPED, .execute = (SpratFunction)(targets[i].in_place ? in_place : by_value)};
         error = sprat_register_handler(targets[i].name, platform, &handler);
     }
     return error;

@@ -5,7 +5,7 @@
 #ifndef SPRAT_RUNTIME_CALLBACK_H
 #define SPRAT_RUNTIME_CALLBACK_H
 
-#include "base/error.h"
+#include "format/executable.h"
 #include "runtime/ffi/abi.h"
 #include "sprat.h"
 
@@ -26,6 +26,9 @@ typedef struct {
 
 /* `copies` is NULL on the host, where only packed elements are copied. */
 Error *callback_execute(FfiCallFrame *frame, const DeviceCopies *copies, bool in_place);
+
+/* How many callbacks a run of the executable must be given. */
+int callbacks_needed(const ExecutableParts *parts);
 
 /* Registers a platform's handlers under the targets that JAX emits for "cpu". The second is for
  * callbacks in place. */

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "runtime/callback.h"
 #include "runtime/ffi/site.h"
 #include "runtime/imports.h"
 #include "runtime/machine.h"
@@ -49,6 +50,8 @@ Error *program_load(Executable *executable, LoadedProgram **out)
         error = bind_imports(program);
     if (!error)
         error = map_code(program);
+    if (!error && callbacks_needed(parts))
+        error = sprat_register_callbacks(NULL);
     if (!error)
         error = sites_bind(parts, &program->sites);
     if (error) {

@@ -33,11 +33,13 @@ typedef struct {
     void *data;
 } UserData;
 
-/* What handlers can learn about a run. All zeros will do. */
+/* What handlers can learn about a run, and what it may use. All zeros will do. */
 typedef struct {
     const UserData *user_data;
     int user_data_count;
     int device_ordinal;
+    void *scratch; /* from `memory_allocate`; the run uses it if it is large enough */
+    size_t scratch_size;
 } RunOptions;
 
 /* Runs on memory that is laid out as the signature and format/convention.h say. */

@@ -20,7 +20,7 @@ typedef struct {
     Axis axes[MAX_RANK + 2];
 } Nest;
 
-/* Follows the order of the destination, and merges the axes that are adjacent in the source. */
+/* Follows the order of the port, and merges the axes that are adjacent by the strides too. */
 static void plan_nest(Nest *nest, const Port *port, const int64_t *strides)
 {
     int64_t to = nest->run = element_bytes(port->element);
@@ -55,19 +55,19 @@ static void pair_for_tiling(Nest *nest)
         nest->axes[nest->count++] = (Axis){.size = 1};
 }
 
-static inline void copy_runs(char *to, const char *from, int64_t stride, int64_t count, int64_t run)
+static inline void copy_runs(char *to, const char *from, Axis row, int64_t run)
 {
-    for (int64_t i = 0; i < count; i++)
-        memcpy(to + i * run, from + i * stride, (size_t)run);
+    for (int64_t i = 0; i < row.size; i++)
+        memcpy(to + i * row.to, from + i * row.from, (size_t)run);
 }
 
 /* A constant size turns each memcpy into one move. */
-static void copy_row(char *to, const char *from, int64_t stride, int64_t count, int64_t run)
+static void copy_row(char *to, const char *from, Axis row, int64_t run)
 {
     switch (run) {
-#define CONSTANT_RUN(bytes)                        \
-    case bytes:                                    \
-        copy_runs(to, from, stride, count, bytes); \
+#define CONSTANT_RUN(bytes)              \
+    case bytes:                          \
+        copy_runs(to, from, row, bytes); \
         break;
         CONSTANT_RUN(1)
         CONSTANT_RUN(2)
@@ -75,7 +75,7 @@ static void copy_row(char *to, const char *from, int64_t stride, int64_t count, 
         CONSTANT_RUN(8)
 #undef CONSTANT_RUN
     default:
-        copy_runs(to, from, stride, count, run);
+        copy_runs(to, from, row, run);
     }
 }
 
@@ -86,8 +86,8 @@ static void copy_plane(const Nest *nest, char *to, const char *from)
         for (int64_t left = 0; left < inner.size; left += TILE)
             for (int64_t row = top; row < MIN(top + TILE, outer.size); row++)
                 copy_row(to + row * outer.to + left * inner.to,
-                         from + row * outer.from + left * inner.from, inner.from,
-                         MIN(TILE, inner.size - left), nest->run);
+                         from + row * outer.from + left * inner.from,
+                         (Axis){MIN(TILE, inner.size - left), inner.to, inner.from}, nest->run);
 }
 
 static void copy_nest(const Nest *nest, int level, char *to, const char *from)
@@ -108,6 +108,18 @@ void strided_copy(const Port *port, void *to, const void *from, const int64_t *f
     Nest nest;
     plan_nest(&nest, port, from_strides);
     pair_for_tiling(&nest);
+    copy_nest(&nest, nest.count - 1, to, from);
+}
+
+void strided_spread(const Port *port, void *to, const int64_t *to_strides, const void *from)
+{
+    if (!port_size(port))
+        return;
+    Nest nest;
+    plan_nest(&nest, port, to_strides);
+    pair_for_tiling(&nest);
+    for (int i = 0; i < nest.count; i++)
+        nest.axes[i] = (Axis){nest.axes[i].size, nest.axes[i].from, nest.axes[i].to};
     copy_nest(&nest, nest.count - 1, to, from);
 }
 

@@ -8,6 +8,9 @@
  * negative or zero. Neither address needs any alignment. */
 void strided_copy(const Port *port, void *to, const void *from, const int64_t *from_strides);
 
+/* The inverse: `from` is laid out as `port` says. */
+void strided_spread(const Port *port, void *to, const int64_t *to_strides, const void *from);
+
 /* Whether an array with these strides is already laid out as `port` says. */
 bool strides_match(const Port *port, const int64_t *strides);
 

@@ -78,6 +78,7 @@ struct Step {
     Sequence **regions; /* of `op` */
     Steps members;      /* of a band */
     int64_t tiles;      /* of a band */
+    double runs;        /* of a control, in one run of the program, once the cost is counted */
     Buffers moving;     /* of a control: the buffers that trade places somewhere inside it */
 };
 

@@ -1,0 +1,113 @@
+/* Whole files, read and replaced. */
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+
+static Error *system_error(const char *action, const char *path)
+{
+    return errorf(errno == ENOENT ? ERROR_NOT_FOUND : ERROR_FAILED_PRECONDITION, "cannot %s %s: %s",
+                  action, path, strerror(errno));
+}
+
+static Error *too_large(const char *path, size_t limit)
+{
+    return errorf(ERROR_RESOURCE_EXHAUSTED, "%s is larger than the limit of %zu bytes", path,
+                  limit);
+}
+
+/* A pipe does not tell its size, so the room doubles until a read falls short. */
+static Error *read_all(FILE *file, const char *path, size_t limit, uint8_t **bytes, size_t *size)
+{
+    enum { LEAST_ROOM = 4096 };
+    struct stat status;
+    if (fstat(fileno(file), &status))
+        return system_error("read", path);
+    if ((size_t)status.st_size > limit)
+        return too_large(path, limit);
+    for (size_t room = MAX((size_t)status.st_size + 1, LEAST_ROOM);; room *= 2) {
+        uint8_t *larger = realloc(*bytes, room);
+        if (!larger)
+            return error_out_of_memory();
+        *bytes = larger;
+        *size += fread(larger + *size, 1, room - *size, file);
+        if (ferror(file))
+            return system_error("read", path);
+        if (*size > limit)
+            return too_large(path, limit);
+        if (*size < room) {
+            larger[*size] = 0;
+            return NULL;
+        }
+    }
+}
+
+Error *file_read(const char *path, size_t limit, Bytes *out)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return system_error("read", path);
+    uint8_t *bytes = NULL;
+    size_t size = 0;
+    Error *error = read_all(file, path, limit, &bytes, &size);
+    (void)fclose(file);
+    if (error)
+        free(bytes);
+    else
+        *out = (Bytes){bytes, size};
+    return error;
+}
+
+static bool write_and_close(FILE *file, Bytes bytes, bool sync)
+{
+    bool written = (!bytes.size || fwrite(bytes.at, bytes.size, 1, file) == 1) &&
+                   fflush(file) == 0 && (!sync || fsync(fileno(file)) == 0);
+    return fclose(file) == 0 && written;
+}
+
+/* In the same folder, since a rename cannot leave its file system. */
+static FILE *create_beside(const char *path, char name[PATH_MAX])
+{
+    static atomic_uint serial;
+    const char *slash = strrchr(path, '/');
+    int folder_length = slash ? (int)(slash + 1 - path) : 0;
+    FILE *file = NULL;
+    do {
+        (void)snprintf(name, PATH_MAX, "%.*s.sprat-%d-%u", folder_length, path, getpid(), serial++);
+        file = fopen(name, "wbxe");
+    } while (!file && errno == EEXIST);
+    return file;
+}
+
+Error *file_replace(const char *path, Bytes bytes)
+{
+    struct stat old;
+    bool exists = stat(path, &old) == 0;
+    if (exists && !S_ISREG(old.st_mode)) {
+        FILE *file = fopen(path, "wbe");
+        return file && write_and_close(file, bytes, false) ? NULL : system_error("write", path);
+    }
+
+    char resolved[PATH_MAX], temporary[PATH_MAX];
+    const char *target = exists ? realpath(path, resolved) : path;
+    FILE *file = target ? create_beside(target, temporary) : NULL;
+    if (!file)
+        return system_error("write", path);
+    if (exists)
+        fchmod(fileno(file), old.st_mode & ACCESSPERMS);
+    if (write_and_close(file, bytes, true) && rename(temporary, target) == 0)
+        return NULL;
+    Error *error = system_error("write", path);
+    unlink(temporary);
+    return error;
+}

@@ -1,0 +1,16 @@
+/* Whole files, read and replaced. Errors name the path. */
+#ifndef SPRAT_BASE_FILE_H
+#define SPRAT_BASE_FILE_H
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+/* Reads a file or a pipe of at most `limit` bytes. The caller frees `out->at`, which has a NUL
+ * after its end. A missing file is ERROR_NOT_FOUND. */
+Error *file_read(const char *path, size_t limit, Bytes *out);
+
+/* A reader finds the old contents or the new, whole, even after a crash. A symbolic link is
+ * followed, and what is not a regular file, such as /dev/stdout, is simply written to. */
+Error *file_replace(const char *path, Bytes bytes);
+
+#endif
