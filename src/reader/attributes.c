@@ -17,6 +17,7 @@ enum {
 
     BUILTIN_DICTIONARY = BUILTIN(1),
     BUILTIN_STRING = BUILTIN(2),
+    BUILTIN_SYMBOL = BUILTIN(4),
     BUILTIN_INTEGER = BUILTIN(8),
     LOCATION_CALL = BUILTIN(10),
     LOCATION_POINT = BUILTIN(11),
@@ -429,6 +430,27 @@ int find_attribute(Decoder *d, int dictionary, const char *key)
             return value;
     }
     return NO_ENTRY;
+}
+
+int decode_symbol(Decoder *d, int attribute)
+{
+    Cursor c;
+    return open_attribute(d, attribute, &c) == BUILTIN_SYMBOL ? take_attribute(&c) : NO_ENTRY;
+}
+
+int open_sdy_attribute(Decoder *d, int attribute, Cursor *c)
+{
+    int kind = open_attribute(d, attribute, c), code = kind >> 2;
+    require_well_formed(d->file, kind == KIND(DIALECT_SDY, code), "an attribute is not Shardy's");
+    return code;
+}
+
+const char *decode_location_name(Decoder *d, int attribute)
+{
+    Cursor c;
+    if (attribute == NO_ENTRY || open_attribute(d, attribute, &c) != LOCATION_NAME)
+        return "";
+    return decode_string(d, take_attribute(&c));
 }
 
 static const Location nowhere;

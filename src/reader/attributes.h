@@ -74,6 +74,15 @@ Run decode_dictionary(Decoder *d, int attribute);
 /* NO_ENTRY if the key is missing, or `dictionary` is NO_ENTRY. */
 int find_attribute(Decoder *d, int dictionary, const char *key);
 
+/* The string that a reference to a symbol holds; NO_ENTRY for any other attribute. */
+int decode_symbol(Decoder *d, int attribute);
+
+/* Returns the code of one of Shardy's attributes, and leaves the cursor at its fields. */
+int open_sdy_attribute(Decoder *d, int attribute, Cursor *c);
+
+/* The name that a location gives, or "". */
+const char *decode_location_name(Decoder *d, int attribute);
+
 /* The innermost frame that has a file, or NULL. JAX leaves its own frames out. */
 const Location *decode_location(Decoder *d, int attribute);
 

@@ -17,6 +17,7 @@ typedef struct {
     const OpRow **rows;      /* by op name, as they are met */
     VEC(Value *) values;     /* NULL until defined */
     Scope scope;
+    bool is_copying; /* a region that is read several times, which must not nest */
     VEC(TensorType) argument_types;
 } Walker;
 
@@ -138,21 +139,28 @@ static void read_region_in_place(Walker *w, Cursor *c, RegionHeader region, bool
     leave_region(w, outer);
 }
 
-static void read_block(Walker *w, Cursor *c, RegionHeader region, bool isolated, Block *block)
+static void take_arguments(Walker *w, Block *block)
 {
     Translation *t = &w->translation;
     t->operands.count = 0;
     for (int i = 0; i < block->argument_count; i++)
         PUSH(w->file->arena, t->operands, &block->arguments[i]);
+}
 
-    Block *outer = w->builder.block;
+static Block *read_block(Walker *w, Cursor *c, RegionHeader region, bool isolated, int count,
+                         const TensorType *types)
+{
+    const Translation *t = &w->translation;
+    Block *outer = w->builder.block, *block = new_region(&w->builder, count, types);
     w->builder.block = block;
+    take_arguments(w, block);
     read_region_in_place(w, c, region, isolated);
     set_yields(&w->builder, block, t->operands.count, t->operands.at);
     w->builder.block = outer;
+    return block;
 }
 
-static Block *read_new_block(Walker *w, Cursor *c, bool isolated)
+static Block *read_declared_block(Walker *w, Cursor *c, bool isolated)
 {
     RegionHeader region = take_region_header(c);
     Run arguments = region.arguments;
@@ -160,9 +168,18 @@ static Block *read_new_block(Walker *w, Cursor *c, bool isolated)
     for (int i = 0; i < arguments.count; i++)
         w->argument_types.at[i] =
             *decode_type(w->translation.decoder, take_argument_type(&arguments.cursor));
-    Block *block = new_region(&w->builder, arguments.count, w->argument_types.at);
-    read_block(w, c, region, isolated, block);
-    return block;
+    return read_block(w, c, region, isolated, arguments.count, w->argument_types.at);
+}
+
+static Block *read_manual_block(Walker *w, Cursor *c, const OpHeader *op, const OpRow *row)
+{
+    Translation *t = &w->translation;
+    read_operands(w, op, row);
+    t->header = op;
+    RESERVE(w->file->arena, w->argument_types, t->operands.count);
+    manual_argument_types(t, w->argument_types.at);
+    return read_block(w, c, take_region_header(c), op->isolated, t->operands.count,
+                      w->argument_types.at);
 }
 
 /* An op that has no line of its own borrows that of the op around it. Failing that it has none,
@@ -176,28 +193,48 @@ static void focus_on(Walker *w, const OpHeader *op, const Location *outer)
         w->builder.location ? w->builder.location : w->translation.function->call_site;
 }
 
+static Block **read_regions(Walker *w, Cursor *c, const OpHeader *op, const OpRow *row, int count)
+{
+    const Location *location = w->builder.location;
+    const Cursor start = *c;
+    Block **regions = NEW_ARRAY(w->file->arena, Block *, count);
+    for (int i = 0; i < count; i++) {
+        if (row->form == FORM_EACH)
+            *c = start;
+        regions[i] = row->form == FORM_MANUAL ? read_manual_block(w, c, op, row)
+                                              : read_declared_block(w, c, op->isolated);
+        focus_on(w, op, location);
+    }
+    return regions;
+}
+
 static void read_regions_and_operands(Walker *w, Cursor *c, OpHeader *op, const OpRow *row)
 {
+    Translation *t = &w->translation;
     Cursor *bytes = op->isolated ? &op->region_bytes : c;
-    const Location *location = w->builder.location;
-    Block **regions = NULL;
-    int count = 0;
-    if (row->form == FORM_INLINE) {
-        require_well_formed(w->file, op->region_count == 1, "an op does not have one body");
+    int count = op->region_count;
+    if (row->form == FORM_MANUAL || row->form == FORM_EACH)
+        require_well_formed(w->file, count == 1, "an op does not have one body");
+    if (row->form == FORM_MANUAL && t->devices->partitions == 1) {
+        const Location *location = w->builder.location;
         read_operands(w, op, row);
         read_region_in_place(w, bytes, take_region_header(bytes), op->isolated);
         focus_on(w, op, location);
-    } else {
-        if (op->region_count > 0)
-            regions = NEW_ARRAY(w->file->arena, Block *, op->region_count);
-        for (; count < op->region_count; count++) {
-            regions[count] = read_new_block(w, bytes, op->isolated);
-            focus_on(w, op, location);
-        }
-        read_operands(w, op, row);
+        t->region_count = 0;
+        return;
     }
-    w->translation.regions = regions;
-    w->translation.region_count = count;
+    if (row->form == FORM_EACH) {
+        count = op->operands.count;
+        require_well_formed(w->file, count == 1 || (count > 1 && !w->is_copying),
+                            "a reduction has no operand, or lies inside another");
+    }
+    bool was_copying = w->is_copying;
+    w->is_copying |= row->form == FORM_EACH;
+    Block **regions = count > 0 ? read_regions(w, bytes, op, row, count) : NULL;
+    w->is_copying = was_copying;
+    read_operands(w, op, row);
+    t->regions = regions;
+    t->region_count = count;
 }
 
 static void translate_and_define(Walker *w, const OpHeader *op, const OpRow *row)
@@ -237,6 +274,21 @@ static void read_ops(Walker *w, Cursor *c, int count)
     }
 }
 
+/* Constrains the translation's operands, which are a function's arguments or its results. */
+static void shard_ports(Walker *w, int property)
+{
+    Translation *t = &w->translation;
+    if (t->devices->partitions == 1 || t->function == t->functions->reached.at[0])
+        return;
+    const int *dictionaries =
+        port_dictionaries(t->decoder, t->function, property, t->operands.count);
+    for (int i = 0; i < t->operands.count; i++) {
+        int sharding = find_sharding(t->devices, dictionaries[i]);
+        if (sharding != NO_ENTRY)
+            t->operands.at[i] = build_sharded(t, t->operands.at[i], sharding);
+    }
+}
+
 static void read_function(Walker *w, SourceFunction *source)
 {
     Block *body = source->function->body;
@@ -248,19 +300,25 @@ static void read_function(Walker *w, SourceFunction *source)
     int declared_count = body->yield_count;
     Value **declared = body->yields;
     Cursor c = source->header.region_bytes;
-    read_block(w, &c, take_region_header(&c), true, body);
+    take_arguments(w, body);
+    shard_ports(w, FUNC_ARGUMENT_ATTRIBUTES);
+    read_region_in_place(w, &c, take_region_header(&c), true);
+    shard_ports(w, FUNC_RESULT_ATTRIBUTES);
+    set_yields(&w->builder, body, w->translation.operands.count, w->translation.operands.at);
     bool as_declared = body->yield_count == declared_count;
     for (int i = 0; as_declared && i < declared_count; i++)
         as_declared = same_type(body->yields[i]->type, declared[i]->type);
     require_well_formed(w->file, as_declared, "a function does not return what it declares");
 }
 
-void read_reached_functions(FunctionTable *functions)
+void read_reached_functions(FunctionTable *functions, Devices *devices)
 {
     Bytecode *file = functions->decoder->file;
     Walker w = {.file = file, .rows = NEW_ARRAY(file->arena, const OpRow *, file->op_name_count)};
-    w.translation =
-        (Translation){.builder = &w.builder, .decoder = functions->decoder, .functions = functions};
+    w.translation = (Translation){.builder = &w.builder,
+                                  .decoder = functions->decoder,
+                                  .devices = devices,
+                                  .functions = functions};
     for (int i = 0; i < functions->reached.count; i++)
         read_function(&w, functions->reached.at[i]);
     file->current_op = NULL;

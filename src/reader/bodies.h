@@ -3,8 +3,9 @@
 #define SPRAT_READER_BODIES_H
 
 #include "reader/functions.h"
+#include "reader/shardings.h"
 
 /* Reads every function that has been reached, and those that they reach in turn. */
-void read_reached_functions(FunctionTable *functions);
+void read_reached_functions(FunctionTable *functions, Devices *devices);
 
 #endif

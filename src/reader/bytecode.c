@@ -92,6 +92,13 @@ static uint64_t take_flagged(Cursor *c, bool *flag)
     return number >> 1;
 }
 
+int take_optional_attribute(Cursor *c)
+{
+    bool is_present = false;
+    uint64_t index = take_flagged(c, &is_present);
+    return is_present ? checked_index(c->file, index, c->file->attribute_count) : NO_ENTRY;
+}
+
 static int checked_count(const Cursor *c, uint64_t count)
 {
     require_well_formed(c->file, count <= (uint64_t)(c->end - c->at),
@@ -355,6 +362,11 @@ int take_argument_type(Cursor *c)
     if (has_location)
         take_varint(c);
     return checked_index(c->file, type, c->file->type_count);
+}
+
+int take_argument_location(Cursor *c)
+{
+    return take_varint(c) & 1 ? take_attribute(c) : NO_ENTRY;
 }
 
 RegionHeader take_region_header(Cursor *c)

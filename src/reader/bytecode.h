@@ -113,6 +113,7 @@ static inline int take_type(Cursor *c)
     return checked_index(c->file, take_varint(c), c->file->type_count);
 }
 
+int take_optional_attribute(Cursor *c); /* or NO_ENTRY */
 int64_t take_signed(Cursor *c);
 const char *take_string(Cursor *c);
 Bytes take_sized_string(Cursor *c); /* it may hold NULs, and one follows it */
@@ -124,6 +125,7 @@ int take_count(Cursor *c);
 void take_op_header(Cursor *c, OpHeader *op);
 RegionHeader take_region_header(Cursor *c);
 int take_argument_type(Cursor *c);
+int take_argument_location(Cursor *c); /* or NO_ENTRY */
 
 /* The attribute at `position` among the op's declared ones, in the order of their names. */
 int op_property(const OpHeader *op, int position);

@@ -244,7 +244,8 @@ void translate_handler_call(Translation *t, const char *target)
                    .operands = t->operands.at,
                    .attr_count = 1,
                    .attrs = &(Ints){&has_effects, 1},
-                   .data = site};
+                   .data = site,
+                   .sharding = read_call_sharding(t, signature)};
     Op *op = build_op(t->builder, &spec);
     for (int i = 0; i < op->result_count; i++)
         add_result(t, &op->results[i]);

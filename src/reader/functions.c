@@ -57,6 +57,17 @@ SourceFunction *reach_function(FunctionTable *table, int name, SourceFunction *c
     return source;
 }
 
+int *port_dictionaries(Decoder *d, const SourceFunction *source, int property, int count)
+{
+    Run array = decode_array(d, op_property(&source->header, property));
+    require_well_formed(d->file, array.count == 0 || array.count == count,
+                        "a function's attributes do not fit its type");
+    int *dictionaries = NEW_ARRAY(d->file->arena, int, count);
+    for (int i = 0; i < count; i++)
+        dictionaries[i] = array.count ? take_attribute(&array.cursor) : NO_ENTRY;
+    return dictionaries;
+}
+
 void add_in_call_order(const FunctionTable *table, SourceFunction *entry, Module *module)
 {
     Arena *arena = table->decoder->file->arena;

@@ -34,6 +34,9 @@ void list_function(FunctionTable *table, const OpHeader *header);
 /* Declares and queues the function, if it is new. `caller` is NULL for the entry. */
 SourceFunction *reach_function(FunctionTable *table, int name, SourceFunction *caller);
 
+/* A dictionary for each of a function's `count` arguments or results, or NO_ENTRY for all. */
+int *port_dictionaries(Decoder *d, const SourceFunction *source, int property, int count);
+
 /* Adds `entry` and all that it reaches to the module, callees first. Recursion is an error. */
 void add_in_call_order(const FunctionTable *table, SourceFunction *entry, Module *module);
 

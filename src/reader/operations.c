@@ -164,12 +164,6 @@ static void translate_dimension_size(Translation *t)
     add_result(t, build_integer(t->builder, ELEMENT_I32, operand.dims[dim]));
 }
 
-/* A program runs on one device. */
-static void translate_device_id(Translation *t)
-{
-    add_result(t, build_integer(t->builder, ELEMENT_U32, 0));
-}
-
 Value *new_tuple(Arena *arena, int count, Value *const *items)
 {
     Value *tuple = NEW(arena, Value);
@@ -207,9 +201,12 @@ static const OpRow vhlo_rows[] = {
     {"abs", V1, .code = OP_ABS},
     {"add", V1, .code = OP_ADD},
     {"after_all", V1, NO_OPCODE, .translate = translate_token},
-    {"all_gather", V1 | V2, NO_OPCODE, PROPERTIES(2), .translate = translate_collective},
-    {"all_reduce", V1 | V2, NO_OPCODE, PROPERTIES(1), .translate = translate_collective},
-    {"all_to_all", V1 | V2, NO_OPCODE, PROPERTIES(2), .translate = translate_collective},
+    {"all_gather", V1 | V2, OP_ALL_GATHER, PROPERTIES(1, 0, ABSENT, 3),
+     .translate = translate_collective},
+    {"all_reduce", V1 | V2, OP_ALL_REDUCE, PROPERTIES(0, ABSENT, ABSENT, 2),
+     .translate = translate_collective, .form = FORM_EACH},
+    {"all_to_all", V1 | V2, OP_ALL_TO_ALL, PROPERTIES(0, 4, 1, ABSENT),
+     .translate = translate_collective},
     {"and", V1, .code = OP_AND},
     {"atan2", V1, .code = OP_ATAN2},
     {"batch_norm_grad", V1, NO_OPCODE, .translate = translate_batch_norm_gradient},
@@ -224,9 +221,9 @@ static const OpRow vhlo_rows[] = {
     {"ceil", V1, .code = OP_CEIL},
     {"cholesky", V1, OP_CHOLESKY, PROPERTIES(0)},
     {"clamp", V1, .code = OP_CLAMP},
-    {"collective_broadcast", V1, NO_OPCODE, PROPERTIES(1),
+    {"collective_broadcast", V1, OP_COLLECTIVE_BROADCAST, PROPERTIES(0, ABSENT, ABSENT, ABSENT),
      .translate = translate_collective_transfer},
-    {"collective_permute", V1, NO_OPCODE, PROPERTIES(1),
+    {"collective_permute", V1, OP_PERMUTE, PROPERTIES(0, ABSENT, ABSENT, ABSENT),
      .translate = translate_collective_transfer},
     {"compare", V1, OP_COMPARE, PROPERTIES(1, 0), .translate = translate_compare},
     {"complex", V1, .code = OP_COMPLEX},
@@ -280,18 +277,19 @@ static const OpRow vhlo_rows[] = {
     {"optimization_barrier", V1, NO_OPCODE, .translate = translate_barrier},
     {"or", V1, .code = OP_OR},
     {"pad", V1, OP_PAD, PROPERTIES(1, 0, 2)},
-    {"partition_id", V1, NO_OPCODE, .translate = translate_device_id},
+    {"partition_id", V1, NO_OPCODE, .translate = translate_partition_id},
     {"popcnt", V1, .code = OP_POPCOUNT},
     {"power", V1, .code = OP_POWER},
     {"real", V1, .code = OP_REAL},
     {"real_dynamic_slice", V1, NO_OPCODE, .translate = translate_real_dynamic_slice},
     {"reduce", V1, OP_REDUCE, PROPERTIES(0), .translate = translate_reduce},
     {"reduce_precision", V1, OP_REDUCE_PRECISION, PROPERTIES(0, 1)},
-    {"reduce_scatter", V1, NO_OPCODE, PROPERTIES(1), .translate = translate_collective},
+    {"reduce_scatter", V1, OP_REDUCE_SCATTER, PROPERTIES(0, 2, ABSENT, 3),
+     .translate = translate_collective, .form = FORM_EACH},
     {"reduce_window", V1, OP_REDUCE_WINDOW, PROPERTIES(3, 4, 0, 2, 1, 1),
      .translate = translate_reduce_window},
     {"remainder", V1, .code = OP_REMAINDER},
-    {"replica_id", V1, NO_OPCODE, .translate = translate_device_id},
+    {"replica_id", V1, NO_OPCODE, .translate = translate_replica_id},
     {"reshape", V1, .code = OP_RESHAPE},
     {"return", V1, NO_OPCODE, .form = FORM_RETURN},
     {"reverse", V1, OP_REVERSE, PROPERTIES(0)},
@@ -328,14 +326,15 @@ static const OpRow vhlo_rows[] = {
     {"xor", V1, .code = OP_XOR},
 };
 
-/* On one device a sharding says nothing. Shardy's values have builtin types, hence the casts. */
+/* Shardy's values have builtin types, hence the casts. */
 static const OpRow sdy_rows[] = {
-    {"manual_computation", UNVERSIONED, NO_OPCODE, .translate = forward_operands,
-     .form = FORM_INLINE},
-    {"reshard", UNVERSIONED, NO_OPCODE, .translate = forward_operands},
+    {"manual_computation", UNVERSIONED, NO_OPCODE, .translate = translate_manual,
+     .form = FORM_MANUAL},
+    {"propagation_barrier", UNVERSIONED, NO_OPCODE, .translate = forward_operands},
+    {"reshard", UNVERSIONED, NO_OPCODE, .translate = translate_sharding_constraint},
     {"return", UNVERSIONED, NO_OPCODE, .form = FORM_RETURN},
-    {"sharding_constraint", UNVERSIONED, NO_OPCODE, .translate = forward_operands},
-    {"sharding_group", UNVERSIONED, NO_OPCODE, .translate = forward_marked},
+    {"sharding_constraint", UNVERSIONED, NO_OPCODE, .translate = translate_sharding_constraint},
+    {"sharding_group", UNVERSIONED, NO_OPCODE, .translate = translate_sharding_group},
 };
 
 static const OpRow builtin_rows[] = {
@@ -391,5 +390,12 @@ void translate_op(Translation *t, const OpRow *row)
     t->spec.data = NULL;
     t->spec.callee = NULL;
     t->results.count = 0;
+    t->has_read_sharding = false;
     (row->translate ? row->translate : build_as_is)(t);
+
+    if (t->header->dictionary == NO_ENTRY || t->has_read_sharding)
+        return;
+    int shardings = find_sharding(t->devices, t->header->dictionary);
+    if (shardings != NO_ENTRY)
+        shard_results(t, shardings);
 }

@@ -3,6 +3,7 @@
 #define SPRAT_READER_OPERATIONS_H
 
 #include "reader/functions.h"
+#include "reader/shardings.h"
 #include "tensor/builder.h"
 
 enum { MAX_ATTRS = 7 };
@@ -11,7 +12,8 @@ enum { MAX_ATTRS = 7 };
 typedef enum {
     FORM_PLAIN,
     FORM_RETURN,   /* ends a region */
-    FORM_INLINE,   /* its one region takes its operands, and stands in its place */
+    FORM_MANUAL,   /* with one partition, its region takes its operands and stands in its place */
+    FORM_EACH,     /* it becomes an op for each operand, and each needs a copy of the region */
     FORM_CALL,     /* like a return, it passes a tuple as the values in it */
     FORM_ON_TUPLES /* its operands and results may be tuples */
 } OpForm;
@@ -20,6 +22,7 @@ typedef enum {
 typedef struct {
     Builder *builder;
     Decoder *decoder;
+    Devices *devices;
     FunctionTable *functions;
     SourceFunction *function;
     const OpHeader *header;
@@ -28,6 +31,7 @@ typedef struct {
     int region_count;
     Block **regions;
     VEC(Value *) results;
+    bool has_read_sharding; /* or else the op's `sdy.sharding` constrains its results */
 
     /* From the op's row and its first declared result type, for its translator to adjust. */
     OpSpec spec;

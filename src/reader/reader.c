@@ -1,11 +1,11 @@
 /* Reads the module of an artifact: its attributes, and the functions that its entry reaches. */
 #include "reader/reader.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "reader/bodies.h"
 #include "reader/signature.h"
+#include "tensor/builder.h"
 
 static bool is_named(const Bytecode *file, const OpHeader *op, Dialect dialect, const char *name)
 {
@@ -29,33 +29,22 @@ static OpHeader read_module_header(Bytecode *file)
 /* The name is the first property, and is optional. */
 static const char *read_module_name(Decoder *decoder, OpHeader module)
 {
-    uint64_t flagged = take_varint(&module.properties);
-    if (!(flagged & 1))
-        return "main";
-    const Bytecode *file = decoder->file;
-    return decode_string(decoder, checked_index(file, flagged >> 1, file->attribute_count));
-}
-
-static void require_one_device(Decoder *decoder, const OpHeader *module, const char *key)
-{
-    int attribute = find_attribute(decoder, module->dictionary, key);
-    int64_t count = attribute == NO_ENTRY ? 1 : decode_number(decoder, attribute);
-    if (count != 1)
-        bytecode_fail(decoder->file, ERROR_UNIMPLEMENTED,
-                      "programs on several devices are not supported (%s is %" PRId64 ")", key,
-                      count);
+    int name = take_optional_attribute(&module.properties);
+    return name == NO_ENTRY ? "main" : decode_string(decoder, name);
 }
 
 /* Returns the attribute that names the entry. */
-static int list_functions(FunctionTable *functions, OpHeader module)
+static int list_functions(FunctionTable *functions, Devices *devices, OpHeader module)
 {
     Bytecode *file = functions->decoder->file;
     int entry = NO_ENTRY, count = take_region_header(&module.region_bytes).op_count;
     for (int i = 0; i < count; i++) {
         OpHeader op;
         take_op_header(&module.region_bytes, &op);
-        if (is_named(file, &op, DIALECT_SDY, "mesh") && op.region_count == 0)
+        if (is_named(file, &op, DIALECT_SDY, "mesh") && op.region_count == 0) {
+            list_mesh(devices, &op);
             continue;
+        }
         if (!is_named(file, &op, DIALECT_VHLO, "func_v1")) {
             file->current_op = &file->op_names[op.name];
             bytecode_fail(file, ERROR_INVALID_ARGUMENT,
@@ -71,23 +60,74 @@ static int list_functions(FunctionTable *functions, OpHeader module)
     return entry;
 }
 
+static Value **addresses_of(Arena *arena, Value *values, int count)
+{
+    Value **addresses = NEW_ARRAY(arena, Value *, count);
+    for (int i = 0; i < count; i++)
+        addresses[i] = &values[i];
+    return addresses;
+}
+
+/* Fills the builder's block with one op, which takes its arguments and gives its yields. */
+static void build_whole_block(Builder *builder, OpSpec spec)
+{
+    Block *block = builder->block;
+    spec.operand_count = block->argument_count;
+    spec.operands = addresses_of(builder->arena, block->arguments, block->argument_count);
+    Op *op = build_op(builder, &spec);
+    set_yields(builder, block, op->result_count,
+               addresses_of(builder->arena, op->results, op->result_count));
+}
+
+/* A program for replicas is what one device runs: a manual region over them all. */
+static void add_entry_for_replicas(Arena *arena, Module *module, Function *replica)
+{
+    const Block *body = replica->body;
+    int count = body->argument_count, port_count = count + body->yield_count;
+    TensorType *types = NEW_ARRAY(arena, TensorType, port_count);
+    MeshSharding *shardings = NEW_ARRAY(arena, MeshSharding, port_count);
+    for (int i = 0; i < port_count; i++) {
+        types[i] = i < count ? body->arguments[i].type : body->yields[i - count]->type;
+        shardings[i] = *module->port_shardings[i];
+    }
+    MeshAxis *axis = NEW(arena, MeshAxis);
+    *axis = (MeshAxis){1, module->device_count};
+    ManualRegion *manual = NEW(arena, ManualRegion);
+    *manual = (ManualRegion){{axis, 1},         NULL,          shardings,
+                             shardings + count, types + count, body->yield_count};
+
+    Builder builder = begin_function(arena, replica->name, count, types);
+    Block *region = builder.block = new_region(&builder, count, types);
+    build_whole_block(&builder, (OpSpec){.code = OP_CALL, .callee = replica});
+    builder.block = builder.function->body;
+    build_whole_block(
+        &builder,
+        (OpSpec){.code = OP_MANUAL, .region_count = 1, .regions = &region, .data = manual});
+    replica->name = "replica";
+    module_add(arena, module, builder.function);
+}
+
 Module *read_artifact(Arena *arena, Bytes artifact, const Port *arguments, int argument_count)
 {
     if (arguments)
         arena_failf(arena, ERROR_UNIMPLEMENTED, "cannot specialise to %d shapes", argument_count);
     Decoder decoder = new_decoder(open_bytecode(arena, artifact));
     OpHeader header = read_module_header(decoder.file);
-    require_one_device(&decoder, &header, "mhlo.num_partitions");
-    require_one_device(&decoder, &header, "mhlo.num_replicas");
+    Devices devices = read_devices(&decoder, &header);
 
     FunctionTable functions = new_function_table(&decoder);
-    SourceFunction *entry = reach_function(&functions, list_functions(&functions, header), NULL);
-    read_reached_functions(&functions);
+    SourceFunction *entry =
+        reach_function(&functions, list_functions(&functions, &devices, header), NULL);
+    read_reached_functions(&functions, &devices);
 
     Module *module = NEW(arena, Module);
-    module->device_count = 1;
+    module->device_count = devices.count;
     module->name = read_module_name(&decoder, header);
     module->signature = read_signature(&decoder, entry);
     add_in_call_order(&functions, entry, module);
+    if (devices.count > 1)
+        module->port_shardings = read_port_shardings(&devices, entry);
+    if (devices.replicas > 1)
+        add_entry_for_replicas(arena, module, entry->function);
     return module;
 }

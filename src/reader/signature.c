@@ -1,4 +1,5 @@
-/* Layouts, memory kinds and donation, from the attributes that JAX puts on the entry. */
+/* Names, layouts, memory kinds, donation and shardings, from the attributes that JAX puts on the
+ * entry. */
 #include "reader/signature.h"
 
 #include <stdlib.h>
@@ -66,18 +67,6 @@ static Port read_port(Decoder *d, int dictionary, TensorType type)
                   .alias = NO_ALIAS};
 }
 
-/* A dictionary for each of `count` ports, or NO_ENTRY for all. */
-static int *read_dictionaries(Decoder *d, const SourceFunction *entry, int property, int count)
-{
-    Run array = decode_array(d, op_property(&entry->header, property));
-    require_well_formed(d->file, array.count == 0 || array.count == count,
-                        "the entry's attributes do not fit its type");
-    int *dictionaries = NEW_ARRAY(d->file->arena, int, count);
-    for (int i = 0; i < count; i++)
-        dictionaries[i] = array.count ? take_attribute(&array.cursor) : NO_ENTRY;
-    return dictionaries;
-}
-
 static void read_donation(Decoder *d, int dictionary, const Block *body, Signature *signature,
                           int argument)
 {
@@ -143,6 +132,24 @@ static void match_donors(Arena *arena, const Block *body, Signature *signature)
     }
 }
 
+static const char **read_names(Decoder *d, const SourceFunction *entry, const int *results)
+{
+    const Block *body = entry->function->body;
+    Cursor c = entry->header.region_bytes;
+    Run arguments = take_region_header(&c).arguments;
+    int count = body->argument_count + body->yield_count;
+    const char **names = NEW_ARRAY(d->file->arena, const char *, count);
+    bool has_tuples = arguments.count != body->argument_count, is_named = false;
+    for (int i = 0; i < body->argument_count; i++)
+        names[i] =
+            has_tuples ? "" : decode_location_name(d, take_argument_location(&arguments.cursor));
+    for (int i = 0; i < body->yield_count; i++)
+        names[body->argument_count + i] = find_string(d, results[i], "jax.result_info", "");
+    for (int i = 0; i < count; i++)
+        is_named |= names[i][0] != '\0';
+    return is_named ? names : NULL;
+}
+
 Signature read_signature(Decoder *decoder, const SourceFunction *entry)
 {
     Arena *arena = decoder->file->arena;
@@ -152,16 +159,43 @@ Signature read_signature(Decoder *decoder, const SourceFunction *entry)
                            .results = NEW_ARRAY(arena, Port, body->yield_count)};
 
     const int *dictionaries =
-        read_dictionaries(decoder, entry, FUNC_RESULT_ATTRIBUTES, body->yield_count);
+        port_dictionaries(decoder, entry, FUNC_RESULT_ATTRIBUTES, body->yield_count);
     for (int i = 0; i < body->yield_count; i++)
         signature.results[i] = read_port(decoder, dictionaries[i], body->yields[i]->type);
+    signature.names = read_names(decoder, entry, dictionaries);
 
     dictionaries =
-        read_dictionaries(decoder, entry, FUNC_ARGUMENT_ATTRIBUTES, body->argument_count);
+        port_dictionaries(decoder, entry, FUNC_ARGUMENT_ATTRIBUTES, body->argument_count);
     for (int i = 0; i < body->argument_count; i++) {
         signature.arguments[i] = read_port(decoder, dictionaries[i], body->arguments[i].type);
         read_donation(decoder, dictionaries[i], body, &signature, i);
     }
     match_donors(arena, body, &signature);
     return signature;
+}
+
+/* Each replica takes and gives whole arrays. */
+static const MeshSharding *read_port_sharding(Devices *devices, int dictionary, TensorType type)
+{
+    if (devices->replicas > 1)
+        return replicated_sharding(devices->decoder->file->arena, type.rank);
+    int sharding = find_sharding(devices, dictionary);
+    return sharding == NO_ENTRY ? NULL : decode_sharding(devices, sharding, type);
+}
+
+const MeshSharding **read_port_shardings(Devices *devices, const SourceFunction *entry)
+{
+    Decoder *d = devices->decoder;
+    const Block *body = entry->function->body;
+    const int *arguments =
+        port_dictionaries(d, entry, FUNC_ARGUMENT_ATTRIBUTES, body->argument_count);
+    const int *results = port_dictionaries(d, entry, FUNC_RESULT_ATTRIBUTES, body->yield_count);
+    const MeshSharding **shardings =
+        NEW_ARRAY(d->file->arena, const MeshSharding *, body->argument_count + body->yield_count);
+    for (int i = 0; i < body->argument_count; i++)
+        shardings[i] = read_port_sharding(devices, arguments[i], body->arguments[i].type);
+    for (int i = 0; i < body->yield_count; i++)
+        shardings[body->argument_count + i] =
+            read_port_sharding(devices, results[i], body->yields[i]->type);
+    return shardings;
 }

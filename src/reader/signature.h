@@ -3,7 +3,11 @@
 #define SPRAT_READER_SIGNATURE_H
 
 #include "reader/functions.h"
+#include "reader/shardings.h"
 
 Signature read_signature(Decoder *decoder, const SourceFunction *entry);
+
+/* For Module.port_shardings. */
+const MeshSharding **read_port_shardings(Devices *devices, const SourceFunction *entry);
 
 #endif

@@ -71,6 +71,23 @@ void translate_einsum(Translation *t);
 
 void translate_collective(Translation *t);
 void translate_collective_transfer(Translation *t);
+void translate_partition_id(Translation *t);
+void translate_replica_id(Translation *t);
+
+/* placement.c */
+
+void translate_sharding_constraint(Translation *t);
+void translate_sharding_group(Translation *t);
+void translate_manual(Translation *t);
+
+/* The part of each operand of a manual computation that its region takes. */
+void manual_argument_types(Translation *t, TensorType *types);
+
+/* These take the attribute of a sharding, and of a list of them. */
+Value *build_sharded(Translation *t, Value *x, int sharding);
+void shard_results(Translation *t, int shardings);
+
+const CallSharding *read_call_sharding(Translation *t, const Signature *call);
 
 /* custom_calls.c */
 

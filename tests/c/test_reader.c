@@ -14,6 +14,7 @@
 #include "format/call_site.h"
 #include "reader/bytecode.h"
 #include "reader/reader.h"
+#include "tensor/sharding.h"
 
 typedef void Check(const Module *module, const char *text);
 
@@ -131,6 +132,8 @@ static void check_model(const Module *module, const char *text)
 {
     (void)text;
     const Block *where = module->functions.at[0]->body, *entry = module->functions.at[1]->body;
+    assert_string_equal(module->signature.names[0], "x");
+    assert_string_equal(module->signature.names[1], "result");
     assert_null(where->yields[0]->op->location);
     const Op *add = entry->yields[0]->op, *call = add->operands[0]->op;
     assert_string_equal(add->location->file, "model.py");
@@ -226,14 +229,88 @@ static void check_donors(const Module *module, const char *text)
         assert_int_equal(module->signature.arguments[i].donated, i < 4);
 }
 
+static const Op *find_op(const Block *block, Opcode code, int skipped)
+{
+    for (int i = 0; i < block->ops.count; i++)
+        if (block->ops.at[i]->code == code && skipped-- == 0)
+            return block->ops.at[i];
+    abort();
+}
+
+static void expect_one_axis(MeshAxes axes, int stride, int size)
+{
+    assert_int_equal(axes.count, 1);
+    assert_int_equal(axes.at[0].stride, stride);
+    assert_int_equal(axes.at[0].size, size);
+}
+
+static void check_port_shardings(const MeshSharding *const *ports)
+{
+    expect_one_axis(ports[0]->dims[0], 4, 2);
+    expect_one_axis(ports[0]->dims[1], 1, 2);
+    expect_one_axis(ports[0]->replicated, 2, 2);
+    assert_int_equal(ports[0]->open_dims, 1 << 1);
+    assert_int_equal(ports[0]->order[0], 7);
+    assert_int_equal(ports[0]->only_device, EVERY_DEVICE);
+    assert_null(ports[1]);
+    assert_null(ports[2]);
+    expect_one_axis(ports[3]->unreduced, 1, 8);
+    assert_null(ports[3]->order);
+}
+
+static void check_partitioned(const Module *module, const char *text)
+{
+    assert_int_equal(module->device_count, 8);
+    check_port_shardings(module->port_shardings);
+    const Block *inner = module->functions.at[0]->body, *entry = module->functions.at[1]->body;
+    expect_one_axis(((const MeshSharding *)find_op(inner, OP_SHARDING, 0)->data)->dims[0], 4, 2);
+    expect_one_axis(((const MeshSharding *)find_op(inner, OP_SHARDING, 1)->data)->dims[0], 1, 4);
+    assert_true(defined_by(find_op(entry, OP_SHARDING, 0)->operands[0], OP_NEGATE));
+    assert_int_equal(op_number(find_op(entry, OP_SHARDING_GROUP, 0), SHARDING_GROUP_ID), 5);
+
+    const Op *outer = find_op(entry, OP_MANUAL, 0);
+    expect_one_axis(((const ManualRegion *)outer->data)->axes, 4, 2);
+    expect_one_axis(((const ManualRegion *)find_op(outer->regions[0], OP_MANUAL, 0)->data)->axes, 1,
+                    4);
+    expect_part(text, "group_size=2 split_dim=1 concat_dim=0");
+
+    const FactorRule *rule = find_op(entry, OP_CUSTOM_CALL, 0)->sharding->rule;
+    assert_int_equal(rule->factors[1][1].at[0], 2);
+    assert_int_equal(rule->replicated.count, 2);
+    assert_false(ints_contain(rule->replicated, 0));
+    assert_int_equal(find_op(entry, OP_CUSTOM_CALL, 1)->sharding->results->only_device, 3);
+}
+
+static void check_replicated(const Module *module, const char *text)
+{
+    assert_int_equal(module->device_count, 4);
+    const Block *replica = module->functions.at[0]->body, *entry = module->functions.at[1]->body;
+    expect_one_axis(((const ManualRegion *)find_op(entry, OP_MANUAL, 0)->data)->axes, 1, 4);
+    assert_true(defined_by(find_op(replica, OP_ALL_REDUCE, 1)->operands[0], OP_CONVERT));
+    expect_part(text, "groups=[0,1,2,3] group_size=4 (");
+    expect_part(text, "groups=[0,2,3,1] group_size=2 dim=0");
+    expect_part(text, "groups=[0,1,1,2] group_size=2");
+    assert_true(defined_by(replica->yields[1], OP_PARTITION_ID));
+    assert_true(defined_by(replica->yields[2], OP_CONSTANT));
+}
+
 static const struct {
     const char *name;
     Check *check;
 } readable[] = {
-    {"loop", check_loop},         {"shapes", check_shapes}, {"placed", check_placed},
-    {"sharded", check_sharded},   {"model", check_model},   {"constants", check_constants},
-    {"rare", check_rare},         {"donors", check_donors}, {"spectrum", check_spectrum},
-    {"composed", check_composed}, {"factor", check_factor},
+    {"loop", check_loop},
+    {"shapes", check_shapes},
+    {"placed", check_placed},
+    {"sharded", check_sharded},
+    {"model", check_model},
+    {"constants", check_constants},
+    {"rare", check_rare},
+    {"donors", check_donors},
+    {"spectrum", check_spectrum},
+    {"composed", check_composed},
+    {"factor", check_factor},
+    {"partitioned", check_partitioned},
+    {"replicated", check_replicated},
 };
 
 static void programs_are_read(void **state)
@@ -257,7 +334,6 @@ static void refusals_say_what_and_where(void **state)
     } refusals[] = {
         {"outfeed", ERROR_UNIMPLEMENTED, "stablehlo.outfeed: this operation is not"},
         {"dynamic", ERROR_UNIMPLEMENTED, "dynamic shapes are not supported"},
-        {"partitioned", ERROR_UNIMPLEMENTED, "mhlo.num_partitions is 2"},
         {"recursive", ERROR_UNIMPLEMENTED, "function ping calls itself"},
         {"too_deep", ERROR_RESOURCE_EXHAUSTED, "regions nest more than 256 deep"},
     };

@@ -217,7 +217,68 @@ WRITTEN = {
       func.func private @pong() { call @ping() : () -> ()  return }""",
     "dynamic": "func.func @main(%x: tensor<?xf32>) { return }",
     "partitioned": """
-      module attributes {mhlo.num_partitions = 2 : i32} { func.func @main() { return } }""",
+      module attributes {mhlo.num_partitions = 8 : i32} {
+      sdy.mesh @mesh = <["x"=2, "one"=1, "y"=4], device_ids=[7, 6, 5, 4, 3, 2, 1, 0]>
+      sdy.mesh @third = <[], device_ids=[3]>
+      func.func @main(
+          %a: tensor<8x8xf32> {sdy.sharding = #sdy.sharding<@mesh, [{"x", "one"}, {"y":(2)2, ?}],
+                                                            replicated={"y":(1)2}>},
+          %b: tensor<8xf32>)
+          -> (tensor<8x8xf32>, tensor<8xf32> {sdy.sharding =
+              #sdy.sharding<mesh<["z"=8]>, [{}], unreduced={"z"}>}) {
+        sdy.sharding_group %b group_id=5 : tensor<8xf32>
+        %n = stablehlo.negate %a
+          {sdy.sharding = #sdy.sharding_per_value<[<@mesh, [{"y"}, {}]>]>} : tensor<8x8xf32>
+        %m = sdy.manual_computation(%n) in_shardings=[<@mesh, [{"x", "y"}, {}]>]
+            out_shardings=[<@mesh, [{}, {"x"}]>] manual_axes={"x"} (%p: tensor<4x8xf32>) {
+          %o = sdy.manual_computation(%p) in_shardings=[<@mesh, [{"y"}, {}]>]
+              out_shardings=[<@mesh, [{"y"}, {}]>] manual_axes={"y"} (%q: tensor<1x8xf32>) {
+            %t = "stablehlo.all_to_all"(%q) {split_dimension = 1, concat_dimension = 0,
+              split_count = 2, channel_handle = #stablehlo.channel_handle<handle = 1, type = 1>,
+              replica_groups = dense<[[0, 4], [1, 5], [2, 6], [3, 7]]> : tensor<4x2xi64>}
+              : (tensor<1x8xf32>) -> tensor<2x4xf32>
+            sdy.return %t : tensor<2x4xf32>
+          } : (tensor<4x8xf32>) -> tensor<8x4xf32>
+          sdy.return %o : tensor<8x4xf32>
+        } : (tensor<8x8xf32>) -> tensor<8x8xf32>
+        %f = stablehlo.custom_call @factor(%m) {sdy.sharding_rule =
+          #sdy.op_sharding_rule<([i, j])->([i, k]) {i=8, j=8, k=8}, custom>}
+          : (tensor<8x8xf32>) -> tensor<8x8xf32>
+        stablehlo.custom_call @print(%b) {has_side_effect = true,
+          sdy.sharding = #sdy.sharding_per_value<[<@third, []>]>} : (tensor<8xf32>) -> ()
+        %c = func.call @inner(%b) : (tensor<8xf32>) -> tensor<8xf32>
+        return %f, %c : tensor<8x8xf32>, tensor<8xf32>
+      }
+      func.func private @inner(%x: tensor<8xf32> {sdy.sharding = #sdy.sharding<@mesh, [{"x"}]>})
+          -> tensor<8xf32> {
+        %0 = sdy.reshard %x <@mesh, [{"y"}]> : tensor<8xf32>
+        return %0 : tensor<8xf32>
+      }}""",
+    "replicated": """
+      module attributes {mhlo.num_replicas = 4 : i32} {
+      func.func @main(%x: tensor<4xf16>) -> (tensor<2xf32>, tensor<ui32>, tensor<ui32>) {
+        %r:2 = "stablehlo.all_reduce"(%x, %x) ({
+          ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+            %sum = stablehlo.add %a, %b : tensor<f32>
+            stablehlo.return %sum : tensor<f32>
+        }) {replica_groups = dense<> : tensor<0x0xi64>}
+          : (tensor<4xf16>, tensor<4xf16>) -> (tensor<4xf32>, tensor<4xf32>)
+        %g = "stablehlo.all_gather"(%r#1) {all_gather_dim = 0,
+          replica_groups = dense<[[0, 2], [3, 1]]> : tensor<2x2xi64>}
+          : (tensor<4xf32>) -> tensor<8xf32>
+        %p = "stablehlo.collective_permute"(%g)
+          {source_target_pairs = dense<[[0, 1], [1, 2]]> : tensor<2x2xi64>}
+          : (tensor<8xf32>) -> tensor<8xf32>
+        %s = "stablehlo.reduce_scatter"(%p) ({
+          ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+            %most = stablehlo.maximum %a, %b : tensor<f32>
+            stablehlo.return %most : tensor<f32>
+        }) {scatter_dimension = 0, replica_groups = dense<[[0, 1, 2, 3]]> : tensor<1x4xi64>}
+          : (tensor<8xf32>) -> tensor<2xf32>
+        %replica = stablehlo.replica_id : tensor<ui32>
+        %partition = stablehlo.partition_id : tensor<ui32>
+        return %s, %replica, %partition : tensor<2xf32>, tensor<ui32>, tensor<ui32>
+      }}""",
     "too_deep": nested(257),
 }
 

@@ -1,0 +1,160 @@
+/* Translates the ops and attributes that say how arrays are spread. With one partition they say
+ * nothing, and make no op. */
+#include "base/numbers.h"
+#include "reader/translators.h"
+
+Value *build_sharded(Translation *t, Value *x, int sharding)
+{
+    OpSpec spec = {.code = OP_SHARDING,
+                   .operand_count = 1,
+                   .operands = &x,
+                   .data = decode_sharding(t->devices, sharding, x->type)};
+    return x->type.element == ELEMENT_TOKEN ? x : build_op(t->builder, &spec)->results;
+}
+
+void translate_sharding_constraint(Translation *t)
+{
+    Value *x = first_operand(t);
+    add_result(t, t->devices->partitions > 1 ? build_sharded(t, x, op_property(t->header, 0)) : x);
+}
+
+void translate_sharding_group(Translation *t)
+{
+    if (t->devices->partitions > 1)
+        build_with_dims(t, OP_SHARDING_GROUP, first_operand(t), property_numbers(t, 0),
+                        t->spec.type);
+    forward_marked(t);
+}
+
+void shard_results(Translation *t, int shardings)
+{
+    const Bytecode *file = t->decoder->file;
+    Run list = decode_sharding_list(t->devices, shardings);
+    require_well_formed(file, list.count >= t->results.count, "a result has no sharding");
+    for (int i = 0; i < t->results.count; i++) {
+        require_well_formed(file, !is_tuple(t->results.at[i]), "a tuple has a sharding");
+        t->results.at[i] = build_sharded(t, t->results.at[i], take_attribute(&list.cursor));
+    }
+}
+
+/* A call with no results has one sharding all the same, to say which device runs it. */
+static const MeshSharding *read_call_results(Translation *t, const Signature *call)
+{
+    int shardings = find_sharding(t->devices, t->header->dictionary);
+    Run list = shardings == NO_ENTRY ? (Run){0} : decode_sharding_list(t->devices, shardings);
+    if (list.count == 0)
+        return NULL;
+    Arena *arena = t->builder->arena;
+    int count = MAX(call->result_count, 1), sharding = NO_ENTRY;
+    MeshSharding *results = NEW_ARRAY(arena, MeshSharding, count);
+    for (int i = 0; i < count; i++) {
+        TensorType type = scalar_type(ELEMENT_TOKEN);
+        if (i < call->result_count)
+            type = tensor_type(arena, call->results[i].element, call->results[i].rank,
+                               call->results[i].dims);
+        if (i < list.count)
+            sharding = take_attribute(&list.cursor);
+        results[i] = *decode_sharding(t->devices, sharding, type);
+    }
+    return results;
+}
+
+const CallSharding *read_call_sharding(Translation *t, const Signature *call)
+{
+    if (t->devices->partitions == 1)
+        return NULL;
+    CallSharding sharding = {read_call_results(t, call),
+                             find_factor_rule(t->devices, t->header->dictionary, call)};
+    t->has_read_sharding = true;
+    if (!sharding.results && !sharding.rule)
+        return NULL;
+    return arena_copy(t->builder->arena, &sharding, 1, sizeof sharding);
+}
+
+/* The properties of sdy.manual_computation. */
+enum { MANUAL_OPERANDS, MANUAL_AXES, MANUAL_RESULTS };
+
+static const MeshSharding *read_manual_shardings(Translation *t, int property, int count,
+                                                 Value *const *values)
+{
+    Run list = decode_sharding_list(t->devices, op_property(t->header, property));
+    require_well_formed(t->decoder->file, list.count == count,
+                        "a manual computation has the wrong number of shardings");
+    MeshSharding *shardings = NEW_ARRAY(t->builder->arena, MeshSharding, count);
+    for (int i = 0; i < count; i++)
+        shardings[i] = *decode_sharding(t->devices, take_attribute(&list.cursor), values[i]->type);
+    return shardings;
+}
+
+/* All but what concerns the results. */
+static ManualRegion read_manual(Translation *t)
+{
+    const int lists[] = {op_property(t->header, MANUAL_OPERANDS),
+                         op_property(t->header, MANUAL_RESULTS)};
+    ManualRegion manual = {
+        .operands = read_manual_shardings(t, MANUAL_OPERANDS, t->operands.count, t->operands.at)};
+    decode_manual_axes(t->devices, op_property(t->header, MANUAL_AXES), lists, &manual);
+    return manual;
+}
+
+/* Into how many parts the manual axes among `axes` cut a dimension. */
+static int64_t manual_parts(MeshAxes manual, MeshAxes axes)
+{
+    int64_t parts = 1;
+    for (int i = 0; i < axes.count; i++)
+        for (int j = 0; j < manual.count; j++)
+            if (axes.at[i].stride >= manual.at[j].stride &&
+                axes.at[i].stride < manual.at[j].stride * manual.at[j].size)
+                parts *= axes.at[i].size;
+    return parts;
+}
+
+void manual_argument_types(Translation *t, TensorType *types)
+{
+    ManualRegion manual = read_manual(t);
+    for (int i = 0; i < t->operands.count; i++) {
+        TensorType whole = t->operands.at[i]->type;
+        int64_t dims[MAX_RANK];
+        for (int d = 0; d < whole.rank; d++) {
+            int64_t parts = manual_parts(manual.axes, manual.operands[i].dims[d]);
+            if (whole.dims[d] % parts != 0)
+                bytecode_fail(t->decoder->file, ERROR_INVALID_ARGUMENT,
+                              "dimension %d of %s does not split into %d equal parts", d,
+                              type_string(t->builder->arena, whole), (int)parts);
+            dims[d] = whole.dims[d] / parts;
+        }
+        types[i] = tensor_type(t->builder->arena, whole.element, whole.rank, dims);
+    }
+}
+
+static TensorType joined_type(const Translation *t, MeshAxes manual, const MeshSharding *sharding,
+                              TensorType part)
+{
+    int64_t dims[MAX_RANK];
+    for (int d = 0; d < part.rank; d++)
+        require_well_formed(t->decoder->file,
+                            !__builtin_mul_overflow(
+                                part.dims[d], manual_parts(manual, sharding->dims[d]), &dims[d]),
+                            "its sizes overflow");
+    return tensor_type(t->builder->arena, part.element, part.rank, dims);
+}
+
+void translate_manual(Translation *t)
+{
+    if (t->devices->partitions == 1) {
+        forward_marked(t);
+        return;
+    }
+    Arena *arena = t->builder->arena;
+    const Block *body = t->regions[0];
+    ManualRegion manual = read_manual(t);
+    manual.result_count = body->yield_count;
+    manual.results = read_manual_shardings(t, MANUAL_RESULTS, body->yield_count, body->yields);
+    TensorType *types = NEW_ARRAY(arena, TensorType, body->yield_count);
+    for (int i = 0; i < body->yield_count; i++)
+        types[i] = joined_type(t, manual.axes, &manual.results[i], body->yields[i]->type);
+    manual.result_types = types;
+    t->spec.code = OP_MANUAL;
+    t->spec.data = arena_copy(arena, &manual, 1, sizeof manual);
+    build_as_is(t);
+}

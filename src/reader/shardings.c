@@ -1,0 +1,436 @@
+/* Decodes Shardy's meshes, shardings and factor rules. */
+#include "reader/shardings.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/numbers.h"
+
+/* The codes that start Shardy's attributes. */
+enum {
+    SDY_MANUAL_AXES = 0,
+    SDY_MESH_AXIS = 1,
+    SDY_MESH = 2,
+    SDY_SUB_AXIS = 3,
+    SDY_AXIS = 4,
+    SDY_DIMENSION = 5,
+    SDY_SHARDING = 6,
+    SDY_SHARDINGS = 7,
+    SDY_DIMENSION_FACTORS = 8,
+    SDY_TENSOR_FACTORS = 9,
+    SDY_RULE = 10,
+    SDY_UNREDUCED_SHARDING = 15,
+    SDY_UNREDUCED_SHARDINGS = 16,
+    SDY_SHARDING_WITH_REDUCTION = 17,
+};
+
+/* Axes of size 2 or more that do not overlap. */
+enum { MAX_CUTS = 16, MAX_MESH_AXES = 64 };
+_Static_assert(1 << MAX_CUTS >= MAX_DEVICES, "a mesh cannot be cut more often");
+
+struct Mesh {
+    int axis_count;
+    const char *names[MAX_MESH_AXES];
+    MeshAxis axes[MAX_MESH_AXES]; /* of any size */
+    const int64_t *order;
+    int only_device;
+};
+
+static int read_count(Decoder *decoder, const OpHeader *module, const char *key)
+{
+    int attribute = find_attribute(decoder, module->dictionary, key);
+    int64_t count = attribute == NO_ENTRY ? 1 : decode_number(decoder, attribute);
+    if (count < 1 || count > MAX_DEVICES)
+        bytecode_fail(decoder->file, ERROR_INVALID_ARGUMENT, "%s is %" PRId64 ", expected 1 to %d",
+                      key, count, MAX_DEVICES);
+    return (int)count;
+}
+
+Devices read_devices(Decoder *decoder, const OpHeader *module)
+{
+    const Bytecode *file = decoder->file;
+    Devices devices = {.decoder = decoder,
+                       .replicas = read_count(decoder, module, "mhlo.num_replicas"),
+                       .partitions = read_count(decoder, module, "mhlo.num_partitions")};
+    if (devices.replicas > 1 && devices.partitions > 1)
+        bytecode_fail(file, ERROR_UNIMPLEMENTED,
+                      "programs with both several replicas and several partitions are not "
+                      "supported");
+    devices.count = devices.replicas * devices.partitions;
+    if (devices.partitions > 1) {
+        devices.meshes = NEW_ARRAY(file->arena, const Mesh *, file->attribute_count);
+        devices.shardings = NEW_ARRAY(file->arena, const MeshSharding *, file->attribute_count);
+    }
+    return devices;
+}
+
+static Cursor open_coded(const Devices *devices, int attribute, int code)
+{
+    Cursor c;
+    require_well_formed(devices->decoder->file,
+                        open_sdy_attribute(devices->decoder, attribute, &c) == code,
+                        "a part of a sharding is of the wrong kind");
+    return c;
+}
+
+static Ints take_ints(Cursor *c)
+{
+    int count = take_count(c);
+    int64_t *numbers = NEW_ARRAY(c->file->arena, int64_t, count);
+    for (int i = 0; i < count; i++)
+        numbers[i] = take_signed(c);
+    return (Ints){numbers, count};
+}
+
+/* Returns the number of positions. */
+static int take_mesh_axes(const Devices *devices, Cursor *c, Mesh *mesh)
+{
+    mesh->axis_count = take_count(c);
+    if (mesh->axis_count > MAX_MESH_AXES)
+        bytecode_fail(c->file, ERROR_UNIMPLEMENTED, "a mesh has %d axes; the limit is %d",
+                      mesh->axis_count, MAX_MESH_AXES);
+    int64_t positions = 1;
+    for (int i = 0; i < mesh->axis_count; i++) {
+        Cursor axis = open_coded(devices, take_attribute(c), SDY_MESH_AXIS);
+        mesh->names[i] = take_string(&axis);
+        int64_t size = take_signed(&axis);
+        require_well_formed(c->file, size >= 1 && size <= MAX_DEVICES / positions,
+                            "the size of a mesh is out of range");
+        positions *= size;
+        mesh->axes[i].size = (int)size;
+    }
+    for (int i = mesh->axis_count - 1, stride = 1; i >= 0; stride *= mesh->axes[i--].size)
+        mesh->axes[i].stride = stride;
+    return (int)positions;
+}
+
+static void set_mesh_devices(const Devices *devices, Mesh *mesh, int positions, Ints ids)
+{
+    const Bytecode *file = devices->decoder->file;
+    if (positions != 1 && positions != devices->count)
+        bytecode_fail(file, ERROR_INVALID_ARGUMENT,
+                      "a mesh has %d devices, but the program runs on %d", positions,
+                      devices->count);
+    require_well_formed(file, ids.count == 0 || ids.count == positions,
+                        "a mesh lists the wrong number of devices");
+    mesh->only_device = EVERY_DEVICE;
+    if (ids.count == 1) {
+        mesh->only_device = checked_index(file, (uint64_t)ids.at[0], devices->count);
+        return;
+    }
+    bool *is_listed = NEW_ARRAY(file->arena, bool, ids.count);
+    for (int i = 0; i < ids.count; i++) {
+        int device = checked_index(file, (uint64_t)ids.at[i], ids.count);
+        require_well_formed(file, !is_listed[device], "a mesh lists a device twice");
+        is_listed[device] = true;
+        if (device != i)
+            mesh->order = ids.at;
+    }
+}
+
+static const Mesh *decode_mesh(Devices *devices, int attribute)
+{
+    if (devices->meshes[attribute])
+        return devices->meshes[attribute];
+    Cursor c = open_coded(devices, attribute, SDY_MESH);
+    Mesh *mesh = NEW(c.file->arena, Mesh);
+    int positions = take_mesh_axes(devices, &c, mesh);
+    set_mesh_devices(devices, mesh, positions, take_ints(&c));
+    return devices->meshes[attribute] = mesh;
+}
+
+void list_mesh(Devices *devices, const OpHeader *mesh)
+{
+    enum { MESH, NAME };
+    if (devices->partitions == 1)
+        return;
+    const Mesh *decoded = decode_mesh(devices, op_property(mesh, MESH));
+    devices->meshes[op_property(mesh, NAME)] = decoded;
+    PUSH(devices->decoder->file->arena, devices->named_meshes, decoded);
+}
+
+/* Leaves the cursor after the mesh, which is given in place or by its name. */
+static const Mesh *open_sharding(Devices *devices, int attribute, Cursor *c, bool *is_unreduced)
+{
+    Decoder *decoder = devices->decoder;
+    int code = open_sdy_attribute(decoder, attribute, c);
+    if (code == SDY_SHARDING_WITH_REDUCTION)
+        bytecode_fail(decoder->file, ERROR_UNIMPLEMENTED,
+                      "unreduced axes are supported for sums only");
+    *is_unreduced = code == SDY_UNREDUCED_SHARDING;
+    require_well_formed(decoder->file, code == SDY_SHARDING || *is_unreduced,
+                        "an attribute is not a sharding");
+    int mesh = take_attribute(c), name = decode_symbol(decoder, mesh);
+    if (name == NO_ENTRY)
+        return decode_mesh(devices, mesh);
+    if (!devices->meshes[name])
+        bytecode_fail(decoder->file, ERROR_INVALID_ARGUMENT, "the program has no mesh named %s",
+                      decode_string(decoder, name));
+    return devices->meshes[name];
+}
+
+static const MeshAxis *find_axis(const Mesh *mesh, const char *name)
+{
+    for (int i = 0; i < mesh->axis_count; i++)
+        if (strcmp(mesh->names[i], name) == 0)
+            return &mesh->axes[i];
+    return NULL;
+}
+
+static MeshAxis axis_named(const Bytecode *file, const Mesh *mesh, const char *name)
+{
+    const MeshAxis *axis = find_axis(mesh, name);
+    if (!axis)
+        bytecode_fail(file, ERROR_INVALID_ARGUMENT, "the mesh has no axis named %s", name);
+    return *axis;
+}
+
+static MeshAxis decode_axis(const Devices *devices, const Mesh *mesh, int attribute)
+{
+    Cursor c = open_coded(devices, attribute, SDY_AXIS);
+    const Bytecode *file = c.file;
+    MeshAxis whole = axis_named(file, mesh, take_string(&c));
+    int part = take_optional_attribute(&c);
+    if (part == NO_ENTRY)
+        return whole;
+    c = open_coded(devices, part, SDY_SUB_AXIS);
+    int64_t before = take_signed(&c), size = take_signed(&c);
+    require_well_formed(file,
+                        before >= 1 && size >= 1 && whole.size % before == 0 &&
+                            whole.size / before % size == 0,
+                        "a part of an axis does not divide it");
+    return (MeshAxis){whole.stride * (int)(whole.size / before / size), (int)size};
+}
+
+/* All the axes of one sharding, or of one manual region. */
+typedef struct {
+    MeshAxis *at;
+    int count;
+} UsedAxes;
+
+static UsedAxes no_axes_used(Arena *arena)
+{
+    return (UsedAxes){NEW_ARRAY(arena, MeshAxis, MAX_CUTS), 0};
+}
+
+static void use_axis(const Bytecode *file, UsedAxes *used, MeshAxis axis)
+{
+    if (axis.size == 1)
+        return;
+    for (int i = 0; i < used->count; i++) {
+        MeshAxis other = used->at[i];
+        require_well_formed(file,
+                            axis.stride % (other.stride * other.size) == 0 ||
+                                other.stride % (axis.stride * axis.size) == 0,
+                            "a sharding uses an axis twice");
+    }
+    used->at[used->count++] = axis;
+}
+
+static MeshAxes take_axes(const Devices *devices, const Mesh *mesh, Cursor *c, UsedAxes *used)
+{
+    int first = used->count;
+    for (int left = take_count(c); left > 0; left--)
+        use_axis(c->file, used, decode_axis(devices, mesh, take_attribute(c)));
+    return (MeshAxes){used->at + first, used->count - first};
+}
+
+static const MeshSharding *decode_new_sharding(Devices *devices, int attribute)
+{
+    Cursor c;
+    bool is_unreduced = false;
+    const Mesh *mesh = open_sharding(devices, attribute, &c, &is_unreduced);
+    Arena *arena = c.file->arena;
+    int rank = checked_index(c.file, take_varint(&c), MAX_RANK + 1);
+    MeshAxes *dims = NEW_ARRAY(arena, MeshAxes, rank);
+    MeshSharding *sharding = NEW(arena, MeshSharding);
+    *sharding = (MeshSharding){rank, dims, .order = mesh->order, .only_device = mesh->only_device};
+    UsedAxes used = no_axes_used(arena);
+    for (int d = 0; d < rank; d++) {
+        Cursor dim = open_coded(devices, take_attribute(&c), SDY_DIMENSION);
+        dims[d] = take_axes(devices, mesh, &dim, &used);
+        bool is_closed = take_byte(&dim);
+        sharding->open_dims |= (uint64_t)!is_closed << d;
+    }
+    sharding->replicated = take_axes(devices, mesh, &c, &used);
+    if (is_unreduced)
+        sharding->unreduced = take_axes(devices, mesh, &c, &used);
+    return sharding;
+}
+
+static MeshSharding *new_replicated(Arena *arena, int rank)
+{
+    MeshSharding *sharding = NEW(arena, MeshSharding);
+    *sharding = (MeshSharding){rank, NEW_ARRAY(arena, MeshAxes, rank), .only_device = EVERY_DEVICE};
+    return sharding;
+}
+
+const MeshSharding *replicated_sharding(Arena *arena, int rank)
+{
+    return new_replicated(arena, rank);
+}
+
+/* Shardy gives no dimensions for a token, or for an array on one device. */
+const MeshSharding *decode_sharding(Devices *devices, int attribute, TensorType type)
+{
+    const Bytecode *file = devices->decoder->file;
+    if (!devices->shardings[attribute])
+        devices->shardings[attribute] = decode_new_sharding(devices, attribute);
+    const MeshSharding *given = devices->shardings[attribute];
+    if (type.element == ELEMENT_TOKEN || given->only_device != EVERY_DEVICE) {
+        MeshSharding *whole = new_replicated(file->arena, type.rank);
+        whole->only_device = given->only_device;
+        return whole;
+    }
+    if (given->rank != type.rank)
+        bytecode_fail(file, ERROR_INVALID_ARGUMENT, "a sharding of %d dimensions does not fit %s",
+                      given->rank, type_string(file->arena, type));
+    return given;
+}
+
+Run decode_sharding_list(const Devices *devices, int attribute)
+{
+    Run list;
+    int code = open_sdy_attribute(devices->decoder, attribute, &list.cursor);
+    require_well_formed(devices->decoder->file,
+                        code == SDY_SHARDINGS || code == SDY_UNREDUCED_SHARDINGS,
+                        "an attribute is not a list of shardings");
+    list.count = take_count(&list.cursor);
+    return list;
+}
+
+int find_sharding(const Devices *devices, int dictionary)
+{
+    Decoder *decoder = devices->decoder;
+    if (devices->partitions == 1)
+        return NO_ENTRY;
+    int sharding = find_attribute(decoder, dictionary, "sdy.sharding");
+    if (sharding == NO_ENTRY && find_attribute(decoder, dictionary, "mhlo.sharding") != NO_ENTRY)
+        bytecode_fail(decoder->file, ERROR_UNIMPLEMENTED,
+                      "shardings in GSPMD's form (mhlo.sharding) are not supported; leave "
+                      "jax_use_shardy_partitioner on");
+    return sharding;
+}
+
+/* That of its shardings. A region that has none takes the first mesh with an axis of its own. */
+static const Mesh *manual_mesh(Devices *devices, const int lists[2], const char *axis)
+{
+    for (int side = 0; side < 2; side++) {
+        Run list = decode_sharding_list(devices, lists[side]);
+        for (int i = 0; i < list.count; i++) {
+            const Mesh *mesh =
+                open_sharding(devices, take_attribute(&list.cursor), &(Cursor){0}, &(bool){0});
+            if (mesh->axis_count > 0)
+                return mesh;
+        }
+    }
+    for (int i = 0; i < devices->named_meshes.count; i++)
+        if (find_axis(devices->named_meshes.at[i], axis))
+            return devices->named_meshes.at[i];
+    bytecode_fail(devices->decoder->file, ERROR_INVALID_ARGUMENT, "no mesh has an axis named %s",
+                  axis);
+}
+
+void decode_manual_axes(Devices *devices, int names, const int lists[2], ManualRegion *manual)
+{
+    Cursor c = open_coded(devices, names, SDY_MANUAL_AXES);
+    UsedAxes used = no_axes_used(c.file->arena);
+    const Mesh *mesh = NULL;
+    for (int left = take_count(&c); left > 0; left--) {
+        const char *name = decode_string(devices->decoder, take_attribute(&c));
+        mesh = mesh ? mesh : manual_mesh(devices, lists, name);
+        use_axis(c.file, &used, axis_named(c.file, mesh, name));
+    }
+    manual->axes = (MeshAxes){used.at, used.count};
+    manual->order = mesh ? mesh->order : NULL;
+}
+
+enum { IN_OPERAND = 1, IN_RESULT = 2, SUMMED = 4, KEPT_WHOLE = 8 };
+
+typedef struct {
+    const Devices *devices;
+    Ints sizes;
+    uint8_t *roles; /* of each factor */
+} RuleReader;
+
+static Ints take_factors(const RuleReader *reader, Cursor *c, uint8_t role)
+{
+    Ints factors = take_ints(c);
+    for (int i = 0; i < factors.count; i++)
+        reader->roles[checked_index(c->file, (uint64_t)factors.at[i], reader->sizes.count)] |= role;
+    return factors;
+}
+
+/* A dimension that is not the product of its factors is never cut. */
+static Ints decode_dimension_factors(const RuleReader *reader, int attribute, int64_t size,
+                                     uint8_t role)
+{
+    Cursor c = open_coded(reader->devices, attribute, SDY_DIMENSION_FACTORS);
+    Ints factors = take_factors(reader, &c, role);
+    int64_t product = 1;
+    bool fits = true;
+    for (int i = 0; i < factors.count; i++) {
+        int64_t factor = reader->sizes.at[factors.at[i]];
+        fits &= factor >= 0 && !__builtin_mul_overflow(product, factor, &product);
+    }
+    if (fits && product == size)
+        return factors;
+    for (int i = 0; i < factors.count; i++)
+        reader->roles[factors.at[i]] |= KEPT_WHOLE;
+    return (Ints){0};
+}
+
+static void take_port_factors(const RuleReader *reader, Cursor *c, const Port *ports, int count,
+                              uint8_t role, const Ints **out)
+{
+    const char *fault = "a sharding rule does not fit its call";
+    require_well_formed(c->file, take_count(c) == count, fault);
+    for (int i = 0; i < count; i++) {
+        Cursor tensor = open_coded(reader->devices, take_attribute(c), SDY_TENSOR_FACTORS);
+        int rank = take_count(&tensor);
+        require_well_formed(c->file, rank == ports[i].rank || rank == 0, fault);
+        Ints *dims = NEW_ARRAY(c->file->arena, Ints, ports[i].rank);
+        for (int d = 0; d < rank; d++)
+            dims[d] =
+                decode_dimension_factors(reader, take_attribute(&tensor), ports[i].dims[d], role);
+        out[i] = dims;
+    }
+}
+
+/* A handler can work on a part of a factor only if it goes from an operand to a result, or is
+ * summed. JAX's rules for LAPACK name the rows and columns of each matrix, and say no more. */
+static Ints whole_factors(const RuleReader *reader, Arena *arena)
+{
+    int64_t *factors = NEW_ARRAY(arena, int64_t, reader->sizes.count);
+    int count = 0;
+    for (int i = 0; i < reader->sizes.count; i++)
+        if (reader->roles[i] != (IN_OPERAND | IN_RESULT) &&
+            reader->roles[i] != (IN_OPERAND | SUMMED))
+            factors[count++] = i;
+    return (Ints){factors, count};
+}
+
+const FactorRule *find_factor_rule(const Devices *devices, int dictionary, const Signature *call)
+{
+    int attribute = find_attribute(devices->decoder, dictionary, "sdy.sharding_rule");
+    if (attribute == NO_ENTRY)
+        return NULL;
+    Cursor c = open_coded(devices, attribute, SDY_RULE);
+    Arena *arena = c.file->arena;
+    RuleReader reader = {devices, take_ints(&c), NULL};
+    reader.roles = NEW_ARRAY(arena, uint8_t, reader.sizes.count);
+    const Ints **factors =
+        NEW_ARRAY(arena, const Ints *, call->argument_count + call->result_count);
+    take_port_factors(&reader, &c, call->arguments, call->argument_count, IN_OPERAND, factors);
+    take_port_factors(&reader, &c, call->results, call->result_count, IN_RESULT,
+                      factors + call->argument_count);
+
+    FactorRule *rule = NEW(arena, FactorRule);
+    rule->factor_sizes = reader.sizes;
+    rule->factors = factors;
+    rule->reduced = take_factors(&reader, &c, SUMMED);
+    take_factors(&reader, &c, KEPT_WHOLE); /* those that need replication, */
+    take_factors(&reader, &c, KEPT_WHOLE); /* and those whose parts would have to be exchanged */
+    rule->replicated = whole_factors(&reader, arena);
+    return rule;
+}
