@@ -1,20 +1,18 @@
 /* Joins the settings, the compiler and the loader. */
 #include "client/client.h"
 
+#include <stdlib.h>
+
 #include "base/settings.h"
 #include "client/dump.h"
 #include "client/profile.h"
 #include "compiler/compiler.h"
+#include "runtime/loaded.h"
 #include "runtime/machine.h"
 
 static Error *choose_target(const char *name, const Target **out)
 {
-    if (name)
-        return target_find(name, out);
-    if (!setting_target())
-        return machine_default_target(machine_features(), out);
-    Error *error = target_find(setting_target(), out);
-    return error ? error_context(error, "the setting target (SPRAT_TARGET)") : NULL;
+    return name ? target_find(name, out) : machine_default_target(machine_features(), out);
 }
 
 static Error *init(Client *client, const char *target, int device_count, bool compiles_only)
@@ -22,9 +20,11 @@ static Error *init(Client *client, const char *target, int device_count, bool co
     if (device_count < 1 || device_count > MAX_DEVICES)
         return errorf(ERROR_INVALID_ARGUMENT, "the number of devices must be from 1 to %d, not %d",
                       MAX_DEVICES, device_count);
-    *client = (Client){.device_count = device_count, .compiles_only = compiles_only};
+    *client = (Client){.device_count = device_count,
+                       .compiles_only = compiles_only,
+                       .keeps_target = target != NULL};
     Error *error = settings_read_environment();
-    return error ? error : choose_target(target, &client->target);
+    return error ? error : choose_target(target ? target : setting_target(), &client->target);
 }
 
 Error *client_init(Client *client, int device_count)
@@ -37,12 +37,20 @@ Error *client_init_compile_only(Client *client, const char *target, int device_c
     return init(client, target, device_count, true);
 }
 
+static Error *check_device_count(const Client *client, const Executable *executable)
+{
+    const ExecutableParts *parts = executable_parts(executable);
+    if (parts->device_count <= client->device_count)
+        return NULL;
+    return errorf(ERROR_INVALID_ARGUMENT, "%s needs %d devices, but the topology has %d",
+                  parts->name, parts->device_count, client->device_count);
+}
+
 Error *client_compile(const Client *client, const Program *program, const Settings *settings,
                       Executable **out)
 {
-    const char *dump_dir = snapshot_dump_dir(settings);
-    Dump dump = {.root = dump_dir};
     const char *profile_dir = snapshot_profile_dir(settings);
+    Dump dump = {.root = snapshot_dump_dir(settings)};
     Stopwatch watch = stopwatch_start();
     CompileOptions options = {
         .target = client->target,
@@ -50,13 +58,19 @@ Error *client_compile(const Client *client, const Program *program, const Settin
         .fuse_multiply_add = snapshot_fuse_multiply_add(settings),
         .fuse_loops = snapshot_fuse_loops(settings),
         .vectorize = snapshot_vectorize(settings),
-        .dump = dump_dir ? dump_stage : NULL,
+        .dump = dump.root ? dump_stage : NULL,
         .dump_context = &dump,
         .stage_done = profile_dir ? stopwatch_lap : NULL,
         .stage_context = &watch,
     };
     Executable *executable = NULL;
-    Error *error = compile(program, &options, &executable);
+    Error *error = settings_read_environment();
+    if (!error && !client->keeps_target)
+        error = choose_target(snapshot_target(settings), &options.target);
+    if (!error)
+        error = compile(program, &options, &executable);
+    if (!error)
+        error = check_device_count(client, executable);
     if (!error && profile_dir)
         error = profile_compile(profile_dir, executable, &watch);
     if (error)
@@ -73,11 +87,49 @@ Error *client_load(const Client *client, Executable *executable, LoadedProgram *
                       executable_parts(executable)->name);
     LoadedProgram *program = NULL;
     Error *error = program_load(executable, &program);
-    if (!error && setting_profile_dir())
-        error = profile_load(setting_profile_dir(), program);
+    const char *profile_dir = setting_profile_dir();
+    if (!error && profile_dir)
+        error = profile_load(profile_dir, program);
     if (error)
         program_unload(program);
     else
         *out = program;
     return error;
+}
+
+static Error *ports_of(const SpratArray *arrays, int count, Port *ports)
+{
+    for (int i = 0; i < count; i++) {
+        Error *error = port_from_array(&arrays[i], &ports[i]);
+        if (error)
+            return error_context(error, "argument %d", i);
+    }
+    return NULL;
+}
+
+Error *client_compile_artifact(const Client *client, const SpratProgram *program,
+                               const Settings *settings, Executable **out)
+{
+    int count = program->arguments ? program->argument_count : 0;
+    if (count < 0)
+        return errorf(ERROR_INVALID_ARGUMENT, "a program cannot have %d arguments", count);
+    Port *ports = calloc((size_t)count + 1, sizeof *ports);
+    if (!ports)
+        return error_out_of_memory();
+    Program source = {.artifact = {program->data, program->size},
+                      .arguments = program->arguments ? ports : NULL,
+                      .argument_count = count};
+    Error *error = ports_of(program->arguments, count, ports);
+    if (!error)
+        error = client_compile(client, &source, settings, out);
+    free(ports);
+    return error;
+}
+
+Error *client_load_with_callbacks(const Client *client, Executable *executable,
+                                  const SpratCallbacks *callbacks, SpratLoadedExecutable **out)
+{
+    LoadedProgram *program = NULL;
+    Error *error = client_load(client, executable, &program);
+    return error ? error : loaded_create(program, callbacks, out);
 }

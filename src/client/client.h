@@ -8,13 +8,14 @@
 
 /* A client holds no resources. */
 typedef struct {
-    const Target *target;
-    int device_count; /* the most that a program may ask for */
+    const Target *target; /* as of its creation */
+    int device_count;     /* the most that a program may ask for */
     bool compiles_only;
+    bool keeps_target; /* it was named, so the setting has no say */
 } Client;
 
-/* Both read the settings in the environment. A NULL `target` is the setting, or else this
- * machine's. */
+/* Both report a bad environment variable. With a NULL `target`, each compile is for the target in
+ * its settings, or else for this machine's. */
 Error *client_init(Client *client, int device_count);
 Error *client_init_compile_only(Client *client, const char *target, int device_count);
 
@@ -24,5 +25,11 @@ Error *client_compile(const Client *client, const Program *program, const Settin
 
 /* The program retains the executable. A client that only compiles refuses. */
 Error *client_load(const Client *client, Executable *executable, LoadedProgram **out);
+
+/* As these two, in the types of the public interface. */
+Error *client_compile_artifact(const Client *client, const SpratProgram *program,
+                               const Settings *settings, Executable **out);
+Error *client_load_with_callbacks(const Client *client, Executable *executable,
+                                  const SpratCallbacks *callbacks, SpratLoadedExecutable **out);
 
 #endif

@@ -1,0 +1,83 @@
+/* Clients and targets, as the public interface shows them. */
+#include <stdlib.h>
+
+#include "client/client.h"
+#include "runtime/machine.h"
+#include "sprat.h"
+
+struct SpratClient {
+    Client core;
+    SpratTopology topology;
+};
+
+SpratError *sprat_target_check(const char *target)
+{
+    const Target *found = NULL;
+    Error *error = target_find(target ? target : "", &found);
+    return error ? error : machine_check_features(found->name, found->features, machine_features());
+}
+
+static Error *publish(Client core, SpratClient **out)
+{
+    SpratClient *client = malloc(sizeof *client);
+    if (!client)
+        return error_out_of_memory();
+    *client = (SpratClient){core, {core.target->name, core.device_count}};
+    *out = client;
+    return NULL;
+}
+
+SpratError *sprat_client_create(SpratClient **out)
+{
+    Client core;
+    Error *error = client_init(&core, MAX_DEVICES);
+    return error ? error : publish(core, out);
+}
+
+SpratError *sprat_compile_only_client_create(const SpratTopology *topology, SpratClient **out)
+{
+    Client core;
+    Error *error = client_init_compile_only(&core, topology->target, topology->device_count);
+    return error ? error : publish(core, out);
+}
+
+void sprat_client_free(SpratClient *client)
+{
+    free(client);
+}
+
+const SpratTopology *sprat_client_topology(const SpratClient *client)
+{
+    return &client->topology;
+}
+
+SpratError *sprat_client_compile(const SpratClient *client, const SpratProgram *program,
+                                 SpratExecutable **out)
+{
+    Settings settings = settings_snapshot();
+    Error *error = client_compile_artifact(&client->core, program, &settings, out);
+    settings_release(&settings);
+    return error;
+}
+
+SpratError *sprat_client_load(const SpratClient *client, const SpratExecutable *executable,
+                              const SpratCallbacks *callbacks, SpratLoadedExecutable **out)
+{
+    /* Only its count of references changes. */
+    return client_load_with_callbacks(&client->core, (Executable *)executable, callbacks, out);
+}
+
+SpratError *sprat_client_compile_and_load(const SpratClient *client, const SpratProgram *program,
+                                          const SpratCallbacks *callbacks,
+                                          SpratLoadedExecutable **out)
+{
+    if (client->core.compiles_only)
+        return errorf(ERROR_FAILED_PRECONDITION,
+                      "a compile-only client cannot load or run a program");
+    Executable *executable = NULL;
+    Error *error = sprat_client_compile(client, program, &executable);
+    if (!error)
+        error = sprat_client_load(client, executable, callbacks, out);
+    executable_release(executable);
+    return error;
+}
