@@ -1,6 +1,7 @@
 /* Decodes types, attributes and locations. */
 #include "reader/attributes.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 
@@ -78,12 +79,6 @@ static const ElementType elements_by_code[] = {
     [39] = ELEMENT_F6E3M2FN,   [40] = ELEMENT_F8E8M0FNU,
 };
 
-Decoder new_decoder(Bytecode *file)
-{
-    return (Decoder){file, NEW_ARRAY(file->arena, TensorType, file->type_count),
-                     NEW_ARRAY(file->arena, DecodedAttribute, file->attribute_count)};
-}
-
 /* Returns the entry's kind, and leaves the cursor at its fields. */
 static int open_entry(Decoder *d, const Entry *entry, Cursor *c)
 {
@@ -104,13 +99,35 @@ static int open_attribute(Decoder *d, int attribute, Cursor *c)
     return open_entry(d, &d->file->attributes[attribute], c);
 }
 
+static const int64_t ENCODED_SYMBOLIC = INT64_MIN;
+
+static bool is_symbolic(Decoder *d, int type)
+{
+    Cursor c;
+    if (d->file->types[type].dialect != DIALECT_VHLO || open_type(d, type, &c) != TYPE_TENSOR)
+        return false;
+    for (int left = take_count(&c); left > 0; left--)
+        if (take_signed(&c) == ENCODED_SYMBOLIC)
+            return true;
+    return false;
+}
+
+Decoder new_decoder(Bytecode *file)
+{
+    Decoder d = {file, NEW_ARRAY(file->arena, TensorType, file->type_count),
+                 NEW_ARRAY(file->arena, DecodedAttribute, file->attribute_count), false};
+    for (int type = 0; type < file->type_count && !d.has_symbolic_shapes; type++)
+        d.has_symbolic_shapes = is_symbolic(&d, type);
+    return d;
+}
+
 static _Noreturn void refuse_type(const Decoder *d, int kind)
 {
     const char *what = "one of its types is";
     if (kind == TYPE_QUANTIZED || kind == TYPE_QUANTIZED_PER_AXIS)
         what = "quantized types are";
     else if (kind == TYPE_BOUNDED_TENSOR || kind == TYPE_UNRANKED_TENSOR)
-        what = "dynamic shapes are";
+        what = "bounded and unranked shapes are";
     else if (kind == TYPE_TUPLE)
         what = "tuples in this place are";
     else if (kind == TYPE_BUFFER)
@@ -152,13 +169,20 @@ static TensorType decode_new_type(Decoder *d, int type)
     if (rank > MAX_RANK)
         bytecode_fail(d->file, ERROR_UNIMPLEMENTED, "an array has %d dimensions; the limit is %d",
                       rank, MAX_RANK);
-    int64_t dims[MAX_RANK];
+    int64_t dims[MAX_RANK], declared[MAX_RANK];
+    bool is_static = true;
     for (int i = 0; i < rank; i++) {
-        dims[i] = take_signed(&c);
-        if (dims[i] == INT64_MIN)
-            refuse_type(d, TYPE_BOUNDED_TENSOR);
+        int64_t size = take_signed(&c);
+        is_static &= size != ENCODED_SYMBOLIC;
+        dims[i] = size == ENCODED_SYMBOLIC ? 1 : size;
+        declared[i] = size == ENCODED_SYMBOLIC ? SYMBOLIC : size;
     }
-    return tensor_type(d->file->arena, decode_element(d, take_type(&c)), rank, dims);
+    TensorType checked = tensor_type(d->file->arena, decode_element(d, take_type(&c)), rank, dims);
+    if (is_static)
+        return checked;
+    return (TensorType){checked.element, rank,
+                        arena_copy(d->file->arena, declared, (size_t)rank, sizeof *declared),
+                        SYMBOLIC};
 }
 
 const TensorType *decode_type(Decoder *d, int type)
@@ -166,6 +190,41 @@ const TensorType *decode_type(Decoder *d, int type)
     if (!d->types[type].dims)
         d->types[type] = decode_new_type(d, type);
     return &d->types[type];
+}
+
+TensorType require_static(const Decoder *d, TensorType declared)
+{
+    if (declared.count == SYMBOLIC)
+        bytecode_fail(d->file, ERROR_UNIMPLEMENTED,
+                      "the sizes of %s do not follow from the shapes of the arguments",
+                      declared_type_string(d->file->arena, declared));
+    return declared;
+}
+
+bool fits_declared(TensorType type, TensorType declared)
+{
+    if (type.element != declared.element || type.rank != declared.rank)
+        return false;
+    for (int d = 0; d < type.rank; d++)
+        if (type.dims[d] != declared.dims[d] && declared.dims[d] != SYMBOLIC)
+            return false;
+    return true;
+}
+
+const char *declared_type_string(Arena *arena, TensorType declared)
+{
+    if (declared.count != SYMBOLIC)
+        return type_string(arena, declared);
+    Text text = {.arena = arena};
+    text_printf(&text, "%s[", element_info[declared.element].name);
+    for (int d = 0; d < declared.rank; d++) {
+        if (declared.dims[d] == SYMBOLIC)
+            text_printf(&text, "?");
+        else
+            text_printf(&text, "%" PRId64, declared.dims[d]);
+        text_printf(&text, d + 1 < declared.rank ? "," : "]");
+    }
+    return text_string(&text);
 }
 
 static Cursor open_expected(Decoder *d, int attribute, int expected_kind)
@@ -239,7 +298,7 @@ static const uint8_t *unpack_bools(Decoder *d, Bytes blob, int64_t count)
 TensorAttribute decode_tensor(Decoder *d, int attribute)
 {
     Cursor c = open_expected(d, attribute, VHLO_TENSOR);
-    TensorType type = *decode_type(d, take_type(&c));
+    TensorType type = require_static(d, *decode_type(d, take_type(&c)));
     Bytes blob = take_blob(&c);
     if (type.count == 0)
         return (TensorAttribute){type, blob.at, false};

@@ -19,6 +19,7 @@ typedef struct {
     Bytecode *file;
     TensorType *types; /* `dims` is NULL until the type is decoded */
     DecodedAttribute *attributes;
+    bool has_symbolic_shapes;
 } Decoder;
 
 typedef struct {
@@ -34,8 +35,14 @@ typedef struct {
 
 Decoder new_decoder(Bytecode *file);
 
+/* In a declared type, the size of a symbolic dimension, and then the count of elements too. */
+enum { SYMBOLIC = -1 };
+
 /* An array or a token. */
 const TensorType *decode_type(Decoder *d, int type);
+TensorType require_static(const Decoder *d, TensorType declared);
+bool fits_declared(TensorType type, TensorType declared);
+const char *declared_type_string(Arena *arena, TensorType declared);
 
 /* Whether the type is a tuple, and if so its items, for take_type. */
 bool decode_tuple_type(Decoder *d, int type, Run *items);

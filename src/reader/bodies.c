@@ -14,7 +14,6 @@ typedef struct {
     Bytecode *file;
     Builder builder;
     Translation translation; /* reused by each op, once its regions are read */
-    const OpRow **rows;      /* by op name, as they are met */
     VEC(Value *) values;     /* NULL until defined */
     Scope scope;
     bool is_copying; /* a region that is read several times, which must not nest */
@@ -89,10 +88,10 @@ static void check_declared_type(Walker *w, const Value *value, int type)
     if (w->file->types[type].dialect == DIALECT_BUILTIN)
         return;
     TensorType declared = *decode_type(w->translation.decoder, type);
-    if (!same_type(value->type, declared))
+    if (!fits_declared(value->type, declared))
         bytecode_fail(w->file, ERROR_INVALID_ARGUMENT, "a value of type %s is declared as %s",
                       type_string(w->file->arena, value->type),
-                      type_string(w->file->arena, declared));
+                      declared_type_string(w->file->arena, declared));
 }
 
 /* Values that are yet to be matched with their declared types. */
@@ -145,13 +144,21 @@ static void take_arguments(Walker *w, Block *block)
     t->operands.count = 0;
     for (int i = 0; i < block->argument_count; i++)
         PUSH(w->file->arena, t->operands, &block->arguments[i]);
+    if (t->decoder->has_symbolic_shapes)
+        use_known_scalars(t, t->operands.at, t->operands.count);
 }
 
+/* The block's arguments are of `w->argument_types`. Unless `passed` is NULL, they are those values,
+ * or parts of them. */
 static Block *read_block(Walker *w, Cursor *c, RegionHeader region, bool isolated, int count,
-                         const TensorType *types)
+                         Value *const *passed)
 {
-    const Translation *t = &w->translation;
-    Block *outer = w->builder.block, *block = new_region(&w->builder, count, types);
+    Translation *t = &w->translation;
+    Block *outer = w->builder.block, *block = new_region(&w->builder, count, w->argument_types.at);
+    for (int i = 0; passed && i < count; i++)
+        if (passed[i]->type.rank == 0)
+            set_known(w->file->arena, t->function, &block->arguments[i],
+                      known_numbers(t->function, passed[i]));
     w->builder.block = block;
     take_arguments(w, block);
     read_region_in_place(w, c, region, isolated);
@@ -160,26 +167,31 @@ static Block *read_block(Walker *w, Cursor *c, RegionHeader region, bool isolate
     return block;
 }
 
-static Block *read_declared_block(Walker *w, Cursor *c, bool isolated)
+static Block *read_declared_block(Walker *w, Cursor *c, const OpHeader *op)
 {
+    Decoder *decoder = w->translation.decoder;
     RegionHeader region = take_region_header(c);
     Run arguments = region.arguments;
     RESERVE(w->file->arena, w->argument_types, arguments.count);
     for (int i = 0; i < arguments.count; i++)
         w->argument_types.at[i] =
-            *decode_type(w->translation.decoder, take_argument_type(&arguments.cursor));
-    return read_block(w, c, region, isolated, arguments.count, w->argument_types.at);
+            require_static(decoder, *decode_type(decoder, take_argument_type(&arguments.cursor)));
+    return read_block(w, c, region, op->isolated, arguments.count, NULL);
 }
 
-static Block *read_manual_block(Walker *w, Cursor *c, const OpHeader *op, const OpRow *row)
+/* A region whose arguments' types follow from those of its op's operands. */
+static Block *read_inferred_block(Walker *w, Cursor *c, const OpHeader *op, const OpRow *row)
 {
     Translation *t = &w->translation;
     read_operands(w, op, row);
     t->header = op;
     RESERVE(w->file->arena, w->argument_types, t->operands.count);
-    manual_argument_types(t, w->argument_types.at);
+    for (int i = 0; i < t->operands.count; i++)
+        w->argument_types.at[i] = t->operands.at[i]->type;
+    if (row->form == FORM_MANUAL)
+        manual_argument_types(t, w->argument_types.at);
     return read_block(w, c, take_region_header(c), op->isolated, t->operands.count,
-                      w->argument_types.at);
+                      row->form == FORM_MANUAL ? t->operands.at : NULL);
 }
 
 /* An op that has no line of its own borrows that of the op around it. Failing that it has none,
@@ -201,8 +213,9 @@ static Block **read_regions(Walker *w, Cursor *c, const OpHeader *op, const OpRo
     for (int i = 0; i < count; i++) {
         if (row->form == FORM_EACH)
             *c = start;
-        regions[i] = row->form == FORM_MANUAL ? read_manual_block(w, c, op, row)
-                                              : read_declared_block(w, c, op->isolated);
+        regions[i] = row->form == FORM_MANUAL || row->form == FORM_LOOP
+                         ? read_inferred_block(w, c, op, row)
+                         : read_declared_block(w, c, op);
         focus_on(w, op, location);
     }
     return regions;
@@ -245,7 +258,13 @@ static void translate_and_define(Walker *w, const OpHeader *op, const OpRow *row
     t->spec.type = (TensorType){.element = ELEMENT_TOKEN};
     if (row->code != NO_OPCODE && row->form != FORM_CALL && types.count > 0)
         t->spec.type = declared_type(t, 0);
+    t->depth = w->scope.depth;
+    int first_op = w->builder.block->ops.count;
     translate_op(t, row);
+    if (t->decoder->has_symbolic_shapes) {
+        fold_ops_from(t, first_op);
+        use_known_scalars(t, t->results.at, t->results.count);
+    }
 
     if (row->form == FORM_ON_TUPLES && types.count == 1 && is_tuple(t->results.at[0])) {
         define_value(w, t->results.at[0]);
@@ -259,13 +278,14 @@ static void read_ops(Walker *w, Cursor *c, int count)
 {
     require_well_formed(w->file, count > 0, "a region is empty");
     const Location *outer = w->builder.location;
+    const OpRow **rows = w->translation.rows;
     for (int i = 0; i < count; i++) {
         OpHeader op;
         take_op_header(c, &op);
         focus_on(w, &op, outer);
-        if (!w->rows[op.name])
-            w->rows[op.name] = find_op_row(w->file, w->file->current_op);
-        const OpRow *row = w->rows[op.name];
+        if (!rows[op.name])
+            rows[op.name] = find_op_row(w->file, w->file->current_op);
+        const OpRow *row = rows[op.name];
         require_well_formed(w->file, (row->form == FORM_RETURN) == (i == count - 1),
                             "a region does not end with its one return");
         read_regions_and_operands(w, c, &op, row);
@@ -294,6 +314,7 @@ static void read_function(Walker *w, SourceFunction *source)
     Block *body = source->function->body;
     w->builder = (Builder){w->file->arena, source->function, body, NULL};
     w->translation.function = source;
+    source->is_read = true;
     w->file->current_op = NULL;
     w->file->current_location = source->call_site;
 
@@ -307,20 +328,39 @@ static void read_function(Walker *w, SourceFunction *source)
     set_yields(&w->builder, body, w->translation.operands.count, w->translation.operands.at);
     bool as_declared = body->yield_count == declared_count;
     for (int i = 0; as_declared && i < declared_count; i++)
-        as_declared = same_type(body->yields[i]->type, declared[i]->type);
+        as_declared = fits_declared(body->yields[i]->type, declared[i]->type);
     require_well_formed(w->file, as_declared, "a function does not return what it declares");
+}
+
+void read_callee(const Translation *caller, SourceFunction *callee)
+{
+    Bytecode *file = caller->decoder->file;
+    const OpName *call = file->current_op;
+    const Location *location = file->current_location;
+    Walker w = {.file = file, .scope.depth = caller->depth};
+    w.translation = (Translation){.builder = &w.builder,
+                                  .decoder = caller->decoder,
+                                  .devices = caller->devices,
+                                  .functions = caller->functions,
+                                  .rows = caller->rows};
+    read_function(&w, callee);
+    file->current_op = call;
+    file->current_location = location;
 }
 
 void read_reached_functions(FunctionTable *functions, Devices *devices)
 {
     Bytecode *file = functions->decoder->file;
-    Walker w = {.file = file, .rows = NEW_ARRAY(file->arena, const OpRow *, file->op_name_count)};
-    w.translation = (Translation){.builder = &w.builder,
-                                  .decoder = functions->decoder,
-                                  .devices = devices,
-                                  .functions = functions};
+    Walker w = {.file = file};
+    w.translation =
+        (Translation){.builder = &w.builder,
+                      .decoder = functions->decoder,
+                      .devices = devices,
+                      .functions = functions,
+                      .rows = NEW_ARRAY(file->arena, const OpRow *, file->op_name_count)};
     for (int i = 0; i < functions->reached.count; i++)
-        read_function(&w, functions->reached.at[i]);
+        if (!functions->reached.at[i]->is_read)
+            read_function(&w, functions->reached.at[i]);
     file->current_op = NULL;
     file->current_location = NULL;
 }

@@ -154,14 +154,19 @@ static void read_ports(Translation *t, CallSite *site)
                     .results = NEW_ARRAY(arena, Port, types.count)};
     for (int i = 0; i < t->operands.count; i++)
         signature->arguments[i] = port_of(t->operands.at[i]->type);
-    for (int i = 0; i < types.count; i++)
-        signature->results[i] = port_of(*decode_type(t->decoder, take_type(&types.cursor)));
+    for (int i = 0; i < types.count; i++) {
+        TensorType declared = *decode_type(t->decoder, take_type(&types.cursor));
+        const Value *shape = t->result_shapes && !site->returns_tuple ? t->result_shapes[i] : NULL;
+        signature->results[i] = port_of(resolved_type(t, declared, shape));
+    }
 }
 
 static void read_layouts(Translation *t, int property, Port *ports, int count)
 {
     const Bytecode *file = t->decoder->file;
     Run layouts = decode_array(t->decoder, op_property(t->header, property));
+    if (property == CUSTOM_OPERAND_LAYOUTS && layouts.count == t->header->operands.count)
+        layouts.count = count; /* less those of the result shapes */
     require_well_formed(file, layouts.count == 0 || layouts.count == count,
                         "a custom call has the wrong number of layouts");
     for (int i = 0; i < layouts.count; i++) {
@@ -246,7 +251,5 @@ void translate_handler_call(Translation *t, const char *target)
                    .attrs = &(Ints){&has_effects, 1},
                    .data = site,
                    .sharding = read_call_sharding(t, signature)};
-    Op *op = build_op(t->builder, &spec);
-    for (int i = 0; i < op->result_count; i++)
-        add_result(t, &op->results[i]);
+    add_results(t, build_op(t->builder, &spec));
 }

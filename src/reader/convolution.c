@@ -66,7 +66,7 @@ void translate_convolution(Translation *t)
 static int64_t covered_size(Translation *t, const Ints *attrs, int s)
 {
     const Bytecode *file = t->decoder->file;
-    TensorType kernel = t->operands.at[1]->type, result = t->spec.type;
+    TensorType kernel = t->operands.at[1]->type, result = require_static(t->decoder, t->spec.type);
     int i = LAYOUT_SPATIAL + s;
     int64_t window = kernel.dims[checked_index(file, attrs[CONV_KERNEL_LAYOUT].at[i], kernel.rank)];
     int64_t count = result.dims[checked_index(file, attrs[CONV_RESULT_LAYOUT].at[i], result.rank)];
@@ -80,11 +80,10 @@ static int64_t covered_size(Translation *t, const Ints *attrs, int s)
 }
 
 /* The input is dilated and padded first. The high padding follows from the result's shape. */
-void translate_dynamic_convolution(Translation *t)
+static void pad_input_at_run_time(Translation *t, Ints *attrs)
 {
     const Bytecode *file = t->decoder->file;
-    Value **operands = require_arrays(t, 3);
-    Ints *attrs = read_attrs(t, false);
+    Value **operands = t->operands.at;
     int count = attrs[CONV_STRIDES].count;
     bool counts_agree =
         attrs[CONV_INPUT_DILATIONS].count == count && attrs[CONV_KERNEL_DILATIONS].count == count;
@@ -106,6 +105,16 @@ void translate_dynamic_convolution(Translation *t)
     }
     attrs[CONV_LOW] = attrs[CONV_HIGH] = (Ints){zeros, count};
     attrs[CONV_INPUT_DILATIONS] = (Ints){ones, count};
+}
+
+void translate_dynamic_convolution(Translation *t)
+{
+    const Value *padding = require_arrays(t, 3)[2];
+    Ints *attrs = read_attrs(t, false), pairs;
+    if (find_known(t, padding, &pairs))
+        split_padding(t, pairs, &attrs[CONV_LOW], &attrs[CONV_HIGH]);
+    else
+        pad_input_at_run_time(t, attrs);
     t->spec.operand_count = 2;
     build_as_is(t);
 }

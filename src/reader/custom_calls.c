@@ -1,4 +1,6 @@
 /* Translates the custom calls that need no handler. */
+#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
@@ -12,47 +14,58 @@ static int require_attribute(Translation *t, int dictionary, const char *key)
     return attribute;
 }
 
+/* The message, with the operand after the condition for {0}, the next for {1}, and so on. */
+static const char *fill_placeholders(const Translation *t, const char *message)
+{
+    Text text = {.arena = t->builder->arena};
+    while (*message) {
+        char *end = NULL;
+        long index = message[0] == '{' ? strtol(message + 1, &end, 10) : -1;
+        Ints input = {0};
+        if (index >= 0 && index < t->operands.count - 1 && end > message + 1 && *end == '}' &&
+            find_known(t, t->operands.at[1 + index], &input) && input.count == 1) {
+            text_printf(&text, "%" PRId64, input.at[0]);
+            message = end + 1;
+        } else {
+            text_printf(&text, "%c", *message++);
+        }
+    }
+    return text_string(&text);
+}
+
+/* A known condition is settled at once, before a wrong size can cause a less helpful error. */
 static void translate_shape_assertion(Translation *t)
 {
     Value *condition = first_operand(t);
-    int message = require_attribute(t, t->header->dictionary, "error_message");
-    OpSpec spec = {.code = OP_SHAPE_ASSERTION,
-                   .operand_count = 1,
-                   .operands = &condition,
-                   .data = decode_string(t->decoder, message)};
-    build_op(t->builder, &spec);
+    const char *message =
+        decode_string(t->decoder, require_attribute(t, t->header->dictionary, "error_message"));
+    Ints holds;
+    if (!find_known(t, condition, &holds) || holds.count != 1) {
+        OpSpec spec = {.code = OP_SHAPE_ASSERTION,
+                       .operand_count = 1,
+                       .operands = &condition,
+                       .data = message};
+        build_op(t->builder, &spec);
+    } else if (!holds.at[0]) {
+        arena_failf(t->builder->arena, ERROR_INVALID_ARGUMENT, "%s", fill_placeholders(t, message));
+    }
 }
 
-/* A region that calls the function that the custom call names. */
-static Block *build_calling_region(Translation *t)
+static Value *build_sort(Translation *t, Value **operands, int count, Ints dim, Block *comparator)
 {
-    Builder *builder = t->builder;
-    Run names = decode_array(t->decoder, op_property(t->header, CUSTOM_CALLED_COMPUTATIONS));
-    require_well_formed(t->decoder->file, names.count == 1, "a call does not name one function");
-    OpSpec spec = {.code = OP_CALL};
-    spec.callee =
-        reach_function(t->functions, take_attribute(&names.cursor), t->function)->function;
-
-    const Block *body = spec.callee->body;
-    TensorType *types = NEW_ARRAY(builder->arena, TensorType, body->argument_count);
-    Value **arguments = NEW_ARRAY(builder->arena, Value *, body->argument_count);
-    for (int i = 0; i < body->argument_count; i++)
-        types[i] = body->arguments[i].type;
-    Block *outer = builder->block;
-    Block *region = builder->block = new_region(builder, body->argument_count, types);
-    for (int i = 0; i < body->argument_count; i++)
-        arguments[i] = &region->arguments[i];
-    spec.operand_count = body->argument_count;
-    spec.operands = arguments;
-    Op *call = build_op(builder, &spec);
-    set_yields(builder, region, MIN(call->result_count, 1), &call->results);
-    builder->block = outer;
-    return region;
+    OpSpec spec = {.code = OP_SORT,
+                   .operand_count = count,
+                   .operands = operands,
+                   .region_count = 1,
+                   .regions = &comparator,
+                   .attr_count = 1,
+                   .attrs = &dim};
+    return build_op(t->builder, &spec)->results;
 }
 
 /* Exact: the operands are inputs and an initial value for each, and the results are the sorted
  * inputs, cut to the declared length. That is more than k if `aggregate_to_topk` is off. */
-static void translate_top_k(Translation *t)
+static void translate_approximate_top_k(Translation *t)
 {
     static const int64_t zeros[MAX_RANK] = {0};
     int count = t->operands.count / 2;
@@ -60,17 +73,12 @@ static void translate_top_k(Translation *t)
     int config = find_attribute(t->decoder, t->header->dictionary, "mhlo.backend_config");
     config = config == NO_ENTRY ? op_property(t->header, CUSTOM_BACKEND_CONFIG) : config;
     Ints dims = decode_numbers(t->decoder, require_attribute(t, config, "reduction_dim"));
-    Block *comparator = build_calling_region(t);
-    OpSpec spec = {.code = OP_SORT,
-                   .operand_count = count,
-                   .operands = operands,
-                   .region_count = 1,
-                   .regions = &comparator,
-                   .attr_count = 1,
-                   .attrs = &dims};
-    Value *sorted = build_op(t->builder, &spec)->results;
+    Value *sorted = build_sort(t, operands, count, dims, build_calling_region(t));
 
-    TensorType result = declared_type(t, 0);
+    TensorType result =
+        resolved_type(t, declared_type(t, 0), t->result_shapes ? t->result_shapes[0] : NULL);
+    require_well_formed(t->decoder->file, result.rank == sorted->type.rank,
+                        "a result has the wrong rank");
     int dim = checked_index(t->decoder->file, dims.at[0], result.rank), rank = sorted->type.rank;
     int64_t high[MAX_RANK] = {0};
     high[dim] = result.dims[dim] - sorted->type.dims[dim];
@@ -84,16 +92,136 @@ static void translate_top_k(Translation *t)
     }
 }
 
+/* The last operand is k, which the shape of the results tells as well. */
+static void translate_dynamic_approximate_top_k(Translation *t)
+{
+    first_operand(t);
+    t->operands.count--;
+    translate_approximate_top_k(t);
+}
+
+/* Compares pairs of (element, place) by the total order of the elements. */
+static Block *build_greater_region(Translation *t, ElementType element)
+{
+    Builder *builder = t->builder;
+    TensorType key = scalar_type(element), place = scalar_type(ELEMENT_I32);
+    Block *outer = builder->block;
+    Block *region = builder->block = new_region(builder, 4, (TensorType[]){key, key, place, place});
+    const int64_t direction = DIRECTION_GT, total_order = element_is(element, CLASS_FLOAT);
+    OpSpec spec = {.code = OP_COMPARE,
+                   .operand_count = 2,
+                   .operands = addresses_of(builder->arena, region->arguments, 2),
+                   .attr_count = 2,
+                   .attrs = (Ints[]){{&direction, 1}, {&total_order, 1}}};
+    set_yields(builder, region, 1, &build_op(builder, &spec)->results);
+    builder->block = outer;
+    return region;
+}
+
+/* (x, k): the k greatest along the last dimension, and their places. */
+static void translate_dynamic_top_k(Translation *t)
+{
+    Value *x = require_arrays(t, 2)[0];
+    Ints k = require_known(t, t->operands.at[1]);
+    int rank = x->type.rank;
+    require_well_formed(t->decoder->file, rank > 0 && k.count == 1, "an op has the wrong operands");
+    Ints last = dims_from(t, rank - 1, 1);
+    Value *places = build_with_dims(t, OP_IOTA, NULL, last, with_element(x->type, ELEMENT_I32));
+    Value *sorted =
+        build_sort(t, (Value *[]){x, places}, 2, last, build_greater_region(t, x->type.element));
+
+    int64_t starts[MAX_RANK] = {0}, limits[MAX_RANK], strides[MAX_RANK];
+    for (int d = 0; d < rank; d++) {
+        limits[d] = d == rank - 1 ? k.at[0] : x->type.dims[d];
+        strides[d] = 1;
+    }
+    for (int i = 0; i < 2; i++) {
+        OpSpec cut = {.code = OP_SLICE,
+                      .operand_count = 1,
+                      .operands = (Value *[]){&sorted[i]},
+                      .attr_count = 3,
+                      .attrs = (Ints[]){{starts, rank}, {limits, rank}, {strides, rank}}};
+        add_results(t, build_op(t->builder, &cut));
+    }
+}
+
+/* (inputs..., initial values..., sizes, strides, base dilations, window dilations, padding) */
+static void translate_dynamic_reduce_window(Translation *t)
+{
+    enum { WINDOW_OPERANDS = WINDOW_LOW + 1 };
+    require_well_formed(t->decoder->file, t->operands.count > WINDOW_OPERANDS,
+                        "an op has the wrong operands");
+    t->operands.count -= WINDOW_OPERANDS;
+    for (int i = 0; i < WINDOW_OPERANDS; i++)
+        t->attrs[i] = require_known(t, t->operands.at[t->operands.count + i]);
+    t->regions = NEW(t->builder->arena, Block *);
+    t->regions[0] = build_calling_region(t);
+    t->region_count = 1;
+    t->spec = (OpSpec){.code = OP_REDUCE_WINDOW,
+                       .operand_count = t->operands.count,
+                       .operands = t->operands.at,
+                       .region_count = 1,
+                       .regions = t->regions,
+                       .attr_count = WINDOW_HIGH + 1,
+                       .attrs = t->attrs};
+    translate_reduce_window(t);
+}
+
+/* (state, shape) */
+static void translate_dynamic_random_bits(Translation *t)
+{
+    Value **operands = require_arrays(t, 2);
+    Ints algorithm =
+        decode_numbers(t->decoder, require_attribute(t, t->header->dictionary, "rng_algorithm"));
+    OpSpec spec = {.code = OP_RANDOM_BITS,
+                   .operand_count = 1,
+                   .operands = operands,
+                   .attr_count = 1,
+                   .attrs = &algorithm,
+                   .type = resolved_type(t, declared_type(t, 1), operands[1])};
+    add_results(t, build_op(t->builder, &spec));
+}
+
+/* A call with symbolic results has their shapes among its operands, which no handler sees. */
+static void take_result_shapes(Translation *t)
+{
+    const Bytecode *file = t->decoder->file;
+    int attribute = find_attribute(t->decoder, t->header->dictionary, "indices_of_shape_operands");
+    t->result_shapes = NULL;
+    if (attribute == NO_ENTRY)
+        return;
+    Ints places = decode_numbers(t->decoder, attribute);
+    require_well_formed(file, places.count == t->header->result_types.count,
+                        "a custom call does not have a shape for each result");
+    t->result_shapes = NEW_ARRAY(file->arena, Value *, places.count);
+    for (int i = 0; i < places.count; i++)
+        t->result_shapes[i] =
+            t->operands.at[checked_index(file, (uint64_t)places.at[i], t->operands.count)];
+    int kept = 0;
+    for (int i = 0; i < t->operands.count; i++)
+        if (!ints_contain(places, i))
+            t->operands.at[kept++] = t->operands.at[i];
+    t->operands.count = kept;
+}
+
 void translate_custom_call(Translation *t)
 {
     static const struct {
         const char *name;
         void (*translate)(Translation *t);
     } targets[] = {
-        {"ApproxTopK", translate_top_k}, {"LayoutConstraint", forward_marked},
-        {"Sharding", forward_marked},    {"annotate_device_placement", forward_marked},
-        {"dce_sink", forward_marked},    {"shape_assertion", translate_shape_assertion},
+        {"ApproxTopK", translate_approximate_top_k},
+        {"LayoutConstraint", forward_marked},
+        {"Sharding", forward_marked},
+        {"annotate_device_placement", forward_marked},
+        {"dce_sink", forward_marked},
+        {"shape_assertion", translate_shape_assertion},
+        {"stablehlo.dynamic_approx_top_k", translate_dynamic_approximate_top_k},
+        {"stablehlo.dynamic_reduce_window", translate_dynamic_reduce_window},
+        {"stablehlo.dynamic_rng_bit_generator", translate_dynamic_random_bits},
+        {"stablehlo.dynamic_top_k", translate_dynamic_top_k},
     };
+    take_result_shapes(t);
     const char *target = decode_string(t->decoder, op_property(t->header, CUSTOM_TARGET));
     for (int i = 0; i < COUNT_OF(targets); i++) {
         if (strcmp(target, targets[i].name) == 0) {

@@ -1,19 +1,22 @@
 /* Translates the ops that take their sizes as operands.
  *
- * The result's shape is the one declared, which a valid program's operands agree with. What else
- * they say, such as where a slice starts, is worked out as the program runs. */
+ * In a program with symbolic shapes these operands are known, and the op becomes its static twin.
+ * Otherwise the result's shape is the one declared, which a valid program's operands agree with.
+ * What else they say, such as where a slice starts, is worked out as the program runs. */
 #include "reader/translators.h"
 
 void translate_shaped(Translation *t)
 {
     first_operand(t);
-    t->spec.operand_count--;
+    t->spec.type = resolved_type(t, t->spec.type, t->operands.at[--t->spec.operand_count]);
     build_as_is(t);
 }
 
-void translate_dynamic_gather(Translation *t)
+/* The sizes of a gather's slices, from its declared result. */
+static Ints declared_slice_sizes(const Translation *t)
 {
-    int rank = require_arrays(t, 3)[0]->type.rank;
+    int rank = t->operands.at[0]->type.rank;
+    TensorType result = require_static(t->decoder, t->spec.type);
     Ints window_dims = t->attrs[INDEXING_WINDOW_DIMS];
     int64_t sizes[MAX_RANK];
     for (int d = 0, next = 0; d < rank; d++) {
@@ -22,11 +25,17 @@ void translate_dynamic_gather(Translation *t)
             ints_contain(t->attrs[INDEXING_OPERAND_BATCHING], d))
             continue;
         int64_t dim = window_dims.at[checked_index(t->decoder->file, next++, window_dims.count)];
-        sizes[d] = t->spec.type.dims[checked_index(t->decoder->file, dim, t->spec.type.rank)];
+        sizes[d] = result.dims[checked_index(t->decoder->file, dim, result.rank)];
     }
-    t->attrs[GATHER_SIZES].at = arena_copy(t->builder->arena, sizes, rank, sizeof *sizes);
-    t->attrs[GATHER_SIZES].count = rank;
-    translate_shaped(t);
+    return (Ints){arena_copy(t->builder->arena, sizes, rank, sizeof *sizes), rank};
+}
+
+void translate_dynamic_gather(Translation *t)
+{
+    if (!find_known(t, require_arrays(t, 3)[2], &t->attrs[GATHER_SIZES]))
+        t->attrs[GATHER_SIZES] = declared_slice_sizes(t);
+    t->spec.operand_count--;
+    build_as_is(t);
 }
 
 /* `x`, with `dim` replaced by the dimensions of `indices` after the first `batch_rank`, which the
@@ -110,16 +119,32 @@ Value *build_dynamic_pad(Translation *t, Value *x, Value *fill, int dim, int64_t
 
 static TensorType result_of_same_rank(const Translation *t, const Value *x)
 {
-    TensorType result = declared_type(t, 0);
+    TensorType result = require_static(t->decoder, declared_type(t, 0));
     require_well_formed(t->decoder->file, result.rank == x->type.rank,
                         "a result has the wrong rank");
     return result;
+}
+
+/* Builds `code` if the three operands from `first` on, which are its attributes, are known. */
+static bool build_static_twin(Translation *t, Opcode code, int first)
+{
+    enum { ATTR_COUNT = 3 };
+    for (int i = 0; i < ATTR_COUNT; i++)
+        if (!find_known(t, t->operands.at[first + i], &t->attrs[i]))
+            return false;
+    t->spec.code = code;
+    t->spec.operand_count = first;
+    t->spec.attr_count = ATTR_COUNT;
+    (code == OP_SLICE ? translate_slice : build_as_is)(t);
+    return true;
 }
 
 void translate_dynamic_pad(Translation *t)
 {
     enum { OPERAND, FILL, LOW, HIGH, INTERIOR, COUNT };
     Value **operands = require_arrays(t, COUNT);
+    if (build_static_twin(t, OP_PAD, LOW))
+        return;
     Value *x = operands[OPERAND];
     TensorType result = result_of_same_rank(t, x);
     for (int d = 0; d < result.rank; d++) {
@@ -132,11 +157,72 @@ void translate_dynamic_pad(Translation *t)
     add_result(t, x);
 }
 
+/* The scalar from which element `index` of a vector was made, if it is plain to see. */
+static Value *find_component(Translation *t, Value *vector, int index)
+{
+    if (defined_by(vector, OP_CONCATENATE) && vector->op->operand_count == vector->type.count &&
+        vector->op->operands[index]->type.count == 1) {
+        vector = vector->op->operands[index];
+        index = 0;
+    }
+    if (defined_by(vector, OP_RESHAPE) && vector->op->operands[0]->type.rank == 0)
+        return build_convert(t->builder, vector->op->operands[0], ELEMENT_I64);
+    Ints numbers;
+    return find_known(t, vector, &numbers)
+               ? build_integer(t->builder, ELEMENT_I64, numbers.at[index])
+               : build_component(t, vector, index);
+}
+
+/* `starts` without a clamp that only keeps a slice of these sizes inside `operand`. */
+static Value *unclamped(const Translation *t, Value *starts, TensorType operand, Ints sizes)
+{
+    Ints low, high;
+    if (!defined_by(starts, OP_CLAMP) || !find_known(t, starts->op->operands[0], &low) ||
+        !find_known(t, starts->op->operands[2], &high) || low.count != sizes.count ||
+        high.count != sizes.count || !same_type(starts->op->operands[1]->type, starts->type))
+        return starts;
+    for (int d = 0; d < sizes.count; d++)
+        if (low.at[d] != 0 || sizes.at[d] < 0 || high.at[d] != operand.dims[d] - sizes.at[d])
+            return starts;
+    return starts->op->operands[1];
+}
+
+/* JAX writes a dynamic slice of symbolic sizes as one from `starts` to `starts + sizes`. */
+static bool build_moving_slice(Translation *t, Value *x, Value *starts, const Value *limits,
+                               const Value *strides)
+{
+    int rank = x->type.rank;
+    Ints sizes, steps;
+    if (!defined_by(limits, OP_ADD) || limits->op->operands[0] != starts ||
+        starts->type.rank != 1 || starts->type.count != rank ||
+        !find_known(t, limits->op->operands[1], &sizes) || sizes.count != rank ||
+        !find_known(t, strides, &steps))
+        return false;
+    for (int d = 0; d < steps.count; d++)
+        if (steps.at[d] != 1)
+            return false;
+
+    starts = unclamped(t, starts, x->type, sizes);
+    Value *operands[1 + MAX_RANK] = {x};
+    for (int d = 0; d < rank; d++)
+        operands[1 + d] = find_component(t, starts, d);
+    OpSpec spec = {.code = OP_DYNAMIC_SLICE,
+                   .operand_count = 1 + rank,
+                   .operands = operands,
+                   .attr_count = 1,
+                   .attrs = &sizes};
+    add_results(t, build_op(t->builder, &spec));
+    return true;
+}
+
 void translate_real_dynamic_slice(Translation *t)
 {
     enum { OPERAND, STARTS, LIMITS, STRIDES, COUNT };
     Value **operands = require_arrays(t, COUNT);
     Value *x = operands[OPERAND];
+    if (build_static_twin(t, OP_SLICE, STARTS) ||
+        build_moving_slice(t, x, operands[STARTS], operands[LIMITS], operands[STRIDES]))
+        return;
     TensorType result = result_of_same_rank(t, x);
     for (int d = 0; d < result.rank; d++) {
         Value *stride = build_component(t, operands[STRIDES], d);

@@ -22,39 +22,67 @@ void list_function(FunctionTable *table, const OpHeader *header)
     (*source)->header = *header;
 }
 
-static Function *declare_function(Decoder *decoder, const OpHeader *header)
+SourceFunction *function_named(const FunctionTable *table, int name)
 {
-    Arena *arena = decoder->file->arena;
-    FunctionType type = decode_function_type(decoder, op_property(header, FUNC_TYPE));
-    const char *name = decode_string(decoder, op_property(header, FUNC_NAME));
-    Function *function = begin_function(arena, name, type.argument_count, type.arguments).function;
+    if (!table->by_name[name])
+        bytecode_fail(table->decoder->file, ERROR_INVALID_ARGUMENT,
+                      "the program has no function named %s", decode_string(table->decoder, name));
+    return table->by_name[name];
+}
 
-    Block *body = function->body;
-    Value *stand_ins = NEW_ARRAY(arena, Value, type.result_count);
+FunctionType function_type(Decoder *decoder, const SourceFunction *source)
+{
+    return decode_function_type(decoder, op_property(&source->header, FUNC_TYPE));
+}
+
+static const char *function_name(Decoder *decoder, const SourceFunction *source)
+{
+    return decode_string(decoder, op_property(&source->header, FUNC_NAME));
+}
+
+static void declare_with_type(FunctionTable *table, SourceFunction *source, FunctionType type)
+{
+    const Bytecode *file = table->decoder->file;
+    const char *name = function_name(table->decoder, source);
+    source->function =
+        begin_function(file->arena, name, type.argument_count, type.arguments).function;
+    source->call_site = file->current_location;
+    PUSH(file->arena, table->reached, source);
+
+    Block *body = source->function->body;
+    Value *stand_ins = NEW_ARRAY(file->arena, Value, type.result_count);
     body->yield_count = type.result_count;
-    body->yields = NEW_ARRAY(arena, Value *, type.result_count);
+    body->yields = NEW_ARRAY(file->arena, Value *, type.result_count);
     for (int i = 0; i < type.result_count; i++) {
         stand_ins[i].type = type.results[i];
         body->yields[i] = &stand_ins[i];
     }
-    return function;
 }
 
-SourceFunction *reach_function(FunctionTable *table, int name, SourceFunction *caller)
+void declare_function(FunctionTable *table, SourceFunction *source, int count,
+                      const TensorType *arguments)
 {
-    const Bytecode *file = table->decoder->file;
-    SourceFunction *source = table->by_name[name];
-    if (!source)
-        bytecode_fail(file, ERROR_INVALID_ARGUMENT, "the program has no function named %s",
-                      decode_string(table->decoder, name));
-    if (!source->function) {
-        source->function = declare_function(table->decoder, &source->header);
-        source->call_site = file->current_location;
-        PUSH(file->arena, table->reached, source);
-    }
-    if (caller)
-        PUSH(file->arena, caller->callees, source);
+    FunctionType type = function_type(table->decoder, source);
+    require_well_formed(table->decoder->file, count == type.argument_count,
+                        "a call has the wrong number of arguments");
+    for (int i = 0; i < count; i++)
+        type.arguments[i] = arguments[i];
+    declare_with_type(table, source, type);
+}
+
+SourceFunction *reach_function(FunctionTable *table, int name)
+{
+    SourceFunction *source = function_named(table, name);
+    if (!source->function)
+        declare_with_type(table, source, function_type(table->decoder, source));
     return source;
+}
+
+void refuse_recursion(Decoder *decoder, const SourceFunction *source)
+{
+    arena_failf(decoder->file->arena, ERROR_UNIMPLEMENTED,
+                "function %s calls itself; recursion is not supported",
+                function_name(decoder, source));
 }
 
 int *port_dictionaries(Decoder *d, const SourceFunction *source, int property, int count)
@@ -85,9 +113,7 @@ void add_in_call_order(const FunctionTable *table, SourceFunction *entry, Module
         }
         SourceFunction *callee = caller->callees.at[caller->callees_placed++];
         if (callee->state == ORDER_OPEN)
-            arena_failf(arena, ERROR_UNIMPLEMENTED,
-                        "function %s calls itself; recursion is not supported",
-                        callee->function->name);
+            refuse_recursion(table->decoder, callee);
         if (callee->state == ORDER_UNSEEN) {
             callee->state = ORDER_OPEN;
             path[depth++] = callee;

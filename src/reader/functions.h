@@ -1,7 +1,8 @@
 /* The functions of an artifact, and the order in which they call each other.
  *
  * A call needs only its callee's type. So a function is declared when the first call reaches it,
- * and its body waits in a queue: nothing recurses along the call graph. */
+ * and its body waits in a queue: nothing recurses along the call graph. Symbolic shapes are the
+ * exception: see calls.c. */
 #ifndef SPRAT_READER_FUNCTIONS_H
 #define SPRAT_READER_FUNCTIONS_H
 
@@ -20,19 +21,34 @@ typedef struct SourceFunction {
     VEC(struct SourceFunction *) callees;
     OrderState state;
     int callees_placed;
+
+    /* With symbolic shapes, a function has an instance for each way that it is called. */
+    bool is_being_read, is_read;
+    struct SourceFunction *next_instance; /* in its bucket */
+    VEC(const int64_t *) known;           /* the elements of each value, by its id, or NULL */
 } SourceFunction;
 
 typedef struct {
     Decoder *decoder;
     SourceFunction **by_name; /* by the index of the name: equal attributes are stored once */
     VEC(SourceFunction *) reached;
+    SourceFunction **instances; /* a hash table */
 } FunctionTable;
 
 FunctionTable new_function_table(Decoder *decoder);
 void list_function(FunctionTable *table, const OpHeader *header);
 
-/* Declares and queues the function, if it is new. `caller` is NULL for the entry. */
-SourceFunction *reach_function(FunctionTable *table, int name, SourceFunction *caller);
+SourceFunction *function_named(const FunctionTable *table, int name);
+FunctionType function_type(Decoder *decoder, const SourceFunction *source);
+
+/* Starts the function with arguments of these types, and queues it. */
+void declare_function(FunctionTable *table, SourceFunction *source, int count,
+                      const TensorType *arguments);
+
+/* Declares a function of static shapes, if it is new. */
+SourceFunction *reach_function(FunctionTable *table, int name);
+
+_Noreturn void refuse_recursion(Decoder *decoder, const SourceFunction *source);
 
 /* A dictionary for each of a function's `count` arguments or results, or NO_ENTRY for all. */
 int *port_dictionaries(Decoder *d, const SourceFunction *source, int property, int count);

@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 
 /* Properties that translators read for themselves. */
-enum { FIRST_PROPERTY = 0, COMPOSITE_DECOMPOSITION = 1 };
+enum { FIRST_PROPERTY = 0 };
 enum { ABSENT = -1 }; /* in place of a property: the attribute is an empty list */
 enum { COMPARISON_TYPE_TOTAL_ORDER = 2 };
 
@@ -58,7 +58,7 @@ static void translate_compare(Translation *t)
 }
 
 /* Any stride past the end takes one element. A small one keeps flat strides from overflowing. */
-static void translate_slice(Translation *t)
+void translate_slice(Translation *t)
 {
     TensorType operand = first_operand(t)->type;
     for (int d = 0; d < MIN(operand.rank, t->attrs[SLICE_STRIDES].count); d++)
@@ -104,7 +104,7 @@ static void translate_reduce(Translation *t)
     translate_combining(t);
 }
 
-static void translate_reduce_window(Translation *t)
+void translate_reduce_window(Translation *t)
 {
     split_padding(t, t->attrs[WINDOW_LOW], &t->attrs[WINDOW_LOW], &t->attrs[WINDOW_HIGH]);
     translate_combining(t);
@@ -139,28 +139,15 @@ static void translate_if(Translation *t)
     build_as_is(t);
 }
 
-static void call_function_named_by(Translation *t, int position)
-{
-    int name = op_property(t->header, position);
-    t->spec.callee = reach_function(t->functions, name, t->function)->function;
-    build_as_is(t);
-}
-
-static void translate_call(Translation *t)
-{
-    call_function_named_by(t, FIRST_PROPERTY);
-}
-
-static void translate_composite(Translation *t)
-{
-    call_function_named_by(t, COMPOSITE_DECOMPOSITION);
-}
-
 static void translate_dimension_size(Translation *t)
 {
     TensorType operand = first_operand(t)->type;
     int dim =
         checked_index(t->decoder->file, (uint64_t)property_number(t, FIRST_PROPERTY), operand.rank);
+    if (operand.dims[dim] > INT32_MAX)
+        bytecode_fail(t->decoder->file, ERROR_INVALID_ARGUMENT,
+                      "dimension %d of %s is too large for an i32", dim,
+                      type_string(t->builder->arena, operand));
     add_result(t, build_integer(t->builder, ELEMENT_I32, operand.dims[dim]));
 }
 
@@ -322,7 +309,7 @@ static const OpRow vhlo_rows[] = {
     {"unary_einsum", V1, NO_OPCODE, .translate = translate_einsum},
     {"uniform_dequantize", V1, NO_OPCODE, .translate = refuse_quantized},
     {"uniform_quantize", V1, NO_OPCODE, .translate = refuse_quantized},
-    {"while", V1, .code = OP_WHILE},
+    {"while", V1, OP_WHILE, .form = FORM_LOOP},
     {"xor", V1, .code = OP_XOR},
 };
 

@@ -13,10 +13,13 @@ typedef enum {
     FORM_PLAIN,
     FORM_RETURN,   /* ends a region */
     FORM_MANUAL,   /* with one partition, its region takes its operands and stands in its place */
+    FORM_LOOP,     /* its regions take arguments of its operands' types */
     FORM_EACH,     /* it becomes an op for each operand, and each needs a copy of the region */
     FORM_CALL,     /* like a return, it passes a tuple as the values in it */
     FORM_ON_TUPLES /* its operands and results may be tuples */
 } OpForm;
+
+typedef struct OpRow OpRow;
 
 /* One op on its way from the artifact to the builder. */
 typedef struct {
@@ -24,10 +27,13 @@ typedef struct {
     Decoder *decoder;
     Devices *devices;
     FunctionTable *functions;
+    const OpRow **rows; /* by op name, as they are met */
     SourceFunction *function;
     const OpHeader *header;
+    int depth; /* of the regions, and of the calls being read, that lie around the op */
 
     VEC(Value *) operands;
+    Value **result_shapes; /* operands of a custom call, one for each result; or NULL */
     int region_count;
     Block **regions;
     VEC(Value *) results;
@@ -38,7 +44,7 @@ typedef struct {
     Ints attrs[MAX_ATTRS];
 } Translation;
 
-typedef struct {
+struct OpRow {
     const char *name; /* without the version */
     unsigned versions;
     Opcode code; /* or NO_OPCODE, if it is all up to the translator */
@@ -47,7 +53,7 @@ typedef struct {
     int properties[MAX_ATTRS];
     OpForm form;
     void (*translate)(Translation *t); /* if more is needed than to build `code` */
-} OpRow;
+};
 
 /* Fails with ERROR_UNIMPLEMENTED if there is none. */
 const OpRow *find_op_row(const Bytecode *file, const OpName *name);

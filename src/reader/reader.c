@@ -5,7 +5,7 @@
 
 #include "reader/bodies.h"
 #include "reader/signature.h"
-#include "tensor/builder.h"
+#include "reader/translators.h"
 
 static bool is_named(const Bytecode *file, const OpHeader *op, Dialect dialect, const char *name)
 {
@@ -60,14 +60,6 @@ static int list_functions(FunctionTable *functions, Devices *devices, OpHeader m
     return entry;
 }
 
-static Value **addresses_of(Arena *arena, Value *values, int count)
-{
-    Value **addresses = NEW_ARRAY(arena, Value *, count);
-    for (int i = 0; i < count; i++)
-        addresses[i] = &values[i];
-    return addresses;
-}
-
 /* Fills the builder's block with one op, which takes its arguments and gives its yields. */
 static void build_whole_block(Builder *builder, OpSpec spec)
 {
@@ -109,15 +101,14 @@ static void add_entry_for_replicas(Arena *arena, Module *module, Function *repli
 
 Module *read_artifact(Arena *arena, Bytes artifact, const Port *arguments, int argument_count)
 {
-    if (arguments)
-        arena_failf(arena, ERROR_UNIMPLEMENTED, "cannot specialise to %d shapes", argument_count);
     Decoder decoder = new_decoder(open_bytecode(arena, artifact));
     OpHeader header = read_module_header(decoder.file);
     Devices devices = read_devices(&decoder, &header);
 
     FunctionTable functions = new_function_table(&decoder);
     SourceFunction *entry =
-        reach_function(&functions, list_functions(&functions, &devices, header), NULL);
+        function_named(&functions, list_functions(&functions, &devices, header));
+    declare_entry(&functions, entry, arguments, argument_count);
     read_reached_functions(&functions, &devices);
 
     Module *module = NEW(arena, Module);

@@ -132,22 +132,79 @@ static void match_donors(Arena *arena, const Block *body, Signature *signature)
     }
 }
 
+/* JAX names the index of the platform, in an export for several, by an attribute. */
+static void read_argument_names(Decoder *d, const SourceFunction *entry, int count,
+                                const char **names)
+{
+    Cursor c = entry->header.region_bytes;
+    Run arguments = take_region_header(&c).arguments;
+    const int *dictionaries = port_dictionaries(d, entry, FUNC_ARGUMENT_ATTRIBUTES, count);
+    bool has_tuples = arguments.count != count;
+    for (int i = 0; i < count; i++) {
+        int location = has_tuples ? NO_ENTRY : take_argument_location(&arguments.cursor);
+        names[i] = find_string(d, dictionaries[i], "jax.global_constant",
+                               decode_location_name(d, location));
+    }
+}
+
 static const char **read_names(Decoder *d, const SourceFunction *entry, const int *results)
 {
     const Block *body = entry->function->body;
-    Cursor c = entry->header.region_bytes;
-    Run arguments = take_region_header(&c).arguments;
     int count = body->argument_count + body->yield_count;
     const char **names = NEW_ARRAY(d->file->arena, const char *, count);
-    bool has_tuples = arguments.count != body->argument_count, is_named = false;
-    for (int i = 0; i < body->argument_count; i++)
-        names[i] =
-            has_tuples ? "" : decode_location_name(d, take_argument_location(&arguments.cursor));
+    read_argument_names(d, entry, body->argument_count, names);
     for (int i = 0; i < body->yield_count; i++)
         names[body->argument_count + i] = find_string(d, results[i], "jax.result_info", "");
     for (int i = 0; i < count; i++)
-        is_named |= names[i][0] != '\0';
-    return is_named ? names : NULL;
+        if (names[i][0] != '\0')
+            return names;
+    return NULL;
+}
+
+/* As in "argument 1 (x)". */
+static const char *describe_argument(Decoder *d, const SourceFunction *entry, int count, int index)
+{
+    const char **names = NEW_ARRAY(d->file->arena, const char *, count);
+    read_argument_names(d, entry, count, names);
+    Text text = {.arena = d->file->arena};
+    text_printf(&text, "argument %d", index);
+    if (names[index][0] != '\0')
+        text_printf(&text, " (%s)", names[index]);
+    return text_string(&text);
+}
+
+static TensorType fit_argument(Decoder *d, const SourceFunction *entry, FunctionType type,
+                               const Port *arguments, int index)
+{
+    Arena *arena = d->file->arena;
+    TensorType declared = type.arguments[index], given = declared;
+    if (arguments)
+        given = tensor_type(arena, arguments[index].element, arguments[index].rank,
+                            arguments[index].dims);
+    if (given.count == SYMBOLIC)
+        arena_failf(arena, ERROR_INVALID_ARGUMENT,
+                    "%s has the symbolic shape %s; give the shapes of the arguments to compile for",
+                    describe_argument(d, entry, type.argument_count, index),
+                    declared_type_string(arena, declared));
+    if (!fits_declared(given, declared))
+        arena_failf(arena, ERROR_INVALID_ARGUMENT, "%s is %s, expected %s",
+                    describe_argument(d, entry, type.argument_count, index),
+                    type_string(arena, given), declared_type_string(arena, declared));
+    return given;
+}
+
+void declare_entry(FunctionTable *functions, SourceFunction *entry, const Port *arguments,
+                   int count)
+{
+    Decoder *d = functions->decoder;
+    FunctionType type = function_type(d, entry);
+    if (arguments && count != type.argument_count)
+        arena_failf(d->file->arena, ERROR_INVALID_ARGUMENT,
+                    "the program takes %d argument%s, but got %d", type.argument_count,
+                    type.argument_count == 1 ? "" : "s", count);
+    for (int i = 0; i < type.argument_count; i++)
+        type.arguments[i] = fit_argument(d, entry, type, arguments, i);
+    declare_function(functions, entry, type.argument_count, type.arguments);
 }
 
 Signature read_signature(Decoder *decoder, const SourceFunction *entry)

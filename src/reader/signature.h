@@ -5,6 +5,10 @@
 #include "reader/functions.h"
 #include "reader/shardings.h"
 
+/* Declares the entry, with the types of `arguments` unless that is NULL. They must fit. */
+void declare_entry(FunctionTable *functions, SourceFunction *entry, const Port *arguments,
+                   int count);
+
 Signature read_signature(Decoder *decoder, const SourceFunction *entry);
 
 /* For Module.port_shardings. */

@@ -6,11 +6,23 @@ void add_result(Translation *t, Value *value)
     PUSH(t->builder->arena, t->results, value);
 }
 
-void build_as_is(Translation *t)
+void add_results(Translation *t, Op *op)
 {
-    Op *op = build_op(t->builder, &t->spec);
     for (int i = 0; i < op->result_count; i++)
         add_result(t, &op->results[i]);
+}
+
+Value **addresses_of(Arena *arena, Value *values, int count)
+{
+    Value **addresses = NEW_ARRAY(arena, Value *, count);
+    for (int i = 0; i < count; i++)
+        addresses[i] = &values[i];
+    return addresses;
+}
+
+void build_as_is(Translation *t)
+{
+    add_results(t, build_op(t->builder, &t->spec));
 }
 
 void forward_marked(Translation *t)
@@ -41,6 +53,14 @@ TensorType declared_type(const Translation *t, int result)
     for (int i = 0; i < result; i++)
         take_type(&types.cursor);
     return *decode_type(t->decoder, take_type(&types.cursor));
+}
+
+TensorType resolved_type(const Translation *t, TensorType declared, const Value *shape)
+{
+    Ints dims;
+    if (declared.count != SYMBOLIC || !shape || !find_known(t, shape, &dims))
+        return require_static(t->decoder, declared);
+    return tensor_type(t->builder->arena, declared.element, dims.count, dims.at);
 }
 
 Ints property_numbers(Translation *t, int position)

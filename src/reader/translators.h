@@ -7,6 +7,8 @@
 /* translators.c */
 
 void add_result(Translation *t, Value *value);
+void add_results(Translation *t, Op *op);
+Value **addresses_of(Arena *arena, Value *values, int count);
 void build_as_is(Translation *t);
 Value *first_operand(const Translation *t);
 
@@ -16,8 +18,11 @@ void forward_marked(Translation *t);
 /* For an op whose operands are not all passed on to a type rule. None may be a token. */
 Value **require_arrays(const Translation *t, int count);
 
-/* The type that the artifact declares for a result. */
+/* The type that the artifact declares for a result. It may be symbolic. */
 TensorType declared_type(const Translation *t, int result);
+
+/* The same with its sizes filled in, if they are symbolic, from the value `shape`, or NULL. */
+TensorType resolved_type(const Translation *t, TensorType declared, const Value *shape);
 Ints property_numbers(Translation *t, int position);
 int64_t property_number(Translation *t, int position);
 
@@ -37,6 +42,34 @@ Value *build_with_dims(Translation *t, Opcode code, Value *x, Ints dims, TensorT
 Value *build_spread(Translation *t, Value *x, int dim, TensorType shape);
 Value *build_zero(Translation *t, ElementType element);
 Value *build_sum(Translation *t, Value *x, Ints dims);
+
+/* operations.c */
+
+void translate_slice(Translation *t);
+void translate_reduce_window(Translation *t);
+
+/* folding.c */
+
+/* The elements of a value of `function`, or NULL. Only symbolic programs have known values. */
+const int64_t *known_numbers(const SourceFunction *function, const Value *value);
+void set_known(Arena *arena, SourceFunction *function, const Value *value, const int64_t *numbers);
+bool find_known(const Translation *t, const Value *value, Ints *numbers);
+Ints require_known(const Translation *t, const Value *value);
+
+/* Finds what is known of the ops of the current block, from this one on. */
+void fold_ops_from(Translation *t, int first);
+
+/* Replaces each of the values that is a known scalar by a constant. */
+void use_known_scalars(Translation *t, Value **values, int count);
+
+/* calls.c */
+
+void translate_call(Translation *t);
+void translate_composite(Translation *t);
+Op *build_call(Translation *t, int name, Value *const *operands, int count);
+
+/* A region that calls the function that a custom call names. */
+Block *build_calling_region(Translation *t);
 
 /* convolution.c */
 

@@ -333,7 +333,7 @@ static void refusals_say_what_and_where(void **state)
         const char *message;
     } refusals[] = {
         {"outfeed", ERROR_UNIMPLEMENTED, "stablehlo.outfeed: this operation is not"},
-        {"dynamic", ERROR_UNIMPLEMENTED, "dynamic shapes are not supported"},
+        {"dynamic", ERROR_INVALID_ARGUMENT, "argument 0 has the symbolic shape f32[?]; give"},
         {"recursive", ERROR_UNIMPLEMENTED, "function ping calls itself"},
         {"too_deep", ERROR_RESOURCE_EXHAUSTED, "regions nest more than 256 deep"},
     };
