@@ -86,6 +86,7 @@ int decode_symbol(Decoder *d, int attribute);
 
 /* Returns the code of one of Shardy's attributes, and leaves the cursor at its fields. */
 int open_sdy_attribute(Decoder *d, int attribute, Cursor *c);
+Cursor open_sdy_expected(Decoder *d, int attribute, int code);
 
 /* The name that a location gives, or "". */
 const char *decode_location_name(Decoder *d, int attribute);

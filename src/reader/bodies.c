@@ -16,7 +16,6 @@ typedef struct {
     Translation translation; /* reused by each op, once its regions are read */
     VEC(Value *) values;     /* NULL until defined */
     Scope scope;
-    bool is_copying; /* a region that is read several times, which must not nest */
     VEC(TensorType) argument_types;
 } Walker;
 
@@ -208,11 +207,8 @@ static void focus_on(Walker *w, const OpHeader *op, const Location *outer)
 static Block **read_regions(Walker *w, Cursor *c, const OpHeader *op, const OpRow *row, int count)
 {
     const Location *location = w->builder.location;
-    const Cursor start = *c;
     Block **regions = NEW_ARRAY(w->file->arena, Block *, count);
     for (int i = 0; i < count; i++) {
-        if (row->form == FORM_EACH)
-            *c = start;
         regions[i] = row->form == FORM_MANUAL || row->form == FORM_LOOP
                          ? read_inferred_block(w, c, op, row)
                          : read_declared_block(w, c, op);
@@ -226,7 +222,7 @@ static void read_regions_and_operands(Walker *w, Cursor *c, OpHeader *op, const 
     Translation *t = &w->translation;
     Cursor *bytes = op->isolated ? &op->region_bytes : c;
     int count = op->region_count;
-    if (row->form == FORM_MANUAL || row->form == FORM_EACH)
+    if (row->form == FORM_MANUAL)
         require_well_formed(w->file, count == 1, "an op does not have one body");
     if (row->form == FORM_MANUAL && t->devices->partitions == 1) {
         const Location *location = w->builder.location;
@@ -236,15 +232,7 @@ static void read_regions_and_operands(Walker *w, Cursor *c, OpHeader *op, const 
         t->region_count = 0;
         return;
     }
-    if (row->form == FORM_EACH) {
-        count = op->operands.count;
-        require_well_formed(w->file, count == 1 || (count > 1 && !w->is_copying),
-                            "a reduction has no operand, or lies inside another");
-    }
-    bool was_copying = w->is_copying;
-    w->is_copying |= row->form == FORM_EACH;
     Block **regions = count > 0 ? read_regions(w, bytes, op, row, count) : NULL;
-    w->is_copying = was_copying;
     read_operands(w, op, row);
     t->regions = regions;
     t->region_count = count;

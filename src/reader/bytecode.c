@@ -112,6 +112,15 @@ int take_count(Cursor *c)
     return checked_count(c, count);
 }
 
+Ints take_ints(Cursor *c)
+{
+    int count = take_count(c);
+    int64_t *numbers = NEW_ARRAY(c->file->arena, int64_t, count);
+    for (int i = 0; i < count; i++)
+        numbers[i] = take_signed(c);
+    return (Ints){numbers, count};
+}
+
 static const char *string_at(const Bytecode *file, uint64_t index)
 {
     return file->strings[checked_index(file, index, file->string_count)];

@@ -115,6 +115,7 @@ static inline int take_type(Cursor *c)
 
 int take_optional_attribute(Cursor *c); /* or NO_ENTRY */
 int64_t take_signed(Cursor *c);
+Ints take_ints(Cursor *c); /* a counted list of signed numbers */
 const char *take_string(Cursor *c);
 Bytes take_sized_string(Cursor *c); /* it may hold NULs, and one follows it */
 Bytes take_blob(Cursor *c);

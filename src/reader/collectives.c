@@ -13,8 +13,8 @@ enum { PADDING = -1 };
 /* A table of replicas, partitions or devices, a group to a row, less its padding. */
 typedef struct {
     int64_t *ids;
-    int count, size;
-    bool is_ragged;
+    int count, size; /* of all the ids, and of the largest group */
+    int64_t *sizes;  /* if the groups differ in size, that of each device's; else NULL */
 } Groups;
 
 /* How many of the things that the op's groups name there are. Since the replicas or the partitions
@@ -52,7 +52,8 @@ static Groups read_groups(Translation *t)
                             table.type.count <= 2 * (int64_t)MAX_DEVICES,
                         "its groups are not a table of devices");
     int limit = id_count(t), width = table.type.count ? (int)table.type.dims[1] : 0;
-    Groups groups = {NEW_ARRAY(file->arena, int64_t, table.type.count), 0, 0, false};
+    Groups groups = {NEW_ARRAY(file->arena, int64_t, table.type.count), 0, 0, NULL};
+    int64_t *sizes = NEW_ARRAY(file->arena, int64_t, limit);
     for (int at = 0; at < table.type.count;) {
         int first = groups.count;
         for (int end = at + width; at < end; at++) {
@@ -66,7 +67,10 @@ static Groups read_groups(Translation *t)
             if (id != PADDING)
                 groups.ids[groups.count++] = id;
         }
-        groups.is_ragged |= groups.size > 0 && groups.count - first != groups.size;
+        for (int i = first; i < groups.count; i++)
+            sizes[groups.ids[i]] = groups.count - first;
+        if (groups.size > 0 && groups.count - first != groups.size)
+            groups.sizes = sizes;
         groups.size = MAX(groups.size, groups.count - first);
     }
     return groups;
@@ -75,7 +79,7 @@ static Groups read_groups(Translation *t)
 static Groups all_devices(Translation *t)
 {
     int count = t->devices->count;
-    Groups groups = {NEW_ARRAY(t->builder->arena, int64_t, count), count, count, false};
+    Groups groups = {NEW_ARRAY(t->builder->arena, int64_t, count), count, count, NULL};
     for (int i = 0; i < count; i++)
         groups.ids[i] = i;
     return groups;
@@ -97,14 +101,14 @@ static void check_groups(const Translation *t, Groups groups)
 {
     const Bytecode *file = t->decoder->file;
     if (t->spec.code == OP_PERMUTE) {
-        require_well_formed(file, groups.size == 2 && !groups.is_ragged,
+        require_well_formed(file, groups.size == 2 && !groups.sizes,
                             "its sources and targets are not in pairs");
         require_distinct(t, groups, 0, 2);
         require_distinct(t, groups, 1, 2);
         return;
     }
-    if (groups.is_ragged)
-        bytecode_fail(file, ERROR_UNIMPLEMENTED, "groups of different sizes are not supported");
+    if (groups.sizes && t->spec.code != OP_ALL_REDUCE)
+        bytecode_fail(file, ERROR_INVALID_ARGUMENT, "its groups differ in size");
     require_distinct(t, groups, 0, 1);
     if (t->spec.code != OP_COLLECTIVE_BROADCAST && groups.count != t->devices->count)
         bytecode_fail(file, ERROR_INVALID_ARGUMENT, "its groups hold %d of the %d devices",
@@ -120,25 +124,111 @@ static Value *widened_operand(Translation *t, int index)
     return build_convert(t->builder, x, declared_type(t, index).element);
 }
 
-static void build_collectives(Translation *t, Groups groups)
+static Value *copy_of(Value *value, const Block *original, Value *const *copies)
 {
-    check_groups(t, groups);
-    int64_t size = groups.size;
-    const Ints attrs[] = {[COLLECTIVE_GROUPS] = {groups.ids, groups.count},
+    return value->block == original ? copies[value->id - original->arguments[0].id] : value;
+}
+
+/* The op's region, which combines two scalars. Each op that it becomes needs its own. */
+static Block *copy_combiner(Translation *t)
+{
+    Builder *builder = t->builder;
+    const Block *original = t->regions[0];
+    require_well_formed(t->decoder->file,
+                        original->argument_count == 2 && original->yield_count == 1,
+                        "its region does not combine two values");
+    const Value *first = original->arguments;
+    Value **copies = NEW_ARRAY(builder->arena, Value *, builder->function->value_count - first->id);
+    Block *outer = builder->block;
+    Block *region = builder->block =
+        new_region(builder, 2, (TensorType[]){first[0].type, first[1].type});
+    copies[0] = &region->arguments[0];
+    copies[1] = &region->arguments[1];
+    for (int i = 0; i < original->ops.count; i++) {
+        const Op *op = original->ops.at[i];
+        if (op->region_count > 0)
+            bytecode_fail(t->decoder->file, ERROR_UNIMPLEMENTED,
+                          "a region inside that of a reduction over several arrays or uneven "
+                          "groups is not supported");
+        Value **operands = NEW_ARRAY(builder->arena, Value *, op->operand_count);
+        for (int k = 0; k < op->operand_count; k++)
+            operands[k] = copy_of(op->operands[k], original, copies);
+        OpSpec spec = spec_of(op);
+        spec.operands = operands;
+        Op *copy = build_op(builder, &spec);
+        for (int k = 0; k < op->result_count; k++)
+            copies[op->results[k].id - first->id] = &copy->results[k];
+    }
+    set_yields(builder, region, 1, (Value *[]){copy_of(original->yields[0], original, copies)});
+    builder->block = outer;
+    return region;
+}
+
+static Value *build_collective(Translation *t, Value *x, Ints ids, int64_t size, bool is_first)
+{
+    const Ints attrs[] = {[COLLECTIVE_GROUPS] = ids,
                           [COLLECTIVE_GROUP_SIZE] = {&size, 1},
                           [COLLECTIVE_DIM] = t->attrs[ROW_DIM],
                           [COLLECTIVE_CONCAT_DIM] = t->attrs[ROW_CONCAT_DIM]};
+    bool is_copy = t->region_count == 1 && !is_first;
+    OpSpec spec = {.code = t->spec.code,
+                   .operand_count = 1,
+                   .operands = &x,
+                   .region_count = t->region_count,
+                   .regions = is_copy ? (Block *[]){copy_combiner(t)} : t->regions,
+                   .attr_count = COLLECTIVE_DIM + (attrs[COLLECTIVE_DIM].count > 0) +
+                                 (attrs[COLLECTIVE_CONCAT_DIM].count > 0),
+                   .attrs = attrs};
+    return build_op(t->builder, &spec)->results;
+}
+
+static Value *build_device_number(Translation *t)
+{
+    return build_op(t->builder, &(OpSpec){.code = OP_PARTITION_ID})->results;
+}
+
+static Value *build_own_group_size(Translation *t, Groups groups)
+{
+    int64_t count = t->devices->count;
+    OpSpec table = {.code = OP_CONSTANT,
+                    .data = groups.sizes,
+                    .type = tensor_type(t->builder->arena, ELEMENT_I64, 1, &count)};
+    Value *sizes = build_op(t->builder, &table)->results;
+    return gather_along(t, sizes, build_device_number(t), 0, 0);
+}
+
+/* An all-reduce for each size of group, of which a device keeps the one that it is in. */
+static Value *build_uneven_reduction(Translation *t, Value *x, Groups groups, bool is_first)
+{
+    Builder *builder = t->builder;
+    Value *own_size = build_own_group_size(t, groups), *result = x;
+    int64_t *ids = NEW_ARRAY(builder->arena, int64_t, groups.count);
+    bool *is_done = NEW_ARRAY(builder->arena, bool, groups.size + 1);
+    for (int first = 0; first < groups.count; first++) {
+        int64_t size = groups.sizes[groups.ids[first]];
+        if (is_done[size])
+            continue;
+        is_done[size] = true;
+        int count = 0;
+        for (int i = first; i < groups.count; i++)
+            if (groups.sizes[groups.ids[i]] == size)
+                ids[count++] = groups.ids[i];
+        Value *reduced = build_collective(t, x, (Ints){ids, count}, size, is_first && first == 0);
+        Value *is_own = build_compare(builder, DIRECTION_EQ, own_size,
+                                      build_integer(builder, ELEMENT_I64, size));
+        result = build_select(builder, is_own, reduced, result);
+    }
+    return result;
+}
+
+static void build_collectives(Translation *t, Groups groups)
+{
+    check_groups(t, groups);
     for (int i = 0; i < t->operands.count; i++) {
         Value *x = widened_operand(t, i);
-        OpSpec spec = {.code = t->spec.code,
-                       .operand_count = 1,
-                       .operands = &x,
-                       .region_count = t->region_count > 0,
-                       .regions = t->region_count > 0 ? &t->regions[i] : NULL,
-                       .attr_count = COLLECTIVE_DIM + (attrs[COLLECTIVE_DIM].count > 0) +
-                                     (attrs[COLLECTIVE_CONCAT_DIM].count > 0),
-                       .attrs = attrs};
-        add_result(t, build_op(t->builder, &spec)->results);
+        add_result(t, groups.sizes ? build_uneven_reduction(t, x, groups, i == 0)
+                                   : build_collective(t, x, (Ints){groups.ids, groups.count},
+                                                      groups.size, i == 0));
     }
 }
 
@@ -169,8 +259,7 @@ void translate_collective_transfer(Translation *t)
 
 static void add_number_among(Translation *t, int count)
 {
-    add_result(t, count == 1 ? build_integer(t->builder, ELEMENT_U32, 0)
-                             : build_op(t->builder, &(OpSpec){.code = OP_PARTITION_ID})->results);
+    add_result(t, count == 1 ? build_integer(t->builder, ELEMENT_U32, 0) : build_device_number(t));
 }
 
 void translate_partition_id(Translation *t)

@@ -38,9 +38,7 @@ void translate_dynamic_gather(Translation *t)
     build_as_is(t);
 }
 
-/* `x`, with `dim` replaced by the dimensions of `indices` after the first `batch_rank`, which the
- * two share. */
-static Value *gather_along(Translation *t, Value *x, Value *indices, int dim, int batch_rank)
+Value *gather_along(Translation *t, Value *x, Value *indices, int dim, int batch_rank)
 {
     int rank = x->type.rank, added = indices->type.rank - batch_rank;
     int64_t sizes[MAX_RANK], window_dims[MAX_RANK];

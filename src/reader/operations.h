@@ -14,7 +14,6 @@ typedef enum {
     FORM_RETURN,   /* ends a region */
     FORM_MANUAL,   /* with one partition, its region takes its operands and stands in its place */
     FORM_LOOP,     /* its regions take arguments of its operands' types */
-    FORM_EACH,     /* it becomes an op for each operand, and each needs a copy of the region */
     FORM_CALL,     /* like a return, it passes a tuple as the values in it */
     FORM_ON_TUPLES /* its operands and results may be tuples */
 } OpForm;

@@ -64,7 +64,7 @@ const CallSharding *read_call_sharding(Translation *t, const Signature *call)
     if (t->devices->partitions == 1)
         return NULL;
     CallSharding sharding = {read_call_results(t, call),
-                             find_factor_rule(t->devices, t->header->dictionary, call)};
+                             find_factor_rule(t->decoder, t->header->dictionary, call)};
     t->has_read_sharding = true;
     if (!sharding.results && !sharding.rule)
         return NULL;

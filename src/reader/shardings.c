@@ -1,28 +1,8 @@
-/* Decodes Shardy's meshes, shardings and factor rules. */
+/* Decodes Shardy's meshes and shardings. */
 #include "reader/shardings.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-#include "base/numbers.h"
-
-/* The codes that start Shardy's attributes. */
-enum {
-    SDY_MANUAL_AXES = 0,
-    SDY_MESH_AXIS = 1,
-    SDY_MESH = 2,
-    SDY_SUB_AXIS = 3,
-    SDY_AXIS = 4,
-    SDY_DIMENSION = 5,
-    SDY_SHARDING = 6,
-    SDY_SHARDINGS = 7,
-    SDY_DIMENSION_FACTORS = 8,
-    SDY_TENSOR_FACTORS = 9,
-    SDY_RULE = 10,
-    SDY_UNREDUCED_SHARDING = 15,
-    SDY_UNREDUCED_SHARDINGS = 16,
-    SDY_SHARDING_WITH_REDUCTION = 17,
-};
 
 /* Axes of size 2 or more that do not overlap. */
 enum { MAX_CUTS = 16, MAX_MESH_AXES = 64 };
@@ -64,24 +44,6 @@ Devices read_devices(Decoder *decoder, const OpHeader *module)
     return devices;
 }
 
-static Cursor open_coded(const Devices *devices, int attribute, int code)
-{
-    Cursor c;
-    require_well_formed(devices->decoder->file,
-                        open_sdy_attribute(devices->decoder, attribute, &c) == code,
-                        "a part of a sharding is of the wrong kind");
-    return c;
-}
-
-static Ints take_ints(Cursor *c)
-{
-    int count = take_count(c);
-    int64_t *numbers = NEW_ARRAY(c->file->arena, int64_t, count);
-    for (int i = 0; i < count; i++)
-        numbers[i] = take_signed(c);
-    return (Ints){numbers, count};
-}
-
 /* Returns the number of positions. */
 static int take_mesh_axes(const Devices *devices, Cursor *c, Mesh *mesh)
 {
@@ -91,7 +53,7 @@ static int take_mesh_axes(const Devices *devices, Cursor *c, Mesh *mesh)
                       mesh->axis_count, MAX_MESH_AXES);
     int64_t positions = 1;
     for (int i = 0; i < mesh->axis_count; i++) {
-        Cursor axis = open_coded(devices, take_attribute(c), SDY_MESH_AXIS);
+        Cursor axis = open_sdy_expected(devices->decoder, take_attribute(c), SDY_MESH_AXIS);
         mesh->names[i] = take_string(&axis);
         int64_t size = take_signed(&axis);
         require_well_formed(c->file, size >= 1 && size <= MAX_DEVICES / positions,
@@ -132,7 +94,7 @@ static const Mesh *decode_mesh(Devices *devices, int attribute)
 {
     if (devices->meshes[attribute])
         return devices->meshes[attribute];
-    Cursor c = open_coded(devices, attribute, SDY_MESH);
+    Cursor c = open_sdy_expected(devices->decoder, attribute, SDY_MESH);
     Mesh *mesh = NEW(c.file->arena, Mesh);
     int positions = take_mesh_axes(devices, &c, mesh);
     set_mesh_devices(devices, mesh, positions, take_ints(&c));
@@ -187,13 +149,13 @@ static MeshAxis axis_named(const Bytecode *file, const Mesh *mesh, const char *n
 
 static MeshAxis decode_axis(const Devices *devices, const Mesh *mesh, int attribute)
 {
-    Cursor c = open_coded(devices, attribute, SDY_AXIS);
+    Cursor c = open_sdy_expected(devices->decoder, attribute, SDY_AXIS);
     const Bytecode *file = c.file;
     MeshAxis whole = axis_named(file, mesh, take_string(&c));
     int part = take_optional_attribute(&c);
     if (part == NO_ENTRY)
         return whole;
-    c = open_coded(devices, part, SDY_SUB_AXIS);
+    c = open_sdy_expected(devices->decoder, part, SDY_SUB_AXIS);
     int64_t before = take_signed(&c), size = take_signed(&c);
     require_well_formed(file,
                         before >= 1 && size >= 1 && whole.size % before == 0 &&
@@ -247,7 +209,7 @@ static const MeshSharding *decode_new_sharding(Devices *devices, int attribute)
     *sharding = (MeshSharding){rank, dims, .order = mesh->order, .only_device = mesh->only_device};
     UsedAxes used = no_axes_used(arena);
     for (int d = 0; d < rank; d++) {
-        Cursor dim = open_coded(devices, take_attribute(&c), SDY_DIMENSION);
+        Cursor dim = open_sdy_expected(devices->decoder, take_attribute(&c), SDY_DIMENSION);
         dims[d] = take_axes(devices, mesh, &dim, &used);
         bool is_closed = take_byte(&dim);
         sharding->open_dims |= (uint64_t)!is_closed << d;
@@ -333,7 +295,7 @@ static const Mesh *manual_mesh(Devices *devices, const int lists[2], const char 
 
 void decode_manual_axes(Devices *devices, int names, const int lists[2], ManualRegion *manual)
 {
-    Cursor c = open_coded(devices, names, SDY_MANUAL_AXES);
+    Cursor c = open_sdy_expected(devices->decoder, names, SDY_MANUAL_AXES);
     UsedAxes used = no_axes_used(c.file->arena);
     const Mesh *mesh = NULL;
     for (int left = take_count(&c); left > 0; left--) {
@@ -343,94 +305,4 @@ void decode_manual_axes(Devices *devices, int names, const int lists[2], ManualR
     }
     manual->axes = (MeshAxes){used.at, used.count};
     manual->order = mesh ? mesh->order : NULL;
-}
-
-enum { IN_OPERAND = 1, IN_RESULT = 2, SUMMED = 4, KEPT_WHOLE = 8 };
-
-typedef struct {
-    const Devices *devices;
-    Ints sizes;
-    uint8_t *roles; /* of each factor */
-} RuleReader;
-
-static Ints take_factors(const RuleReader *reader, Cursor *c, uint8_t role)
-{
-    Ints factors = take_ints(c);
-    for (int i = 0; i < factors.count; i++)
-        reader->roles[checked_index(c->file, (uint64_t)factors.at[i], reader->sizes.count)] |= role;
-    return factors;
-}
-
-/* A dimension that is not the product of its factors is never cut. */
-static Ints decode_dimension_factors(const RuleReader *reader, int attribute, int64_t size,
-                                     uint8_t role)
-{
-    Cursor c = open_coded(reader->devices, attribute, SDY_DIMENSION_FACTORS);
-    Ints factors = take_factors(reader, &c, role);
-    int64_t product = 1;
-    bool fits = true;
-    for (int i = 0; i < factors.count; i++) {
-        int64_t factor = reader->sizes.at[factors.at[i]];
-        fits &= factor >= 0 && !__builtin_mul_overflow(product, factor, &product);
-    }
-    if (fits && product == size)
-        return factors;
-    for (int i = 0; i < factors.count; i++)
-        reader->roles[factors.at[i]] |= KEPT_WHOLE;
-    return (Ints){0};
-}
-
-static void take_port_factors(const RuleReader *reader, Cursor *c, const Port *ports, int count,
-                              uint8_t role, const Ints **out)
-{
-    const char *fault = "a sharding rule does not fit its call";
-    require_well_formed(c->file, take_count(c) == count, fault);
-    for (int i = 0; i < count; i++) {
-        Cursor tensor = open_coded(reader->devices, take_attribute(c), SDY_TENSOR_FACTORS);
-        int rank = take_count(&tensor);
-        require_well_formed(c->file, rank == ports[i].rank || rank == 0, fault);
-        Ints *dims = NEW_ARRAY(c->file->arena, Ints, ports[i].rank);
-        for (int d = 0; d < rank; d++)
-            dims[d] =
-                decode_dimension_factors(reader, take_attribute(&tensor), ports[i].dims[d], role);
-        out[i] = dims;
-    }
-}
-
-/* A handler can work on a part of a factor only if it goes from an operand to a result, or is
- * summed. JAX's rules for LAPACK name the rows and columns of each matrix, and say no more. */
-static Ints whole_factors(const RuleReader *reader, Arena *arena)
-{
-    int64_t *factors = NEW_ARRAY(arena, int64_t, reader->sizes.count);
-    int count = 0;
-    for (int i = 0; i < reader->sizes.count; i++)
-        if (reader->roles[i] != (IN_OPERAND | IN_RESULT) &&
-            reader->roles[i] != (IN_OPERAND | SUMMED))
-            factors[count++] = i;
-    return (Ints){factors, count};
-}
-
-const FactorRule *find_factor_rule(const Devices *devices, int dictionary, const Signature *call)
-{
-    int attribute = find_attribute(devices->decoder, dictionary, "sdy.sharding_rule");
-    if (attribute == NO_ENTRY)
-        return NULL;
-    Cursor c = open_coded(devices, attribute, SDY_RULE);
-    Arena *arena = c.file->arena;
-    RuleReader reader = {devices, take_ints(&c), NULL};
-    reader.roles = NEW_ARRAY(arena, uint8_t, reader.sizes.count);
-    const Ints **factors =
-        NEW_ARRAY(arena, const Ints *, call->argument_count + call->result_count);
-    take_port_factors(&reader, &c, call->arguments, call->argument_count, IN_OPERAND, factors);
-    take_port_factors(&reader, &c, call->results, call->result_count, IN_RESULT,
-                      factors + call->argument_count);
-
-    FactorRule *rule = NEW(arena, FactorRule);
-    rule->factor_sizes = reader.sizes;
-    rule->factors = factors;
-    rule->reduced = take_factors(&reader, &c, SUMMED);
-    take_factors(&reader, &c, KEPT_WHOLE); /* those that need replication, */
-    take_factors(&reader, &c, KEPT_WHOLE); /* and those whose parts would have to be exchanged */
-    rule->replicated = whole_factors(&reader, arena);
-    return rule;
 }

@@ -5,6 +5,24 @@
 #include "reader/attributes.h"
 #include "tensor/sharding.h"
 
+/* The codes that start Shardy's attributes. */
+enum {
+    SDY_MANUAL_AXES = 0,
+    SDY_MESH_AXIS = 1,
+    SDY_MESH = 2,
+    SDY_SUB_AXIS = 3,
+    SDY_AXIS = 4,
+    SDY_DIMENSION = 5,
+    SDY_SHARDING = 6,
+    SDY_SHARDINGS = 7,
+    SDY_DIMENSION_FACTORS = 8,
+    SDY_TENSOR_FACTORS = 9,
+    SDY_RULE = 10,
+    SDY_UNREDUCED_SHARDING = 15,
+    SDY_UNREDUCED_SHARDINGS = 16,
+    SDY_SHARDING_WITH_REDUCTION = 17,
+};
+
 typedef struct Mesh Mesh;
 
 /* The devices are either replicas or partitions. */
@@ -34,6 +52,6 @@ int find_sharding(const Devices *devices, int dictionary);
 void decode_manual_axes(Devices *devices, int names, const int lists[2], ManualRegion *manual);
 
 /* The `sdy.sharding_rule` in a custom call's dictionary, or NULL. */
-const FactorRule *find_factor_rule(const Devices *devices, int dictionary, const Signature *call);
+const FactorRule *find_factor_rule(Decoder *decoder, int dictionary, const Signature *call);
 
 #endif

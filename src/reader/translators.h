@@ -84,6 +84,10 @@ void translate_dynamic_pad(Translation *t);
 void translate_real_dynamic_slice(Translation *t);
 void translate_index_select(Translation *t);
 
+/* `x`, with `dim` replaced by the dimensions of `indices` after the first `batch_rank`, which the
+ * two share. */
+Value *gather_along(Translation *t, Value *x, Value *indices, int dim, int batch_rank);
+
 /* Element `index` of a vector of integers, as an i64 scalar. */
 Value *build_component(Translation *t, Value *vector, int64_t index);
 

@@ -1,0 +1,91 @@
+/* The kinds of encoded attributes and types, for the two files that decode them. */
+#ifndef SPRAT_READER_ENTRIES_H
+#define SPRAT_READER_ENTRIES_H
+
+#include "reader/attributes.h"
+
+/* A kind joins a dialect with the code that starts an entry. */
+#define KIND(dialect, code) ((code) << 2 | (dialect))
+#define BUILTIN(code) KIND(DIALECT_BUILTIN, code)
+#define VHLO(code) KIND(DIALECT_VHLO, code)
+
+enum {
+    KIND_OTHER = KIND(DIALECT_OTHER, 0),
+    MAX_CODE = 255,
+
+    BUILTIN_DICTIONARY = BUILTIN(1),
+    BUILTIN_STRING = BUILTIN(2),
+    BUILTIN_SYMBOL = BUILTIN(4),
+    BUILTIN_INTEGER = BUILTIN(8),
+    LOCATION_CALL = BUILTIN(10),
+    LOCATION_POINT = BUILTIN(11),
+    LOCATION_FUSED = BUILTIN(12),
+    LOCATION_FUSED_WITH_DATA = BUILTIN(13),
+    LOCATION_NAME = BUILTIN(14),
+    LOCATION_RANGE = BUILTIN(22),
+
+    VHLO_ARRAY = VHLO(1),
+    VHLO_BOOLEAN = VHLO(2),
+    VHLO_COMPARISON_DIRECTION = VHLO(3),
+    VHLO_COMPARISON_TYPE = VHLO(4),
+    VHLO_API_VERSION = VHLO(5),
+    VHLO_DICTIONARY = VHLO(6),
+    VHLO_FFT_TYPE = VHLO(7),
+    VHLO_FLOAT = VHLO(8),
+    VHLO_INTEGER = VHLO(9),
+    VHLO_ALIAS = VHLO(10),
+    VHLO_RNG_ALGORITHM = VHLO(12),
+    VHLO_RNG_DISTRIBUTION = VHLO(13),
+    VHLO_STRING = VHLO(14),
+    VHLO_TENSOR = VHLO(15),
+    VHLO_TRANSPOSE = VHLO(16),
+    VHLO_TYPE = VHLO(17),
+};
+
+enum {
+    TYPE_BUILTIN_INTEGER = BUILTIN(0),
+    TYPE_COMPLEX = VHLO(1),
+    TYPE_FUNCTION = VHLO(8),
+    TYPE_TENSOR = VHLO(20),
+    TYPE_BOUNDED_TENSOR = VHLO(21),
+    TYPE_TOKEN = VHLO(22),
+    TYPE_TUPLE = VHLO(23),
+    TYPE_QUANTIZED = VHLO(24),
+    TYPE_UNRANKED_TENSOR = VHLO(25),
+    TYPE_QUANTIZED_PER_AXIS = VHLO(30),
+    TYPE_BUFFER = VHLO(41),
+};
+
+/* Returns the entry's kind, and leaves the cursor at its fields. */
+static inline int open_entry(Decoder *d, const Entry *entry, Cursor *c)
+{
+    *c = cursor_over(d->file, entry->bytes);
+    if (entry->dialect == DIALECT_OTHER)
+        return KIND_OTHER;
+    uint64_t code = take_varint(c);
+    return code > MAX_CODE ? KIND_OTHER : KIND((int)entry->dialect, (int)code);
+}
+
+static inline int open_type(Decoder *d, int type, Cursor *c)
+{
+    return open_entry(d, &d->file->types[type], c);
+}
+
+static inline int open_attribute(Decoder *d, int attribute, Cursor *c)
+{
+    return open_entry(d, &d->file->attributes[attribute], c);
+}
+
+static inline Cursor open_expected(Decoder *d, int attribute, int expected_kind)
+{
+    Cursor c;
+    require_well_formed(d->file, open_attribute(d, attribute, &c) == expected_kind,
+                        "an attribute is of the wrong kind");
+    return c;
+}
+
+/* Fails unless the kind is that of a bool, an integer or a float. */
+ElementType real_element(const Decoder *d, int kind);
+ElementType decode_element(Decoder *d, int type);
+
+#endif
