@@ -12,6 +12,11 @@ typedef struct {
 } Command;
 
 static const Command commands[] = {
+    {"compile", compile_command, "compile a program to an executable"},
+    {"inspect", inspect_command, "describe an executable"},
+    {"run", run_command, "run an executable on .npy files"},
+    {"bench", bench_command, "time an executable"},
+    {"targets", targets_command, "list the machines that Sprat compiles for"},
     {NULL, NULL, NULL},
 };
 
@@ -36,7 +41,7 @@ static int dispatch(int argc, char **argv)
     if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)
         return print_help();
     if (strcmp(name, "--version") == 0) {
-        puts("sprat " SPRAT_VERSION);
+        printf("sprat %s\n", sprat_version());
         return EXIT_SUCCESS;
     }
     for (const Command *command = commands; command->name; command++)

@@ -1,4 +1,6 @@
-/* Prints errors, and text that a terminal must not take for commands. */
+/* Prints errors, types, and text that a terminal must not take for commands. */
+#include <inttypes.h>
+
 #include "cli/cli.h"
 
 /* The bytes of the printable UTF-8 character at `text`, or 0 if there is none. */
@@ -27,6 +29,19 @@ void print_text(FILE *stream, const char *text)
             fprintf(stream, "\\x%02x", *at);
         at += size ? size : 1;
     }
+}
+
+TypeName type_name(const SpratArray *array)
+{
+    TypeName name;
+    const int room = sizeof name.text;
+    int length = snprintf(name.text, room, "%s[", array->type);
+    for (int i = 0; i < array->rank && length < room; i++)
+        length +=
+            snprintf(name.text + length, room - length, "%s%" PRId64, i ? "," : "", array->dims[i]);
+    if (length < room)
+        snprintf(name.text + length, room - length, "]");
+    return name;
 }
 
 int report(Error *error)

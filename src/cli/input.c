@@ -1,0 +1,94 @@
+/* Tells what kind of file the user gave, and makes an executable of it. */
+#include "cli/input.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "base/numbers.h"
+#include "format/executable.h"
+
+#define ARTIFACT_MAGIC "ML\xefR"
+#define EXECUTABLE_MAGIC "SPRATEXE"
+#define FROM_JAX "jax.export.export(jax.jit(f), platforms=[\"cpu\"])(*args).mlir_module_serialized"
+
+#define LARGEST_FILE (SIZE_MAX / 4)
+
+/* Files that users take for programs. A mark may stand anywhere, and the first that is found wins.
+ */
+static const struct {
+    const char *mark, *explanation;
+} lookalikes[] = {
+    {"\x93NUMPY", "it holds NumPy arrays; the program or the executable comes first"},
+    {EXECUTABLE_MAGIC,
+     "it has an executable inside it, as the output of JAX's serialize_executable does; save "
+     "what sprat.Executable.serialize() returns"},
+    {ARTIFACT_MAGIC, "it has a program inside it, as a serialized jax.export.Exported does; save "
+                     "jax.export.deserialize(data).mlir_module_serialized"},
+    {"func.func",
+     "it is StableHLO text, which only Python can read; save the portable artifact, " FROM_JAX
+     ", or pass the text to sprat.CompileOnlyClient.compile"},
+    {"HloModule", "it is XLA's HLO, not StableHLO; save " FROM_JAX},
+};
+
+static bool starts_with(Bytes bytes, const char *magic)
+{
+    return bytes.size >= strlen(magic) && memcmp(bytes.at, magic, strlen(magic)) == 0;
+}
+
+static const char *explain(Bytes bytes)
+{
+    if (!bytes.size)
+        return "it is empty";
+    for (int i = 0; i < COUNT_OF(lookalikes); i++)
+        if (memmem(bytes.at, bytes.size, lookalikes[i].mark, strlen(lookalikes[i].mark)))
+            return lookalikes[i].explanation;
+    return "a program is a portable StableHLO artifact, such as " FROM_JAX;
+}
+
+Error *input_read(const char *path, Input *out)
+{
+    *out = (Input){0};
+    Error *error = file_read(path, LARGEST_FILE, &out->bytes);
+    if (error)
+        return error;
+    out->is_program = starts_with(out->bytes, ARTIFACT_MAGIC);
+    if (out->is_program || starts_with(out->bytes, EXECUTABLE_MAGIC))
+        return NULL;
+    return errorf(ERROR_INVALID_ARGUMENT, "%s is neither a program nor a Sprat executable: %s",
+                  path, explain(out->bytes));
+}
+
+static Error *compile(Bytes artifact, SpratTopology topology, const SpratArray *shapes, int count,
+                      SpratExecutable **out)
+{
+    if (!topology.device_count)
+        topology.device_count = MAX_DEVICES;
+    SpratClient *client = NULL;
+    SpratProgram program = {artifact.at, artifact.size, count ? shapes : NULL, count};
+    Error *error = sprat_compile_only_client_create(&topology, &client);
+    if (!error)
+        error = sprat_client_compile(client, &program, out);
+    sprat_client_free(client);
+    return error;
+}
+
+Error *input_executable(const Input *input, const Options *options, const SpratArray *arguments,
+                        int argument_count, SpratExecutable **out)
+{
+    Bytes bytes = input->bytes;
+    Error *error = NULL;
+    if (input->is_program) {
+        error = compile(bytes, options->topology, options->shapes, options->shape_count, out);
+        /* A program of fixed shapes goes without, so that a misfit is named by its file. */
+        if (error && argument_count && !options->shape_count) {
+            error_free(error);
+            error = compile(bytes, options->topology, arguments, argument_count, out);
+        }
+    } else if (options->shape_count) {
+        error =
+            errorf(ERROR_INVALID_ARGUMENT, "--shape is for programs; an executable's are fixed");
+    } else {
+        error = sprat_executable_deserialize(bytes.at, bytes.size, out);
+    }
+    return error ? error_context(error, "%s", options->file) : NULL;
+}

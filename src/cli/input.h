@@ -1,0 +1,21 @@
+/* The file that a subcommand is given: a program or an executable. */
+#ifndef SPRAT_CLI_INPUT_H
+#define SPRAT_CLI_INPUT_H
+
+#include "base/bytes.h"
+#include "cli/options.h"
+
+typedef struct {
+    Bytes bytes; /* for the caller to free */
+    bool is_program;
+} Input;
+
+/* A file of any other kind is an error that says what it is. On failure too, free the bytes. */
+Error *input_read(const char *path, Input *out);
+
+/* Decodes an executable, or compiles a program. Symbolic shapes take their sizes from --shape, or
+ * else from `arguments`. */
+Error *input_executable(const Input *input, const Options *options, const SpratArray *arguments,
+                        int argument_count, SpratExecutable **out);
+
+#endif

@@ -1,0 +1,25 @@
+/* NumPy's .npy files. */
+#ifndef SPRAT_CLI_NPY_H
+#define SPRAT_CLI_NPY_H
+
+#include "base/error.h"
+#include "sprat.h"
+
+/* The type of a file's elements when it says only that each is a byte. That is how NumPy saves
+ * most of the narrow types of ml_dtypes. */
+#define NPY_ANY_BYTE "void8"
+
+/* Gives a row-major array in this machine's byte order. On failure too, *out is for `array_free`.
+ */
+Error *npy_read(const char *path, SpratArray *out);
+
+/* Frees an array's dimensions and data. */
+void array_free(SpratArray *array);
+
+/* Whether NumPy saves elements of this type as NPY_ANY_BYTE. */
+bool npy_hides_type(const char *type);
+
+/* Replaces the file in one step. */
+Error *npy_write(const char *path, const SpratArray *array);
+
+#endif
