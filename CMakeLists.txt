@@ -62,7 +62,6 @@ add_libraries(sprat_runtime runtime_objects)
 # The command has the library inside it, so it runs wherever it is copied.
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(sprat_command ${command_sources})
-target_compile_definitions(sprat_command PRIVATE SPRAT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sprat_command PRIVATE runtime_objects other_objects)
 set_target_properties(sprat_command PROPERTIES OUTPUT_NAME sprat)
 # To Ninja, "sprat" now names this file. Asking for it must still build the library.
