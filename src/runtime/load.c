@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "runtime/callback.h"
+#include "base/settings.h"
 #include "runtime/ffi/site.h"
 #include "runtime/imports.h"
 #include "runtime/machine.h"
@@ -45,7 +46,9 @@ Error *program_load(Executable *executable, LoadedProgram **out)
         return error_out_of_memory();
     *program = (LoadedProgram){.executable = executable_retain(executable), .parts = parts};
 
-    Error *error = machine_check_features(parts->target, parts->features, machine_features());
+    Error *error = settings_read_environment();
+    if (!error)
+        error = machine_check_features(parts->target, parts->features, machine_features());
     if (!error)
         error = bind_imports(program);
     if (!error)
