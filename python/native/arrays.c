@@ -23,7 +23,7 @@ static struct {
     NUMPY("i32", "int32"),
     NUMPY("f64", "float64"),
     NUMPY("i64", "int64"),
-    NUMPY("bool", "bool_"),
+    NUMPY("bool", "bool"),
     NUMPY("i8", "int8"),
     NUMPY("i16", "int16"),
     NUMPY("u8", "uint8"),
@@ -51,6 +51,8 @@ static struct {
 #undef ML
 };
 
+enum { TYPE_COUNT = sizeof types / sizeof *types };
+
 static PyObject *ndarray, *asarray, *dtype_name, *row_major;
 
 bool import_numpy(void)
@@ -64,27 +66,41 @@ bool import_numpy(void)
     return row_major != NULL;
 }
 
-static PyObject *make_dtype(const char *module, const char *attribute)
+/* This and the next give borrowed references. Importing a module tells NumPy its types' names. */
+static PyObject *dtype_at(int index)
 {
-    PyObject *imported = PyImport_ImportModule(module);
-    PyObject *scalar = imported ? PyObject_GetAttrString(imported, attribute) : NULL;
-    PyObject *dtype = scalar ? call_in_module("numpy", "dtype", "(O)", scalar) : NULL;
-    Py_XDECREF(scalar);
+    if (types[index].dtype)
+        return types[index].dtype;
+    PyObject *imported = PyImport_ImportModule(types[index].module);
+    if (imported)
+        types[index].dtype = call_in_module("numpy", "dtype", "(s)", types[index].attribute);
     Py_XDECREF(imported);
-    return dtype;
+    return types[index].dtype;
 }
 
-/* A borrowed reference. */
 static PyObject *dtype_of(const SpratArray *array)
 {
-    for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
-        if (strcmp(types[i].name, array->type) != 0)
-            continue;
-        if (!types[i].dtype)
-            types[i].dtype = make_dtype(types[i].module, types[i].attribute);
-        return types[i].dtype;
-    }
+    for (int i = 0; i < TYPE_COUNT; i++)
+        if (strcmp(types[i].name, array->type) == 0)
+            return dtype_at(i);
     return PyErr_Format(PyExc_TypeError, "NumPy has no type for %s", array->type);
+}
+
+/* The usual type is the very object in the table, and needs no slow look at its name. */
+static const char *type_name(PyObject *dtype, int argument)
+{
+    for (int i = 0; i < TYPE_COUNT; i++)
+        if (types[i].dtype == dtype)
+            return types[i].name;
+    PyObject *name = PyObject_Str(dtype);
+    int found = name ? 0 : TYPE_COUNT;
+    while (found < TYPE_COUNT && PyUnicode_CompareWithASCIIString(name, types[found].attribute))
+        found++;
+    if (name && found == TYPE_COUNT)
+        PyErr_Format(PyExc_TypeError, "argument %d has the type %U, which no program takes",
+                     argument, name);
+    Py_XDECREF(name);
+    return found < TYPE_COUNT && dtype_at(found) ? types[found].name : NULL;
 }
 
 static bool is_token(const SpratArray *array)
@@ -105,8 +121,13 @@ static PyObject *shape_of(const SpratArray *array)
     return shape;
 }
 
-/* Consumes `memory`, which may be NULL after a failure. */
-static PyObject *array_over(const SpratArray *array, PyObject *memory, size_t offset)
+PyObject *array_type(const SpratArray *array)
+{
+    PyObject *dtype = is_token(array) ? Py_None : dtype_of(array);
+    return dtype ? Py_BuildValue("NO", shape_of(array), dtype) : NULL;
+}
+
+PyObject *array_over(const SpratArray *array, PyObject *memory, size_t offset)
 {
     PyObject *dtype = memory ? dtype_of(array) : NULL;
     PyObject *shape = dtype ? shape_of(array) : NULL;
@@ -130,6 +151,21 @@ PyObject *array_copy(const SpratArray *array)
     if (array->size)
         memcpy(start + offset, array->data, array->size);
     return array_over(array, memory, offset);
+}
+
+PyObject *array_writable_copy(const SpratArray *array)
+{
+    if (is_token(array))
+        return Py_NewRef(Py_None);
+    PyObject *dtype = dtype_of(array);
+    PyObject *copy = dtype ? PyObject_CallFunction(ndarray, "NO", shape_of(array), dtype) : NULL;
+    Py_buffer view = {0};
+    if (copy && PyObject_GetBuffer(copy, &view, PyBUF_CONTIG) != 0)
+        Py_CLEAR(copy);
+    if (copy && array->size)
+        memcpy(view.buf, array->data, array->size);
+    PyBuffer_Release(&view);
+    return copy;
 }
 
 PyObject *array_view(const SpratArray *array)
@@ -187,6 +223,45 @@ bool array_fill(const SpratArray *result, int index, PyObject *value)
     PyBuffer_Release(&view);
     Py_XDECREF(dense);
     return fits;
+}
+
+static bool borrow(PyObject *value, int index, int flags, Py_buffer *view, SpratArray *out)
+{
+    static const int64_t token_dims[] = {0};
+    if (value == Py_None) {
+        *out = (SpratArray){"token", 1, token_dims, NULL, 0};
+        return true;
+    }
+    PyObject *dtype = PyObject_GetAttr(value, dtype_name);
+    const char *type = dtype ? type_name(dtype, index) : NULL;
+    Py_XDECREF(dtype);
+    if (!type || PyObject_GetBuffer(value, view, flags) != 0)
+        return false;
+    *out = (SpratArray){type, view->ndim, view->shape, view->buf, (size_t)view->len};
+    return true;
+}
+
+bool arrays_borrow(PyObject *list, int flags, BorrowedArrays *out)
+{
+    int count = (int)PyList_Size(list);
+    if (count < 0)
+        return false;
+    *out = (BorrowedArrays){PyMem_Calloc((size_t)count, sizeof *out->arrays),
+                            PyMem_Calloc((size_t)count, sizeof *out->views), 0};
+    if (!out->arrays || !out->views)
+        return PyErr_NoMemory();
+    for (int i = 0; i < count; i = ++out->count)
+        if (!borrow(PyList_GetItem(list, i), i, flags, &out->views[i], &out->arrays[i]))
+            return false;
+    return true;
+}
+
+void arrays_release(BorrowedArrays *borrowed)
+{
+    for (int i = 0; i < borrowed->count; i++)
+        PyBuffer_Release(&borrowed->views[i]);
+    PyMem_Free(borrowed->views);
+    PyMem_Free(borrowed->arrays);
 }
 
 /* How DLPack's DLTensor begins, and what its versioned wrapper has in front of it. */

@@ -54,6 +54,21 @@ static bool call_in_place(PyObject *function, const SpratCallbackCall *call)
     return returned != NULL;
 }
 
+/* The first argument of the function is the shapes and types that its results must have. */
+static bool call_with_types(PyObject *function, const SpratCallbackCall *call)
+{
+    PyObject *types = tuple_of(call->results, call->result_count, array_type);
+    PyObject *operands = types ? tuple_of(call->operands, call->operand_count, array_copy) : NULL;
+    PyObject *values =
+        operands ? PyObject_CallFunctionObjArgs(function, types, operands, NULL) : NULL;
+    bool is_filled = values && fill_results(call, values);
+    Py_XDECREF(values);
+    Py_XDECREF(operands);
+    Py_XDECREF(types);
+    return is_filled;
+}
+
+/* Serves jaxlib's runs, which can carry only the text of an exception. */
 static SpratError *call_python(void *function, const SpratCallbackCall *call)
 {
     PyGILState_STATE gil = enter_python();
@@ -67,6 +82,49 @@ static SpratError *call_python(void *function, const SpratCallbackCall *call)
     watch_for_interrupts();
     leave_python(gil);
     return error;
+}
+
+/* The exception may arise on a device's thread, so the error names it for the caller to find. */
+static SpratError *keep_exception(PyObject *failures, bool has_views)
+{
+    PyObject *exception = take_exception();
+    if (has_views) {
+        /* Its frames must not keep the views, whose memory goes with the run. */
+        PyObject *traceback = PyException_GetTraceback(exception);
+        Py_XDECREF(traceback ? call_in_module("traceback", "clear_frames", "(N)", traceback)
+                             : NULL);
+        PyErr_Clear();
+    }
+    char message[64];
+    PyOS_snprintf(message, sizeof message, "a Python callback raised %p.", (void *)exception);
+    Py_XDECREF(PyObject_CallMethod(failures, "append", "(N)", exception));
+    PyErr_Clear();
+    return sprat_error_create(CODE_INTERNAL, message);
+}
+
+static SpratError *call_loaded(void *entry, const SpratCallbackCall *call)
+{
+    PyGILState_STATE gil = enter_python();
+    PyObject *function = PyTuple_GetItem(entry, 0), *failures = PyTuple_GetItem(entry, 2);
+    bool is_jaxs = PyTuple_GetItem(entry, 1) == Py_True, in_place = is_jaxs && call->in_place;
+    SpratError *error = NULL;
+    if (!(in_place ? call_in_place : is_jaxs ? call_by_value : call_with_types)(function, call))
+        error = keep_exception(failures, in_place);
+    watch_for_interrupts();
+    leave_python(gil);
+    return error;
+}
+
+SpratCallback *callbacks_borrow(PyObject *entries, SpratCallbacks *out)
+{
+    Py_ssize_t count = PyTuple_Size(entries);
+    SpratCallback *callbacks = count < 0 ? NULL : PyMem_Calloc((size_t)count, sizeof *callbacks);
+    if (!callbacks && count >= 0)
+        PyErr_NoMemory();
+    for (Py_ssize_t i = 0; callbacks && i < count; i++)
+        callbacks[i] = (SpratCallback){call_loaded, PyTuple_GetItem(entries, i)};
+    *out = (SpratCallbacks){callbacks, (size_t)count};
+    return callbacks;
 }
 
 PyObject *native_register_callbacks(PyObject *module, PyObject *caller)

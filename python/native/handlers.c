@@ -6,11 +6,13 @@
 
 #include "runtime/ffi/abi.h"
 
-/* A converter for PyArg_ParseTuple, from a capsule of any name or None. */
+/* A converter for PyArg_ParseTuple, from a capsule of any name, an address or None. */
 static int to_pointer(PyObject *capsule, void *out)
 {
     void *pointer = NULL;
-    if (capsule != Py_None && !PyCapsule_CheckExact(capsule))
+    if (PyLong_CheckExact(capsule))
+        pointer = PyLong_AsVoidPtr(capsule);
+    else if (capsule != Py_None && !PyCapsule_CheckExact(capsule))
         PyErr_Format(PyExc_TypeError, "expected a capsule, but got %R", capsule);
     else if (capsule != Py_None)
         pointer = PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule));

@@ -1,6 +1,8 @@
 /* sprat._native, the extension module. python/sprat/_native.pyi documents its functions. */
 #include "native.h"
 
+#include <string.h>
+
 PyObject *call_in_module(const char *module, const char *function, const char *format, ...)
 {
     va_list values;
@@ -17,6 +19,11 @@ PyObject *call_in_module(const char *module, const char *function, const char *f
     return result;
 }
 
+PyObject *decode_text(const char *text)
+{
+    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace");
+}
+
 void append_or_clear(PyObject **list, PyObject *item)
 {
     if (!item || PyList_Append(*list, item) != 0)
@@ -25,10 +32,6 @@ void append_or_clear(PyObject **list, PyObject *item)
 }
 
 static PyMethodDef functions[] = {
-    {"check_setting", native_check_setting, METH_VARARGS, NULL},
-    {"get_setting", native_get_setting, METH_VARARGS, NULL},
-    {"list_settings", native_list_settings, METH_NOARGS, NULL},
-    {"set_setting", native_set_setting, METH_VARARGS, NULL},
     {"accept_interrupts", native_accept_interrupts, METH_NOARGS, NULL},
     {"hold_back_threads", native_hold_back_threads, METH_NOARGS, NULL},
     {"register_callbacks", native_register_callbacks, METH_O, NULL},
@@ -51,5 +54,10 @@ PyMODINIT_FUNC PyInit__native(void);
 
 PyMODINIT_FUNC PyInit__native(void)
 {
-    return import_numpy() ? PyModule_Create(&definition) : NULL;
+    PyObject *module = import_numpy() ? PyModule_Create(&definition) : NULL;
+    PyMethodDef *tables[] = {executable_functions, run_functions, setting_functions};
+    for (size_t i = 0; module && i < sizeof tables / sizeof(PyMethodDef *); i++)
+        if (PyModule_AddFunctions(module, tables[i]) != 0)
+            Py_CLEAR(module);
+    return module;
 }

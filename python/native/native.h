@@ -14,8 +14,45 @@ enum { CODE_CANCELLED = 1, CODE_INTERNAL = 13 };
 /* Calls a function of a module, with a format of Py_BuildValue's that makes a tuple. */
 PyObject *call_in_module(const char *module, const char *function, const char *format, ...);
 
+/* For text from a file, which need not be valid UTF-8. */
+PyObject *decode_text(const char *text);
+
 /* Consumes `item`, which may be NULL after a failure. On any failure `*list` becomes NULL. */
 void append_or_clear(PyObject **list, PyObject *item);
+
+/* More of the module's functions, each table in the file of its name. */
+extern PyMethodDef executable_functions[], run_functions[], setting_functions[];
+
+/* The library's objects travel in capsules, whose names tell the types apart. This defines
+ * `wrap_NAME`, which takes over an object, and the converter `to_NAME` for PyArg_ParseTuple. */
+#define DEFINE_CAPSULE(name, Type, release)                                        \
+    static inline void release_##name(PyObject *capsule)                           \
+    {                                                                              \
+        release(PyCapsule_GetPointer(capsule, "sprat." #name));                    \
+    }                                                                              \
+    static inline PyObject *wrap_##name(Type(*object))                             \
+    {                                                                              \
+        PyObject *capsule = PyCapsule_New(object, "sprat." #name, release_##name); \
+        if (!capsule)                                                              \
+            release(object);                                                       \
+        return capsule;                                                            \
+    }                                                                              \
+    static inline int to_##name(PyObject *capsule, void *out)                      \
+    {                                                                              \
+        *(Type **)out = PyCapsule_GetPointer(capsule, "sprat." #name);             \
+        return *(Type **)out != NULL;                                              \
+    }
+
+DEFINE_CAPSULE(client, SpratClient, sprat_client_free)
+DEFINE_CAPSULE(executable, SpratExecutable, sprat_executable_free)
+
+/* Makes a call of the library that returns an error, and lets other threads run meanwhile. */
+#define WITHOUT_GIL(error, call)                     \
+    do {                                             \
+        PyThreadState *thread = PyEval_SaveThread(); \
+        (error) = (call);                            \
+        PyEval_RestoreThread(thread);                \
+    } while (0)
 
 /* ---- errors.c ---- */
 
@@ -36,17 +73,40 @@ bool import_numpy(void);
 /* A read-only NumPy array that owns a copy of the elements. A token is None. */
 PyObject *array_copy(const SpratArray *array);
 
+/* As `array_copy`, but it is writable, and aligned only as NumPy's own arrays are. */
+PyObject *array_writable_copy(const SpratArray *array);
+
+/* A NumPy array over a buffer. Consumes `memory`, which may be NULL after a failure. */
+PyObject *array_over(const SpratArray *array, PyObject *memory, size_t offset);
+
+/* The pair of its shape and its dtype, which is None for a token. */
+PyObject *array_type(const SpratArray *array);
+
 /* A writable NumPy array over the same memory, which it does not keep alive. A token is None. */
 PyObject *array_view(const SpratArray *array);
 
 /* Fills result `index` from anything that NumPy reads as an array of its shape and type. */
 bool array_fill(const SpratArray *result, int index, PyObject *value);
 
+typedef struct {
+    SpratArray *arrays;
+    Py_buffer *views;
+    int count;
+} BorrowedArrays;
+
+/* Lends out a list of NumPy arrays, with None for a token. `flags` are the buffer protocol's.
+ * `*out` must start as zeros, and be released even after a failure. */
+bool arrays_borrow(PyObject *list, int flags, BorrowedArrays *out);
+void arrays_release(BorrowedArrays *borrowed);
+
 PyObject *native_retype_dlpack(PyObject *module, PyObject *arguments);
 
 /* ---- callbacks.c ---- */
 
 PyObject *native_register_callbacks(PyObject *module, PyObject *caller);
+
+/* Lends out a tuple of `_callbacks.Entry`. Returns the memory for PyMem_Free, or NULL. */
+SpratCallback *callbacks_borrow(PyObject *entries, SpratCallbacks *out);
 
 /* ---- handlers.c ---- */
 
@@ -64,13 +124,6 @@ void watch_for_interrupts(void);
 /* If `exception` asks the main thread to stop, consumes it and returns true. The run in progress
  * must then fail, and its caller gets the exception itself. */
 bool interrupt_with(PyObject *exception);
-
-/* ---- settings.c ---- */
-
-PyObject *native_list_settings(PyObject *module, PyObject *unused);
-PyObject *native_get_setting(PyObject *module, PyObject *arguments);
-PyObject *native_set_setting(PyObject *module, PyObject *arguments);
-PyObject *native_check_setting(PyObject *module, PyObject *arguments);
 
 /* ---- threads.c: only the last of these needs the GIL ---- */
 

@@ -53,7 +53,7 @@ static PyObject *value_of(const SpratSettingValue *value)
     return Py_NewRef(Py_None);
 }
 
-PyObject *native_list_settings(PyObject *module, PyObject *unused)
+static PyObject *native_list_settings(PyObject *module, PyObject *unused)
 {
     (void)module, (void)unused;
     PyObject *list = PyList_New(0);
@@ -67,7 +67,7 @@ PyObject *native_list_settings(PyObject *module, PyObject *unused)
     return list;
 }
 
-PyObject *native_get_setting(PyObject *module, PyObject *arguments)
+static PyObject *native_get_setting(PyObject *module, PyObject *arguments)
 {
     (void)module;
     int scope;
@@ -106,7 +106,7 @@ static bool set_setting(SpratOrigin scope, const char *name, PyObject *value)
     return succeeded(sprat_set_setting(scope, name, text));
 }
 
-PyObject *native_set_setting(PyObject *module, PyObject *arguments)
+static PyObject *native_set_setting(PyObject *module, PyObject *arguments)
 {
     (void)module;
     int scope;
@@ -122,7 +122,7 @@ PyObject *native_set_setting(PyObject *module, PyObject *arguments)
     return Py_NewRef(Py_None);
 }
 
-PyObject *native_check_setting(PyObject *module, PyObject *arguments)
+static PyObject *native_check_setting(PyObject *module, PyObject *arguments)
 {
     (void)module;
     const char *name;
@@ -135,3 +135,11 @@ PyObject *native_check_setting(PyObject *module, PyObject *arguments)
     sprat_restore_settings(saved);
     return is_valid ? Py_NewRef(Py_None) : NULL;
 }
+
+PyMethodDef setting_functions[] = {
+    {"check_setting", native_check_setting, METH_VARARGS, NULL},
+    {"get_setting", native_get_setting, METH_VARARGS, NULL},
+    {"list_settings", native_list_settings, METH_NOARGS, NULL},
+    {"set_setting", native_set_setting, METH_VARARGS, NULL},
+    {0},
+};

@@ -19,8 +19,10 @@ static _Thread_local int depth;
 
 void become_main_thread(void)
 {
-    if (main_thread)
+    static pid_t process;
+    if (process && process != getpid())
         visitors = 0; /* this is the child of a fork */
+    process = getpid();
     main_thread = pthread_self();
 }
 

@@ -7,7 +7,15 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from sprat._clients import Client as Client
+    from sprat._clients import CompileOnlyClient as CompileOnlyClient
+    from sprat._clients import Topology as Topology
     from sprat._errors import Error as Error
+    from sprat._executables import Executable as Executable
+    from sprat._executables import LoadedExecutable as LoadedExecutable
+    from sprat._handlers import register_handler as register_handler
+    from sprat._handlers import register_type as register_type
+    from sprat._jit import jit as jit
     from sprat._settings import configure as configure
     from sprat._settings import describe_settings as describe_settings
     from sprat._settings import get_setting as get_setting
@@ -15,7 +23,11 @@ if TYPE_CHECKING:
 
 # Every JAX process imports this package for its entry point, so each part loads on first use.
 _PARTS = {
+    "_clients": ["Client", "CompileOnlyClient", "Topology"],
     "_errors": ["Error"],
+    "_executables": ["Executable", "LoadedExecutable"],
+    "_handlers": ["register_handler", "register_type"],
+    "_jit": ["jit"],
     "_settings": ["configure", "describe_settings", "get_setting", "settings"],
 }
 

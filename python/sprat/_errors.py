@@ -1,5 +1,11 @@
 """The exceptions. Each is an `Error`, and also the built-in exception that fits its cause."""
 
+import contextlib
+import os
+from collections.abc import Iterator
+
+Path = str | os.PathLike[str]
+
 
 class Error(RuntimeError):
     """A failure that Sprat reports."""
@@ -40,3 +46,27 @@ _BY_STATUS_CODE: dict[int, type[Error]] = {
 def from_status(code: int, message: bytes) -> Error:
     """The extension module calls this for each error of the library."""
     return _BY_STATUS_CODE.get(code, Error)(message.decode(errors="backslashreplace"))
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[bytes]:
+    """Give the bytes of a file, and name it in any `Error` that they cause."""
+    with open(path, "rb") as file:
+        data = file.read()
+    try:
+        yield data
+    except Error as error:
+        raise type(error)(f"{os.fsdecode(path)}: {error}") from None
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[bytes]:
+    """Give a path as the library takes it, and raise `OSError` for what the system refuses."""
+    try:
+        yield os.fsencode(path)
+    except NotFoundError as error:
+        raise FileNotFoundError(str(error)) from None
+    except Error as error:
+        if isinstance(error, ValueError):
+            raise
+        raise OSError(str(error)) from None

@@ -1,7 +1,7 @@
 """The extension module, built from python/native. A capsule is typed as `object`."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 def accept_interrupts() -> None:
     """Let Ctrl-C stop the runs of Python's main thread."""
@@ -51,3 +51,42 @@ def set_setting(scope: int, name: str, value: bytes | Callable[..., object] | No
 
 def check_setting(name: str, value: bytes | Callable[..., object] | None, /) -> None:
     """Raise what `set_setting` would, and change nothing."""
+
+# Its name, its shape and dtype, and its sharding.
+_Port = tuple[str, tuple[tuple[int, ...], Any], str]
+
+class Description(TypedDict):
+    name: str
+    target: str
+    fingerprint: str
+    devices: int
+    callbacks: int
+    arguments: list[_Port]
+    results: list[_Port]
+    handlers: list[str]
+    memory: tuple[int, int, int, int, int, int]
+    cost: tuple[float, float, float]
+
+def create_client(target: str = ..., devices: int = ..., /) -> tuple[object, str, int]:
+    """A client, its target and its device count. Given a target, it only compiles."""
+
+def compile(client: object, artifact: bytes, arguments: list[Any] | None, /) -> object:
+    """An executable. The arguments are NumPy arrays, of which only shapes and types are read."""
+
+def describe(executable: object, /) -> Description: ...
+def executable_text(executable: object, /) -> str: ...
+def serialize(executable: object, /) -> bytes: ...
+def deserialize(data: bytes | bytearray | memoryview, /) -> object: ...
+def write_executable(executable: object, path: bytes, /) -> None: ...
+def load(client: object, executable: object, callbacks: tuple[Any, ...], /) -> object:
+    """A loaded executable. It borrows the callbacks, each of which is a `_callbacks.Entry`."""
+
+def run(loaded: object, arguments: list[Any], results: list[Any], /) -> None:
+    """Fill the results. All are dense NumPy arrays, or None for a token."""
+
+def create_jit(artifact: bytes, callbacks: tuple[Any, ...], /) -> object:
+    """A jit. It borrows the callbacks, as `load` does."""
+
+def call_jit(jit: object, arguments: list[Any], /) -> list[Any]: ...
+def jit_counters(jit: object, /) -> tuple[int, int, int]: ...
+def clear_jit(jit: object, /) -> None: ...

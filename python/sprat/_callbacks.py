@@ -1,0 +1,89 @@
+"""The Python functions that a loaded program calls, and the way back for their exceptions."""
+
+import atexit
+import collections
+import functools
+import os
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from sprat import _arrays, _buffer_callback, _native
+from sprat._errors import ArgumentError, Error
+
+Callback = Callable[..., Any]
+
+# As python/native/callbacks.c words it, with the address of the exception.
+_FAILURE = re.compile(r"(.*?)(?:: )?a Python callback raised (0x[0-9a-f]+)\.", re.DOTALL)
+# Several devices may fail at once. Only one exception is claimed, and the others age out.
+_FAILURES_KEPT = 256
+
+
+class Entry(NamedTuple):
+    """What the extension module knows of a callback."""
+
+    function: Callback
+    is_jaxs: bool  # It takes tokens, and lent buffers, as JAX's lowering wrapped it to.
+    failures: collections.deque[BaseException]
+
+
+class Callbacks:
+    """Keeps alive what the library borrows: the `given` functions, or else the program's `own`."""
+
+    def __init__(self, given: Iterable[Callback] | None, own: Iterable[Callback] = ()) -> None:
+        connect_process()
+        self._failures: collections.deque[BaseException] = collections.deque(maxlen=_FAILURES_KEPT)
+        if callable(given):
+            raise ArgumentError("callbacks must be a list of functions, even if there is only one")
+        functions = own if given is None else [_adapt(*pair) for pair in enumerate(given)]
+        self.entries = tuple(Entry(each, given is None, self._failures) for each in functions)
+
+    def cause_of(self, error: Error) -> BaseException:
+        """The exception of the callback that ended a run with `error`, or else `error`."""
+        match = _FAILURE.match(str(error))
+        for exception in tuple(self._failures):
+            if match and id(exception) == int(match[2], 16):
+                self._failures.remove(exception)
+                exception.add_note(f"In a callback: {match[1]}")
+                return exception
+        return error
+
+
+@functools.cache
+def connect_process() -> None:
+    """Prepare for runs: callbacks, Ctrl-C, fork and exit."""
+    _native.register_callbacks(_buffer_callback.call_in_place)
+    _native.accept_interrupts()
+    os.register_at_fork(after_in_child=_native.accept_interrupts)
+    atexit.register(_native.hold_back_threads)
+
+
+def _adapt(index: int, function: Callback) -> Callback:
+    if not callable(function):
+        raise ArgumentError(f"callback {index} must be a function, not {function!r}")
+    return functools.partial(_call_plain, f"callback {index}", function)
+
+
+def _call_plain(
+    name: str, function: Callback, types: tuple[Any, ...], operands: tuple[Any, ...]
+) -> tuple[Any, ...]:
+    """A plain function sees no tokens, and need not put a single result in a tuple."""
+    count = sum(dtype is not None for _, dtype in types)
+    returned = function(*(operand for operand in operands if operand is not None))
+    if returned is None:
+        returned = ()
+    elif not isinstance(returned, tuple | list) or (count == 1 and _is_nested_list(returned)):
+        returned = (returned,)
+    if len(returned) != count:
+        raise ArgumentError(f"{name} must return {count} arrays, but returned {len(returned)}")
+    values = enumerate(returned)
+    results: list[Any] = []
+    for shape, dtype in types:
+        index, value = (0, None) if dtype is None else next(values)
+        results.append(_arrays.fit(value, dtype, shape, f"result {index} of {name}"))
+    return tuple(results)
+
+
+def _is_nested_list(returned: Any) -> bool:
+    """Whether it spells out one array, rather than holding one."""
+    return isinstance(returned, list) and not (len(returned) == 1 and hasattr(returned[0], "shape"))
