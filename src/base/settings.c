@@ -24,6 +24,13 @@ typedef struct {
 
 static _Thread_local ThreadState of_thread;
 
+/* In a shared library the address costs a call, which GCC would repeat at every use. */
+static inline ThreadState *this_thread(void)
+{
+    ThreadState *volatile address = &of_thread;
+    return address;
+}
+
 static void release_thread(void *state)
 {
     ThreadState held = *(ThreadState *)state;
@@ -96,12 +103,12 @@ static inline SettingValue *current_for(ThreadState *thread, SettingId id)
 
 SettingValue *global_setting(SettingId id)
 {
-    return global_for(&of_thread, id);
+    return global_for(this_thread(), id);
 }
 
 SettingValue *current_setting(SettingId id)
 {
-    return current_for(&of_thread, id);
+    return current_for(this_thread(), id);
 }
 
 void settings_store(SettingScope scope, SettingId id, SettingValue *value)
@@ -145,7 +152,7 @@ Error *settings_read_environment(void)
 
 Settings settings_peek(void)
 {
-    ThreadState *thread = &of_thread;
+    ThreadState *thread = this_thread();
     Settings lent = {0};
     for (SettingId id = 0; id < SETTING_COUNT; id++)
         if (setting_table[id].use != SPRAT_FOR_RUN)
