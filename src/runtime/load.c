@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "runtime/callback.h"
 #include "base/settings.h"
+#include "runtime/callback.h"
 #include "runtime/ffi/site.h"
 #include "runtime/imports.h"
 #include "runtime/machine.h"
