@@ -11,7 +11,7 @@ FunctionTable new_function_table(Decoder *decoder)
                                NEW_ARRAY(file->arena, SourceFunction *, file->attribute_count)};
 }
 
-void list_function(FunctionTable *table, const OpHeader *header)
+SourceFunction *list_function(FunctionTable *table, const OpHeader *header)
 {
     const Bytecode *file = table->decoder->file;
     SourceFunction **source = &table->by_name[op_property(header, FUNC_NAME)];
@@ -20,6 +20,7 @@ void list_function(FunctionTable *table, const OpHeader *header)
                         "a function does not have one body");
     *source = NEW(file->arena, SourceFunction);
     (*source)->header = *header;
+    return *source;
 }
 
 SourceFunction *function_named(const FunctionTable *table, int name)
@@ -35,7 +36,7 @@ FunctionType function_type(Decoder *decoder, const SourceFunction *source)
     return decode_function_type(decoder, op_property(&source->header, FUNC_TYPE));
 }
 
-static const char *function_name(Decoder *decoder, const SourceFunction *source)
+const char *function_name(Decoder *decoder, const SourceFunction *source)
 {
     return decode_string(decoder, op_property(&source->header, FUNC_NAME));
 }

@@ -19,6 +19,8 @@ typedef struct SourceFunction {
     Function *function;
     const Location *call_site; /* the last line of the user's on one way here from the entry */
     VEC(struct SourceFunction *) callees;
+    const struct SourceFunction
+        *wrapped; /* of an entry that jax.export made: the user's function */
     OrderState state;
     int callees_placed;
 
@@ -36,9 +38,10 @@ typedef struct {
 } FunctionTable;
 
 FunctionTable new_function_table(Decoder *decoder);
-void list_function(FunctionTable *table, const OpHeader *header);
+SourceFunction *list_function(FunctionTable *table, const OpHeader *header);
 
 SourceFunction *function_named(const FunctionTable *table, int name);
+const char *function_name(Decoder *decoder, const SourceFunction *source);
 FunctionType function_type(Decoder *decoder, const SourceFunction *source);
 
 /* Starts the function with arguments of these types, and queues it. */

@@ -33,11 +33,13 @@ static const char *read_module_name(Decoder *decoder, OpHeader module)
     return name == NO_ENTRY ? "main" : decode_string(decoder, name);
 }
 
-/* Returns the attribute that names the entry. */
-static int list_functions(FunctionTable *functions, Devices *devices, OpHeader module)
+/* Returns the entry. */
+static SourceFunction *list_functions(FunctionTable *functions, Devices *devices, OpHeader module)
 {
     Bytecode *file = functions->decoder->file;
-    int entry = NO_ENTRY, count = take_region_header(&module.region_bytes).op_count;
+    static const char wrapped_name[] = "_wrapped_jax_export_main"; /* a number may follow */
+    SourceFunction *entry = NULL, *wrapped = NULL;
+    int count = take_region_header(&module.region_bytes).op_count;
     for (int i = 0; i < count; i++) {
         OpHeader op;
         take_op_header(&module.region_bytes, &op);
@@ -50,13 +52,16 @@ static int list_functions(FunctionTable *functions, Devices *devices, OpHeader m
             bytecode_fail(file, ERROR_INVALID_ARGUMENT,
                           "expected a function of a portable StableHLO artifact");
         }
-        list_function(functions, &op);
-        int name = op_property(&op, FUNC_NAME);
-        if (strcmp(decode_string(functions->decoder, name), "main") == 0)
-            entry = name;
+        SourceFunction *source = list_function(functions, &op);
+        const char *name = function_name(functions->decoder, source);
+        if (strcmp(name, "main") == 0)
+            entry = source;
+        else if (!wrapped && strncmp(name, wrapped_name, sizeof wrapped_name - 1) == 0)
+            wrapped = source;
     }
-    if (entry == NO_ENTRY)
+    if (!entry)
         bytecode_fail(file, ERROR_INVALID_ARGUMENT, "the program has no function named main");
+    entry->wrapped = wrapped;
     return entry;
 }
 
@@ -106,8 +111,7 @@ Module *read_artifact(Arena *arena, Bytes artifact, const Port *arguments, int a
     Devices devices = read_devices(&decoder, &header);
 
     FunctionTable functions = new_function_table(&decoder);
-    SourceFunction *entry =
-        function_named(&functions, list_functions(&functions, &devices, header));
+    SourceFunction *entry = list_functions(&functions, &devices, header);
     declare_entry(&functions, entry, arguments, argument_count);
     read_reached_functions(&functions, &devices);
 

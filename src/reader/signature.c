@@ -132,19 +132,33 @@ static void match_donors(Arena *arena, const Block *body, Signature *signature)
     }
 }
 
-/* JAX names the index of the platform, in an export for several, by an attribute. */
+/* The names of the last `count` arguments. Returns whether it found any. */
+static bool read_location_names(Decoder *d, const SourceFunction *source, int count,
+                                const char **names)
+{
+    Cursor c = source->header.region_bytes;
+    Run arguments = take_region_header(&c).arguments;
+    bool is_named = false;
+    for (int i = count - arguments.count; arguments.count >= count && i < count; i++) {
+        const char *name = decode_location_name(d, take_argument_location(&arguments.cursor));
+        if (i >= 0) {
+            names[i] = name;
+            is_named |= name[0] != '\0';
+        }
+    }
+    return is_named;
+}
+
+/* An export's entry leaves the names to the function that it wraps, which takes the sizes first.
+ * The index of the platform, in an export for several, is named by an attribute. */
 static void read_argument_names(Decoder *d, const SourceFunction *entry, int count,
                                 const char **names)
 {
-    Cursor c = entry->header.region_bytes;
-    Run arguments = take_region_header(&c).arguments;
+    if (!read_location_names(d, entry, count, names) && entry->wrapped)
+        read_location_names(d, entry->wrapped, count, names);
     const int *dictionaries = port_dictionaries(d, entry, FUNC_ARGUMENT_ATTRIBUTES, count);
-    bool has_tuples = arguments.count != count;
-    for (int i = 0; i < count; i++) {
-        int location = has_tuples ? NO_ENTRY : take_argument_location(&arguments.cursor);
-        names[i] = find_string(d, dictionaries[i], "jax.global_constant",
-                               decode_location_name(d, location));
-    }
+    for (int i = 0; i < count; i++)
+        names[i] = find_string(d, dictionaries[i], "jax.global_constant", names[i] ? names[i] : "");
 }
 
 static const char **read_names(Decoder *d, const SourceFunction *entry, const int *results)

@@ -19,7 +19,13 @@
 typedef void Check(const Module *module, const char *text);
 
 typedef struct {
+    const Port *at;
+    int count;
+} Arguments;
+
+typedef struct {
     const Artifact *artifact;
+    Arguments arguments;
     Check *check;
     bool was_read;
 } Reading;
@@ -30,7 +36,8 @@ static void read_and_check(Arena *arena, void *context)
     /* A copy of the exact size lets the sanitizer see a read past the end. */
     size_t size = reading->artifact->size;
     Bytes bytes = {arena_copy(arena, reading->artifact->bytes, size, 1), size};
-    const Module *module = read_artifact(arena, bytes, NULL, 0);
+    const Module *module =
+        read_artifact(arena, bytes, reading->arguments.at, reading->arguments.count);
     reading->was_read = true;
     verify_module(arena, module);
     Text text = {.arena = arena};
@@ -40,9 +47,9 @@ static void read_and_check(Arena *arena, void *context)
 }
 
 /* Whatever is read must verify. */
-static Error *try_reading(const Artifact *artifact, Check *check)
+static Error *try_reading(const Artifact *artifact, Arguments arguments, Check *check)
 {
-    Reading reading = {artifact, check, false};
+    Reading reading = {artifact, arguments, check, false};
     Error *error = arena_run(read_and_check, &reading);
     if (error && reading.was_read)
         fail_msg("%s", error->message);
@@ -55,12 +62,16 @@ static void expect_part(const char *text, const char *part)
         fail_msg("expected \"%s\" in:\n%s", part, text);
 }
 
-static void expect_refusal(const Artifact *artifact, ErrorCode code, const char *message)
+static void expect_error(Error *error, ErrorCode code, const char *message)
 {
-    Error *error = try_reading(artifact, NULL);
     expect_part(error ? error->message : "no error", message);
     assert_true(error && error->code == code);
     error_free(error);
+}
+
+static void expect_refusal(const Artifact *artifact, ErrorCode code, const char *message)
+{
+    expect_error(try_reading(artifact, (Arguments){0}, NULL), code, message);
 }
 
 static void check_loop(const Module *module, const char *text)
@@ -288,6 +299,9 @@ static void check_replicated(const Module *module, const char *text)
     expect_one_axis(((const ManualRegion *)find_op(entry, OP_MANUAL, 0)->data)->axes, 1, 4);
     assert_true(defined_by(find_op(replica, OP_ALL_REDUCE, 1)->operands[0], OP_CONVERT));
     expect_part(text, "groups=[0,1,2,3] group_size=4 (");
+    expect_part(text, "groups=2 group_size=1 (");
+    expect_part(text, "groups=[0,1,3] group_size=3 (");
+    expect_part(text, "i64[4] = constant {3, 3, 1, 3}");
     expect_part(text, "groups=[0,2,3,1] group_size=2 dim=0");
     expect_part(text, "groups=[0,1,1,2] group_size=2");
     assert_true(defined_by(replica->yields[1], OP_PARTITION_ID));
@@ -318,9 +332,63 @@ static void programs_are_read(void **state)
     (void)state;
     for (int i = 0; i < COUNT_OF(readable); i++) {
         Artifact artifact = load_artifact(readable[i].name);
-        Error *error = try_reading(&artifact, readable[i].check);
+        Error *error = try_reading(&artifact, (Arguments){0}, readable[i].check);
         if (error)
             fail_msg("%s: %s", readable[i].name, error->message);
+    }
+}
+
+static const Port six_rows[] = {{ELEMENT_F32, 2, (const int64_t[]){6, 3}, .alias = NO_ALIAS},
+                                {ELEMENT_I32, .alias = NO_ALIAS}};
+
+static void check_symbolic(const Module *module, const char *text)
+{
+    static const int64_t rows[] = {3, 1, 3, 3, 4, 9};
+    assert_int_equal(module->signature.result_count, COUNT_OF(rows));
+    for (int i = 0; i < COUNT_OF(rows); i++)
+        assert_int_equal(module->signature.results[i].dims[0], rows[i]);
+    int halves = 0;
+    for (int i = 0; i < module->functions.count; i++)
+        halves += strstr(module->functions.at[i]->name, "lambda") != NULL;
+    assert_int_equal(halves, 2);
+    expect_part(text, "f32[3,3] = dynamic_slice");
+    expect_part(text, "low=[0,0] high=[3,0] interior=[0,0]");
+    assert_null(strstr(text, "shape_assertion"));
+    assert_string_equal(module->signature.names[1], "at");
+}
+
+static void symbolic_shapes_are_specialised(void **state)
+{
+    (void)state;
+    Artifact artifact = load_artifact("symbolic");
+    Error *error = try_reading(&artifact, (Arguments){six_rows, 2}, check_symbolic);
+    if (error)
+        fail_msg("%s", error->message);
+}
+
+static void arguments_must_fit(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *name;
+        ElementType element;
+        int rank, count;
+        int64_t dims[2];
+        const char *message;
+    } cases[] = {
+        {"symbolic", ELEMENT_F32, 2, 2, {7, 3}, "Division had remainder 1"},
+        {"symbolic", ELEMENT_F32, 2, 2, {0, 3}, "'n' = 0"},
+        {"symbolic", ELEMENT_F32, 2, 2, {6, 4}, "argument 0 (x) is f32[6,4], expected f32[?,3]"},
+        {"symbolic", ELEMENT_F64, 2, 2, {6, 3}, "argument 0 (x) is f64[6,3], expected f32[?,3]"},
+        {"symbolic", ELEMENT_F32, 2, 1, {6, 3}, "takes 2 arguments, but got 1"},
+        {"symbolic", ELEMENT_F32, 2, 2, {(int64_t)1 << 32, 3}, "too large for an i32"},
+        {"model", ELEMENT_F32, 1, 1, {4}, "argument 0 (x) is f32[4], expected f32[2,2]"},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        Artifact artifact = load_artifact(cases[i].name);
+        Port ports[] = {{cases[i].element, cases[i].rank, .dims = cases[i].dims}, six_rows[1]};
+        expect_error(try_reading(&artifact, (Arguments){ports, cases[i].count}, NULL),
+                     ERROR_INVALID_ARGUMENT, cases[i].message);
     }
 }
 
@@ -402,32 +470,39 @@ static void every_truncation_is_refused(void **state)
     }
 }
 
+static void damage_repeatedly(const char *name, Arguments arguments)
+{
+    enum { TRIALS = 4000 };
+    const Artifact whole = load_artifact(name);
+    uint64_t seed = whole.size;
+    int refused = 0;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        Artifact artifact = whole;
+        for (int flip = 0; flip <= trial % 3; flip++) {
+            seed = hash_mix(seed, (uint64_t)trial);
+            artifact.bytes[seed / 8 % artifact.size] ^= 1 << seed % 8;
+        }
+        Error *error = try_reading(&artifact, arguments, NULL);
+        refused += error != NULL;
+        error_free(error);
+    }
+    assert_in_range(refused, TRIALS / 4, TRIALS - 1);
+}
+
 static void damaged_bytes_are_refused_or_verify(void **state)
 {
     (void)state;
-    enum { TRIALS = 4000 };
-    uint64_t seed = 1;
-    for (int i = 0; i < COUNT_OF(readable); i++) {
-        const Artifact whole = load_artifact(readable[i].name);
-        int refused = 0;
-        for (int trial = 0; trial < TRIALS; trial++) {
-            Artifact artifact = whole;
-            for (int flip = 0; flip <= trial % 3; flip++) {
-                seed = hash_mix(seed, (uint64_t)trial);
-                artifact.bytes[seed / 8 % artifact.size] ^= 1 << seed % 8;
-            }
-            Error *error = try_reading(&artifact, NULL);
-            refused += error != NULL;
-            error_free(error);
-        }
-        assert_in_range(refused, TRIALS / 4, TRIALS - 1);
-    }
+    for (int i = 0; i < COUNT_OF(readable); i++)
+        damage_repeatedly(readable[i].name, (Arguments){0});
+    damage_repeatedly("symbolic", (Arguments){six_rows, 2});
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(programs_are_read),
+        cmocka_unit_test(symbolic_shapes_are_specialised),
+        cmocka_unit_test(arguments_must_fit),
         cmocka_unit_test(refusals_say_what_and_where),
         cmocka_unit_test(cyclic_locations_are_refused),
         cmocka_unit_test(quantized_types_are_refused),

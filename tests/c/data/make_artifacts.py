@@ -69,6 +69,20 @@ def mixed(x, weights, rows):
     return jnp.sort(y), lax.top_k(y, 3), y.argmax(0), jnp.stack([y[rows], -y[rows]], -1)
 
 
+def symbolic(x, at):
+    """Takes f32[2 * n, 3]. Its two calls to `halve` need one copy, and the third another."""
+    halve = jax.jit(lambda v: v[: v.shape[0] // 2])
+    n = x.shape[0] // 2
+    return (
+        halve(x) + halve(-x),
+        halve(x.T),
+        lax.dynamic_slice_in_dim(x, at, n),
+        lax.top_k(x[:, 0], n)[1],
+        lax.reduce_window(x, 0.0, lax.add, (n, 1), (1, 1), "VALID"),
+        lax.fori_loop(0, n, lambda _, v: v * v, jnp.pad(x, ((0, n), (0, 0)))),
+    )
+
+
 def traced_modules():
     yield "mixed", jax.jit(mixed).lower(f32(70, 128), f32(70, 601), np.arange(5, dtype=np.int32))
     yield "loop", jax.jit(loop).lower(f32(3), i32())
@@ -263,7 +277,13 @@ WRITTEN = {
             stablehlo.return %sum : tensor<f32>
         }) {replica_groups = dense<> : tensor<0x0xi64>}
           : (tensor<4xf16>, tensor<4xf16>) -> (tensor<4xf32>, tensor<4xf32>)
-        %g = "stablehlo.all_gather"(%r#1) {all_gather_dim = 0,
+        %u = "stablehlo.all_reduce"(%r#0) ({
+          ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+            %least = stablehlo.minimum %a, %b : tensor<f32>
+            stablehlo.return %least : tensor<f32>
+        }) {replica_groups = dense<[[2, -1, -1], [0, 1, 3]]> : tensor<2x3xi64>}
+          : (tensor<4xf32>) -> tensor<4xf32>
+        %g = "stablehlo.all_gather"(%u) {all_gather_dim = 0,
           replica_groups = dense<[[0, 2], [3, 1]]> : tensor<2x2xi64>}
           : (tensor<4xf32>) -> tensor<8xf32>
         %p = "stablehlo.collective_permute"(%g)
@@ -288,10 +308,18 @@ def save(name, module):
     Path(__file__).with_name(f"{name}.mlirbc").write_bytes(artifact)
 
 
+def save_symbolic():
+    jax.config.update("jax_traceback_in_locations_limit", 0)
+    shape = jax.export.symbolic_shape("2 * n, 3")
+    exported = jax.export.export(jax.jit(symbolic))(f32(*shape), i32())
+    Path(__file__).with_name("symbolic.mlirbc").write_bytes(exported.mlir_module_serialized)
+
+
 def main():
     jax.config.update("jax_hlo_source_file_canonicalization_regex", ".*/")
     for name, lowered in traced_modules():
         save(name, lowered.compiler_ir())
+    save_symbolic()
     with mlir.make_ir_context():
         for name, text in WRITTEN.items():
             module = ir.Module.parse(text)
