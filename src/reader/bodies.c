@@ -320,18 +320,27 @@ static void read_function(Walker *w, SourceFunction *source)
     require_well_formed(w->file, as_declared, "a function does not return what it declares");
 }
 
+/* It takes from `shared` what all the functions of an artifact have in common. */
+static Walker *new_walker(const Translation *shared)
+{
+    Bytecode *file = shared->decoder->file;
+    Walker *w = NEW(file->arena, Walker);
+    w->file = file;
+    w->scope.depth = shared->depth;
+    w->translation = (Translation){.builder = &w->builder,
+                                   .decoder = shared->decoder,
+                                   .devices = shared->devices,
+                                   .functions = shared->functions,
+                                   .rows = shared->rows};
+    return w;
+}
+
 void read_callee(const Translation *caller, SourceFunction *callee)
 {
     Bytecode *file = caller->decoder->file;
     const OpName *call = file->current_op;
     const Location *location = file->current_location;
-    Walker w = {.file = file, .scope.depth = caller->depth};
-    w.translation = (Translation){.builder = &w.builder,
-                                  .decoder = caller->decoder,
-                                  .devices = caller->devices,
-                                  .functions = caller->functions,
-                                  .rows = caller->rows};
-    read_function(&w, callee);
+    read_function(new_walker(caller), callee);
     file->current_op = call;
     file->current_location = location;
 }
@@ -339,16 +348,14 @@ void read_callee(const Translation *caller, SourceFunction *callee)
 void read_reached_functions(FunctionTable *functions, Devices *devices)
 {
     Bytecode *file = functions->decoder->file;
-    Walker w = {.file = file};
-    w.translation =
-        (Translation){.builder = &w.builder,
-                      .decoder = functions->decoder,
-                      .devices = devices,
-                      .functions = functions,
-                      .rows = NEW_ARRAY(file->arena, const OpRow *, file->op_name_count)};
+    Walker *w = new_walker(
+        &(Translation){.decoder = functions->decoder,
+                       .devices = devices,
+                       .functions = functions,
+                       .rows = NEW_ARRAY(file->arena, const OpRow *, file->op_name_count)});
     for (int i = 0; i < functions->reached.count; i++)
         if (!functions->reached.at[i]->is_read)
-            read_function(&w, functions->reached.at[i]);
+            read_function(w, functions->reached.at[i]);
     file->current_op = NULL;
     file->current_location = NULL;
 }
