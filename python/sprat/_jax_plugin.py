@@ -24,6 +24,7 @@ _STAGES = ("instantiate", "prepare", "initialize", "execute")
 
 def initialize() -> None:
     """The `jax_plugins` entry point. It runs in every JAX process, asked for or not."""
+    xla_bridge._topology_factories[_NAME] = _make_topology
     platforms = _requested_platforms()
     if _NAME in platforms:
         _take_over(platforms)
@@ -32,7 +33,7 @@ def initialize() -> None:
 def enable() -> None:
     if not xla_bridge.backends_are_initialized() and not _stock_took_the_handlers():
         platforms = _requested_platforms()
-        if xla_client.pjrt_plugin_loaded(_NAME):  # Then "cpu" already stands for Sprat.
+        if _is_registered():  # Then "cpu" already stands for Sprat.
             platforms = [name for name in platforms if name != "cpu"]
         _take_over([_NAME, *platforms, _STOCK])
     elif not _is_sprat(jax.devices()[0]):
@@ -56,7 +57,7 @@ def _requested_platforms() -> list[str]:
 
 
 def _take_over(platforms: list[str]) -> None:
-    if not xla_client.pjrt_plugin_loaded(_NAME):
+    if not _is_registered():
         _register()
     if platforms == _requested_platforms() and "cpu" not in platforms:
         return  # The alias is enough, and JAX's configuration stays as the user set it.
@@ -65,15 +66,30 @@ def _take_over(platforms: list[str]) -> None:
     jax.config.update("jax_platforms", ",".join(unique))
 
 
-def _register() -> None:
+def _is_registered() -> bool:
+    return _NAME in xla_bridge._alias_to_platforms
+
+
+@functools.cache
+def _load_plugin() -> Any:
+    """All that compiling needs. Stock XLA may still be the backend."""
     library = Path(__file__).with_name("libsprat.so")
-    api = xla_client.load_pjrt_plugin_dynamically(_NAME, str(library))
+    return xla_client.load_pjrt_plugin_dynamically(_NAME, str(library))
+
+
+def _make_topology(name: str = "", **options: Any) -> Any:
+    return xla_client.make_c_api_device_topology(_load_plugin(), name, **options)
+
+
+def _register() -> None:
+    api = _load_plugin()
     _profiler.register_plugin_profiler(api)
     xla_bridge.register_backend_factory(_STOCK, xla_bridge.make_cpu_client, priority=-1)
     xla_bridge.register_backend_factory(
         "cpu",
         functools.partial(xla_bridge.make_pjrt_c_api_client, _NAME, _client_options),
         fail_quietly=False,
+        make_topology=_make_topology,
         c_api=api,
     )
     xla_bridge._alias_to_platforms[_NAME] = ["cpu"]

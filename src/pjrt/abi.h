@@ -150,6 +150,36 @@ typedef struct {
 
 typedef struct {
     PjrtHeader header;
+    void *topology;
+    const PjrtProgram *program;
+    PjrtText options;
+    void *client; /* may be null */
+    void *executable;
+} CompileOnlyCall;
+
+typedef struct {
+    PjrtHeader header;
+    void *client, *executable;
+    PjrtText options;
+    void *loaded;
+} LoadCall;
+
+typedef struct {
+    PjrtHeader header;
+    PjrtText name;
+    const NamedValue *options;
+    size_t option_count;
+    void *topology;
+} CreateTopologyCall;
+
+typedef struct {
+    PjrtHeader header;
+    PjrtText bytes;
+    void *topology;
+} DeserializeTopologyCall;
+
+typedef struct {
+    PjrtHeader header;
     void *client;
     PjrtText bytes;
     void *loaded; /* output */

@@ -11,28 +11,27 @@ static NamedValue named_float(const char *name, double number)
                         .count = 1};
 }
 
-void list_costs(Cost cost, NamedValue costs[COST_COUNT])
-{
-    costs[0] = named_float("flops", cost.flops);
-    costs[1] = named_float("transcendentals", cost.transcendentals);
-    costs[2] = named_float("bytes accessed", cost.bytes_accessed);
-}
-
 Error *pjrt_executable_cost(CountedListQuery *call)
 {
-    call->count = COST_COUNT;
-    call->items = ((const PjrtExecutable *)call->object)->costs;
+    /* The answer follows the settings, so it is this thread's, and lasts until it asks again. */
+    static _Thread_local NamedValue costs[4];
+    const ExecutableParts *parts = ((const PjrtExecutable *)call->object)->parts;
+    call->items = costs;
+    call->count = 0;
+    costs[call->count++] = named_float("flops", parts->cost.flops);
+    costs[call->count++] = named_float("transcendentals", parts->cost.transcendentals);
+    costs[call->count++] = named_float("bytes accessed", parts->cost.bytes_accessed);
     return NULL;
 }
 
+/* Of one device. */
 Error *pjrt_executable_memory(MemoryStatsCall *call)
 {
-    const LoadedProgram *program = ((const PjrtExecutable *)call->object)->program;
-    const ExecutableParts *parts = program->parts;
+    const ExecutableParts *parts = ((const PjrtExecutable *)call->object)->parts;
     const Signature *signature = &parts->signature;
     MemoryStats *device = &call->device;
     *device = (MemoryStats){.code = parts->code.size + parts->constants.size,
-                            .temporaries = program_scratch_size(program)};
+                            .temporaries = program_scratch_size(&(LoadedProgram){.parts = parts})};
     call->host = (MemoryStats){0};
     for (int i = 0; i < signature->argument_count; i++) {
         const Port *port = &signature->arguments[i];
@@ -53,7 +52,7 @@ Error *pjrt_executable_memory(MemoryStatsCall *call)
 /* jaxlib parses the answer, so it is the program as it was given. */
 Error *pjrt_executable_program(ProgramQuery *call)
 {
-    const ExecutableParts *parts = ((const PjrtExecutable *)call->object)->program->parts;
+    const ExecutableParts *parts = ((const PjrtExecutable *)call->object)->parts;
     PjrtProgram *program = call->program;
     size_t size = source_size(&parts->source);
     if (program->code.at && program->code.size < size)

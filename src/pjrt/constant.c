@@ -34,12 +34,6 @@ Error *pjrt_yes(BoolQuery *call)
     return NULL;
 }
 
-Error *pjrt_zero(IntQuery *call)
-{
-    call->answer = 0;
-    return NULL;
-}
-
 Error *pjrt_one(SizeQuery *call)
 {
     call->answer = 1;
@@ -61,12 +55,5 @@ Error *pjrt_empty_counted_list(CountedListQuery *call)
 Error *pjrt_empty_owned_list(OwnedListQuery *call)
 {
     *call = (OwnedListQuery){call->header, call->object, .release = free};
-    return NULL;
-}
-
-/* A null list says that the program runs on one device. */
-Error *pjrt_no_shardings(TextListQuery *call)
-{
-    *call = (TextListQuery){call->header, call->object, .count = 0};
     return NULL;
 }

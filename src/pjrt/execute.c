@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "pjrt/objects.h"
+#include "runtime/devices.h"
 #include "runtime/ffi/registry.h"
 
 enum { MAX_USER_DATA = 15 };
@@ -52,51 +53,93 @@ Error *pjrt_register_handler(RegisterHandlerCall *call)
 }
 
 /* The results of a cancelled run. Tokens hold nothing, so they stay usable. */
-static Error *create_deleted_results(const Signature *signature, Buffer **results)
+static Error *create_deleted_results(const Signature *signature, const ExecuteCall *call)
 {
-    for (int i = 0; i < signature->result_count; i++) {
-        Error *error = buffer_create(&signature->results[i], &results[i]);
+    Buffer **const *results = (Buffer * *const *)call->results;
+    size_t count = signature->result_count;
+    for (size_t i = 0; i < call->device_count * count; i++) {
+        const Port *port = &signature->results[i % count];
+        Error *error = buffer_create(port, &results[i / count][i % count]);
         if (error) {
             while (i-- > 0)
-                buffer_destroy(results[i]);
+                buffer_destroy(results[i / count][i % count]);
             return error;
         }
-        if (signature->results[i].element != ELEMENT_TOKEN)
-            buffer_delete(results[i]);
+        if (port->element != ELEMENT_TOKEN)
+            buffer_delete(results[i / count][i % count]);
     }
     return NULL;
 }
 
-Error *pjrt_execute(ExecuteCall *call)
+static Error *check_places(const ExecuteCall *call, PjrtDevice *const *devices)
 {
-    const PjrtExecutable *executable = call->loaded;
-    const ExecutableParts *parts = executable->program->parts;
-    if (executable->deleted)
-        return errorf(ERROR_FAILED_PRECONDITION, "%s has been deleted", parts->name);
-    if (call->device_count != 1)
-        return errorf(ERROR_INVALID_ARGUMENT, "%s runs on one device, but got arguments for %zu",
-                      parts->name, call->device_count);
+    for (size_t d = 0; d < call->device_count; d++) {
+        Buffer *const *arguments = call->arguments[d];
+        for (size_t i = 0; i < call->argument_count; i++) {
+            const PjrtDevice *device = ((const PjrtMemory *)arguments[i]->place)->device;
+            if (device != devices[d])
+                return errorf(ERROR_INVALID_ARGUMENT, "argument %zu is on %s, but must be on %s", i,
+                              device->short_name, devices[d]->short_name);
+        }
+    }
+    return NULL;
+}
 
-    PjrtNumbers kept = call->options->not_donatable;
-    PjrtDevice *device = call->device ? call->device : executable->device;
+static Error *run(const ExecuteCall *call, const Placement *placement)
+{
+    const PjrtLoaded *loaded = call->loaded;
     const ExecuteContext *context = call->options->context;
-    RunOptions options = {context ? context->user_data : NULL, context ? context->count : 0,
-                          .device_ordinal = device->id};
-    RunArguments given = {call->arguments[0], call->argument_count, kept.at, kept.count, options};
-    Buffer **results = call->results[0];
-    Error *error = program_run(executable->program, &given, results);
+    PjrtNumbers kept = call->options->not_donatable;
+    RunArguments given = {
+        .argument_count = call->argument_count, .kept = kept.at, .kept_count = kept.count};
+    if (context)
+        given.options = (RunOptions){context->user_data, context->count, 0};
+    return program_run_devices(loaded->program, placement, (Buffer *const *const *)call->arguments,
+                               &given, (Buffer * *const *)call->results);
+}
+
+static Error *execute_on(const ExecuteCall *call, PjrtDevice *const *devices,
+                         const Placement *placement)
+{
+    const ExecutableParts *parts = ((const PjrtLoaded *)call->loaded)->program->parts;
+    Error *error = check_places(call, devices);
+    if (error)
+        return error_context(error, "calling %s", parts->name);
+    error = run(call, placement);
     /* Were the call to fail, jaxlib's exception would take the place of KeyboardInterrupt. */
     bool interrupted = error && call->events && error_is_interrupt(error);
     if (interrupted) {
         error_free(error);
-        error = create_deleted_results(&parts->signature, results);
+        error = create_deleted_results(&parts->signature, call);
     }
-    if (error)
-        return error;
+    for (size_t d = 0; !error && d < call->device_count; d++) {
+        Buffer **results = call->results[d];
+        for (int i = 0; i < parts->signature.result_count; i++)
+            results[i]->place = &devices[d]->memories[results[i]->port.memory];
+        if (call->events)
+            call->events[d] = interrupted ? event_cancelled() : event_ready();
+    }
+    return error;
+}
 
-    for (int i = 0; i < parts->signature.result_count; i++)
-        results[i]->place = &device->memories[results[i]->port.memory];
-    if (call->events)
-        call->events[0] = interrupted ? event_cancelled() : event_ready();
-    return NULL;
+Error *pjrt_execute(ExecuteCall *call)
+{
+    const PjrtLoaded *loaded = call->loaded;
+    const ExecutableParts *parts = loaded->program->parts;
+    PjrtDevice *chosen = call->device;
+    if (loaded->deleted)
+        return errorf(ERROR_FAILED_PRECONDITION, "%s has been deleted", parts->name);
+    if (chosen && (parts->device_count > 1 || chosen->local_id == NOT_LOCAL))
+        return errorf(ERROR_INVALID_ARGUMENT, "%s cannot run on %s alone", parts->name,
+                      chosen->short_name);
+    size_t expected = chosen ? 1 : loaded->local_count;
+    if (call->device_count != expected)
+        return errorf(ERROR_INVALID_ARGUMENT,
+                      "%s runs on %zu of this process's devices, but got arguments for %zu",
+                      parts->name, expected, call->device_count);
+    if (chosen)
+        return execute_on(call, &chosen, &(Placement){.ordinals = &chosen->local_id});
+    if (!loaded->local_count)
+        return NULL;
+    return execute_on(call, loaded->local_devices, &(Placement){loaded->ordinals, loaded->ranks});
 }

@@ -23,25 +23,25 @@
     HAS(Client_Create, client_create, CreateClientCall) \
     HAS(Client_Destroy, free, ObjectCall) \
     HAS(Client_PlatformName, cpu, TextQuery) \
-    HAS(Client_ProcessIndex, zero, IntQuery) \
+    HAS(Client_ProcessIndex, client_process, IntQuery) \
     HAS(Client_PlatformVersion, platform_version, TextQuery) \
     HAS(Client_Devices, client_devices, ListQuery) \
-    HAS(Client_AddressableDevices, client_devices, ListQuery) \
+    HAS(Client_AddressableDevices, client_local_devices, ListQuery) \
     HAS(Client_LookupDevice, client_find_device, LookupDeviceCall) \
-    HAS(Client_LookupAddressableDevice, client_find_device, LookupDeviceCall) \
+    HAS(Client_LookupAddressableDevice, client_find_local_device, LookupDeviceCall) \
     HAS(Client_AddressableMemories, client_memories, ListQuery) \
-    HAS(Client_Compile, compile, CompileCall) \
+    HAS(Client_Compile, compile_and_load, CompileCall) \
     LACKS(Client_DefaultDeviceAssignment) \
     HAS(Client_BufferFromHostBuffer, buffer_from_host, FromHostCall) \
     HAS(DeviceDescription_Id, device_id, IntQuery) \
-    HAS(DeviceDescription_ProcessIndex, zero, IntQuery) \
+    HAS(DeviceDescription_ProcessIndex, device_process, IntQuery) \
     HAS(DeviceDescription_Attributes, empty_counted_list, CountedListQuery) \
     HAS(DeviceDescription_Kind, cpu, TextQuery) \
     HAS(DeviceDescription_DebugString, device_short_name, TextQuery) \
     HAS(DeviceDescription_ToString, device_name, TextQuery) \
     HAS(Device_GetDescription, itself, ObjectQuery) \
-    HAS(Device_IsAddressable, yes, BoolQuery) \
-    HAS(Device_LocalHardwareId, device_id, IntQuery) \
+    HAS(Device_IsAddressable, device_is_local, BoolQuery) \
+    HAS(Device_LocalHardwareId, device_local_id, IntQuery) \
     HAS(Device_AddressableMemories, device_memories, ListQuery) \
     HAS(Device_DefaultMemory, device_default_memory, ObjectQuery) \
     LACKS(Device_MemoryStats) \
@@ -53,21 +53,21 @@
     HAS(Executable_Destroy, executable_destroy, ObjectCall) \
     HAS(Executable_Name, executable_name, TextQuery) \
     HAS(Executable_NumReplicas, one, SizeQuery) \
-    HAS(Executable_NumPartitions, one, SizeQuery) \
+    HAS(Executable_NumPartitions, executable_device_count, SizeQuery) \
     HAS(Executable_NumOutputs, executable_result_count, SizeQuery) \
     HAS(Executable_SizeOfGeneratedCodeInBytes, executable_code_size, SizeQuery) \
     HAS(Executable_GetCostAnalysis, executable_cost, CountedListQuery) \
     HAS(Executable_OutputMemoryKinds, executable_result_memories, TextListQuery) \
     HAS(Executable_OptimizedProgram, executable_program, ProgramQuery) \
     HAS(Executable_Serialize, executable_serialize, OwnedListQuery) \
-    HAS(LoadedExecutable_Destroy, executable_destroy, ObjectCall) \
-    HAS(LoadedExecutable_GetExecutable, executable_share, ObjectQuery) \
-    HAS(LoadedExecutable_AddressableDevices, executable_devices, ListQuery) \
-    HAS(LoadedExecutable_Delete, executable_delete, ObjectCall) \
-    HAS(LoadedExecutable_IsDeleted, executable_is_deleted, BoolQuery) \
+    HAS(LoadedExecutable_Destroy, loaded_destroy, ObjectCall) \
+    HAS(LoadedExecutable_GetExecutable, loaded_executable, ObjectQuery) \
+    HAS(LoadedExecutable_AddressableDevices, loaded_devices, ListQuery) \
+    HAS(LoadedExecutable_Delete, loaded_delete, ObjectCall) \
+    HAS(LoadedExecutable_IsDeleted, loaded_is_deleted, BoolQuery) \
     HAS(LoadedExecutable_Execute, execute, ExecuteCall) \
-    HAS(Executable_DeserializeAndLoad, executable_deserialize, DeserializeCall) \
-    HAS(LoadedExecutable_Fingerprint, executable_fingerprint, TextQuery) \
+    HAS(Executable_DeserializeAndLoad, deserialize_and_load, DeserializeCall) \
+    HAS(LoadedExecutable_Fingerprint, loaded_fingerprint, TextQuery) \
     HAS(Buffer_Destroy, buffer_destroy, ObjectCall) \
     HAS(Buffer_ElementType, buffer_type, IntQuery) \
     HAS(Buffer_Dimensions, buffer_dims, ListQuery) \
@@ -92,14 +92,14 @@
     LACKS(CopyToDeviceStream_TotalBytes) \
     LACKS(CopyToDeviceStream_GranuleSize) \
     LACKS(CopyToDeviceStream_CurrentBytes) \
-    LACKS(TopologyDescription_Create) \
-    HAS(TopologyDescription_Destroy, nothing, PjrtHeader) \
+    HAS(TopologyDescription_Create, topology_create, CreateTopologyCall) \
+    HAS(TopologyDescription_Destroy, topology_destroy, ObjectCall) \
     HAS(TopologyDescription_PlatformName, cpu, TextQuery) \
     HAS(TopologyDescription_PlatformVersion, platform_version, TextQuery) \
     HAS(TopologyDescription_GetDeviceDescriptions, client_devices, ListQuery) \
-    LACKS(TopologyDescription_Serialize) \
+    HAS(TopologyDescription_Serialize, topology_serialize, OwnedListQuery) \
     HAS(TopologyDescription_Attributes, empty_list, ListQuery) \
-    LACKS(Compile) \
+    HAS(Compile, compile, CompileOnlyCall) \
     LACKS(Executable_OutputElementTypes) \
     LACKS(Executable_OutputDimensions) \
     HAS(Buffer_CopyToMemory, buffer_copy, CopyCall) \
@@ -124,10 +124,10 @@
     LACKS(Client_DmaUnmap) \
     LACKS(Client_CreateUninitializedBuffer) \
     HAS(Client_UpdateGlobalProcessInfo, nothing, PjrtHeader) \
-    LACKS(TopologyDescription_Deserialize) \
+    HAS(TopologyDescription_Deserialize, topology_deserialize, DeserializeTopologyCall) \
     LACKS(Client_CreateAliasBuffer) \
     LACKS(Client_FulfillAliasBuffer) \
-    HAS(LoadedExecutable_GetDeviceAssignment, executable_assignment, OwnedListQuery) \
+    HAS(LoadedExecutable_GetDeviceAssignment, loaded_assignment, OwnedListQuery) \
     LACKS(Client_CreateErrorBuffer) \
     LACKS(AsyncHostToDeviceTransferManager_TransferLiteral) \
     LACKS(Buffer_CopyRawToHostFuture) \
@@ -139,8 +139,8 @@
     LACKS(Event_Create) \
     LACKS(Event_Set) \
     HAS(Device_GetAttributes, empty_owned_list, OwnedListQuery) \
-    LACKS(Client_Load) \
-    HAS(LoadedExecutable_AddressableDeviceLogicalIds, executable_logical_ids, ListQuery) \
+    HAS(Client_Load, load, LoadCall) \
+    HAS(LoadedExecutable_AddressableDeviceLogicalIds, loaded_logical_ids, ListQuery) \
     LACKS(Buffer_Bitcast) \
     HAS(Error_ForEachPayload, nothing, PjrtHeader) \
     HAS(TopologyDescription_Fingerprint, topology_fingerprint, SizeQuery) \
@@ -159,8 +159,8 @@
     HAS(Layouts_Executable_GetParameterLayouts, executable_argument_layouts, CountedListQuery)
 
 #define PJRT_SHARDINGS_FUNCTIONS(HAS, LACKS) \
-    HAS(Shardings_Executable_ParameterShardings, no_shardings, TextListQuery) \
-    HAS(Shardings_Executable_OutputShardings, no_shardings, TextListQuery)
+    HAS(Shardings_Executable_ParameterShardings, executable_argument_shardings, TextListQuery) \
+    HAS(Shardings_Executable_OutputShardings, executable_result_shardings, TextListQuery)
 
 #define PJRT_FFI_FUNCTIONS(HAS, LACKS) \
     HAS(FFI_Type_Register, register_type, RegisterTypeCall) \

@@ -10,7 +10,7 @@
 #include "client/client.h"
 #include "pjrt/functions.h"
 
-enum { MEMORY_KIND_COUNT = MEMORY_UNPINNED_HOST + 1 };
+enum { MEMORY_KIND_COUNT = MEMORY_UNPINNED_HOST + 1, NOT_LOCAL = -1 };
 
 extern const char *const memory_kind_names[MEMORY_KIND_COUNT];
 
@@ -25,39 +25,71 @@ typedef struct {
 
 struct PjrtDevice {
     int id;
+    int process;  /* as JAX numbers them */
+    int rank;     /* of that process, as MPI numbers them */
+    int local_id; /* among this process's devices, or NOT_LOCAL */
     char name[32], short_name[16];
     PjrtMemory memories[MEMORY_KIND_COUNT];
     PjrtMemory **memory_list;
 };
 
-/* One allocation holds the client, its devices and the two lists. */
+/* Devices are numbered process by process. A topology without a client has no local ones. One
+ * allocation holds the client, its devices and the two lists. */
 typedef struct {
     Client client;
     char version[160];
-    int device_count;
+    int process, first_local, local_count;
     PjrtDevice **device_list;
     PjrtMemory **memory_list;
     PjrtDevice devices[];
 } PjrtClient;
 
-Error *find_device(PjrtClient *client, int64_t id, PjrtDevice **out);
+/* Fills in the names and the memories of a device whose id is set. */
+void device_describe(PjrtDevice *device, PjrtMemory **memory_list);
 
-enum { COST_COUNT = 3 };
+typedef struct {
+    const char **at;
+    size_t *sizes;
+} TextList;
 
-void list_costs(Cost cost, NamedValue costs[COST_COUNT]);
-
-/* Serves as both the loaded and the unloaded executable. The lists have an entry for each port. */
+/* Compiled code, and the devices that it is meant for. It cannot run, and needs no client. */
 typedef struct {
     atomic_int references;
+    Executable *executable;
+    const ExecutableParts *parts;
+    int *device_ids;
+    SettingValue *collective_table; /* from the compile options, or NULL */
+    char fingerprint[17];
+    /* These have an entry for each argument, and then for each result. */
+    const Port **layouts;
+    TextList memories, shardings;
+    uint8_t *sharding_bytes;
+} PjrtExecutable;
+
+/* These make an executable whose devices are all in `topology`. An assignment in the options takes
+ * the place of any earlier one. */
+Error *compile_for_topology(const PjrtClient *topology, const PjrtProgram *source,
+                            PjrtText option_bytes, PjrtExecutable **out);
+Error *deserialize_for_topology(const PjrtClient *topology, PjrtText serialized,
+                                PjrtText option_bytes, PjrtExecutable **out);
+Error *assign_to_topology(const PjrtClient *topology, Executable *executable,
+                          const void *device_ids, PjrtText option_bytes, PjrtExecutable **out);
+void release_executable(PjrtExecutable *handle);
+
+typedef struct {
+    int replica, partition;
+} LogicalId;
+
+/* An executable that is bound to the devices of a client. */
+typedef struct {
+    PjrtExecutable *executable;
     atomic_bool deleted;
     LoadedProgram *program;
-    PjrtDevice *device;
-    char fingerprint[17];
-    NamedValue costs[COST_COUNT];
-    const Port **layouts;
-    const char **memory_names;
-    size_t *memory_name_sizes;
-} PjrtExecutable;
+    int *ordinals, *ranks; /* as in a Placement */
+    int local_count;
+    PjrtDevice **local_devices;
+    LogicalId *local_ids;
+} PjrtLoaded;
 
 /* Consumes `error`, and returns it as PJRT passes errors. NULL stays so. */
 typedef struct PjrtError PjrtError;
@@ -79,6 +111,11 @@ void event_release(Event *event);
 static inline PjrtText pjrt_text(const char *text)
 {
     return (PjrtText){text, strlen(text)};
+}
+
+static inline Bytes pjrt_bytes(PjrtText text)
+{
+    return (Bytes){(const uint8_t *)text.at, text.size};
 }
 
 static inline bool pjrt_text_is(PjrtText text, const char *expected)

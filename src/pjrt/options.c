@@ -2,47 +2,230 @@
 #include "pjrt/options.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
+#include "base/protobuf.h"
 
 /* Field numbers, by message. */
-enum { OPTIONS_BUILD = 3 };
-enum { BUILD_REPLICAS = 4, BUILD_PARTITIONS = 5, BUILD_ASSIGNMENT = 9 };
+enum { OPTIONS_BUILD = 3, OPTIONS_OVERRIDE = 7 };
+enum { OVERRIDE_NAME = 1, OVERRIDE_VALUE = 2 };
+enum { VALUE_TEXT = 1, VALUE_FLAG = 2, VALUE_INTEGER = 3, VALUE_REAL = 4 };
+enum {
+    BUILD_REPLICAS = 4,
+    BUILD_ASSIGNMENT = 9,
+    BUILD_FREE_RESULTS = 12,
+    BUILD_FREE_ARGUMENTS = 18
+};
 enum { ASSIGNMENT_REPLICAS = 1, ASSIGNMENT_PARTITIONS = 2, ASSIGNMENT_PARTITION = 3 };
 enum { PARTITION_DEVICES = 1 };
 
-Error *options_device(Bytes options, int64_t *device)
+static Error *malformed(void)
 {
-    ProtoValue build, replicas, partitions, assignment, partition, devices;
-    if (!proto_find(options, OPTIONS_BUILD, &build) ||
-        !proto_find(build.bytes, BUILD_REPLICAS, &replicas) ||
-        !proto_find(build.bytes, BUILD_PARTITIONS, &partitions) ||
-        !proto_find(build.bytes, BUILD_ASSIGNMENT, &assignment) ||
-        !proto_find(assignment.bytes, ASSIGNMENT_PARTITION, &partition) ||
-        !proto_find(partition.bytes, PARTITION_DEVICES, &devices))
-        return errorf(ERROR_INVALID_ARGUMENT, "the compile options are malformed");
-    if (replicas.number > 1 || partitions.number > 1)
-        return errorf(ERROR_UNIMPLEMENTED,
-                      "Sprat runs each program on one device for now, but this one is for %" PRIu64
-                      " devices",
-                      MAX(replicas.number, 1) * MAX(partitions.number, 1));
-    uint64_t id = 0;
-    if (proto_take_varint(&devices.bytes, &id))
-        *device = (int64_t)id;
+    return errorf(ERROR_INVALID_ARGUMENT, "the compile options are malformed");
+}
+
+static bool proto_take_field(Bytes *message, uint64_t *field, ProtoValue *out)
+{
+    uint64_t key = 0, size = 0;
+    *out = (ProtoValue){0};
+    if (!proto_take_varint(message, &key))
+        return false;
+    *field = key >> 3;
+    if (!(key & 7))
+        return proto_take_varint(message, &out->number);
+    size = (key & 7) == 1 ? 8 : 4;
+    if (((key & 7) == 2 && !proto_take_varint(message, &size)) || size > message->size)
+        return false;
+    out->bytes = (Bytes){message->at, size};
+    *message = (Bytes){message->at + size, message->size - size};
+    return true;
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* XLA's options mean nothing here. But a bad value for one of the switches that apply to a CPU is
+ * refused as XLA refuses it, so that the mistake does not wait for a change of backend. */
+static Error *check_xla_option(const char *name, const char *text)
+{
+    static const char *const switch_prefixes[] = {
+        "xla_allow_excess_precision",
+        "xla_cpu_enable_",
+        "xla_cpu_fast_math_honor_",
+        "xla_cpu_ftz",
+        "xla_cpu_multi_thread_eigen",
+        "xla_cpu_use_",
+        "xla_disable_all_hlo_passes",
+        "xla_dump_hlo_as_",
+        "xla_embed_ir_in_executable",
+        "xla_enable_fast_math",
+        "xla_llvm_",
+    };
+    bool is_flag = strcmp(text, "True") == 0 || strcmp(text, "False") == 0;
+    for (int i = 0; !is_flag && i < COUNT_OF(switch_prefixes); i++)
+        if (starts_with(name, switch_prefixes[i]))
+            return errorf(ERROR_INVALID_ARGUMENT,
+                          "While setting option %s, '%s' is not a valid bool value.", name, text);
     return NULL;
 }
 
-size_t options_put_assignment(uint8_t to[ASSIGNMENT_BYTES], int device)
+static Error *set_table(Settings *settings, const char *path)
 {
-    enum { START = ASSIGNMENT_BYTES - PROTO_VARINT_BYTES };
-    uint8_t id_size = (uint8_t)proto_put_varint(to + START, (uint64_t)device);
-    const uint8_t fields[START / 2][2] = {
-        {PROTO_VARINT_KEY(ASSIGNMENT_REPLICAS), 1},
-        {PROTO_VARINT_KEY(ASSIGNMENT_PARTITIONS), 1},
-        {PROTO_BYTES_KEY(ASSIGNMENT_PARTITION), 2 + id_size},
-        {PROTO_BYTES_KEY(PARTITION_DEVICES), id_size},
-    };
-    memcpy(to, fields, sizeof fields);
-    return START + id_size;
+    SettingValue **table = &settings->at[SETTING_collective_table];
+    value_release(*table);
+    *table = NULL;
+    return value_parse(SETTING_collective_table, SPRAT_THREAD, path, table);
+}
+
+/* Programs match XLA's words for an unknown name. */
+static Error *apply_option(Settings *settings, const char *name, const char *text)
+{
+    static const char prefix[] = "sprat_";
+    if (starts_with(name, "xla_"))
+        return check_xla_option(name, text);
+    if (!starts_with(name, prefix))
+        return errorf(ERROR_INVALID_ARGUMENT, "No such compile option: '%s'", name);
+    SettingId id = 0;
+    Error *error = setting_find(name + strlen(prefix), &id);
+    if (error)
+        return error_context(error, "No such compile option: '%s'", name);
+    error = id == SETTING_collective_table ? set_table(settings, text)
+                                           : settings_apply(settings, setting_table[id].name, text);
+    return error ? error_context(error, "While setting option %s", name) : NULL;
+}
+
+enum { NUMBER_TEXT_SIZE = 32 };
+
+/* The value as Python would print it. It may point into `room`. */
+static bool option_text(Bytes message, char room[NUMBER_TEXT_SIZE], Bytes *out)
+{
+    uint64_t field = 0;
+    ProtoValue value;
+    if (!proto_take_field(&message, &field, &value))
+        return false;
+    double real = 0;
+    if (field == VALUE_FLAG) {
+        snprintf(room, NUMBER_TEXT_SIZE, "%s", value.number ? "True" : "False");
+    } else if (field == VALUE_INTEGER) {
+        snprintf(room, NUMBER_TEXT_SIZE, "%" PRId64, (int64_t)value.number);
+    } else if (field == VALUE_REAL && value.bytes.size == sizeof real) {
+        memcpy(&real, value.bytes.at, sizeof real);
+        snprintf(room, NUMBER_TEXT_SIZE, "%#g", real);
+    } else {
+        *out = value.bytes;
+        return field == VALUE_TEXT;
+    }
+    *out = (Bytes){(const uint8_t *)room, strlen(room)};
+    return true;
+}
+
+static char *copy_text(Bytes text)
+{
+    return strndup(text.size ? (const char *)text.at : "", text.size);
+}
+
+static Error *apply_override(Settings *settings, Bytes entry)
+{
+    ProtoValue key, value;
+    char room[NUMBER_TEXT_SIZE];
+    Bytes given;
+    if (!proto_find(entry, OVERRIDE_NAME, &key) || !proto_find(entry, OVERRIDE_VALUE, &value) ||
+        !option_text(value.bytes, room, &given))
+        return malformed();
+    char *name = copy_text(key.bytes), *text = copy_text(given);
+    Error *error = NULL;
+    if (!name || !text)
+        error = error_out_of_memory();
+    else if (strlen(name) != key.bytes.size || strlen(text) != given.size)
+        error = errorf(ERROR_INVALID_ARGUMENT, "the compile option '%s' has a NUL in it", name);
+    else
+        error = apply_option(settings, name, text);
+    free(name);
+    free(text);
+    return error;
+}
+
+static Error *apply_overrides(Settings *settings, Bytes message)
+{
+    Error *error = NULL;
+    uint64_t field = 0;
+    ProtoValue value;
+    while (!error && proto_take_field(&message, &field, &value))
+        if (field == OPTIONS_OVERRIDE)
+            error = apply_override(settings, value.bytes);
+    return error;
+}
+
+Error *options_parse(Bytes message, PjrtOptions *out)
+{
+    ProtoValue build, replicas, assignment, arguments, results;
+    if (!proto_find(message, OPTIONS_BUILD, &build) ||
+        !proto_find(build.bytes, BUILD_REPLICAS, &replicas) ||
+        !proto_find(build.bytes, BUILD_ASSIGNMENT, &assignment) ||
+        !proto_find(build.bytes, BUILD_FREE_ARGUMENTS, &arguments) ||
+        !proto_find(build.bytes, BUILD_FREE_RESULTS, &results))
+        return malformed();
+    if (replicas.number > 1)
+        return errorf(ERROR_UNIMPLEMENTED,
+                      "Sprat runs programs as partitions of one replica, not as %" PRIu64
+                      " replicas",
+                      replicas.number);
+    /* Packed booleans are a byte each. */
+    *out = (PjrtOptions){assignment.bytes, arguments.bytes, results.bytes, settings_snapshot()};
+    Error *error = apply_overrides(&out->settings, message);
+    if (error)
+        settings_release(&out->settings);
+    return error;
+}
+
+Error *assignment_read(Bytes assignment, int count, int *ids)
+{
+    if (!assignment.size)
+        return NULL;
+    int found = 0;
+    while (assignment.size) {
+        uint64_t field = 0, id = 0;
+        ProtoValue partition, devices;
+        if (!proto_take_field(&assignment, &field, &partition))
+            return malformed();
+        if (field != ASSIGNMENT_PARTITION)
+            continue;
+        if (!proto_find(partition.bytes, PARTITION_DEVICES, &devices) ||
+            !proto_take_varint(&devices.bytes, &id))
+            return malformed();
+        if (found < count)
+            ids[found] = (int)MIN(id, INT_MAX);
+        found++;
+    }
+    if (found != count)
+        return errorf(ERROR_INVALID_ARGUMENT, "the program is for %d devices, but %d are assigned",
+                      count, found);
+    return NULL;
+}
+
+Error *assignment_write(const int *ids, int count, uint8_t **out, size_t *size)
+{
+    uint8_t *to = *out = malloc((size_t)(count + 1) * (4 + PROTO_VARINT_BYTES));
+    if (!to)
+        return error_out_of_memory();
+    *to++ = PROTO_VARINT_KEY(ASSIGNMENT_REPLICAS);
+    *to++ = 1;
+    *to++ = PROTO_VARINT_KEY(ASSIGNMENT_PARTITIONS);
+    to += proto_put_varint(to, count);
+    for (int i = 0; i < count; i++) {
+        uint8_t id_size = (uint8_t)proto_put_varint(to + 4, ids[i]);
+        *to++ = PROTO_BYTES_KEY(ASSIGNMENT_PARTITION);
+        *to++ = 2 + id_size;
+        *to++ = PROTO_BYTES_KEY(PARTITION_DEVICES);
+        *to++ = id_size;
+        to += id_size;
+    }
+    *size = to - *out;
+    return NULL;
 }

@@ -1,16 +1,26 @@
-/* The parts of XLA's CompileOptionsProto and DeviceAssignmentProto that Sprat uses. */
+/* The parts of XLA's CompileOptionsProto that Sprat uses. */
 #ifndef SPRAT_PJRT_OPTIONS_H
 #define SPRAT_PJRT_OPTIONS_H
 
-#include "base/error.h"
-#include "base/protobuf.h"
+#include "base/bytes.h"
+#include "base/settings.h"
 
-/* Sets *device if the options assign one. A program for several devices is an error. */
-Error *options_device(Bytes options, int64_t *device);
+/* It points into the message. */
+typedef struct {
+    Bytes assignment;                   /* a DeviceAssignmentProto, or empty */
+    Bytes free_arguments, free_results; /* as in a Program */
+    /* This thread's snapshot, with the user's `compiler_options` applied. Of the run settings, it
+     * may have a collective table. */
+    Settings settings;
+} PjrtOptions;
 
-enum { ASSIGNMENT_BYTES = 8 + PROTO_VARINT_BYTES };
+/* On success the caller releases the settings. */
+Error *options_parse(Bytes message, PjrtOptions *out);
 
-/* Writes the assignment of a program to one device, and returns its size. */
-size_t options_put_assignment(uint8_t to[ASSIGNMENT_BYTES], int device);
+/* Reads an assignment, which must have `count` devices. An empty one leaves `ids` as they are. */
+Error *assignment_read(Bytes assignment, int count, int *ids);
+
+/* The caller frees *out. */
+Error *assignment_write(const int *ids, int count, uint8_t **out, size_t *size);
 
 #endif
