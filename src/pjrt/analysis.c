@@ -1,6 +1,7 @@
 /* What JAX shows of a compiled function: its text, its cost and its memory. */
 #include "format/port.h"
 #include "pjrt/objects.h"
+#include "pjrt/outline.h"
 
 static NamedValue named_float(const char *name, double number)
 {
@@ -49,19 +50,38 @@ Error *pjrt_executable_memory(MemoryStatsCall *call)
     return NULL;
 }
 
-/* jaxlib parses the answer, so it is the program as it was given. */
+/* jaxlib prints the answer as HLO, which it cannot do with Shardy's operations. A cast stands
+ * before each of them, and the artifact has its name. */
+static bool can_show_source(const ExecutableParts *parts)
+{
+    static const char cast[] = "unrealized_conversion_cast";
+    Bytes source = parts->source.rest;
+    return parts->device_count == 1 && source.size &&
+           !memmem(source.at, source.size, cast, sizeof cast);
+}
+
+static void answer_program(Arena *arena, void *context)
+{
+    const ProgramQuery *call = context;
+    const ExecutableParts *parts = ((const PjrtExecutable *)call->object)->parts;
+    PjrtText *code = &call->program->code;
+    bool shows_source = can_show_source(parts);
+    Text outline = {.arena = arena};
+    if (!shows_source)
+        write_outline(&outline, parts);
+    size_t size = shows_source ? source_size(&parts->source) : strlen(text_string(&outline));
+    if (code->at && code->size < size)
+        arena_failf(arena, ERROR_INVALID_ARGUMENT,
+                    "the program has %zu bytes, but there is room for %zu", size, code->size);
+    if (code->at && shows_source)
+        source_restore(&parts->source, parts->constants, (uint8_t *)code->at);
+    else if (code->at)
+        memcpy((char *)code->at, text_string(&outline), size);
+    code->size = size;
+}
+
 Error *pjrt_executable_program(ProgramQuery *call)
 {
-    const ExecutableParts *parts = ((const PjrtExecutable *)call->object)->parts;
-    PjrtProgram *program = call->program;
-    size_t size = source_size(&parts->source);
-    if (program->code.at && program->code.size < size)
-        return errorf(ERROR_INVALID_ARGUMENT,
-                      "the program has %zu bytes, but there is room for %zu", size,
-                      program->code.size);
-    if (program->code.at)
-        source_restore(&parts->source, parts->constants, (uint8_t *)program->code.at);
-    program->code.size = size;
-    program->format = pjrt_text("mlir");
-    return NULL;
+    call->program->format = pjrt_text("mlir");
+    return arena_run(answer_program, call);
 }
