@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
-from jax._src import config, xla_bridge
+from jax._src import compiler, config, xla_bridge
 from jax._src.lib import _jax, _profiler, lapack, xla_client
 
 _NAME = "sprat"
@@ -49,7 +49,11 @@ def _stock_took_the_handlers() -> bool:
 
 
 def _is_sprat(device: Any) -> bool:
-    return _NAME in device.client.platform_version
+    return _is_sprat_client(device.client)
+
+
+def _is_sprat_client(client: Any) -> bool:
+    return _NAME in client.platform_version
 
 
 def _requested_platforms() -> list[str]:
@@ -74,7 +78,9 @@ def _is_registered() -> bool:
 def _load_plugin() -> Any:
     """All that compiling needs. Stock XLA may still be the backend."""
     library = Path(__file__).with_name("libsprat.so")
-    return xla_client.load_pjrt_plugin_dynamically(_NAME, str(library))
+    api = xla_client.load_pjrt_plugin_dynamically(_NAME, str(library))
+    _send_settings_with_compiles(_SettingsInKeys())
+    return api
 
 
 def _make_topology(name: str = "", **options: Any) -> Any:
@@ -156,6 +162,64 @@ def _client_options() -> dict[str, Any]:
         counts = re.findall(r"--xla_force_host_platform_device_count=(\d+)", flags)
         count = int(counts[-1]) if counts else 1
     return {"device_count": count}
+
+
+class _SettingsInKeys:
+    """Copies of the compile settings, in the keys of JAX's tracing, compile and dispatch caches."""
+
+    def __init__(self) -> None:
+        from sprat import _settings
+
+        self._defaults = {
+            name: _settings._as_text(_settings._FIELDS[name].default)
+            for name in _settings.compile_snapshot()
+        }
+        self._copies = {name: self._new_key(name, text) for name, text in self._defaults.items()}
+        self._epoch = self._new_key("epoch", 0)
+        _settings.watch(self._copy)
+
+    @staticmethod
+    def _new_key(name: str, value: object) -> Any:
+        return config.config_ext.Config(
+            f"{_NAME}_{name}", value, include_in_jit_key=True, include_in_trace_context=True
+        )
+
+    def _copy(self, name: str, for_thread: bool, text: str | None) -> None:
+        if for_thread:
+            self._copies[name].set_local(config.config_ext.unset if text is None else text)
+        else:
+            self._copies[name].set_global(self._defaults[name] if text is None else text)
+
+    def snapshot(self) -> dict[str, str]:
+        """This thread's compile settings, for a compile that is about to enter JAX's caches."""
+        from sprat import _settings
+
+        snapshot = _settings.compile_snapshot()
+        for name, text in snapshot.items():
+            if text != self._copies[name].value and (
+                _settings.describe_settings()[name].origin == "thread"
+            ):
+                # This thread entered `sprat.settings` before another started JAX, so the entry's
+                # key lacks the override. A new epoch keeps everyone from finding that entry.
+                self._epoch.set_global(self._epoch.get_global() + 1)
+                self._copy(name, True, text)
+        return snapshot
+
+
+def _send_settings_with_compiles(settings: _SettingsInKeys) -> None:
+    """JAX compiles on a worker thread. The options reach it, and the persistent cache's key."""
+    original = compiler.get_compile_options
+
+    @functools.wraps(original)
+    def get_compile_options(*arguments: Any, **keywords: Any) -> Any:
+        options = original(*arguments, **keywords)
+        backend = keywords.get("backend")
+        if backend is not None and _is_sprat_client(backend):
+            ambient = {f"{_NAME}_{name}": text for name, text in settings.snapshot().items()}
+            options.env_option_overrides = [*(ambient | dict(options.env_option_overrides)).items()]
+        return options
+
+    compiler.get_compile_options = get_compile_options
 
 
 def _mend_dlpack_copies() -> None:

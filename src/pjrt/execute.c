@@ -93,7 +93,8 @@ static Error *run(const ExecuteCall *call, const Placement *placement)
     RunArguments given = {
         .argument_count = call->argument_count, .kept = kept.at, .kept_count = kept.count};
     if (context)
-        given.options = (RunOptions){context->user_data, context->count, 0};
+        given.options =
+            (RunOptions){.user_data = context->user_data, .user_data_count = context->count};
     return program_run_devices(loaded->program, placement, (Buffer *const *const *)call->arguments,
                                &given, (Buffer * *const *)call->results);
 }
