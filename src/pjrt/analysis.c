@@ -1,4 +1,5 @@
 /* What JAX shows of a compiled function: its text, its cost and its memory. */
+#include "format/collective_table.h"
 #include "format/port.h"
 #include "pjrt/objects.h"
 #include "pjrt/outline.h"
@@ -12,17 +13,35 @@ static NamedValue named_float(const char *name, double number)
                         .count = 1};
 }
 
+static Error *predict_communication(const char *path, const ExecutableParts *parts, double *seconds)
+{
+    CollectiveTable *table = NULL;
+    Error *error = collective_table_read(path, &table);
+    if (!error)
+        error = collective_table_predict(table, parts, seconds);
+    collective_table_free(table);
+    return error ? error_context(error, "the setting collective_table") : NULL;
+}
+
 Error *pjrt_executable_cost(CountedListQuery *call)
 {
     /* The answer follows the settings, so it is this thread's, and lasts until it asks again. */
     static _Thread_local NamedValue costs[4];
-    const ExecutableParts *parts = ((const PjrtExecutable *)call->object)->parts;
+    const PjrtExecutable *handle = call->object;
+    const ExecutableParts *parts = handle->parts;
     call->items = costs;
     call->count = 0;
     costs[call->count++] = named_float("flops", parts->cost.flops);
     costs[call->count++] = named_float("transcendentals", parts->cost.transcendentals);
     costs[call->count++] = named_float("bytes accessed", parts->cost.bytes_accessed);
-    return NULL;
+    const char *table =
+        handle->collective_table ? handle->collective_table->is.text : setting_collective_table();
+    if (!table)
+        return NULL;
+    double seconds = 0;
+    Error *error = predict_communication(table, parts, &seconds);
+    costs[call->count++] = named_float("communication seconds", seconds);
+    return error;
 }
 
 /* Of one device. */
