@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "base/protobuf.h"
 #include "expect_error.h"
 #include "pjrt/options.h"
 
@@ -38,25 +39,41 @@ static void finding_skips_other_fields_and_takes_the_last(void **state)
     assert_false(proto_find(BYTES("\x0b"), 1, &value));
 }
 
-static void the_assigned_device_is_read_back(void **state)
+static void an_assignment_is_read_back(void **state)
 {
     (void)state;
-    for (int id = 0; id < 70000; id = 5 * id + 1) {
-        uint8_t options[4 + ASSIGNMENT_BYTES] = {PROTO_BYTES_KEY(3), 0, PROTO_BYTES_KEY(9)};
-        options[3] = (uint8_t)options_put_assignment(options + 4, id);
-        options[1] = options[3] + 2;
-        int64_t device = -1;
-        assert_null(options_device((Bytes){options, options[1] + 2U}, &device));
-        assert_int_equal(device, id);
-        expect_error(options_device((Bytes){options, options[1] + 1U}, &device), "malformed");
-    }
+    const int ids[] = {3, 0, 200, 65535};
+    int read[4] = {0};
+    uint8_t *bytes = NULL;
+    size_t size = 0;
+    assert_null(assignment_write(ids, 4, &bytes, &size));
+    assert_null(assignment_read((Bytes){bytes, size}, 4, read));
+    assert_memory_equal(read, ids, sizeof ids);
+    expect_error(assignment_read((Bytes){bytes, size - 1}, 4, read), "malformed");
+    expect_error(assignment_read((Bytes){bytes, size}, 2, read), "for 2 devices, but 4 are");
+    free(bytes);
 }
 
-static void several_devices_are_refused(void **state)
+static void options_give_the_free_ports_and_the_settings(void **state)
 {
     (void)state;
-    int64_t device = 0;
-    expect_error(options_device(BYTES("\x1a\x04\x20\x01\x28\x04"), &device), "for 4 devices");
+    Bytes message = BYTES("\x1a\x08\x92\x01\x02\x00\x01\x62\x01\x01"
+                          "\x3a\x15\x0a\x0fsprat_vectorize\x12\x02\x10\x00");
+    PjrtOptions options;
+    assert_null(options_parse(message, &options));
+    assert_true(options.free_arguments.size == 2 && options.free_results.size == 1);
+    assert_memory_equal(options.free_arguments.at, "\0\1", 2);
+    assert_true(!snapshot_vectorize(&options.settings) && snapshot_fuse_loops(&options.settings));
+    settings_release(&options.settings);
+    message.size--;
+    expect_error(options_parse(message, &options), "malformed");
+}
+
+static void replicas_are_refused(void **state)
+{
+    (void)state;
+    PjrtOptions options;
+    expect_error(options_parse(BYTES("\x1a\x02\x20\x04"), &options), "4 replicas");
 }
 
 int main(void)
@@ -64,8 +81,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(varints_round_trip_at_every_length),
         cmocka_unit_test(finding_skips_other_fields_and_takes_the_last),
-        cmocka_unit_test(the_assigned_device_is_read_back),
-        cmocka_unit_test(several_devices_are_refused),
+        cmocka_unit_test(an_assignment_is_read_back),
+        cmocka_unit_test(options_give_the_free_ports_and_the_settings),
+        cmocka_unit_test(replicas_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -28,11 +28,6 @@ def test_fuse_multiply_add(fresh_python, value, scaled):
     assert float(output) == scaled
 
 
-def test_a_flag_that_is_off_is_in_the_cache_key(fresh_python):
-    script = "print(jax.devices()[0].client.platform_version)"
-    assert "no vectorize" in fresh_python(script, JAX_PLATFORMS="sprat", SPRAT_VECTORIZE="no")
-
-
 def test_a_bad_flag_is_named(fresh_python):
     errors = fresh_python("jax.devices()", fails=True, JAX_PLATFORMS="sprat", SPRAT_FUSE_LOOPS="2")
     assert "SPRAT_FUSE_LOOPS" in errors and "true, on or yes" in errors
