@@ -15,6 +15,7 @@ from typing import Any
 
 import jax
 from jax._src import compiler, config, xla_bridge
+from jax._src.interpreters import pxla
 from jax._src.lib import _jax, _profiler, lapack, xla_client
 
 _NAME = "sprat"
@@ -80,6 +81,7 @@ def _load_plugin() -> Any:
     library = Path(__file__).with_name("libsprat.so")
     api = xla_client.load_pjrt_plugin_dynamically(_NAME, str(library))
     _send_settings_with_compiles(_SettingsInKeys())
+    _mend_compile_only_clients()
     return api
 
 
@@ -220,6 +222,31 @@ def _send_settings_with_compiles(settings: _SettingsInKeys) -> None:
         return options
 
     compiler.get_compile_options = get_compile_options
+
+
+def _mend_compile_only_clients() -> None:
+    """They can fill the persistent cache but load nothing from it, and their code cannot run."""
+    read_cache = compiler._cache_read
+    build_call = pxla.UnloadedMeshExecutable.build_unsafe_call
+
+    def compiles_only(client: Any) -> bool:
+        return isinstance(client, _jax.CompileOnlyPyClient) and _is_sprat_client(client)
+
+    def read(name: str, key: str, options: Any, client: Any, devices: Any) -> Any:
+        if compiles_only(client):
+            return None, None
+        return read_cache(name, key, options, client, devices)
+
+    def build(executable: Any) -> Any:
+        if compiles_only(executable.backend):
+            raise RuntimeError(
+                f"{executable.name} was compiled for a topology, so it cannot run: serialize it, "
+                "and load it where the devices are"
+            )
+        return build_call(executable)
+
+    compiler._cache_read = read  # type: ignore[assignment]
+    pxla.UnloadedMeshExecutable.build_unsafe_call = build  # type: ignore[assignment, method-assign]
 
 
 def _mend_dlpack_copies() -> None:

@@ -137,6 +137,8 @@ def test_absent_devices_hold_and_run_nothing():
     devices = absent(":3")
     with pytest.raises(jax.errors.JaxRuntimeError, match="UNIMPLEMENTED|INVALID_ARGUMENT"):
         jax.device_put(X, devices[0])
+    with pytest.raises(RuntimeError, match="compiled for a topology, so it cannot run"):
+        less_column_sums(devices[:1])(X)
 
 
 def test_compiling_without_the_devices_gives_the_same_program():
@@ -201,7 +203,9 @@ def test_stock_xla_may_be_the_backend_while_sprat_compiles(fresh_python, tmp_pat
 
 
 def collectives_in(compiled):
-    return re.findall(r"= (\w+\[[\d,]*\])\S* ((?:all|reduce|collective)-[a-z-]+)\(", compiled.as_text())
+    return re.findall(
+        r"= (\w+\[[\d,]*\])\S* ((?:all|reduce|collective)-[a-z-]+)\(", compiled.as_text()
+    )
 
 
 def test_the_text_shows_shards_and_the_collectives_that_were_added():
