@@ -135,7 +135,7 @@ def test_a_topology_takes_no_keywords():
 
 def test_absent_devices_hold_and_run_nothing():
     devices = absent(":3")
-    with pytest.raises(jax.errors.JaxRuntimeError, match="UNIMPLEMENTED|INVALID_ARGUMENT"):
+    with pytest.raises(jax.errors.JaxRuntimeError, match="UNIMPLEMENTED"):
         jax.device_put(X, devices[0])
     with pytest.raises(RuntimeError, match="compiled for a topology, so it cannot run"):
         less_column_sums(devices[:1])(X)
@@ -185,8 +185,8 @@ def test_stock_xla_may_be_the_backend_while_sprat_compiles(fresh_python, tmp_pat
         rows = jax.NamedSharding(jax.sharding.Mesh(devices, "rows"), jax.P("rows"))
         for _ in range(2):  # The second time, the persistent cache has the program.
             jax.clear_caches()
-            lowered = jax.jit(lambda x: x.sum()).lower(jax.ShapeDtypeStruct((6, 4), "f4", sharding=rows))
-            saved = serialize_executable.serialize(lowered.compile())
+            x = jax.ShapeDtypeStruct((6, 4), "f4", sharding=rows)
+            saved = serialize_executable.serialize(jax.jit(jax.numpy.sum).lower(x).compile())
         with open("saved", "wb") as file:
             pickle.dump(saved, file)
     """
