@@ -246,7 +246,7 @@ def _mend_compile_only_clients() -> None:
         return build_call(executable)
 
     compiler._cache_read = read  # type: ignore[assignment]
-    pxla.UnloadedMeshExecutable.build_unsafe_call = build  # type: ignore[assignment, method-assign]
+    pxla.UnloadedMeshExecutable.build_unsafe_call = build  # type: ignore[method-assign]
 
 
 def _mend_dlpack_copies() -> None:

@@ -41,7 +41,8 @@ size_t put_op_sharding(const Sharding *sharding, int rank, int device_count, uin
     for (int i = 0; i < rank; i++)
         tiles *= sharding->tiles[i];
     int64_t addends = sharding->addends, copies = device_count / tiles / addends;
-    Message message = {to, 0};
+    Message message = {0};
+    message.to = to;
     if (copies == device_count || addends == device_count) {
         put_field(&message, FIELD_TYPE, addends > 1 ? TYPE_UNREDUCED : TYPE_REPLICATED);
         return message.size;

@@ -91,7 +91,7 @@ static Error *create_joined_client(Process own, int64_t process_count, void **ou
     Error *error = join_processes(process_count, &world);
     if (error)
         return error;
-    Process *all = malloc(world.size * sizeof *all);
+    Process *all = calloc(process_count, sizeof *all);
     if (!all)
         return error_out_of_memory();
     own.rank = world.rank;
