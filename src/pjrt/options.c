@@ -28,7 +28,7 @@ static Error *malformed(void)
     return errorf(ERROR_INVALID_ARGUMENT, "the compile options are malformed");
 }
 
-static bool proto_take_field(Bytes *message, uint64_t *field, ProtoValue *out)
+static bool take_field(Bytes *message, uint64_t *field, ProtoValue *out)
 {
     uint64_t key = 0, size = 0;
     *out = (ProtoValue){0};
@@ -107,7 +107,7 @@ static bool option_text(Bytes message, char room[NUMBER_TEXT_SIZE], Bytes *out)
 {
     uint64_t field = 0;
     ProtoValue value;
-    if (!proto_take_field(&message, &field, &value))
+    if (!take_field(&message, &field, &value))
         return false;
     double real = 0;
     if (field == VALUE_FLAG) {
@@ -156,7 +156,7 @@ static Error *apply_overrides(Settings *settings, Bytes message)
     Error *error = NULL;
     uint64_t field = 0;
     ProtoValue value;
-    while (!error && proto_take_field(&message, &field, &value))
+    while (!error && take_field(&message, &field, &value))
         if (field == OPTIONS_OVERRIDE)
             error = apply_override(settings, value.bytes);
     return error;
@@ -192,7 +192,7 @@ Error *assignment_read(Bytes assignment, int count, int *ids)
     while (assignment.size) {
         uint64_t field = 0, id = 0;
         ProtoValue partition, devices;
-        if (!proto_take_field(&assignment, &field, &partition))
+        if (!take_field(&assignment, &field, &partition))
             return malformed();
         if (field != ASSIGNMENT_PARTITION)
             continue;
