@@ -1,8 +1,6 @@
 /* The protobuf wire format, with every read checked against the end of its message. */
 #include "base/protobuf.h"
 
-enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
-
 static bool take_bytes(Bytes *bytes, uint64_t size, Bytes *out)
 {
     if (size > bytes->size)
@@ -41,18 +39,25 @@ static bool take_value(Bytes *message, uint64_t wire_type, ProtoValue *out)
     }
 }
 
+bool proto_take_field(Bytes *message, ProtoField *out)
+{
+    Bytes rest = *message;
+    uint64_t key = 0;
+    ProtoValue value = {0};
+    if (!proto_take_varint(&rest, &key) || !take_value(&rest, key & 7, &value))
+        return false;
+    *out = (ProtoField){key >> 3, (WireType)(key & 7), value};
+    *message = rest;
+    return true;
+}
+
 bool proto_find(Bytes message, uint64_t field, ProtoValue *out)
 {
     *out = (ProtoValue){0};
-    while (message.size) {
-        uint64_t key = 0;
-        ProtoValue value = {0};
-        if (!proto_take_varint(&message, &key) || !take_value(&message, key & 7, &value))
-            return false;
-        if (key >> 3 == field)
-            *out = value;
-    }
-    return true;
+    for (ProtoField next; proto_take_field(&message, &next);)
+        if (next.id == field)
+            *out = next.value;
+    return message.size == 0;
 }
 
 size_t proto_put_varint(uint8_t *to, uint64_t value)
