@@ -290,11 +290,8 @@ static void shard_ports(Walker *w, int property)
         return;
     const int *dictionaries =
         port_dictionaries(t->decoder, t->function, property, t->operands.count);
-    for (int i = 0; i < t->operands.count; i++) {
-        int sharding = find_sharding(t->devices, dictionaries[i]);
-        if (sharding != NO_ENTRY)
-            t->operands.at[i] = build_sharded(t, t->operands.at[i], sharding);
-    }
+    for (int i = 0; i < t->operands.count; i++)
+        constrain(t, &t->operands.at[i], 1, find_shardings(t->devices, dictionaries[i]));
 }
 
 static void read_function(Walker *w, SourceFunction *source)

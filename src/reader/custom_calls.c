@@ -212,7 +212,9 @@ void translate_custom_call(Translation *t)
     } targets[] = {
         {"ApproxTopK", translate_approximate_top_k},
         {"LayoutConstraint", forward_marked},
-        {"Sharding", forward_marked},
+        {"SPMDFullToShardShape", translate_gspmd_manual},
+        {"SPMDShardToFullShape", translate_gspmd_manual},
+        {"Sharding", translate_sharding_call},
         {"annotate_device_placement", forward_marked},
         {"dce_sink", forward_marked},
         {"shape_assertion", translate_shape_assertion},

@@ -380,9 +380,7 @@ void translate_op(Translation *t, const OpRow *row)
     t->has_read_sharding = false;
     (row->translate ? row->translate : build_as_is)(t);
 
-    if (t->header->dictionary == NO_ENTRY || t->has_read_sharding)
-        return;
-    int shardings = find_sharding(t->devices, t->header->dictionary);
-    if (shardings != NO_ENTRY)
-        shard_results(t, shardings);
+    if (t->header->dictionary != NO_ENTRY && !t->has_read_sharding)
+        constrain(t, t->results.at, t->results.count,
+                  find_shardings(t->devices, t->header->dictionary));
 }

@@ -36,7 +36,7 @@ typedef struct {
     int region_count;
     Block **regions;
     VEC(Value *) results;
-    bool has_read_sharding; /* or else the op's `sdy.sharding` constrains its results */
+    bool has_read_sharding; /* or else the op's sharding constrains its results */
 
     /* From the op's row and its first declared result type, for its translator to adjust. */
     OpSpec spec;

@@ -3,19 +3,56 @@
 #include "base/numbers.h"
 #include "reader/translators.h"
 
-Value *build_sharded(Translation *t, Value *x, int sharding)
+static Value *build_constraint(Translation *t, Value *x, const MeshSharding *sharding)
 {
-    OpSpec spec = {.code = OP_SHARDING,
-                   .operand_count = 1,
-                   .operands = &x,
-                   .data = decode_sharding(t->devices, sharding, x->type)};
+    OpSpec spec = {.code = OP_SHARDING, .operand_count = 1, .operands = &x, .data = sharding};
     return x->type.element == ELEMENT_TOKEN ? x : build_op(t->builder, &spec)->results;
+}
+
+void constrain(Translation *t, Value **values, int count, Shardings shardings)
+{
+    for (int i = 0; shardings.count > 0 && i < count; i++) {
+        require_well_formed(t->decoder->file, !is_tuple(values[i]), "a tuple has a sharding");
+        values[i] =
+            build_constraint(t, values[i], sharding_for(t->devices, shardings, i, values[i]->type));
+    }
 }
 
 void translate_sharding_constraint(Translation *t)
 {
+    add_result(t, first_operand(t));
+    if (t->devices->partitions > 1)
+        constrain(t, t->results.at, 1, decode_shardings(t->devices, op_property(t->header, 0)));
+}
+
+/* GSPMD's form of both a constraint and a group. */
+void translate_sharding_call(Translation *t)
+{
+    int attribute = find_attribute(t->decoder, t->header->dictionary, "mhlo.sharding");
+    if (t->devices->partitions == 1 || attribute == NO_ENTRY) {
+        forward_marked(t);
+        return;
+    }
+    t->has_read_sharding = true;
     Value *x = first_operand(t);
-    add_result(t, t->devices->partitions > 1 ? build_sharded(t, x, op_property(t->header, 0)) : x);
+    int64_t group = 0;
+    if (find_hlo_group(decode_string(t->decoder, attribute), &group))
+        x = build_with_dims(t, OP_SHARDING_GROUP, x, (Ints){&group, 1}, x->type);
+    MeshSharding *sharding =
+        arena_copy(t->builder->arena,
+                   sharding_for(t->devices, decode_shardings(t->devices, attribute), 0, x->type), 1,
+                   sizeof *sharding);
+    const char *config = decode_string(t->decoder, op_property(t->header, CUSTOM_BACKEND_CONFIG));
+    sharding->open_dims |= parse_unspecified_dims(t->devices, config, x->type.rank);
+    add_result(t, build_constraint(t, x, sharding));
+}
+
+void translate_gspmd_manual(Translation *t)
+{
+    if (t->devices->partitions > 1)
+        bytecode_fail(t->decoder->file, ERROR_UNIMPLEMENTED,
+                      "shard_map and pmap need jax_use_shardy_partitioner to be on");
+    forward_marked(t);
 }
 
 void translate_sharding_group(Translation *t)
@@ -26,35 +63,21 @@ void translate_sharding_group(Translation *t)
     forward_marked(t);
 }
 
-void shard_results(Translation *t, int shardings)
-{
-    const Bytecode *file = t->decoder->file;
-    Run list = decode_sharding_list(t->devices, shardings);
-    require_well_formed(file, list.count >= t->results.count, "a result has no sharding");
-    for (int i = 0; i < t->results.count; i++) {
-        require_well_formed(file, !is_tuple(t->results.at[i]), "a tuple has a sharding");
-        t->results.at[i] = build_sharded(t, t->results.at[i], take_attribute(&list.cursor));
-    }
-}
-
 /* A call with no results has one sharding all the same, to say which device runs it. */
 static const MeshSharding *read_call_results(Translation *t, const Signature *call)
 {
-    int shardings = find_sharding(t->devices, t->header->dictionary);
-    Run list = shardings == NO_ENTRY ? (Run){0} : decode_sharding_list(t->devices, shardings);
+    Shardings list = find_shardings(t->devices, t->header->dictionary);
     if (list.count == 0)
         return NULL;
     Arena *arena = t->builder->arena;
-    int count = MAX(call->result_count, 1), sharding = NO_ENTRY;
+    int count = MAX(call->result_count, 1);
     MeshSharding *results = NEW_ARRAY(arena, MeshSharding, count);
     for (int i = 0; i < count; i++) {
         TensorType type = scalar_type(ELEMENT_TOKEN);
         if (i < call->result_count)
             type = tensor_type(arena, call->results[i].element, call->results[i].rank,
                                call->results[i].dims);
-        if (i < list.count)
-            sharding = take_attribute(&list.cursor);
-        results[i] = *decode_sharding(t->devices, sharding, type);
+        results[i] = *sharding_for(t->devices, list, i, type);
     }
     return results;
 }
@@ -77,12 +100,12 @@ enum { MANUAL_OPERANDS, MANUAL_AXES, MANUAL_RESULTS };
 static const MeshSharding *read_manual_shardings(Translation *t, int property, int count,
                                                  Value *const *values)
 {
-    Run list = decode_sharding_list(t->devices, op_property(t->header, property));
+    Shardings list = decode_shardings(t->devices, op_property(t->header, property));
     require_well_formed(t->decoder->file, list.count == count,
                         "a manual computation has the wrong number of shardings");
     MeshSharding *shardings = NEW_ARRAY(t->builder->arena, MeshSharding, count);
     for (int i = 0; i < count; i++)
-        shardings[i] = *decode_sharding(t->devices, take_attribute(&list.cursor), values[i]->type);
+        shardings[i] = *sharding_for(t->devices, list, i, values[i]->type);
     return shardings;
 }
 

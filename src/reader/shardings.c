@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/numbers.h"
+
 /* Axes of size 2 or more that do not overlap. */
 enum { MAX_CUTS = 16, MAX_MESH_AXES = 64 };
 _Static_assert(1 << MAX_CUTS >= MAX_DEVICES, "a mesh cannot be cut more often");
@@ -39,7 +41,7 @@ Devices read_devices(Decoder *decoder, const OpHeader *module)
     devices.count = devices.replicas * devices.partitions;
     if (devices.partitions > 1) {
         devices.meshes = NEW_ARRAY(file->arena, const Mesh *, file->attribute_count);
-        devices.shardings = NEW_ARRAY(file->arena, const MeshSharding *, file->attribute_count);
+        devices.shardings = NEW_ARRAY(file->arena, Shardings, file->attribute_count);
     }
     return devices;
 }
@@ -197,7 +199,7 @@ static MeshAxes take_axes(const Devices *devices, const Mesh *mesh, Cursor *c, U
     return (MeshAxes){used->at + first, used->count - first};
 }
 
-static const MeshSharding *decode_new_sharding(Devices *devices, int attribute)
+static const MeshSharding *decode_sharding(Devices *devices, int attribute)
 {
     Cursor c;
     bool is_unreduced = false;
@@ -232,53 +234,73 @@ const MeshSharding *replicated_sharding(Arena *arena, int rank)
     return new_replicated(arena, rank);
 }
 
-/* Shardy gives no dimensions for a token, or for an array on one device. */
-const MeshSharding *decode_sharding(Devices *devices, int attribute, TensorType type)
+/* Returns false if the attribute is not a list. */
+static bool open_sharding_list(const Devices *devices, int attribute, Run *list)
 {
-    const Bytecode *file = devices->decoder->file;
-    if (!devices->shardings[attribute])
-        devices->shardings[attribute] = decode_new_sharding(devices, attribute);
-    const MeshSharding *given = devices->shardings[attribute];
-    if (type.element == ELEMENT_TOKEN || given->only_device != EVERY_DEVICE) {
-        MeshSharding *whole = new_replicated(file->arena, type.rank);
-        whole->only_device = given->only_device;
-        return whole;
-    }
-    if (given->rank != type.rank)
-        bytecode_fail(file, ERROR_INVALID_ARGUMENT, "a sharding of %d dimensions does not fit %s",
-                      given->rank, type_string(file->arena, type));
-    return given;
+    int code = open_sdy_attribute(devices->decoder, attribute, &list->cursor);
+    bool is_list = code == SDY_SHARDINGS || code == SDY_UNREDUCED_SHARDINGS;
+    list->count = is_list ? take_count(&list->cursor) : 0;
+    return is_list;
 }
 
-Run decode_sharding_list(const Devices *devices, int attribute)
+static Shardings decode_new_shardings(Devices *devices, int attribute)
 {
-    Run list;
-    int code = open_sdy_attribute(devices->decoder, attribute, &list.cursor);
-    require_well_formed(devices->decoder->file,
-                        code == SDY_SHARDINGS || code == SDY_UNREDUCED_SHARDINGS,
-                        "an attribute is not a list of shardings");
-    list.count = take_count(&list.cursor);
+    Decoder *decoder = devices->decoder;
+    if (attribute_class(decoder, attribute) == IS_STRING)
+        return parse_hlo_shardings(devices, decode_string(decoder, attribute));
+    Run items;
+    bool is_list = open_sharding_list(devices, attribute, &items);
+    int count = is_list ? items.count : 1;
+    Shardings list = {NEW_ARRAY(decoder->file->arena, const MeshSharding *, count), count};
+    for (int i = 0; i < count; i++)
+        list.at[i] = decode_sharding(devices, is_list ? take_attribute(&items.cursor) : attribute);
     return list;
 }
 
-int find_sharding(const Devices *devices, int dictionary)
+Shardings decode_shardings(Devices *devices, int attribute)
 {
-    Decoder *decoder = devices->decoder;
+    if (!devices->shardings[attribute].at)
+        devices->shardings[attribute] = decode_new_shardings(devices, attribute);
+    return devices->shardings[attribute];
+}
+
+const MeshSharding *sharding_for(const Devices *devices, Shardings list, int index, TensorType type)
+{
+    const Bytecode *file = devices->decoder->file;
+    require_well_formed(file, list.count > 0, "a list of shardings is empty");
+    const MeshSharding *given = list.at[MIN(index, list.count - 1)];
+    if (given->rank == type.rank && type.rank > 0 && type.element != ELEMENT_TOKEN)
+        return given;
+    if (given->rank > 0 && type.element != ELEMENT_TOKEN)
+        bytecode_fail(file, ERROR_INVALID_ARGUMENT, "a sharding of %d dimensions does not fit %s",
+                      given->rank, type_string(file->arena, type));
+    MeshSharding *whole = new_replicated(file->arena, type.rank);
+    whole->only_device = given->only_device;
+    if (type.element != ELEMENT_TOKEN) {
+        whole->open_dims = type.rank > 0 ? given->open_dims >> (MAX_RANK - type.rank) : 0;
+        whole->replicated = given->replicated;
+        whole->unreduced = given->unreduced;
+        whole->order = given->order;
+    }
+    return whole;
+}
+
+Shardings find_shardings(Devices *devices, int dictionary)
+{
     if (devices->partitions == 1)
-        return NO_ENTRY;
-    int sharding = find_attribute(decoder, dictionary, "sdy.sharding");
-    if (sharding == NO_ENTRY && find_attribute(decoder, dictionary, "mhlo.sharding") != NO_ENTRY)
-        bytecode_fail(decoder->file, ERROR_UNIMPLEMENTED,
-                      "shardings in GSPMD's form (mhlo.sharding) are not supported; leave "
-                      "jax_use_shardy_partitioner on");
-    return sharding;
+        return (Shardings){0};
+    int attribute = find_attribute(devices->decoder, dictionary, "sdy.sharding");
+    if (attribute == NO_ENTRY)
+        attribute = find_attribute(devices->decoder, dictionary, "mhlo.sharding");
+    return attribute == NO_ENTRY ? (Shardings){0} : decode_shardings(devices, attribute);
 }
 
 /* That of its shardings. A region that has none takes the first mesh with an axis of its own. */
 static const Mesh *manual_mesh(Devices *devices, const int lists[2], const char *axis)
 {
     for (int side = 0; side < 2; side++) {
-        Run list = decode_sharding_list(devices, lists[side]);
+        Run list;
+        open_sharding_list(devices, lists[side], &list);
         for (int i = 0; i < list.count; i++) {
             const Mesh *mesh =
                 open_sharding(devices, take_attribute(&list.cursor), &(Cursor){0}, &(bool){0});

@@ -1,4 +1,4 @@
-/* The devices of a program, and what Shardy's attributes say of them. */
+/* The devices of a program, and what its attributes say of how arrays are spread over them. */
 #ifndef SPRAT_READER_SHARDINGS_H
 #define SPRAT_READER_SHARDINGS_H
 
@@ -25,33 +25,50 @@ enum {
 
 typedef struct Mesh Mesh;
 
+/* As they are written: one for a token, or one that cuts nothing, may have no dimensions. */
+typedef struct {
+    const MeshSharding **at;
+    int count;
+} Shardings;
+
 /* The devices are either replicas or partitions. */
 typedef struct {
     Decoder *decoder;
     int count, replicas, partitions;
     /* These are for several partitions only. The first two are by attribute. */
     const Mesh **meshes; /* a mesh's name leads to it too */
-    const MeshSharding **shardings;
+    Shardings *shardings;
     VEC(const Mesh *) named_meshes;
 } Devices;
 
 Devices read_devices(Decoder *decoder, const OpHeader *module);
 void list_mesh(Devices *devices, const OpHeader *mesh);
 
-/* A sharding has the rank of the array that it is read for. */
-const MeshSharding *decode_sharding(Devices *devices, int attribute, TensorType type);
+/* The attribute is Shardy's or HLO's, and one sharding or a list. */
+Shardings decode_shardings(Devices *devices, int attribute);
+
+/* The sharding at `index`, with the rank of `type`. A short list's last one stands for the rest. */
+const MeshSharding *sharding_for(const Devices *devices, Shardings list, int index,
+                                 TensorType type);
 const MeshSharding *replicated_sharding(Arena *arena, int rank);
 
-/* The shardings of an op's operands or results, for take_attribute. */
-Run decode_sharding_list(const Devices *devices, int attribute);
-
-/* The `sdy.sharding` in a dictionary. NO_ENTRY if there is none, or only one partition. */
-int find_sharding(const Devices *devices, int dictionary);
+/* Those in a dictionary. There are none if the program has only one partition. */
+Shardings find_shardings(Devices *devices, int dictionary);
 
 /* Sets the axes and the order of a manual region from their names. `lists` are its shardings. */
 void decode_manual_axes(Devices *devices, int names, const int lists[2], ManualRegion *manual);
 
+/* factor_rules.c */
+
 /* The `sdy.sharding_rule` in a custom call's dictionary, or NULL. */
 const FactorRule *find_factor_rule(Decoder *decoder, int dictionary, const Signature *call);
+
+/* gspmd.c */
+
+Shardings parse_hlo_shardings(const Devices *devices, const char *text);
+bool find_hlo_group(const char *text, int64_t *group);
+
+/* The dimensions that the configuration of a call to Sharding leaves open, a bit each. */
+uint64_t parse_unspecified_dims(const Devices *devices, const char *config, int rank);
 
 #endif

@@ -250,8 +250,8 @@ static const MeshSharding *read_port_sharding(Devices *devices, int dictionary, 
 {
     if (devices->replicas > 1)
         return replicated_sharding(devices->decoder->file->arena, type.rank);
-    int sharding = find_sharding(devices, dictionary);
-    return sharding == NO_ENTRY ? NULL : decode_sharding(devices, sharding, type);
+    Shardings list = find_shardings(devices, dictionary);
+    return list.count == 0 ? NULL : sharding_for(devices, list, 0, type);
 }
 
 const MeshSharding **read_port_shardings(Devices *devices, const SourceFunction *entry)

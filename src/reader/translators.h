@@ -116,13 +116,14 @@ void translate_replica_id(Translation *t);
 void translate_sharding_constraint(Translation *t);
 void translate_sharding_group(Translation *t);
 void translate_manual(Translation *t);
+void translate_sharding_call(Translation *t);
+void translate_gspmd_manual(Translation *t);
 
 /* The part of each operand of a manual computation that its region takes. */
 void manual_argument_types(Translation *t, TensorType *types);
 
-/* These take the attribute of a sharding, and of a list of them. */
-Value *build_sharded(Translation *t, Value *x, int sharding);
-void shard_results(Translation *t, int shardings);
+/* Replaces each value by one that is spread as the list says, unless that is empty. */
+void constrain(Translation *t, Value **values, int count, Shardings shardings);
 
 const CallSharding *read_call_sharding(Translation *t, const Signature *call);
 

@@ -292,6 +292,26 @@ static void check_partitioned(const Module *module, const char *text)
     assert_int_equal(find_op(entry, OP_CUSTOM_CALL, 1)->sharding->results->only_device, 3);
 }
 
+static void check_gspmd(const Module *module, const char *text)
+{
+    const MeshSharding *const *ports = module->port_shardings;
+    expect_one_axis(ports[0]->dims[0], 1, 3);
+    assert_null(ports[0]->order);
+    expect_one_axis(ports[1]->dims[0], 3, 2);
+    assert_memory_equal(ports[1]->order, ((int64_t[]){0, 3, 1, 4, 2, 5}), 6 * sizeof(int64_t));
+    expect_one_axis(ports[2]->unreduced, 1, 3);
+    assert_int_equal(ports[2]->order[0], 5);
+    assert_int_equal(ports[3]->rank, 2);
+
+    const Block *body = module->functions.at[0]->body;
+    const MeshSharding *half_open = find_op(body, OP_SHARDING, 0)->data;
+    expect_one_axis(half_open->dims[0], 3, 2);
+    assert_int_equal(half_open->open_dims, 2);
+    assert_int_equal(((const MeshSharding *)find_op(body, OP_SHARDING, 1)->data)->open_dims, 3);
+    expect_part(text, "group=7");
+    assert_int_equal(find_op(body, OP_CUSTOM_CALL, 0)->sharding->results[1].only_device, 4);
+}
+
 static void check_replicated(const Module *module, const char *text)
 {
     assert_int_equal(module->device_count, 4);
@@ -325,6 +345,7 @@ static const struct {
     {"factor", check_factor},
     {"partitioned", check_partitioned},
     {"replicated", check_replicated},
+    {"gspmd", check_gspmd},
 };
 
 static void programs_are_read(void **state)
@@ -402,6 +423,7 @@ static void refusals_say_what_and_where(void **state)
     } refusals[] = {
         {"outfeed", ERROR_UNIMPLEMENTED, "stablehlo.outfeed: this operation is not"},
         {"dynamic", ERROR_INVALID_ARGUMENT, "argument 0 has the symbolic shape f32[?]; give"},
+        {"gspmd_manual", ERROR_UNIMPLEMENTED, "need jax_use_shardy_partitioner"},
         {"recursive", ERROR_UNIMPLEMENTED, "function ping calls itself"},
         {"too_deep", ERROR_RESOURCE_EXHAUSTED, "regions nest more than 256 deep"},
     };

@@ -268,6 +268,32 @@ WRITTEN = {
         %0 = sdy.reshard %x <@mesh, [{"y"}]> : tensor<8xf32>
         return %0 : tensor<8xf32>
       }}""",
+    "gspmd": """
+      module attributes {mhlo.num_partitions = 6 : i32} {
+      func.func @main(
+          %a: tensor<6x6xf32>
+            {mhlo.sharding = "{devices=[3,1,2]<=[2,3]T(1,0) last_tile_dim_replicate}"},
+          %b: tensor<6x6xf32> {mhlo.sharding = "{devices=[2,3]<=[2,3]T(1,0)}"},
+          %c: tensor<6xf32>
+            {mhlo.sharding = "{devices=[2,3]5,4,3,2,1,0 last_tile_dims={unreduced}}"})
+          -> (tensor<6x6xf32> {mhlo.sharding = "{replicated}"}) {
+        %s = stablehlo.custom_call @Sharding(%a) {backend_config = "unspecified_dims=[1]",
+          mhlo.sharding = "{devices=[2,1,3]<=[6] last_tile_dim_replicate}"}
+          : (tensor<6x6xf32>) -> tensor<6x6xf32>
+        %g = stablehlo.custom_call @Sharding(%s) {mhlo.sharding = "{unknown shard_as 7}"}
+          : (tensor<6x6xf32>) -> tensor<6x6xf32>
+        %r:2 = stablehlo.custom_call @callback(%g)
+          {mhlo.sharding = "{{maximal device=4}, {maximal device=4}}"}
+          : (tensor<6x6xf32>) -> (tensor<f32>, tensor<6x6xf32>)
+        return %r#1 : tensor<6x6xf32>
+      }}""",
+    "gspmd_manual": """
+      module attributes {mhlo.num_partitions = 2 : i32} {
+      func.func @main(%a: tensor<2xf32>) -> tensor<1xf32> {
+        %s = stablehlo.custom_call @SPMDFullToShardShape(%a) {mhlo.sharding = "{manual}"}
+          : (tensor<2xf32>) -> tensor<1xf32>
+        return %s : tensor<1xf32>
+      }}""",
     "replicated": """
       module attributes {mhlo.num_replicas = 4 : i32} {
       func.func @main(%x: tensor<4xf16>) -> (tensor<2xf32>, tensor<ui32>, tensor<ui32>) {
