@@ -2,6 +2,7 @@
 #include <string.h>
 #include <xmmintrin.h>
 
+#include "base/numbers.h"
 #include "base/settings.h"
 #include "runtime/ffi/site.h"
 #include "runtime/imports.h"
@@ -20,10 +21,15 @@ static size_t aligned_size(uint64_t size)
     return ((size < largest ? size : largest) + BLOCK_ALIGNMENT - 1) & -(size_t)BLOCK_ALIGNMENT;
 }
 
+int threads_allowed(void)
+{
+    int threads = setting_threads();
+    return threads ? threads : machine_cpu_count();
+}
+
 static int thread_count(const ExecutableParts *parts)
 {
-    int threads = parts->import_count ? setting_threads() : 1; /* a launch is an import */
-    return threads ? threads : machine_cpu_count();
+    return parts->import_count ? threads_allowed() : 1; /* a launch is an import */
 }
 
 size_t program_scratch_size(const LoadedProgram *program)
@@ -42,6 +48,11 @@ bool error_is_interrupt(const Error *error)
            strncmp(error->message, interrupted, sizeof interrupted - 1) == 0;
 }
 
+Error *error_interrupted(const char *name)
+{
+    return errorf(ERROR_CANCELLED, "%s%s", interrupted, name);
+}
+
 /* A handler that gives up because of the interrupt has nothing to add to it. */
 static Error *failure_of(const Run *run, int32_t status, const char *name)
 {
@@ -51,32 +62,18 @@ static Error *failure_of(const Run *run, int32_t status, const char *name)
     if (!run->error && status != STATUS_CANCELLED)
         return errorf(ERROR_INTERNAL, "%s failed with status %d", name, status);
     error_free(run->error);
-    return errorf(ERROR_CANCELLED, "%s%s", interrupted, name);
+    return error_interrupted(name);
 }
 
-static int32_t enter_code(const LoadedProgram *program, Run *run, void *const *addresses,
-                          void *scratch)
-{
-    InterruptScope scope;
-    interrupt_scope_enter(&scope, &run->context);
-    _mm_setcsr(run->float_mode);
-    int32_t status = program->entry(&run->context, addresses, scratch);
-    _mm_setcsr(run->caller_float_mode);
-    interrupt_scope_leave(&scope);
-    return status;
-}
-
-Error *program_call(const LoadedProgram *program, void *const *addresses, const RunOptions *options)
+Error *run_prepare(const LoadedProgram *program, const RunOptions *options, int sharers, Run *out)
 {
     const ExecutableParts *parts = program->parts;
-    Error *error = check_stack(parts);
-    if (error)
-        return error;
-    Run run = {
+    int threads = thread_count(parts);
+    *out = (Run){
         .context = {.imports = program->imports,
                     .constants = parts->constants.at,
                     .attend = interrupt_attend},
-        .threads = thread_count(parts),
+        .threads = sharers == 1 ? threads : MAX(threads / sharers, 1),
         .slice_size = aligned_size(parts->worker_scratch_size),
         .float_mode = FLOAT_MODE | (parts->flushes_denormals ? FLUSH_DENORMALS : 0),
         .caller_float_mode = _mm_getcsr(),
@@ -85,20 +82,50 @@ Error *program_call(const LoadedProgram *program, void *const *addresses, const 
         .site_count = parts->call_site_count,
     };
     size_t shared_size = aligned_size(parts->scratch_size);
-    size_t size = shared_size + run.threads * run.slice_size;
-    void *own = NULL;
-    if (!options->scratch || options->scratch_size < size)
-        error = memory_allocate(size, &own);
-    if (error)
-        return error_context(error, "the temporaries of %s", parts->name);
-    void *scratch = own ? own : options->scratch;
-    run.context.worker_scratch = (char *)scratch + shared_size;
+    size_t size = shared_size + out->threads * out->slice_size;
+    if (!options->scratch || options->scratch_size < size) {
+        Error *error = memory_allocate(size, &out->own_scratch);
+        if (error)
+            return error_context(error, "the temporaries of %s", parts->name);
+    }
+    out->scratch = out->own_scratch ? out->own_scratch : options->scratch;
+    out->context.worker_scratch = (char *)out->scratch + shared_size;
+    return NULL;
+}
 
+Error *run_enter(const LoadedProgram *program, Run *run, void *const *addresses)
+{
+    _mm_setcsr(run->float_mode);
+    int32_t status = program->entry(&run->context, addresses, run->scratch);
+    _mm_setcsr(run->caller_float_mode);
+    if (run->sites)
+        sites_end_run(run);
+    return status == STATUS_OK ? NULL : failure_of(run, status, program->parts->name);
+}
+
+void run_release(const Run *run)
+{
+    memory_free(run->own_scratch);
+}
+
+Error *program_call(const LoadedProgram *program, void *const *addresses, const RunOptions *options)
+{
+    const ExecutableParts *parts = program->parts;
+    if (parts->device_count > 1)
+        return errorf(ERROR_INVALID_ARGUMENT, "%s runs on %d devices, but was given one",
+                      parts->name, parts->device_count);
+    Run run;
+    Error *error = check_stack(parts);
+    if (!error)
+        error = run_prepare(program, options, 1, &run);
+    if (error)
+        return error;
     if (run.sites)
-        sites_begin_run(&run);
-    int32_t status = enter_code(program, &run, addresses, scratch);
-    if (run.sites)
-        sites_end_run(&run);
-    memory_free(own);
-    return status == STATUS_OK ? NULL : failure_of(&run, status, parts->name);
+        run.id = new_run_id();
+    InterruptScope scope;
+    interrupt_scope_enter(&scope, &run, 1);
+    error = run_enter(program, &run, addresses);
+    interrupt_scope_leave(&scope);
+    run_release(&run);
+    return error;
 }

@@ -229,19 +229,9 @@ static Error *stage_and_call(Staging *staging, SpratCallback callback)
 
 /* ---- The handler ---- */
 
-static bool answer_metadata(const FfiCallFrame *frame)
-{
-    const FfiExtension *extension = frame->head.extensions;
-    if (!extension || extension->type != FFI_EXTENSION_METADATA)
-        return false;
-    ((const FfiMetadataExtension *)extension)->metadata->version =
-        (FfiVersion){FFI_HEAD(FfiVersion, minor), FFI_MAJOR_VERSION, FFI_MINOR_VERSION};
-    return true;
-}
-
 Error *callback_execute(FfiCallFrame *frame, const DeviceCopies *copies, bool in_place)
 {
-    if (answer_metadata(frame))
+    if (ffi_answer_metadata(frame))
         return NULL;
     uint64_t index = 0;
     Error *error = read_index(&frame->attributes, &index);

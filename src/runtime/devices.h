@@ -19,6 +19,14 @@ Error *program_run_devices(const LoadedProgram *program, const Placement *placem
                            Buffer *const *const *arguments, const RunArguments *given,
                            Buffer **const *results);
 
+/* How many of the program's devices are in this process. */
+Error *placement_count(const LoadedProgram *program, const Placement *placement, int *out);
+
+/* Stands in for a run that cannot start on this process's `count` devices, so that it fails in the
+ * other processes too. Returns `error`. */
+Error *placement_fail(const LoadedProgram *program, const Placement *placement, int count,
+                      Error *error);
+
 /* The processes that one `mpirun` started. */
 typedef struct {
     int rank, size;
@@ -29,6 +37,10 @@ bool world_is_launched(void);
 
 /* Loads and starts MPI, once. Every process must call it before a run that spans several. */
 Error *world_join(World *out);
+
+/* Tells the other processes that this one will make no more runs with them, so that none waits for
+ * it. It does nothing if there are none. Finalising MPI does it too. */
+void world_leave(void);
 
 /* Every process of the world calls this with the same `size`. `all` gets each one's, by rank. */
 Error *world_gather(const void *own, size_t size, void *all);

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <xmmintrin.h>
 
-#include "runtime/imports.h"
 #include "sprat.h"
 
 /* One for each thread that has accepted interrupts. It is on the heap, and never freed, because a
@@ -26,9 +25,19 @@ void sprat_set_interrupt_check(Check should_cancel)
     check = should_cancel;
 }
 
-static bool change_stop(RunContext *run, int32_t from, int32_t to)
+/* Returns whether any run had the first. */
+static bool change_stop(const InterruptScope *scope, int32_t from, int32_t to)
 {
-    return atomic_compare_exchange_strong(&run->stop, &from, to);
+    bool changed = false;
+    for (int i = 0; i < scope->count; i++)
+        changed |=
+            atomic_compare_exchange_strong(&scope->runs[i].context.stop, &(int32_t){from}, to);
+    return changed;
+}
+
+static bool has_run(const InterruptScope *scope, const Run *run)
+{
+    return (uintptr_t)run - (uintptr_t)scope->runs < scope->count * sizeof *run;
 }
 
 void sprat_accept_interrupts(void)
@@ -45,7 +54,7 @@ void sprat_interrupt(void)
         return;
     listener->visitors++;
     for (const InterruptScope *scope = listener->innermost; scope; scope = scope->outer)
-        change_stop(scope->run, STATUS_OK, check ? STOP_UNDECIDED : STATUS_CANCELLED);
+        change_stop(scope, STATUS_OK, check ? STOP_UNDECIDED : STATUS_CANCELLED);
     listener->visitors--;
 }
 
@@ -53,26 +62,28 @@ void sprat_interrupt(void)
 int32_t interrupt_attend(RunContext *context)
 {
     const InterruptScope *scope = own ? own->innermost : NULL;
-    if (scope && scope->run == context && change_stop(context, STOP_UNDECIDED, STATUS_OK)) {
-        const Run *run = (const Run *)context;
+    const Run *run = (const Run *)context;
+    if (scope && has_run(scope, run) && change_stop(scope, STOP_UNDECIDED, STATUS_OK)) {
+        unsigned float_mode = _mm_getcsr();
         Check should_cancel = check;
         _mm_setcsr(run->caller_float_mode);
         if (should_cancel && should_cancel())
             context->stop = STATUS_CANCELLED;
-        _mm_setcsr(run->float_mode);
+        _mm_setcsr(float_mode);
     }
     int32_t stop = context->stop;
     return stop == STOP_UNDECIDED ? STATUS_OK : stop;
 }
 
-void interrupt_scope_enter(InterruptScope *scope, RunContext *run)
+void interrupt_scope_enter(InterruptScope *scope, Run *runs, int count)
 {
     Listener *listener = scope->listener = own;
     if (!listener)
         return;
     if (listener == chosen && check)
-        atomic_store_explicit(&run->stop, STOP_UNDECIDED, memory_order_relaxed);
-    scope->run = run;
+        atomic_store_explicit(&runs->context.stop, STOP_UNDECIDED, memory_order_relaxed);
+    scope->runs = runs;
+    scope->count = count;
     scope->outer = listener->innermost;
     atomic_store_explicit(&listener->innermost, scope, memory_order_release);
 }

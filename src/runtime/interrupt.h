@@ -2,12 +2,13 @@
 #ifndef SPRAT_RUNTIME_INTERRUPT_H
 #define SPRAT_RUNTIME_INTERRUPT_H
 
-#include "format/convention.h"
+#include "runtime/imports.h"
 
 typedef struct Listener Listener;
 
 typedef struct InterruptScope {
-    RunContext *run;
+    Run *runs;
+    int count;
     struct InterruptScope *outer;
     Listener *listener;
 } InterruptScope;
@@ -15,8 +16,9 @@ typedef struct InterruptScope {
 /* RunContext's `attend`: settles a `stop` that is undecided, and returns what the run is to do. */
 int32_t interrupt_attend(RunContext *context);
 
-/* Between these two, an interrupt sets the run's `stop`. A thread's scopes nest. */
-void interrupt_scope_enter(InterruptScope *scope, RunContext *run);
+/* Between these two, an interrupt sets the `stop` of each run, and one decision settles them all. A
+ * thread's scopes nest. */
+void interrupt_scope_enter(InterruptScope *scope, Run *runs, int count);
 void interrupt_scope_leave(const InterruptScope *scope);
 
 #endif

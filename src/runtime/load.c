@@ -6,6 +6,7 @@
 
 #include "base/settings.h"
 #include "runtime/callback.h"
+#include "runtime/collective/handlers.h"
 #include "runtime/ffi/site.h"
 #include "runtime/imports.h"
 #include "runtime/machine.h"
@@ -56,7 +57,11 @@ Error *program_load(Executable *executable, LoadedProgram **out)
     if (!error && callbacks_needed(parts))
         error = sprat_register_callbacks(NULL);
     if (!error)
+        error = collectives_register();
+    if (!error)
         error = sites_bind(parts, &program->sites);
+    if (!error)
+        error = collectives_bind(program);
     if (error) {
         error = error_context(error, "loading %s", parts->name);
         program_unload(program);
@@ -73,6 +78,7 @@ void program_unload(LoadedProgram *program)
     if (program->code)
         munmap(program->code, program->parts->code.size);
     sites_unbind(program->sites, program->parts->call_site_count);
+    free(program->teamwork);
     executable_release(program->executable);
     free(program);
 }

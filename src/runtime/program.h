@@ -7,6 +7,7 @@
 #include "runtime/buffer.h"
 
 typedef struct BoundSite BoundSite;
+typedef struct Teamwork Teamwork;
 
 typedef struct {
     Executable *executable;
@@ -14,6 +15,7 @@ typedef struct {
     void *code;
     EntryFunction entry;
     BoundSite *sites;
+    Teamwork *teamwork;
     ImportFunction imports[];
 } LoadedProgram;
 
@@ -42,12 +44,14 @@ typedef struct {
     size_t scratch_size;
 } RunOptions;
 
-/* Runs on memory that is laid out as the signature and format/convention.h say. */
+/* Runs a program for one device, on memory that is laid out as the signature and
+ * format/convention.h say. */
 Error *program_call(const LoadedProgram *program, void *const *addresses,
                     const RunOptions *options);
 
 /* Whether a run's error means that `sprat_interrupt` cancelled it. */
 bool error_is_interrupt(const Error *error);
+Error *error_interrupted(const char *name);
 
 typedef struct {
     Buffer *const *arguments;

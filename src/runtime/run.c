@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "format/port.h"
+#include "runtime/devices.h"
 #include "runtime/memory.h"
-#include "runtime/program.h"
 
 enum { PORTS_ON_STACK = 256 };
 
@@ -120,7 +120,7 @@ static Error *create_results(Binding *binding, bool aliased)
     return NULL;
 }
 
-static void unbind_arguments(const Binding *binding, bool ran)
+static void unbind(const Binding *binding, bool ran)
 {
     for (int i = 0; i < binding->held; i++) {
         Buffer *buffer = binding->arguments[i];
@@ -129,40 +129,54 @@ static void unbind_arguments(const Binding *binding, bool ran)
         buffer_drop(buffer, HOLD_USE);
         memory_free(binding->states[i].rearranged);
     }
+    for (int i = 0; !ran && i < binding->signature->result_count; i++) {
+        buffer_destroy(binding->results[i]);
+        binding->results[i] = NULL;
+    }
+}
+
+/* Aliased results come last, so that no argument is lost to a bad one or to a lack of room. */
+static inline Error *bind_all(const LoadedProgram *program, const RunArguments *given,
+                              Binding *bindings, int count)
+{
+    for (int device = 0; device < count; device++)
+        for (int i = 0; i < bindings->signature->result_count; i++)
+            bindings[device].results[i] = NULL;
+    Error *error = NULL;
+    for (int device = 0; !error && device < count; device++) {
+        error = bind_arguments(&bindings[device], given);
+        if (!error)
+            error = create_results(&bindings[device], false);
+    }
+    for (int device = 0; !error && device < count; device++)
+        error = create_results(&bindings[device], true);
+    return error ? error_context(error, "calling %s", program->parts->name) : NULL;
 }
 
 static Error *bind_and_call(const LoadedProgram *program, const RunArguments *given,
                             Binding *binding)
 {
-    int result_count = binding->signature->result_count;
-    for (int i = 0; i < result_count; i++)
-        binding->results[i] = NULL;
-
-    Error *error = bind_arguments(binding, given);
-    /* Fresh results come first, so that no argument is lost if there is no room for them. */
+    Error *error = bind_all(program, given, binding, 1);
     if (!error)
-        error = create_results(binding, false);
-    if (!error)
-        error = create_results(binding, true);
-    if (error)
-        error = error_context(error, "calling %s", program->parts->name);
-    else
         error = program_call(program, binding->addresses, &given->options);
-    unbind_arguments(binding, !error);
-
-    for (int i = 0; error && i < result_count; i++) {
-        buffer_destroy(binding->results[i]);
-        binding->results[i] = NULL;
-    }
+    unbind(binding, !error);
     return error;
+}
+
+static Error *check_argument_count(const ExecutableParts *parts, size_t count)
+{
+    if (count == (size_t)parts->signature.argument_count)
+        return NULL;
+    return errorf(ERROR_INVALID_ARGUMENT, "%s takes %d arguments, but got %zu", parts->name,
+                  parts->signature.argument_count, count);
 }
 
 Error *program_run(const LoadedProgram *program, const RunArguments *given, Buffer **results)
 {
     const Signature *signature = &program->parts->signature;
-    if (given->argument_count != (size_t)signature->argument_count)
-        return errorf(ERROR_INVALID_ARGUMENT, "%s takes %d arguments, but got %zu",
-                      program->parts->name, signature->argument_count, given->argument_count);
+    Error *error = check_argument_count(program->parts, given->argument_count);
+    if (error)
+        return error;
 
     void *addresses[PORTS_ON_STACK];
     ArgumentState states[PORTS_ON_STACK];
@@ -173,9 +187,71 @@ Error *program_run(const LoadedProgram *program, const RunArguments *given, Buff
 
     binding.addresses = malloc(ports * sizeof *addresses);
     binding.states = malloc(ports * sizeof *states);
-    Error *error = binding.addresses && binding.states ? bind_and_call(program, given, &binding)
-                                                       : error_out_of_memory();
+    error = binding.addresses && binding.states ? bind_and_call(program, given, &binding)
+                                                : error_out_of_memory();
     free(binding.addresses);
     free(binding.states);
+    return error;
+}
+
+/* One block holds the bindings, a list of their addresses, and then their own arrays. */
+static Binding *create_bindings(const Signature *signature, size_t count,
+                                Buffer *const *const *arguments, Buffer **const *results)
+{
+    size_t ports = (size_t)signature->argument_count + signature->result_count;
+    Binding *bindings = malloc(count * (sizeof(Binding) + sizeof(void **) +
+                                        ports * (sizeof(void *) + sizeof(ArgumentState))));
+    if (!bindings)
+        return NULL;
+    void ***lists = (void ***)(bindings + count);
+    void **addresses = (void **)(lists + count);
+    ArgumentState *states = (ArgumentState *)(addresses + count * ports);
+    for (size_t i = 0; i < count; i++) {
+        lists[i] = addresses + i * ports;
+        bindings[i] = (Binding){signature,
+                                signature->argument_count ? arguments[i] : NULL,
+                                signature->result_count ? results[i] : NULL,
+                                lists[i],
+                                states + i * ports,
+                                .held = 0};
+    }
+    return bindings;
+}
+
+static Error *run_one_device(const LoadedProgram *program, const Placement *placement,
+                             Buffer *const *const *arguments, RunArguments given,
+                             Buffer **const *results)
+{
+    given.arguments = given.argument_count ? *arguments : NULL;
+    given.options.device_ordinal = placement->ordinals ? *placement->ordinals : 0;
+    return program_run(program, &given, program->parts->signature.result_count ? *results : NULL);
+}
+
+Error *program_run_devices(const LoadedProgram *program, const Placement *placement,
+                           Buffer *const *const *arguments, const RunArguments *given,
+                           Buffer **const *results)
+{
+    const ExecutableParts *parts = program->parts;
+    int count = 0;
+    Error *error = placement_count(program, placement, &count);
+    if (error || !count)
+        return error;
+    if (parts->device_count == 1)
+        return run_one_device(program, placement, arguments, *given, results);
+
+    error = check_argument_count(parts, given->argument_count);
+    Binding *bindings =
+        error ? NULL : create_bindings(&parts->signature, (size_t)count, arguments, results);
+    if (!bindings)
+        return placement_fail(program, placement, count, error ? error : error_out_of_memory());
+    error = bind_all(program, given, bindings, count);
+    if (error)
+        error = placement_fail(program, placement, count, error);
+    else
+        error = program_call_devices(program, placement, (void *const *const *)(bindings + count),
+                                     &given->options);
+    for (int i = 0; i < count; i++)
+        unbind(&bindings[i], !error);
+    free(bindings);
     return error;
 }

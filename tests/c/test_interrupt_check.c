@@ -81,7 +81,7 @@ static void run_loop(Loop *loop, void *(*enter)(void *))
     jit_in_arena(build_loop, &loop->jit);
     checks = 0;
     InterruptScope scope;
-    interrupt_scope_enter(&scope, &loop->run.context);
+    interrupt_scope_enter(&scope, &loop->run, 1);
     _mm_setcsr(loop->run.float_mode);
     enter(loop);
     assert_true(_mm_getcsr() & FLUSH_TO_ZERO);

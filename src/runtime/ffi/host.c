@@ -248,6 +248,16 @@ static const FfiApi api = {
     .device_ordinal_get = device_ordinal_get,
 };
 
+bool ffi_answer_metadata(const FfiCallFrame *frame)
+{
+    const FfiExtension *extension = frame->head.extensions;
+    if (!extension || extension->type != FFI_EXTENSION_METADATA)
+        return false;
+    ((const FfiMetadataExtension *)extension)->metadata->version =
+        (FfiVersion){FFI_HEAD(FfiVersion, minor), FFI_MAJOR_VERSION, FFI_MINOR_VERSION};
+    return true;
+}
+
 FfiCallFrame ffi_empty_frame(FfiStage stage)
 {
     return (FfiCallFrame){

@@ -30,6 +30,9 @@ void ffi_destroy_state(const HandlerState *state);
 /* A frame with no context, buffers or attributes. */
 FfiCallFrame ffi_empty_frame(FfiStage stage);
 
+/* For Sprat's own handlers: whether the frame only asks for metadata, which it then has. */
+bool ffi_answer_metadata(const FfiCallFrame *frame);
+
 /* Waits for the future and frees it. Returns `error` if there is one, or else the future's. */
 Error *ffi_await(FfiFuture *future, Error *error);
 

@@ -5,7 +5,6 @@
 
 #include "runtime/ffi/packing.h"
 #include "runtime/ffi/site.h"
-#include "runtime/interrupt.h"
 
 enum { BUFFERS_ON_STACK = 32 };
 
@@ -148,17 +147,17 @@ int32_t site_call(RunContext *context, int64_t index, void *const *addresses)
                                      : call_handler(run, bound, addresses);
     _mm_setcsr(run->float_mode);
     if (!error)
-        return context->stop ? interrupt_attend(context) : STATUS_OK;
+        return context->stop ? context->attend(context) : STATUS_OK;
     if (error->code == ERROR_CANCELLED)
-        interrupt_attend(context);
+        context->attend(context);
     run->error = site_error(bound->site, error);
     return STATUS_IMPORT_FAILED;
 }
 
-void sites_begin_run(Run *run)
+int64_t new_run_id(void)
 {
     static _Atomic int64_t runs;
-    run->id = ++runs;
+    return ++runs;
 }
 
 void sites_end_run(const Run *run)

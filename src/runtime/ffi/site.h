@@ -45,8 +45,9 @@ static inline int elements_per_byte(ElementType element)
 /* IMPORT_CUSTOM_CALL. On failure it leaves the error in the run. */
 int32_t site_call(RunContext *context, int64_t index, void *const *addresses);
 
-/* These enclose a run of a program that has call sites. */
-void sites_begin_run(Run *run);
+int64_t new_run_id(void);
+
+/* Destroys the state that handlers kept for the run. */
 void sites_end_run(const Run *run);
 
 #endif

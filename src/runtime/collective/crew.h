@@ -1,0 +1,14 @@
+/* The two ways to run a team's members. Both return when all have finished, on the caller's thread
+ * and within the team's interrupt scope, with the time that the members spent at work. */
+#ifndef SPRAT_RUNTIME_COLLECTIVE_CREW_H
+#define SPRAT_RUNTIME_COLLECTIVE_CREW_H
+
+#include "runtime/collective/team.h"
+
+/* The first is on the caller's thread, and each other on one of its own. */
+int64_t run_on_threads(Team *team);
+
+/* All are on the caller's thread. The program must call no outside handler. */
+int64_t run_in_turns(Team *team);
+
+#endif

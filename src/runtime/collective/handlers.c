@@ -1,0 +1,102 @@
+/* The handlers of the collectives and of partition-id. A collective's state is its route. */
+#include "runtime/collective/handlers.h"
+
+#include <stdlib.h>
+#include <xmmintrin.h>
+
+#include "format/port.h"
+#include "runtime/collective/local.h"
+#include "runtime/collective/remote.h"
+#include "runtime/ffi/site.h"
+
+/* No registered type has this id, and no other handler sees the state. */
+enum { ROUTE_TYPE = -1 };
+
+static Error *run_collective(FfiCallFrame *frame)
+{
+    if (ffi_answer_metadata(frame))
+        return NULL;
+    const Route *route = frame->context->instance->object;
+    const Run *run = frame->context->run;
+    Member *self = run->member;
+    Ends ends = {frame->operands.buffers[0]->data, frame->results.buffers[0]->data};
+    if (route->combine)
+        _mm_setcsr(run->float_mode); /* it is the program's arithmetic */
+    if (!self) {
+        make_result(route, &ends, 0);
+        return NULL;
+    }
+    self->team->ends[self->device] = ends;
+    if (self->team->span ? collective_across_processes(self, route)
+                         : collective_in_process(self, route))
+        return NULL;
+    return errorf(ERROR_CANCELLED, "another device has failed");
+}
+
+static Error *tell_partition_id(FfiCallFrame *frame)
+{
+    if (ffi_answer_metadata(frame))
+        return NULL;
+    const Member *self = frame->context->run->member;
+    *(uint32_t *)frame->results.buffers[0]->data = self ? (uint32_t)self->device : 0;
+    return NULL;
+}
+
+static Error *register_as(const char *target, FfiHandler execute)
+{
+    SpratHandler handler = {SPRAT_TYPED, .execute = (SpratFunction)execute};
+    return sprat_register_handler(target, HOST_PLATFORM, &handler);
+}
+
+Error *collectives_register(void)
+{
+    static atomic_bool registered; /* threads that race register the same, which is allowed */
+    if (registered)
+        return NULL;
+    Error *error = register_as(TARGET_PARTITION_ID, tell_partition_id);
+    for (int kind = 0; !error && kind < COLLECTIVE_KIND_COUNT; kind++)
+        error = register_as(collective_target((CollectiveKind)kind), run_collective);
+    registered = !error;
+    return error;
+}
+
+static Error *bind_collective(const LoadedProgram *program, int site)
+{
+    Route *route = NULL;
+    Error *error = route_create(program->parts, site, &route);
+    if (error)
+        return error;
+    program->sites[site].instance = (HandlerState){ROUTE_TYPE, route, free};
+    program->sites[site].has_packed = false; /* a block could end within a byte */
+    return NULL;
+}
+
+static Error *check_partition_id(const Signature *signature)
+{
+    if (signature->result_count == 1 && signature->results->element == ELEMENT_U32 &&
+        port_size(signature->results) == sizeof(uint32_t))
+        return NULL;
+    return errorf(ERROR_INVALID_ARGUMENT, "its result must be one u32");
+}
+
+Error *collectives_bind(LoadedProgram *program)
+{
+    Teamwork *teamwork = program->teamwork = calloc(1, sizeof *teamwork);
+    if (!teamwork)
+        return error_out_of_memory();
+    for (int i = 0; i < program->parts->call_site_count; i++) {
+        const BoundSite *bound = &program->sites[i];
+        Error *error = NULL;
+        if (bound->handler->execute == (SpratFunction)run_collective) {
+            teamwork->meets = true;
+            error = bind_collective(program, i);
+        } else if (bound->handler->execute == (SpratFunction)tell_partition_id) {
+            error = check_partition_id(&bound->site->signature);
+        } else {
+            teamwork->calls_out = true;
+        }
+        if (error)
+            return site_error(bound->site, error);
+    }
+    return NULL;
+}

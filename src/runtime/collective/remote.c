@@ -1,0 +1,216 @@
+/* Collectives of a run that spans processes. A process's devices meet, and the last acts for all.
+ *
+ * Small operands go to every process, in one step, and each then works as if they were its own.
+ * Large ones go straight from operand to result. Every process walks the same list of moves and
+ * does its side of each, so sends and receives pair up by their order alone. */
+#include "runtime/collective/remote.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "runtime/collective/local.h"
+#include "runtime/collective/span.h"
+#include "runtime/memory.h"
+
+enum {
+    SMALL_SIZE = 4000,      /* of a process's operands; Open MPI sends 4 KiB without a handshake */
+    PIECE_SIZE = 512 << 10, /* of a reduction: what arrives is combined while it is in the cache */
+};
+
+typedef struct {
+    Team *team;
+    const Route *route;
+    RunContext *context;
+    int device_count;
+    char *staging; /* for each member, a piece from each of its sources */
+    size_t piece_size;
+} Exchange;
+
+static bool is_here(const Exchange *exchange, int64_t device)
+{
+    return exchange->team->processes[device] == exchange->team->span->own_rank;
+}
+
+static Error *exchange_small(const Exchange *exchange)
+{
+    Team *team = exchange->team;
+    size_t size = exchange->route->operand_size;
+    char own[SMALL_SIZE];
+    for (int i = 0; size && i < team->count; i++)
+        memcpy(own + i * size, team->ends[team->members[i].device].operand, size);
+    Error *error = span_step(team->span, exchange->context, exchange->route->fingerprint,
+                             (Bytes){(const uint8_t *)own, team->count * size});
+    for (int device = 0; !error && device < exchange->device_count; device++)
+        if (!is_here(exchange, device))
+            error =
+                span_read(team->span, team->processes[device], size, &team->ends[device].operand);
+    for (int i = 0; !error && i < team->count; i++)
+        make_result(exchange->route, team->ends, team->members[i].device);
+    return error;
+}
+
+/* Only a device that is here has an address. */
+static void move(const Exchange *exchange, int64_t from, const char *source, int64_t to,
+                 char *target, size_t size)
+{
+    const Team *team = exchange->team;
+    if (source && target)
+        memcpy(target, source, size);
+    else if (source)
+        span_send(team->span, team->processes[to], source, size);
+    else if (target)
+        span_receive(team->span, team->processes[from], target, size);
+}
+
+static const char *operand_at(const Exchange *exchange, int64_t device, size_t offset)
+{
+    return is_here(exchange, device) ? exchange->team->ends[device].operand + offset : NULL;
+}
+
+static char *result_at(const Exchange *exchange, int64_t device, size_t offset)
+{
+    return is_here(exchange, device) ? exchange->team->ends[device].result + offset : NULL;
+}
+
+static Error *copy_blocks(const Exchange *exchange)
+{
+    size_t block = exchange->route->block_size;
+    for (int to = 0; to < exchange->device_count; to++) {
+        Sources sources = route_sources(exchange->route, to);
+        for (int i = 0; i < sources.count; i++) {
+            int64_t from = sources.devices[i];
+            move(exchange, from, operand_at(exchange, from, sources.offset), to,
+                 result_at(exchange, to, i * block), block);
+        }
+    }
+    return span_wait(exchange->team->span);
+}
+
+/* The part of its result that a device combines itself. */
+static Extent share_of(const Route *route, int member)
+{
+    return route->collective.kind == COLLECTIVE_ALL_REDUCE ? route_share(route, member)
+                                                           : (Extent){0, route->result_size};
+}
+
+/* One device's work in one round of a reduction. */
+typedef struct {
+    int device;
+    Sources sources;
+    size_t begin, size; /* in its result */
+    char *staging;      /* NULL if it is not here */
+} Piece;
+
+/* The first source's bytes go straight to the result, and the others' are then combined in. */
+static void fetch_piece(const Exchange *exchange, const Piece *piece)
+{
+    for (int i = 0; i < piece->sources.count; i++) {
+        int64_t from = piece->sources.devices[i];
+        const char *source = operand_at(exchange, from, piece->sources.offset + piece->begin);
+        char *target = result_at(exchange, piece->device, piece->begin);
+        if (i && target && source)
+            continue;
+        if (i && target)
+            target = piece->staging + i * exchange->piece_size;
+        move(exchange, from, source, piece->device, target, piece->size);
+    }
+}
+
+static void finish_piece(const Exchange *exchange, const Piece *piece)
+{
+    const Sources *sources = &piece->sources;
+    char *total = result_at(exchange, piece->device, piece->begin);
+    for (int i = 1; total && i < sources->count; i++) {
+        const char *next =
+            operand_at(exchange, sources->devices[i], sources->offset + piece->begin);
+        exchange->route->combine(total, next ? next : piece->staging + i * exchange->piece_size,
+                                 piece->size);
+    }
+    if (exchange->route->collective.kind != COLLECTIVE_ALL_REDUCE)
+        return;
+    for (int i = 0; i < sources->count; i++) {
+        int64_t to = sources->devices[i];
+        if (to != piece->device)
+            move(exchange, piece->device, total, to, result_at(exchange, to, piece->begin),
+                 piece->size);
+    }
+}
+
+static void for_each_piece(const Exchange *exchange, size_t done,
+                           void (*handle)(const Exchange *, const Piece *))
+{
+    const Route *route = exchange->route;
+    int group_size = route->collective.group_size;
+    char *staging = exchange->staging;
+    for (int device = 0; device < exchange->device_count; device++) {
+        if (route->places[device] == NOWHERE)
+            continue;
+        Extent share = share_of(route, route->places[device] % group_size);
+        Piece piece = {device, route_sources(route, device), .begin = share.begin + done};
+        if (is_here(exchange, device)) {
+            piece.staging = staging;
+            staging += group_size * exchange->piece_size;
+        }
+        if (piece.begin < share.end) {
+            piece.size = MIN(share.end - piece.begin, exchange->piece_size);
+            handle(exchange, &piece);
+        }
+    }
+}
+
+/* One round's totals travel while the next round's operands do. */
+static Error *reduce_in_rounds(const Exchange *exchange)
+{
+    size_t longest = share_of(exchange->route, 0).end;
+    for (size_t done = 0; done < longest; done += exchange->piece_size) {
+        for_each_piece(exchange, done, fetch_piece);
+        Error *error = span_wait(exchange->team->span);
+        if (error)
+            return error;
+        for_each_piece(exchange, done, finish_piece);
+    }
+    return span_wait(exchange->team->span);
+}
+
+static Error *exchange_large(Exchange *exchange)
+{
+    Team *team = exchange->team;
+    const Route *route = exchange->route;
+    size_t pairs = (size_t)team->count * route->collective.group_size;
+    exchange->piece_size = route->combine ? MIN(share_of(route, 0).end, PIECE_SIZE) : 0;
+    void *staging = NULL;
+    Error *error = memory_allocate(pairs * exchange->piece_size, &staging);
+    exchange->staging = staging;
+
+    /* A member sends to and receives from each of its group twice at most between waits. In a
+     * permute, it may be the source of every pair. */
+    size_t moves = 4 * pairs + (size_t)route->collective.group_count;
+    if (!error)
+        error = span_commit(team->span, exchange->context, route->fingerprint, moves,
+                            route->combine ? exchange->piece_size : route->block_size);
+    if (!error)
+        error = route->combine ? reduce_in_rounds(exchange) : copy_blocks(exchange);
+    for (int i = 0; !error && i < team->count; i++)
+        if (route->places[team->members[i].device] == NOWHERE)
+            make_result(route, team->ends, team->members[i].device);
+    memory_free(staging);
+    return error;
+}
+
+static void act_for_all(Member *self, const Meeting *meeting)
+{
+    Team *team = self->team;
+    const Route *route = meeting->subject;
+    Exchange exchange = {team, route, &self->run->context,
+                         .device_count = team->program->parts->device_count};
+    bool is_small = route->operand_size <= SMALL_SIZE / (size_t)team->span->most_devices;
+    Error *error = is_small ? exchange_small(&exchange) : exchange_large(&exchange);
+    if (error)
+        team_fail(team, error);
+}
+
+bool collective_across_processes(Member *self, const Route *route)
+{
+    Meeting meeting = {.site = route->site, .count = self->team->count, .subject = route};
+    return team_meet(self, &meeting, act_for_all);
+}

@@ -1,0 +1,74 @@
+/* Runs the devices of a run on one thread, each until it has to wait. Where they do little between
+ * collectives, that is far quicker than any signal from one CPU to another. */
+#include "base/clock.h"
+#include "runtime/collective/crew.h"
+#include "runtime/collective/handlers.h"
+#include "runtime/interrupt.h"
+
+/* Room for the runtime's own functions, and for a signal handler. */
+enum { SPARE_STACK = 128 << 10 };
+
+/* The check for interrupts may enter an interpreter, which expects its thread's own stack. */
+static int32_t attend_from_fiber(RunContext *context)
+{
+    Member *member = ((Run *)context)->member;
+    if (context->stop == STOP_UNDECIDED && pthread_equal(pthread_self(), member->team->caller))
+        fiber_yield(&member->fiber);
+    int32_t stop = context->stop;
+    return stop == STOP_UNDECIDED ? STATUS_OK : stop;
+}
+
+static void take_part(void *member)
+{
+    team_take_part(member);
+}
+
+static Error *create_fibers(Team *team)
+{
+    size_t stack_size = team->program->parts->stack_size + SPARE_STACK;
+    for (Member *member = team->members; member < team->members + team->count; member++) {
+        member->run->context.attend = attend_from_fiber;
+        Error *error = fiber_create(&member->fiber, stack_size, take_part, member);
+        if (error)
+            return error;
+    }
+    return NULL;
+}
+
+static void give_turn(Member *member)
+{
+    RunContext *context = &member->run->context;
+    if (context->stop)
+        interrupt_attend(context);
+    fiber_resume(&member->fiber);
+}
+
+static void interleave(Team *team)
+{
+    for (int unfinished = team->count; unfinished;) {
+        for (Member *member = team->members; member < team->members + team->count; member++) {
+            if (member->state != MEMBER_RUNNING)
+                continue;
+            give_turn(member);
+            unfinished -= member->state == MEMBER_FINISHED;
+        }
+    }
+}
+
+int64_t run_in_turns(Team *team)
+{
+    int64_t start = now_in_nanoseconds();
+    if (!team->program->teamwork->meets) {
+        for (int i = 0; i < team->count; i++)
+            team_take_part(&team->members[i]);
+        return now_in_nanoseconds() - start;
+    }
+    Error *error = create_fibers(team);
+    if (error)
+        team_fail(team, error);
+    else
+        interleave(team);
+    for (int i = 0; i < team->count; i++)
+        fiber_destroy(&team->members[i].fiber);
+    return now_in_nanoseconds() - start;
+}
