@@ -3,7 +3,6 @@
 
 DEFINE_CAPSULE(loaded, SpratLoadedExecutable, sprat_unload)
 DEFINE_CAPSULE(jit, SpratJit, sprat_jit_free)
-DEFINE_CAPSULE(results, SpratResults, sprat_results_free)
 
 static PyObject *native_load(PyObject *module, PyObject *arguments)
 {
@@ -85,11 +84,18 @@ static PyObject *result_memory(PyObject *owner, const SpratArray *array)
     return (PyObject *)memory;
 }
 
+static void release_results(PyObject *capsule)
+{
+    sprat_results_free(PyCapsule_GetPointer(capsule, NULL));
+}
+
 /* Consumes `results`. A small share is copied, so that keeping a loss does not keep the weights. */
 static PyObject *list_results(SpratResults *results)
 {
     enum { LARGEST_WASTE = 8 };
-    PyObject *owner = wrap_results(results);
+    PyObject *owner = PyCapsule_New(results, NULL, release_results);
+    if (!owner)
+        sprat_results_free(results);
     PyObject *list = owner ? PyList_New(0) : NULL;
     size_t total = 0;
     for (int i = 0; list && i < results->count; i++)

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from jaxlib import lapack, xla_client
+from jaxlib import _jax, lapack, xla_client
 
 from sprat import _handlers, _native
 from sprat._errors import Error
@@ -33,7 +33,7 @@ def lowered_parts(lowered: Any) -> LoweredParts:
 
 def share_handlers(is_needed: Callable[[str], bool]) -> None:
     """Unless Sprat is JAX's backend, its handlers are with stock XLA or wait for a backend."""
-    known = {
+    known: dict[str, tuple[Any, ...]] = {
         name: (handler, int(isinstance(handler, dict)), 0)
         for name, handler in xla_client.custom_call_targets("Host").items()
     }
@@ -41,6 +41,7 @@ def share_handlers(is_needed: Callable[[str], bool]) -> None:
         for name, *registration in xla_client._custom_callback.get("Host", []):
             known[name.decode() if isinstance(name, bytes) else name] = tuple(registration)
     for name in filter(is_needed, known):
+        _share_waiting_types()
         handler, api_version, traits = known[name]
         if name.startswith("lapack_") and api_version == 1:
             # These need SciPy's routines, which JAX looks up only if it lowers the program itself.
@@ -49,3 +50,11 @@ def share_handlers(is_needed: Callable[[str], bool]) -> None:
         # A handler that Sprat has already stays. One that it cannot use is reported by the load.
         with contextlib.suppress(Error):
             _handlers.register_handler(name, handler, api_version=api_version, traits=int(traits))
+
+
+def _share_waiting_types() -> None:
+    with xla_client._custom_type_id_lock:
+        waiting = list(xla_client._custom_type_id.get("Host", []))
+    for name, capsules in waiting:
+        _jax.register_custom_type(name, capsules)  # This chooses the id, which Sprat then shares.
+        _handlers.register_type(name, capsules["type_id"], capsules.get("type_info"))

@@ -140,7 +140,7 @@ def _copy(module: Any) -> Any:
 
 def _serialize(module: Any) -> bytes:
     try:
-        return serialize_portable_artifact(module, _STABLEHLO_VERSION, True)
+        return bytes(serialize_portable_artifact(module, _STABLEHLO_VERSION, True))
     except jax.errors.JaxRuntimeError as error:
         raise ArgumentError(f"the program is not portable StableHLO: {error}") from None
 
@@ -250,7 +250,9 @@ def _forget_files(module: Any) -> None:
     @functools.cache
     def reduced(location: Any, keeps_line: bool) -> Any:
         if isinstance(location, ir.NameLoc):
-            return ir.Location.name(location.name_str, reduced(location.child_loc, keeps_line))
+            child = reduced(location.child_loc, keeps_line)
+            is_frame = isinstance(location.child_loc, ir.FileLineColLoc)
+            return child if is_frame else ir.Location.name(location.name_str, child)
         if keeps_line and isinstance(location, ir.CallSiteLoc):
             return reduced(location.callee, keeps_line)
         if keeps_line and isinstance(location, ir.FileLineColLoc):
