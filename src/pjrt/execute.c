@@ -102,10 +102,12 @@ static Error *run(const ExecuteCall *call, const Placement *placement)
 static Error *execute_on(const ExecuteCall *call, PjrtDevice *const *devices,
                          const Placement *placement)
 {
-    const ExecutableParts *parts = ((const PjrtLoaded *)call->loaded)->program->parts;
+    const LoadedProgram *program = ((const PjrtLoaded *)call->loaded)->program;
+    const ExecutableParts *parts = program->parts;
     Error *error = check_places(call, devices);
     if (error)
-        return error_context(error, "calling %s", parts->name);
+        return placement_fail(program, placement, (int)call->device_count,
+                              error_context(error, "calling %s", parts->name));
     error = run(call, placement);
     /* Were the call to fail, jaxlib's exception would take the place of KeyboardInterrupt. */
     bool interrupted = error && call->events && error_is_interrupt(error);

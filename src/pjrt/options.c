@@ -28,23 +28,6 @@ static Error *malformed(void)
     return errorf(ERROR_INVALID_ARGUMENT, "the compile options are malformed");
 }
 
-static bool take_field(Bytes *message, uint64_t *field, ProtoValue *out)
-{
-    uint64_t key = 0, size = 0;
-    *out = (ProtoValue){0};
-    if (!proto_take_varint(message, &key))
-        return false;
-    *field = key >> 3;
-    if (!(key & 7))
-        return proto_take_varint(message, &out->number);
-    size = (key & 7) == 1 ? 8 : 4;
-    if (((key & 7) == 2 && !proto_take_varint(message, &size)) || size > message->size)
-        return false;
-    out->bytes = (Bytes){message->at, size};
-    *message = (Bytes){message->at + size, message->size - size};
-    return true;
-}
-
 static bool starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -105,21 +88,21 @@ enum { NUMBER_TEXT_SIZE = 32 };
 /* The value as Python would print it. It may point into `room`. */
 static bool option_text(Bytes message, char room[NUMBER_TEXT_SIZE], Bytes *out)
 {
-    uint64_t field = 0;
-    ProtoValue value;
-    if (!take_field(&message, &field, &value))
+    ProtoField field;
+    if (!proto_take_field(&message, &field))
         return false;
+    ProtoValue value = field.value;
     double real = 0;
-    if (field == VALUE_FLAG) {
+    if (field.id == VALUE_FLAG) {
         snprintf(room, NUMBER_TEXT_SIZE, "%s", value.number ? "True" : "False");
-    } else if (field == VALUE_INTEGER) {
+    } else if (field.id == VALUE_INTEGER) {
         snprintf(room, NUMBER_TEXT_SIZE, "%" PRId64, (int64_t)value.number);
-    } else if (field == VALUE_REAL && value.bytes.size == sizeof real) {
+    } else if (field.id == VALUE_REAL && value.bytes.size == sizeof real) {
         memcpy(&real, value.bytes.at, sizeof real);
         snprintf(room, NUMBER_TEXT_SIZE, "%#g", real);
     } else {
         *out = value.bytes;
-        return field == VALUE_TEXT;
+        return field.id == VALUE_TEXT;
     }
     *out = (Bytes){(const uint8_t *)room, strlen(room)};
     return true;
@@ -154,11 +137,10 @@ static Error *apply_override(Settings *settings, Bytes entry)
 static Error *apply_overrides(Settings *settings, Bytes message)
 {
     Error *error = NULL;
-    uint64_t field = 0;
-    ProtoValue value;
-    while (!error && take_field(&message, &field, &value))
-        if (field == OPTIONS_OVERRIDE)
-            error = apply_override(settings, value.bytes);
+    ProtoField field;
+    while (!error && proto_take_field(&message, &field))
+        if (field.id == OPTIONS_OVERRIDE)
+            error = apply_override(settings, field.value.bytes);
     return error;
 }
 
@@ -190,13 +172,14 @@ Error *assignment_read(Bytes assignment, int count, int *ids)
         return NULL;
     int found = 0;
     while (assignment.size) {
-        uint64_t field = 0, id = 0;
-        ProtoValue partition, devices;
-        if (!take_field(&assignment, &field, &partition))
+        uint64_t id = 0;
+        ProtoField field;
+        ProtoValue devices;
+        if (!proto_take_field(&assignment, &field))
             return malformed();
-        if (field != ASSIGNMENT_PARTITION)
+        if (field.id != ASSIGNMENT_PARTITION)
             continue;
-        if (!proto_find(partition.bytes, PARTITION_DEVICES, &devices) ||
+        if (!proto_find(field.value.bytes, PARTITION_DEVICES, &devices) ||
             !proto_take_varint(&devices.bytes, &id))
             return malformed();
         if (found < count)
