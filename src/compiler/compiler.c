@@ -60,6 +60,7 @@ static Plan **fuse_functions(const Job *job)
     for (int i = 0; i < count; i++) {
         const Signature *signature = i == count - 1 ? &module->signature : NULL;
         plans[i] = fuse(job->arena, module->functions.at[i], signature, job->options->fuse_loops);
+        plans[i]->forms_bands = plans[i]->fuse_loops && !target_is_device(job->options->target);
     }
     show_plans(job, "fuse", plans);
     return plans;
@@ -72,13 +73,13 @@ static void refine(const Job *job, const char *stage, Plan **plans, void (*pass)
     show_plans(job, stage, plans);
 }
 
-static void show_kernels(const Job *job, const KModule *kernels)
+static void show_kernels(const Job *job, const char *stage, const KModule *kernels)
 {
-    if (!end_stage(job, "lower"))
+    if (!end_stage(job, stage))
         return;
     Text text = {.arena = job->arena};
     k_print(&text, kernels);
-    dump(job, "lower", &text);
+    dump(job, stage, &text);
     k_verify(job->arena, kernels);
 }
 
@@ -93,6 +94,22 @@ static void show_code(const Job *job, MachineCode machine)
         text_printf(&text, i % 16 ? ",0x%02x" : "\n.byte 0x%02x", machine.code.at[i]);
     text_printf(&text, "\n");
     dump(job, "emit", &text);
+}
+
+/* What is left to emit is the host's code. */
+static void split_off_kernels(const Job *job, Products *products)
+{
+    products->split = k_split(job->arena, products->lowered.kernels);
+    products->lowered.kernels = products->split.host;
+    products->lowered.worker_scratch_size = products->split.slot_bytes;
+    show_kernels(job, "host", products->split.host);
+    show_kernels(job, "device", products->split.device);
+    products->kernel_source = emit_kernel_source(job->arena, products->split.device);
+    if (!end_stage(job, "source"))
+        return;
+    Text text = {.arena = job->arena};
+    text_printf(&text, "%s", products->kernel_source);
+    dump(job, "source", &text);
 }
 
 static const Module *read_program(Arena *arena, const Program *program)
@@ -125,7 +142,9 @@ static void run_pipeline(Arena *arena, void *context)
     Products products = {.artifact = job->program->artifact, .module = job->module};
     products.cost = count_cost(arena, plans, job->module->functions.count);
     products.lowered = lower(arena, job->module, plans, target, options->vectorize);
-    show_kernels(job, products.lowered.kernels);
+    show_kernels(job, "lower", products.lowered.kernels);
+    if (target_is_device(target))
+        split_off_kernels(job, &products);
     products.machine = emit_x86_64(arena, products.lowered.kernels);
     show_code(job, products.machine);
     job->executable = package(arena, &products, options);

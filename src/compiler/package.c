@@ -103,6 +103,9 @@ Executable *package(Arena *arena, const Products *products, const CompileOptions
         .imports = lowered->kernels->imports.at,
         .call_site_count = lowered->call_sites.count,
         .call_sites = lowered->call_sites.at,
+        .kernel_source = products->kernel_source,
+        .launch_count = products->split.launches.count,
+        .launches = products->split.launches.at,
         .cost = products->cost,
         .source = cut_source(arena, products->artifact, &lowered->pooled),
     };

@@ -4,6 +4,7 @@
 
 #include "compiler/compiler.h"
 #include "emit/emit.h"
+#include "kernel/split.h"
 #include "lower/lower.h"
 
 typedef struct {
@@ -12,6 +13,8 @@ typedef struct {
     Cost cost;
     Lowered lowered;
     MachineCode machine;
+    SplitProgram split; /* these two only for a device */
+    const char *kernel_source;
 } Products;
 
 /* The caller owns the executable, so this is the last thing that a compile does. */

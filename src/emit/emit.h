@@ -1,4 +1,4 @@
-/* Kernel IR to machine code. */
+/* Kernel IR to machine code, or to source. */
 #ifndef SPRAT_EMIT_EMIT_H
 #define SPRAT_EMIT_EMIT_H
 
@@ -18,5 +18,8 @@ typedef struct {
 uint64_t stack_depth(Arena *arena, const KModule *module, const int *frames);
 
 MachineCode emit_x86_64(Arena *arena, const KModule *module);
+
+/* The device's half of a split program, as OpenCL C or CUDA C. */
+const char *emit_kernel_source(Arena *arena, const KModule *module);
 
 #endif

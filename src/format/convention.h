@@ -47,4 +47,27 @@ typedef int32_t (*ParallelForFunction)(RunContext *run, KernelFunction kernel,
 #define IMPORT_CUSTOM_CALL "sprat.custom_call"
 typedef int32_t (*CustomCallFunction)(RunContext *run, int64_t site, void *const *buffers);
 
+/* For a device, the code above is only the host's part of the program, and never touches an array.
+ * The addresses in `buffers`, `scratch`, `constants` and `worker_scratch` are the device's; the
+ * last is one block, for the scalars that pass from kernel to kernel. Work joins one stream. */
+
+/* A kernel is named this and its number. It takes 64-bit words: each as a parameter or, if there
+ * are more than this many, one that is the address on the device of them all. */
+#define KERNEL_NAME "sprat_kernel_"
+enum { MAX_KERNEL_PARAMETERS = 120 };
+
+typedef struct KernelLaunch {
+    int64_t kernel;
+    int64_t groups, group_size; /* in one dimension */
+    int64_t word_count;
+} KernelLaunch;
+
+/* The import that starts the executable's launch `launch`. It need not wait for it. */
+#define IMPORT_LAUNCH "sprat.launch"
+typedef int32_t (*LaunchFunction)(RunContext *run, int64_t launch, const uint64_t *words);
+
+/* The import that waits for the stream, and copies a word from the device. */
+#define IMPORT_READ_WORD "sprat.read_word"
+typedef int32_t (*ReadWordFunction)(RunContext *run, const void *from, uint64_t *to);
+
 #endif

@@ -176,6 +176,9 @@ static void put_parts(Writer *writer, const ExecutableParts *parts)
         put_string(writer, parts->imports[i]);
     for (int i = 0; i < parts->call_site_count; i++)
         put_call_site(writer, &parts->call_sites[i]);
+    put_string(writer, parts->kernel_source ? parts->kernel_source : "");
+    size_t launches_size = (size_t)parts->launch_count * sizeof(KernelLaunch);
+    put_bytes(writer, (Bytes){(const uint8_t *)parts->launches, launches_size}, WORD);
     size_t cuts_size = parts->source.cut_count * sizeof(SourceCut);
     put_bytes(writer, (Bytes){(const uint8_t *)parts->source.cuts, cuts_size}, WORD);
     put_bytes(writer, parts->source.rest, WORD);
@@ -307,6 +310,20 @@ static Cost take_cost(Reader *reader)
     return cost ? *cost : (Cost){0};
 }
 
+static void take_kernels(Reader *reader, ExecutableParts *parts)
+{
+    parts->kernel_source = take_string(reader);
+    Bytes launches = take_bytes(reader, WORD);
+    parts->launches = (const KernelLaunch *)launches.at;
+    parts->launch_count = (int)MIN(launches.size / sizeof(KernelLaunch), INT_MAX);
+    for (int i = 0; i < parts->launch_count; i++) {
+        KernelLaunch launch = parts->launches[i];
+        if (launch.kernel < 0 || launch.kernel >= parts->launch_count || launch.groups < 1 ||
+            launch.group_size < 1 || launch.word_count < 0)
+            reader->malformed = true;
+    }
+}
+
 static ProgramSource take_source(Reader *reader)
 {
     Bytes cuts = take_bytes(reader, WORD);
@@ -385,6 +402,7 @@ static Error *take_parts(Executable *executable)
         executable->imports[i] = take_string(&reader);
     for (int i = 0; i < sites; i++)
         executable->call_sites[i] = take_call_site(&reader);
+    take_kernels(&reader, parts);
     parts->source = take_source(&reader);
     parts->code = take_bytes(&reader, WORD);
     parts->constants = take_bytes(&reader, BLOCK_ALIGNMENT);

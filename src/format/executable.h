@@ -55,6 +55,7 @@ static inline const Port *signature_port(const Signature *signature, int index)
 }
 
 typedef struct CallSite CallSite;
+typedef struct KernelLaunch KernelLaunch;
 
 /* The work of one run, as docs/analysis.md defines it. */
 typedef struct {
@@ -79,6 +80,9 @@ typedef struct {
     const char *const *imports;
     int call_site_count;
     const CallSite *call_sites;
+    const char *kernel_source; /* for a device; otherwise empty */
+    int launch_count;
+    const KernelLaunch *launches;
     Cost cost;
     ProgramSource source;
 } ExecutableParts;

@@ -7,10 +7,31 @@
 #include "base/numbers.h"
 #include "sprat.h"
 
+#define DEVICE(name, platform, architecture)                               \
+    {                                                                      \
+        name, FEATURE_AVX2, .vector_bytes = 128, 0, platform, architecture \
+    }
+#define CUDA(architecture) DEVICE("cuda-sm" #architecture, PLATFORM_CUDA, architecture)
+
 static const Target targets[] = {
     {"x86-64-v3", FEATURE_AVX2, .vector_bytes = 32, .vector_registers = 16},
     {"x86-64-v4", FEATURE_AVX2 | FEATURE_AVX512, .vector_bytes = 64, .vector_registers = 32},
+    DEVICE("opencl", PLATFORM_OPENCL, 0),
+    DEVICE("sycl", PLATFORM_SYCL, 0),
+    DEVICE("cuda", PLATFORM_CUDA, 0),
+    CUDA(75),
+    CUDA(80),
+    CUDA(86),
+    CUDA(89),
+    CUDA(90),
+    CUDA(100),
+    CUDA(120),
 };
+
+const Target *target_of_host(void)
+{
+    return &targets[0];
+}
 
 const char *sprat_target_name(int index)
 {

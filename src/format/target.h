@@ -3,6 +3,7 @@
 #ifndef SPRAT_FORMAT_TARGET_H
 #define SPRAT_FORMAT_TARGET_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -13,12 +14,25 @@ typedef enum {
     FEATURE_AVX512 = 1 << 1, /* x86-64-v4: AVX-512 F, BW, CD, DQ and VL */
 } Feature;
 
+/* Where the arrays are, and the kernels run. */
+typedef enum { PLATFORM_HOST, PLATFORM_OPENCL, PLATFORM_SYCL, PLATFORM_CUDA } Platform;
+
 typedef struct {
     const char *name;
-    uint32_t features;
-    int vector_bytes;
+    uint32_t features; /* for a device, of the host code that drives it */
+    int vector_bytes;  /* for a device, what neighbouring work-items read at once */
     int vector_registers;
+    Platform platform;
+    int cuda_architecture; /* the least compute capability, as in 90; 0 for any */
 } Target;
+
+static inline bool target_is_device(const Target *target)
+{
+    return target->platform != PLATFORM_HOST;
+}
+
+/* The CPU that runs the host code of a device's programs. */
+const Target *target_of_host(void);
 
 /* An unknown name is an error that lists the known ones. */
 Error *target_find(const char *name, const Target **out);

@@ -130,14 +130,15 @@ void k_leave_outer(KBuilder *k);
 /* ---- Functions ---- */
 
 /* Starts a function, even in the middle of another, which goes on after `k_end_function`. The two
- * share only constants. It takes the RunContext, and then `count` K_I64 parameters (up to five). */
+ * share only constants. It takes the RunContext, and then `count` K_I64 parameters (up to five,
+ * but any number for a device). */
 int k_begin_function(KBuilder *k, const char *name, int count, KValue *parameters);
 void k_end_function(KBuilder *k);
 int k_find_function(const KBuilder *k, const char *name); /* -1 if there is none */
 
 KValue k_run_context(KBuilder *k);
-/* A pure load of a pointer in the RunContext. */
-KValue k_run_field(KBuilder *k, int64_t offset);
+/* The address of the executable's constants. */
+KValue k_constants(KBuilder *k);
 
 /* These pass the RunContext ahead of `arguments`, and leave the function on a failure. */
 void k_call(KBuilder *k, int function, int count, const KValue *arguments);
@@ -154,5 +155,18 @@ void k_end_kernel(KBuilder *k);                        /* launches it */
 bool k_in_kernel(const KBuilder *k);
 /* This thread's slice of scratch, inside a kernel or outside. */
 KValue k_worker_scratch(KBuilder *k);
+
+/* ---- Devices. There, each point of a kernel is a work-item, and polling is the host's job. ----
+ */
+
+/* Starts a kernel whose items work together, which `k_end_kernel` ends. Returns the group. */
+KValue k_begin_groups(KBuilder *k, int64_t groups, int group_size);
+/* These are for the current kernel. All its items must come to a barrier. */
+KValue k_group(KBuilder *k);
+KValue k_item(KBuilder *k);
+KValue k_local(KBuilder *k, int bytes); /* the group's memory, which all its callers share */
+void k_barrier(KBuilder *k);
+/* Stores the integer `value`, if memory holds `expected`, in one step. Returns what it held. */
+KValue k_compare_swap(KBuilder *k, KAccess access, KValue value, KValue expected);
 
 #endif

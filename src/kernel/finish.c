@@ -195,6 +195,9 @@ static void copy_routine(Finisher *f, const KRoutine *routine)
     KFunction *draft = &f->draft;
     draft->name = routine->name;
     draft->frame_size = routine->frame_size;
+    draft->groups = routine->groups;
+    draft->group_size = routine->group_size;
+    draft->local_size = routine->local_size;
     draft->insts.count = 0;
     int live_count = f->outcomes[routine->index].live_count;
     RESERVE(f->k->arena, draft->insts, live_count + live_count / 4 + SPARE_INSTS);
@@ -241,7 +244,8 @@ static bool same_control(const KControl *a, const KControl *b)
 static bool same_function(const KFunction *a, const KFunction *b)
 {
     if (a->insts.count != b->insts.count || a->frame_size != b->frame_size ||
-        !same_block(&a->body, &b->body))
+        a->groups != b->groups || a->group_size != b->group_size ||
+        a->local_size != b->local_size || !same_block(&a->body, &b->body))
         return false;
     for (int i = 1; i < a->insts.count; i++) {
         KInst x = a->insts.at[i];

@@ -9,7 +9,7 @@
 /* The parameters of a KernelFunction. */
 enum { RUN, CAPTURES, BEGIN, END, WORKER_SCRATCH, KERNEL_PARAMETER_COUNT };
 
-enum { MAX_INPUTS = 6, CAPTURE_BYTES = 8, FRAME_ALIGNMENT = 16 };
+enum { MAX_INPUTS = 6, CAPTURE_BYTES = 8, FRAME_ALIGNMENT = 16, USUAL_GROUP_SIZE = 128 };
 
 static const char *copy_name(KBuilder *k, const char *name)
 {
@@ -24,6 +24,15 @@ static int name_bucket(const char *name)
     return (int)(hash % K_NAME_BUCKETS);
 }
 
+static KValue add_parameter(KBuilder *k, KType type)
+{
+    KRoutine *routine = k->routine;
+    KInst inst = {.op = K_PARAMETER, .type = type, .imm = routine->parameters.count};
+    KValue parameter = k_new_node(k, &inst, routine->entry);
+    PUSH(k->arena, routine->parameters, parameter);
+    return parameter;
+}
+
 static KRoutine *begin_routine(KBuilder *k, const char *name, int parameter_count, KRoutine *host)
 {
     KRoutine *routine = NEW(k->arena, KRoutine);
@@ -34,17 +43,14 @@ static KRoutine *begin_routine(KBuilder *k, const char *name, int parameter_coun
     k->scope = host ? k->scope : NULL;
     routine->entry = k_open_scope(k, 0, false);
     routine->snapshot = k_snapshot(k);
-    for (int i = 0; i < parameter_count; i++) {
-        KInst inst = {.op = K_PARAMETER, .type = k_type_of(K_I64, 1), .imm = i};
-        KValue parameter = k_new_node(k, &inst, k->scope);
-        PUSH(k->arena, routine->parameters, parameter);
-    }
+    for (int i = 0; i < parameter_count; i++)
+        add_parameter(k, k_type_of(K_I64, 1));
     return routine;
 }
 
 int k_begin_function(KBuilder *k, const char *name, int count, KValue *parameters)
 {
-    assert(count < MAX_INPUTS);
+    assert(count < MAX_INPUTS || target_is_device(k->target));
     KRoutine *routine = begin_routine(k, copy_name(k, name), count + 1, NULL);
     KRoutine **bucket = &k->names[name_bucket(name)];
     routine->next_name = *bucket;
@@ -82,17 +88,27 @@ KValue k_run_context(KBuilder *k)
     return k->routine->parameters.at[RUN];
 }
 
-KValue k_run_field(KBuilder *k, int64_t offset)
+static KValue run_field(KBuilder *k, int64_t offset)
 {
     KAccess access = k_at(k_run_context(k), offset);
     access.snapshot = k->routine->snapshot;
     return k_load(k, K_I64, access);
 }
 
+KValue k_constants(KBuilder *k)
+{
+    return target_is_device(k->target) ? k_run_context(k)
+                                       : run_field(k, offsetof(RunContext, constants));
+}
+
+static KValue leaf(KBuilder *k, KOp op, int64_t which, KRange range)
+{
+    return k_number(k, &(KInst){.op = op, .type = k_type_of(K_I64, 1), .imm = which}, range);
+}
+
 static KValue address_of(KBuilder *k, KOp op, int64_t which)
 {
-    KInst inst = {.op = op, .type = k_type_of(K_I64, 1), .imm = which};
-    return k_number(k, &inst, k_full_range(K_I64));
+    return leaf(k, op, which, k_full_range(K_I64));
 }
 
 KValue k_transient(KBuilder *k, int bytes)
@@ -111,15 +127,18 @@ static void check(KBuilder *k, KValue status)
 
 static void call_address(KBuilder *k, KValue address, int count, const KValue *arguments)
 {
-    assert(count < MAX_INPUTS);
+    assert(count < MAX_INPUTS || target_is_device(k->target));
     KValue call = k_new_control(k, K_CALL, k_type_of(K_I32, 1));
     KInst *inst = &k_node(k, call)->inst;
     inst->args[0] = address;
     PUSH(k->arena, inst->control->inputs, k_run_context(k));
+    bool on_device = target_is_device(k->target);
     for (int i = 0; i < count; i++)
-        PUSH(k->arena, inst->control->inputs, k_widen(k, arguments[i]));
+        PUSH(k->arena, inst->control->inputs,
+             on_device ? k_use(k, arguments[i]) : k_widen(k, arguments[i]));
     k_link(k, call);
-    check(k, call);
+    if (!on_device)
+        check(k, call);
 }
 
 void k_call(KBuilder *k, int function, int count, const KValue *arguments)
@@ -142,6 +161,10 @@ void k_call_import(KBuilder *k, const char *name, int count, const KValue *argum
 {
     if (k->scope->unreached)
         return;
+    if (target_is_device(k->target)) {
+        call_address(k, address_of(k, K_IMPORT, import_index(k, name)), count, arguments);
+        return;
+    }
     KValue table = k_load(k, K_I64, k_at(k_run_context(k), offsetof(RunContext, imports)));
     int64_t offset = import_index(k, name) * (int64_t)sizeof(ImportFunction);
     call_address(k, k_load(k, K_I64, k_at(table, offset)), count, arguments);
@@ -149,6 +172,8 @@ void k_call_import(KBuilder *k, const char *name, int count, const KValue *argum
 
 void k_poll(KBuilder *k)
 {
+    if (target_is_device(k->target))
+        return;
     KValue run = k_run_context(k);
     KValue stop = k_load(k, K_I32, k_at(run, offsetof(RunContext, stop)));
     k_begin_if(k, k_compare(k, K_NE, stop, k_bits(k, K_I32, STATUS_OK)), true);
@@ -167,12 +192,60 @@ KValue k_worker_scratch(KBuilder *k)
 {
     if (k_in_kernel(k))
         return k->routine->parameters.at[WORKER_SCRATCH];
-    return k_run_field(k, offsetof(RunContext, worker_scratch));
+    return run_field(k, offsetof(RunContext, worker_scratch));
+}
+
+void k_set_groups(KBuilder *k, int64_t groups, int group_size)
+{
+    k->routine->groups = groups;
+    k->routine->group_size = group_size;
+}
+
+KValue k_begin_groups(KBuilder *k, int64_t groups, int group_size)
+{
+    assert(!k_in_kernel(k) && groups > 0);
+    begin_routine(k, "kernel", RUN + 1, k->routine);
+    k_set_groups(k, groups, group_size);
+    return k_group(k);
+}
+
+KValue k_group(KBuilder *k)
+{
+    int64_t last = k->routine->groups - 1;
+    return last ? leaf(k, K_GROUP, 0, (KRange){0, last}) : k_int(k, 0);
+}
+
+KValue k_item(KBuilder *k)
+{
+    return leaf(k, K_ITEM, 0, (KRange){0, k->routine->group_size - 1});
+}
+
+KValue k_local(KBuilder *k, int bytes)
+{
+    k->routine->local_size = MAX(k->routine->local_size, bytes);
+    return address_of(k, K_LOCAL, 0);
+}
+
+void k_barrier(KBuilder *k)
+{
+    k_append(k, &(KInst){.op = K_BARRIER, .type = k_type_of(K_VOID, 1)});
+}
+
+/* The last group may have items past the grid, which do nothing. */
+static KValue begin_items(KBuilder *k, int64_t grid)
+{
+    KValue group = k_begin_groups(k, ceil_div(grid, USUAL_GROUP_SIZE), USUAL_GROUP_SIZE);
+    KValue point = k_binary(k, K_ADD, k_with(k, K_MUL, group, USUAL_GROUP_SIZE), k_item(k));
+    k->routine->grid = grid;
+    k_begin_if(k, k_compare(k, K_LT, point, k_int(k, grid)), false);
+    return point;
 }
 
 KValue k_begin_kernel(KBuilder *k, int64_t grid, int64_t grain)
 {
     assert(!k_in_kernel(k));
+    if (target_is_device(k->target))
+        return begin_items(k, grid);
     KRoutine *kernel = begin_routine(k, "kernel", KERNEL_PARAMETER_COUNT, k->routine);
     kernel->grid = grid;
     kernel->grain = grain;
@@ -184,6 +257,11 @@ KValue k_begin_kernel(KBuilder *k, int64_t grid, int64_t grain)
 
 static KValue load_capture(KBuilder *k, const KNode *outer, int slot)
 {
+    if (target_is_device(k->target)) {
+        KValue parameter = add_parameter(k, outer->inst.type);
+        k_node(k, parameter)->range = outer->range;
+        return parameter;
+    }
     KKind kind = outer->inst.type.kind;
     KAccess access = k_at(k->routine->parameters.at[CAPTURES], (int64_t)slot * CAPTURE_BYTES);
     access.snapshot = k->routine->snapshot;
@@ -210,8 +288,22 @@ KValue k_capture(KBuilder *k, KValue value)
     return node->capture;
 }
 
+static void launch_on_device(KBuilder *k)
+{
+    const KRoutine *kernel = k->routine;
+    if (kernel->grid)
+        k_end_if(k, NULL);
+    k_end_function(k);
+    if (kernel->effects.count)
+        k_call(k, kernel->index, kernel->captures.count, kernel->captures.at);
+}
+
 void k_end_kernel(KBuilder *k)
 {
+    if (target_is_device(k->target)) {
+        launch_on_device(k);
+        return;
+    }
     const KRoutine *kernel = k->routine;
     k_end_for(k, NULL);
     k_end_function(k);

@@ -63,7 +63,8 @@ struct KRoutine {
     KValues parameters, effects, captures;
     KValue snapshot; /* of its entry */
     int64_t grid, grain;
-    int frame_size;
+    int64_t groups;
+    int frame_size, group_size, local_size;
 };
 
 typedef enum { K_RUNS_MAYBE, K_RUNS_ONCE, K_RUNS_NEVER } KRuns;
@@ -234,6 +235,8 @@ KValue k_pair(KBuilder *k, KValue low, KValue high);
 /* ---- function.c ---- */
 
 KValue k_capture(KBuilder *k, KValue value);
+/* Makes the current function a kernel of a device. */
+void k_set_groups(KBuilder *k, int64_t groups, int group_size);
 
 /* What stands for the value here. Every operand from a caller goes through this. */
 static inline KValue k_use(KBuilder *k, KValue value)

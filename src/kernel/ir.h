@@ -125,9 +125,17 @@ typedef enum {
     X(GATHER,      "gather",      3, 0) /* the same, with an index vector of the lanes' width */ \
     X(STORE,       "store",       3, K_EFFECT) /* (base, index, value) */ \
     X(STORE_MASKED, "store_masked", 4, K_EFFECT) /* (base, index, value, mask) */ \
+    /* For devices: (base, index, value, expected), on an integer. Gives what was there. */ \
+    X(COMPARE_SWAP, "compare_swap", 4, K_EFFECT) \
     X(PREFETCH,    "prefetch",    2, K_EFFECT) \
     X(FRAME,       "frame",       0, K_PURE) /* the address of byte `imm` of the stack area */ \
     X(FUNCTION,    "function",    0, K_PURE) /* the address of function `imm` */ \
+    /* Only for devices. */ \
+    X(IMPORT,      "import",      0, K_PURE) /* stands for import `imm` in a call */ \
+    X(GROUP,       "group",       0, K_PURE) /* the number of this work-group */ \
+    X(ITEM,        "item",        0, K_PURE) /* of this work-item, within it */ \
+    X(LOCAL,       "local",       0, K_PURE) /* the address of the group's memory */ \
+    X(BARRIER,     "barrier",     0, K_EFFECT) /* for the group's items, and its memory */ \
     /* Calls the address args[0] by the C convention, with up to six K_I64 inputs. The value is \
      * its K_I32 status. */ \
     X(CALL,        "call",        1, K_EFFECT) \
@@ -178,12 +186,17 @@ typedef struct {
 } KInst;
 
 /* Takes up to six K_I64 parameters by the C convention, and returns a status: 0 at its end.
- * Values are numbered in program order: a control comes before its blocks, its results after. */
+ * Values are numbered in program order: a control comes before its blocks, its results after.
+ *
+ * For a device it takes any number of scalars, the address of the constants first, and cannot fail.
+ * A call of a kernel launches it. kernel/split.h then parts the host's code from the device's. */
 typedef struct {
     const char *name;
     VEC(KInst) insts; /* the first is unused */
     KBlock body;
     int frame_size; /* of the stack area, which is aligned to 16 bytes */
+    int64_t groups; /* of a device's kernel; 0 for any other function */
+    int group_size, local_size;
 } KFunction;
 
 /* The first function is the entry. */

@@ -356,6 +356,15 @@ void k_store(KBuilder *k, KAccess access, KValue value)
         store_by_lanes(k, &access, value);
 }
 
+KValue k_compare_swap(KBuilder *k, KAccess access, KValue value, KValue expected)
+{
+    access = prepare(k, access);
+    KInst inst = memory_inst(k, K_COMPARE_SWAP, k_type(k, value), &access);
+    inst.args[2] = k_use(k, value);
+    inst.args[3] = k_use(k, expected);
+    return k_append(k, &inst);
+}
+
 void k_prefetch(KBuilder *k, KAccess access)
 {
     access.lanes = MAX(access.lanes, 1);

@@ -67,6 +67,8 @@ static bool is_unsigned(int64_t predicate)
 
 bool k_is_native(const Target *target, const KInst *inst, KType from)
 {
+    if (target_is_device(target))
+        return from.lanes <= 1;
     const Limits *limits = target->features & FEATURE_AVX512 ? &avx512_limits : &avx2_limits;
     int kinds = 1 << from.kind | 1 << inst->type.kind;
 

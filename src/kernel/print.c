@@ -122,7 +122,7 @@ static void print_operands(const Printer *p, const KInst *inst)
         print_lanes(p->text, K_I64, inst);
     } else if (inst->op == K_EXTRACT || inst->op == K_INSERT) {
         text_printf(p->text, ", lane %" PRId64, inst->imm);
-    } else if (inst->op == K_FRAME || inst->op == K_FUNCTION) {
+    } else if (inst->op >= K_FRAME && inst->op <= K_IMPORT) {
         text_printf(p->text, " %" PRId64, inst->imm);
     } else if (inst->op == K_FOR) {
         text_printf(p->text, ", step %" PRId64, inst->imm);
@@ -179,6 +179,9 @@ void k_print(Text *text, const KModule *module)
         text_printf(text, "function %d %s", i, printer.function->name);
         if (printer.function->frame_size)
             text_printf(text, ", frame %d", printer.function->frame_size);
+        if (printer.function->groups)
+            text_printf(text, ", %" PRId64 " groups of %d", printer.function->groups,
+                        printer.function->group_size);
         print_block(&printer, &printer.function->body, 0);
         text_printf(text, "\n");
     }

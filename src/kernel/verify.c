@@ -163,6 +163,8 @@ static KType check_memory(const Verifier *v, const KInst *inst)
         expect(v, inst->args[1], k_type_of(k_integer_kind(data.kind), data.lanes));
     else if (inst->args[1])
         expect(v, inst->args[1], INDEX);
+    for (int i = 2; inst->op == K_COMPARE_SWAP && i < 4; i++)
+        expect(v, inst->args[i], k_type_of(k_integer_kind(data.kind), 1));
     if (inst->op == K_LOAD_MASKED || inst->op == K_GATHER || inst->op == K_STORE_MASKED)
         expect(v, inst->args[stores ? 3 : 2], k_mask_type(data));
     require(v, k_is_power_of_two(inst->scale) && inst->scale <= 8, "the scale is not 1, 2, 4 or 8");
@@ -176,9 +178,11 @@ static void check_call(const Verifier *v, const KInst *inst)
 {
     expect(v, inst->args[0], INDEX);
     const KValues *inputs = &inst->control->inputs;
-    require(v, inputs->count <= 6 && k_same_type(inst->type, STATUS), "the signature is wrong");
+    bool on_device = target_is_device(v->module->target);
+    require(v, (on_device || inputs->count <= 6) && k_same_type(inst->type, STATUS),
+            "the signature is wrong");
     for (int i = 0; i < inputs->count; i++)
-        expect(v, inputs->at[i], INDEX);
+        expect(v, inputs->at[i], on_device ? use(v, inputs->at[i]) : INDEX);
 }
 
 /* Returns the type that k_is_native takes as `from`. */
@@ -205,6 +209,9 @@ static KType check_operands(const Verifier *v, const KInst *inst)
         int limit = op == K_FRAME ? v->function->frame_size + 1 : v->module->functions.count;
         require(v, inst->imm >= 0 && inst->imm < limit && k_same_type(inst->type, INDEX),
                 "it is the address of nothing");
+    } else if (op >= K_IMPORT && op <= K_BARRIER) {
+        require(v, target_is_device(v->module->target), "it is only for devices");
+        require(v, op == K_IMPORT || v->function->groups, "it is only for kernels");
     } else if (op == K_CALL) {
         check_call(v, inst);
     } else {
@@ -299,7 +306,8 @@ void k_verify(Arena *arena, const KModule *module)
                       .module = module,
                       .function = function,
                       .visible = NEW_ARRAY(arena, bool, function->insts.count)};
-        require(&v, function->body.parameters.count <= 6, "there are too many parameters");
+        require(&v, target_is_device(module->target) || function->body.parameters.count <= 6,
+                "there are too many parameters");
         check_block(&v, &function->body);
     }
 }

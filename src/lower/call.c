@@ -1,6 +1,5 @@
-/* Calls of functions and of outside handlers. Both get a table of pointers to their operands and
- * results. */
-#include "base/numbers.h"
+/* Calls of functions and of outside handlers. Both get the addresses of their operands and results:
+ * in a table, or for a device one by one. */
 #include "format/convention.h"
 #include "lower/lowering.h"
 
@@ -14,8 +13,9 @@ static Place begin_call_result(Lowering *l, const Op *op, int result)
     return place;
 }
 
-/* Sets `places` to those of the results, and returns the address of the table. */
-static KValue pass_buffers(Lowering *l, const Op *op, int operands, int results, Place *places)
+/* Sets `places` to those of the results. Returns the call's arguments: room for one that the caller
+ * fills, and then what passes the addresses. */
+static KValues pass_buffers(Lowering *l, const Op *op, int operands, int results, Place *places)
 {
     Place *all = NEW_ARRAY(l->arena, Place, operands + results);
     for (int i = 0; i < results; i++) {
@@ -23,12 +23,21 @@ static KValue pass_buffers(Lowering *l, const Op *op, int operands, int results,
         if (updated_operand(op, i) >= 0)
             all[updated_operand(op, i)] = places[i];
     }
-    Place table = temporary(l, (operands + results) * (int64_t)sizeof(void *));
-    for (int i = 0; i < operands + results; i++) {
-        Place place = all[i].base ? all[i] : place_of(l, op->operands[i]);
-        store_at(l, table, ELEMENT_I64, index_constant(i), place_address(l, place));
+    KValues arguments = {0};
+    PUSH(l->arena, arguments, 0);
+    Place table = {0};
+    if (!l->ports) {
+        table = temporary(l, (operands + results) * (int64_t)sizeof(int64_t));
+        PUSH(l->arena, arguments, place_address(l, table));
     }
-    return place_address(l, table);
+    for (int i = 0; i < operands + results; i++) {
+        KValue address = place_address(l, all[i].base ? all[i] : place_of(l, op->operands[i]));
+        if (l->ports)
+            PUSH(l->arena, arguments, address);
+        else
+            store_at(l, table, ELEMENT_I64, index_constant(i), address);
+    }
+    return arguments;
 }
 
 /* A function is called as the entry is, with a scratch frame of its own. */
@@ -37,9 +46,12 @@ void lower_call(Lowering *l, const Step *step)
     const Op *op = step->op;
     const Callee *callee = &l->callees[op->callee->index];
     Place *results = NEW_ARRAY(l->arena, Place, op->result_count);
-    KValue arguments[2] = {pass_buffers(l, op, op->operand_count, op->result_count, results)};
-    arguments[1] = place_address(l, temporary(l, callee->scratch_size));
-    k_call(l->k, callee->kernel_function, COUNT_OF(arguments), arguments);
+    KValues arguments = pass_buffers(l, op, op->operand_count, op->result_count, results);
+    KValue scratch = place_address(l, temporary(l, callee->scratch_size));
+    arguments.at[0] = l->ports ? scratch : arguments.at[1];
+    if (!l->ports)
+        arguments.at[1] = scratch;
+    k_call(l->k, callee->kernel_function, arguments.count, arguments.at);
     for (int i = 0; i < op->result_count; i++)
         end_result(l, &op->results[i], results[i]);
 }
@@ -50,11 +62,11 @@ void lower_custom_call(Lowering *l, const Step *step)
     const CallSite *site = op->data;
     int count = site->signature.result_count;
     Place *results = NEW_ARRAY(l->arena, Place, count);
-    KValue table = pass_buffers(l, op, site->signature.argument_count, count, results);
-    KValue arguments[] = {k_int(l->k, l->call_sites.count), table};
+    KValues arguments = pass_buffers(l, op, site->signature.argument_count, count, results);
+    arguments.at[0] = k_int(l->k, l->call_sites.count);
     PUSH(l->arena, l->call_sites, *site);
     l->call_sites.at[l->call_sites.count - 1].calls = step->runs;
-    k_call_import(l->k, IMPORT_CUSTOM_CALL, COUNT_OF(arguments), arguments);
+    k_call_import(l->k, IMPORT_CUSTOM_CALL, arguments.count, arguments.at);
     for (int i = 0; i < count; i++)
         end_result(l, &op->results[i], results[i]);
     if (op->result_count > count) {

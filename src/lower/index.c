@@ -132,7 +132,8 @@ static const Term *term_to_split(const Indexer *x, Index index)
 
 static void ask(Indexer *x, int kind, const Term *term, int64_t at)
 {
-    x->split = (Split){kind, VARIABLE_FIRST_AXIS - term->variable, at};
+    if (kind != SPLIT_RANGE || !x->keeps_ranges)
+        x->split = (Split){kind, VARIABLE_FIRST_AXIS - term->variable, at};
 }
 
 /* Cuts off the steps of an axis in which `index >= bound` is settled. Where the other terms decide,

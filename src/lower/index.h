@@ -44,6 +44,7 @@ typedef struct {
     KBuilder *k;
     int lanes, active; /* of the open vector loop; 1 if there is none */
     bool probing;
+    bool keeps_ranges; /* on a device, each piece would be a launch of its own */
     AxisSet splittable;
     Split split; /* the first that was asked for */
     int unknowns;

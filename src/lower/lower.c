@@ -58,15 +58,26 @@ static void deliver_results(Lowering *l)
     }
 }
 
+/* A device has no tables: each address is a parameter, after that of the scratch. */
+static int begin_lowered_function(Lowering *l, const Plan *plan)
+{
+    const Function *function = plan->function;
+    bool on_device = target_is_device(l->target);
+    int count = 1 + (on_device ? function->body->argument_count + delivered_count(plan) : 1);
+    KValue *parameters = NEW_ARRAY(l->arena, KValue, count);
+    int index = k_begin_function(l->k, function->name, count, parameters);
+    l->buffers = on_device ? 0 : parameters[0];
+    l->scratch = parameters[!on_device];
+    l->ports = on_device ? parameters + 1 : NULL;
+    return index;
+}
+
 static Callee lower_function(Lowering *l, const Plan *plan)
 {
-    KValue parameters[2];
-    int function = k_begin_function(l->k, plan->function->name, COUNT_OF(parameters), parameters);
+    int function = begin_lowered_function(l, plan);
     l->plan = plan;
     l->bindings = NEW_ARRAY(l->arena, Binding, plan->function->value_count);
     l->addresses = NEW_ARRAY(l->arena, KValue, plan->buffers.count);
-    l->buffers = parameters[0];
-    l->scratch = parameters[1];
     l->entry_snapshot = k_snapshot(l->k);
     l->entry_depth = k_current_depth(l->k);
     l->scratch_top = l->scratch_size = plan->scratch_size;
@@ -82,9 +93,16 @@ static Callee lower_function(Lowering *l, const Plan *plan)
 Lowered lower(Arena *arena, const Module *module, Plan *const *plans, const Target *target,
               bool vectorize)
 {
+    bool on_device = target_is_device(target);
     KBuilder *k = k_builder(arena, target);
-    Indexer indexer = {arena, k, .lanes = 1, .active = 1};
-    Lowering l = {arena, k, target, &indexer, vectorize, .tiles = 1};
+    Indexer indexer = {arena, k, .lanes = 1, .active = 1, .keeps_ranges = on_device};
+    Lowering l = {arena,
+                  k,
+                  target,
+                  &indexer,
+                  vectorize && !on_device,
+                  on_device ? &device_schedules : &cpu_schedules,
+                  .tiles = 1};
     l.callees = NEW_ARRAY(arena, Callee, module->functions.count);
     for (int i = 0; i < module->functions.count; i++)
         l.callees[i] = lower_function(&l, plans[i]);

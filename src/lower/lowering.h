@@ -40,6 +40,9 @@ typedef struct {
 } ConstantPool;
 
 typedef struct Probe Probe;
+typedef struct Space Space;
+typedef struct Sweep Sweep;
+typedef struct Schedules Schedules;
 
 typedef struct {
     Arena *arena;
@@ -47,6 +50,7 @@ typedef struct {
     const Target *target;
     Indexer *x;
     bool vectorize;
+    const Schedules *schedules;
     Callee *callees; /* by index in the module */
     ConstantPool constants;
     CallSites call_sites;
@@ -57,6 +61,7 @@ typedef struct {
     Binding *bindings; /* by value id */
     KValue *addresses; /* by buffer id, for the buffers in a ring */
     KValue buffers, scratch, entry_snapshot;
+    KValue *ports; /* for a device, in place of `buffers` */
     int entry_depth;
     int64_t scratch_top, scratch_size; /* temporaries lie above the planned buffers */
 
@@ -151,19 +156,33 @@ void lower_call(Lowering *l, const Step *step);
 void lower_custom_call(Lowering *l, const Step *step);
 void lower_control(Lowering *l, const Step *step);
 
-/* ---- The loop schedules, which each kind of machine has of its own ---- */
+/* ---- loops/ ---- */
 
 void lower_nest(Lowering *l, const Step *step);
-void lower_band(Lowering *l, const Step *band);
 void lower_copy(Lowering *l, Value *value, Place to);
 void lower_copy_memory(Lowering *l, TensorType type, Place from, Place to);
 /* The results of a fold or reduce at one index. */
 void lower_reduction(Lowering *l, const Op *op, Index index, KValue *results);
 void lower_put(Lowering *l, const Step *step);
 void lower_scan(Lowering *l, const Step *step);
-void lower_sort(Lowering *l, const Step *step);
-void lower_order(Lowering *l, const Step *step);
-void lower_matmul(Lowering *l, const Step *step);
+
+/* ---- cpu/ and device/ ---- */
+
+typedef void (*StepLowering)(Lowering *l, const Step *step);
+
+/* What each kind of machine does in its own way. The last three may be NULL. */
+struct Schedules {
+    /* Emits a piece of a sweep whose positions may go in any order, unless the probe is serial. */
+    void (*independent)(Lowering *l, const Sweep *sweep, Space *space, const Probe *probe);
+    StepLowering matmul, sort, order, band;
+    /* Lowers a nest or scalars and returns true, if it has a better way for that fold. */
+    bool (*fold)(Lowering *l, const Step *step);
+    /* Combines an update into an element that other positions may be updating. */
+    void (*update_atomically)(Lowering *l, const Sequence *region, Place place, ElementType type,
+                              Index index, KValue update);
+};
+
+extern const Schedules cpu_schedules, device_schedules;
 
 /* ---- combine.c ---- */
 

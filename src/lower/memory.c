@@ -1,12 +1,12 @@
 /* Homes: where stored values and constants are, and how their elements are read and written. */
-#include <stddef.h>
-
 #include "base/numbers.h"
 #include "format/convention.h"
 #include "lower/lowering.h"
 
 Place port_place(Lowering *l, int64_t port)
 {
+    if (l->ports)
+        return (Place){.base = l->ports[port]};
     KAccess access = k_at(l->buffers, port * (int64_t)sizeof(void *));
     access.snapshot = l->entry_snapshot;
     bool in_kernel = k_in_kernel(l->k);
@@ -57,8 +57,8 @@ KValue place_address(Lowering *l, Place place)
 static Place constant_place(Lowering *l, const Value *value)
 {
     Bytes bytes = {value->op->data, (size_t)type_bytes(value->type)};
-    KValue base = k_run_field(l->k, offsetof(RunContext, constants));
-    return (Place){base, pool_constant(l->arena, &l->constants, bytes), l->entry_snapshot};
+    return (Place){k_constants(l->k), pool_constant(l->arena, &l->constants, bytes),
+                   l->entry_snapshot};
 }
 
 static void store_scalars(Lowering *l, const Value *value, Place place)

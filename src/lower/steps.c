@@ -13,32 +13,47 @@ static void lower_scalars(Lowering *l, const Step *step)
         bind(l, step->results.at[i], scalars + i * count);
 }
 
-static void lower_own(Lowering *l, const Step *step)
+static StepLowering own_lowering(const Schedules *schedules, Opcode code)
 {
-    static void (*const lowerings[OP_COUNT])(Lowering *, const Step *) = {
-        [OP_PUT] = lower_put,       [OP_SCAN] = lower_scan,
-        [OP_SORT] = lower_sort,     [OP_ORDER] = lower_order,
-        [OP_MATMUL] = lower_matmul, [OP_WHILE] = lower_control,
-        [OP_FOR] = lower_control,   [OP_CASE] = lower_control,
-        [OP_CALL] = lower_call,     [OP_CUSTOM_CALL] = lower_custom_call,
-    };
-    lowerings[step->op->code](l, step);
+    switch (code) {
+    case OP_PUT:
+        return lower_put;
+    case OP_SCAN:
+        return lower_scan;
+    case OP_SORT:
+        return schedules->sort;
+    case OP_ORDER:
+        return schedules->order;
+    case OP_MATMUL:
+        return schedules->matmul;
+    case OP_CALL:
+        return lower_call;
+    case OP_CUSTOM_CALL:
+        return lower_custom_call;
+    default:
+        return lower_control;
+    }
+}
+
+static void lower_step(Lowering *l, const Step *step)
+{
+    const Schedules *schedules = l->schedules;
+    if (step->kind == STEP_OWN)
+        own_lowering(schedules, step->op->code)(l, step);
+    else if (step->kind == STEP_BAND)
+        schedules->band(l, step);
+    else if (!schedules->fold || !schedules->fold(l, step))
+        (step->kind == STEP_NEST ? lower_nest : lower_scalars)(l, step);
 }
 
 void lower_steps(Lowering *l, const Sequence *sequence)
 {
-    static void (*const lowerings[])(Lowering *, const Step *) = {
-        [STEP_SCALARS] = lower_scalars,
-        [STEP_NEST] = lower_nest,
-        [STEP_OWN] = lower_own,
-        [STEP_BAND] = lower_band,
-    };
     int64_t scratch_top = l->scratch_top;
     for (int i = 0; i < sequence->steps.count; i++) {
         l->step = sequence->steps.at[i];
         l->epoch = ++l->epochs;
         if (l->step->kind != STEP_YIELD)
-            lowerings[l->step->kind](l, l->step);
+            lower_step(l, l->step);
         l->scratch_top = scratch_top;
     }
 }

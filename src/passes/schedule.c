@@ -146,7 +146,7 @@ static void schedule_sequence(Scheduler *s, Sequence *sequence)
         steps->at[i] = next_task(s)->step;
         complete(s, sequence, steps->at[i]);
     }
-    if (s->plan->fuse_loops)
+    if (s->plan->forms_bands)
         form_bands(s->arena, s->plan, sequence);
 }
 

@@ -100,7 +100,7 @@ typedef struct {
 typedef struct {
     const Function *function;
     const Signature *signature; /* of the entry; NULL for any other function */
-    bool fuse_loops;
+    bool fuse_loops, forms_bands;
     Placement *placements; /* by value id */
     Sequence *body;
     Buffers buffers; /* by id */

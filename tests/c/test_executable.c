@@ -30,7 +30,7 @@ static void fill(Sample *sample)
         .parts = {.name = "sample",
                   .target = "x86-64-v3",
                   .features = 1,
-                  .signature = {2, 2, sample->arguments, sample->results},
+                  .signature = {2, 2, sample->arguments, .results = sample->results},
                   .code = {code, sizeof code},
                   .entry_offset = 2,
                   .constants = {constants, sizeof constants},

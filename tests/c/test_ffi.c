@@ -58,7 +58,8 @@ static CallSite site_for(const char *target)
 {
     static Port ports[2];
     ports[0] = ports[1] = vector;
-    return (CallSite){target, "model.py:7", API_TYPED, .signature = {1, 1, ports, ports + 1}};
+    return (CallSite){target, "model.py:7", API_TYPED,
+                      .signature = {1, 1, ports, .results = ports + 1}};
 }
 
 static Error *try_create(CallSite site, Executable **out)

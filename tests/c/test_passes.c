@@ -415,7 +415,7 @@ static void negative_padding_slices(void)
 static void entry_takes_and_yields_arrays_in_their_layouts(void)
 {
     Port port = {.rank = 3, .minor_to_major = LIST(0, 2, 1).at};
-    module->signature = (Signature){1, 1, &port, &port};
+    module->signature = (Signature){1, 1, &port, .results = &port};
     Value *x = begin(TYPES(F32(2, 3, 4)));
     Value *const *results = optimise(VALUES(x));
     assert_shape(entry()->arguments, LIST(3, 4, 2));

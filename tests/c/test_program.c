@@ -35,7 +35,7 @@ static Error *try_load(EntryFunction entry, const char *import, uint32_t feature
         .name = "jump",
         .target = "test",
         .features = features,
-        .signature = {2, 2, arguments, results},
+        .signature = {2, 2, arguments, .results = results},
         .code = {code, sizeof code},
         .entry_offset = 1,
         .constants = {(const uint8_t *)&constant, sizeof constant},

@@ -5,7 +5,7 @@
  * task's part of the rhs streams past from the second. Tasks share no output, and each element is
  * summed in the same order whichever thread takes it. */
 #include "base/numbers.h"
-#include "lower/cpu/sweep.h"
+#include "lower/cpu/cpu.h"
 
 enum {
     MAX_TILE_ROWS = 14,
@@ -283,7 +283,7 @@ static Matmul describe(Lowering *l, const Op *op)
     return mm;
 }
 
-void lower_matmul(Lowering *l, const Step *step)
+void cpu_matmul(Lowering *l, const Step *step)
 {
     KBuilder *k = l->k;
     Matmul mm = describe(l, step->op);

@@ -128,7 +128,7 @@ static void sort_line(Lowering *l, const Sweep *sweep, Index start)
     k_end_for(k, NULL);
 }
 
-void lower_sort(Lowering *l, const Step *step)
+void cpu_sort(Lowering *l, const Step *step)
 {
     const Op *op = step->op;
     int count = op->operand_count;

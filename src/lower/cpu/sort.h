@@ -2,7 +2,8 @@
 #ifndef SPRAT_LOWER_CPU_SORT_H
 #define SPRAT_LOWER_CPU_SORT_H
 
-#include "lower/cpu/lines.h"
+#include "lower/cpu/cpu.h"
+#include "lower/loops/lines.h"
 
 /* ---- sort.c ---- */
 

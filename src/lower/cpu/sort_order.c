@@ -236,13 +236,6 @@ static Line begin_line(Lowering *l, const Order *order, Index number)
     return line;
 }
 
-static Space steps_of(int64_t count)
-{
-    Space space = {0};
-    space_add(&space, count, 1);
-    return space;
-}
-
 static void probe_line(Lowering *l, const Sweep *sweep, Probe *probe, Index number)
 {
     const Order *order = sweep->context;
@@ -256,13 +249,15 @@ static void order_line(Lowering *l, const Sweep *sweep, Index number)
 {
     const Order *order = sweep->context;
     Line line = begin_line(l, order, number);
-    run_sweep(l, &(Sweep){probe_fill, fill_key, .context = &line}, steps_of(order->length));
+    run_sweep(l, &(Sweep){probe_fill, fill_key, .context = &line},
+              flat_space(index_constant(0), order->length));
     KValue count = order->groups ? sift_keys(&line) : k_int(l->k, order->length);
     line.sorted = sort_keys(&line.sorter, line.keys, count);
-    run_sweep(l, &(Sweep){probe_delivery, deliver_place, .context = &line}, steps_of(order->count));
+    run_sweep(l, &(Sweep){probe_delivery, deliver_place, .context = &line},
+              flat_space(index_constant(0), order->count));
 }
 
-void lower_order(Lowering *l, const Step *step)
+void cpu_order(Lowering *l, const Step *step)
 {
     const Op *op = step->op;
     TensorType type = op->operands[0]->type;
@@ -275,6 +270,6 @@ void lower_order(Lowering *l, const Step *step)
     Sweep sweep = {probe_line, order_line, .context = &order};
     if (order.length <= MAX_NETWORK_LENGTH)
         sweep = (Sweep){probe_network, order_by_network, .context = &order};
-    run_sweep(l, &sweep, steps_of(type.count / order.length));
+    run_sweep(l, &sweep, flat_space(index_constant(0), type.count / order.length));
     end_result(l, op->results, order.result);
 }

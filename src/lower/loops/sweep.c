@@ -1,5 +1,5 @@
 /* Splits a space into pieces in which the body's indices are affine. */
-#include "lower/cpu/sweep.h"
+#include "lower/loops/sweep.h"
 
 #include <string.h>
 
@@ -19,12 +19,31 @@ void space_add(Space *space, int64_t extent, int64_t stride)
         space->axes[space->rank++] = (Axis){extent, stride, false};
 }
 
+Space flat_space(Index origin, int64_t count)
+{
+    Space space = {.origin = origin};
+    space_add(&space, count, 1);
+    return space;
+}
+
 int64_t space_count(const Space *space)
 {
     int64_t count = 1;
     for (int a = 0; a < space->rank; a++)
         count *= space->axes[a].extent;
     return count;
+}
+
+Index space_position(Lowering *l, const Space *space, KValue number)
+{
+    Index rest = index_variable(l->x, number, 0, space_count(space) - 1);
+    Index position = space->origin;
+    for (int a = space->rank - 1; a >= 0; a--) {
+        Index along;
+        rest = index_divide(l->x, rest, space->axes[a].extent, &along);
+        position = index_add(l->x, position, along, space->axes[a].stride);
+    }
+    return position;
 }
 
 static void factor_axis(Space *space, int a, int64_t inner)
@@ -150,7 +169,7 @@ void run_sweep(Lowering *l, const Sweep *sweep, Space space)
             narrow_axis(rest, split.axis, split.at, rest->axes[split.axis].extent);
             narrow_axis(&space, split.axis, 0, split.at);
         } else {
-            (sweep->piece ? sweep->piece : emit_independent)(l, sweep, &space, &probe);
+            (sweep->piece ? sweep->piece : l->schedules->independent)(l, sweep, &space, &probe);
             budget -= probe.size + 8;
             if (later.count == 0)
                 return;

@@ -1,6 +1,6 @@
 /* Scans: a running reduction along each line. Lanes and threads take different lines. */
 #include "base/numbers.h"
-#include "lower/cpu/lines.h"
+#include "lower/loops/lines.h"
 
 enum {
     STEP_LATENCY = 8, /* each step waits for the last, for as long as this many instructions take */

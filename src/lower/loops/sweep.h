@@ -5,8 +5,8 @@
  * a short inner axis is unrolled instead, so that its pieces share the loops around them.
  * The last probe of each piece gives the costs by which its vector axis, its unrolling and its use
  * of threads are chosen. A probe only guides: the body is right in loops of any shape. */
-#ifndef SPRAT_LOWER_CPU_SWEEP_H
-#define SPRAT_LOWER_CPU_SWEEP_H
+#ifndef SPRAT_LOWER_LOOPS_SWEEP_H
+#define SPRAT_LOWER_LOOPS_SWEEP_H
 
 #include "lower/lowering.h"
 
@@ -18,11 +18,11 @@ typedef struct {
 } Axis;
 
 /* The positions origin + sum(i[a] * axes[a].stride), the first axis outermost. */
-typedef struct {
+struct Space {
     Index origin;
     int rank;
     Axis axes[MAX_SPACE_AXES];
-} Space;
+};
 
 /* Costs are in instructions, for one position. */
 struct Probe {
@@ -44,7 +44,6 @@ typedef struct {
     int64_t grain; /* steps of the first loop that are worth a thread; 0 to stay on this one */
 } Shape;
 
-typedef struct Sweep Sweep;
 struct Sweep {
     void (*probe)(Lowering *l, const Sweep *sweep, Probe *probe, Index position);
     void (*body)(Lowering *l, const Sweep *sweep, Index position);
@@ -59,7 +58,10 @@ struct Sweep {
 
 /* An axis of one step is left out, and one that continues the last is merged with it. */
 void space_add(Space *space, int64_t extent, int64_t stride);
+Space flat_space(Index origin, int64_t count);
 int64_t space_count(const Space *space);
+/* The position with that number, counting in the order of the axes. */
+Index space_position(Lowering *l, const Space *space, KValue number);
 void run_sweep(Lowering *l, const Sweep *sweep, Space space);
 /* For a loop inside a body that is being probed: probes its largest piece, which it returns. */
 Space probe_inner(Lowering *l, const Sweep *sweep, Space space, int first_axis, Probe *probe);
@@ -75,12 +77,10 @@ bool is_lanewise(const Probe *probe, int vector_axis);
 /* Lanes for that axis, in up to `registers` registers a value. */
 Shape shape_loops(const Lowering *l, const Space *space, const Probe *probe, int vector_axis,
                   int registers);
-/* The grain for a loop of `steps` that cost `step_cost` each; 0 if threads would not pay. */
-int64_t grain_for(const Lowering *l, int64_t steps, double step_cost);
 /* Begins a kernel that is named after the step, for profilers. */
 KValue begin_kernel(Lowering *l, const Step *step, int64_t grid, int64_t grain);
 void emit_loops(Lowering *l, const Sweep *sweep, const Space *space, Shape shape, KValue *carries);
-void emit_independent(Lowering *l, const Sweep *sweep, Space *space, const Probe *probe);
+int64_t steps_along(const Space *space, Shape shape, int axis);
 
 /* ---- probe.c ---- */
 

@@ -1,5 +1,7 @@
 /* Puts: updates of an array in place, one position of the updates after another. */
-#include "lower/cpu/sweep.h"
+#include "lower/loops/sweep.h"
+
+enum { MIN_RACING_UPDATES = 4096 };
 
 typedef struct {
     const Op *op;
@@ -7,6 +9,7 @@ typedef struct {
     Place *targets;
     KValue *scratch;  /* the old elements, then the new */
     AxisSet crossing; /* axes along which two updates may meet */
+    bool may_race;    /* updates that meet may come in any order, each in one step */
 } Put;
 
 static TensorType updates_type(const Op *op)
@@ -38,7 +41,27 @@ static void probe_put(Lowering *l, const Sweep *sweep, Probe *probe, Index posit
         if (index_coefficient(target, VARIABLE_FIRST_AXIS - a) == 0)
             put->crossing |= (AxisSet)1 << a;
     probe->scalar_only |= put->crossing;
-    probe->serial |= put->crossing != 0;
+    probe->serial |= put->crossing != 0 && !put->may_race;
+}
+
+/* `put->scratch` has the new elements. */
+static void update_targets(Lowering *l, const Put *put, Index target)
+{
+    const Op *op = put->op;
+    int count = op->result_count;
+    KValue *old = put->scratch;
+    KValue *new = old + count;
+    if (put->region && put->may_race && put->crossing) {
+        l->schedules->update_atomically(l, put->region, put->targets[0],
+                                        op->results[0].type.element, target, new[0]);
+        return;
+    }
+    for (int i = 0; put->region && i < count; i++)
+        old[i] = load_at(l, put->targets[i], op->results[i].type.element, target);
+    if (put->region)
+        apply_region(l, put->region, old, new);
+    for (int i = 0; i < count; i++)
+        store_at(l, put->targets[i], op->results[i].type.element, target, new[i]);
 }
 
 static void put_element(Lowering *l, const Sweep *sweep, Index position)
@@ -46,26 +69,28 @@ static void put_element(Lowering *l, const Sweep *sweep, Index position)
     const Put *put = sweep->context;
     const Op *op = put->op;
     int count = op->result_count;
-    KValue *old = put->scratch;
-    KValue *new = old + count;
     KValue inside = k_bits(l->k, K_MASK32, 1);
     Index starts = start_offset(l, op, position, op_number(op, PUT_DROP) ? &inside : NULL);
     for (int i = 0; i < count; i++)
-        new[i] = element(l, op->operands[count + i], position);
+        put->scratch[count + i] = element(l, op->operands[count + i], position);
 
     int64_t always = 0;
     bool guarded = !k_is_constant(l->k, inside, &always) || !always;
     if (guarded)
         k_begin_if(l->k, k_extract(l->k, inside, 0), false);
-    Index target = index_add(l->x, strided_index(l, op, updates_type(op), position), starts, 1);
-    for (int i = 0; put->region && i < count; i++)
-        old[i] = load_at(l, put->targets[i], op->results[i].type.element, target);
-    if (put->region)
-        apply_region(l, put->region, old, new);
-    for (int i = 0; i < count; i++)
-        store_at(l, put->targets[i], op->results[i].type.element, target, new[i]);
+    update_targets(l, put,
+                   index_add(l->x, strided_index(l, op, updates_type(op), position), starts, 1));
     if (guarded)
         k_end_if(l->k, NULL);
+}
+
+static bool may_race(const Lowering *l, const Op *op)
+{
+    ElementType type = op->results[0].type.element;
+    bool is_one_step = op->region_count ? element_bytes(type) == 4 || element_bytes(type) == 8
+                                        : !element_is(type, CLASS_COMPLEX);
+    return l->schedules->update_atomically && op->result_count == 1 && is_one_step &&
+           updates_type(op).count >= MIN_RACING_UPDATES;
 }
 
 void lower_put(Lowering *l, const Step *step)
@@ -73,13 +98,13 @@ void lower_put(Lowering *l, const Step *step)
     const Op *op = step->op;
     Put put = {op, op->region_count ? step->regions[0] : NULL,
                NEW_ARRAY(l->arena, Place, op->result_count),
-               NEW_ARRAY(l->arena, KValue, 2 * (size_t)op->result_count), 0};
+               NEW_ARRAY(l->arena, KValue, 2 * (size_t)op->result_count),
+               .may_race = may_race(l, op)};
     for (int i = 0; i < op->result_count; i++) {
         put.targets[i] = begin_result(l, &op->results[i]);
         move_to_result(l, op->operands[i], &op->results[i], put.targets[i]);
     }
-    Space space = {.rank = 0};
-    space_add(&space, updates_type(op).count, 1);
+    Space space = flat_space(index_constant(0), updates_type(op).count);
     run_sweep(l, &(Sweep){probe_put, put_element, .context = &put, .in_order = true}, space);
     for (int i = 0; i < op->result_count; i++)
         end_result(l, &op->results[i], put.targets[i]);

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "lower/cpu/sweep.h"
+#include "lower/loops/sweep.h"
 
 enum { COSTLY_OP = 20, MAX_SHUFFLED_STRIDE = 4 };
 

@@ -2,16 +2,12 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "lower/cpu/sweep.h"
+#include "lower/loops/sweep.h"
 
 enum {
     SHORT_AXIS = 4,
     MAX_UNROLLED_SIZE = 320, /* instructions, for all copies of a body */
     LOOP_COST = 2,           /* instructions, for each step */
-    MIN_PARALLEL_COST = 100000,
-    GRAIN_COST = 12000,
-    ENOUGH_TASKS = 16,
-    TRANSPOSED_BLOCK = 16,
 };
 
 /* Those that fill a register with the width that most of the work has. */
@@ -48,9 +44,9 @@ int best_vector_axis(const Lowering *l, const Space *space, const Probe *probe, 
     return best;
 }
 
-static int64_t steps_along(const Space *space, Shape shape, int a)
+int64_t steps_along(const Space *space, Shape shape, int axis)
 {
-    return space->axes[a].extent / (a == shape.vector_axis ? shape.lanes : 1);
+    return space->axes[axis].extent / (axis == shape.vector_axis ? shape.lanes : 1);
 }
 
 Shape shape_loops(const Lowering *l, const Space *space, const Probe *probe, int vector_axis,
@@ -73,13 +69,6 @@ Shape shape_loops(const Lowering *l, const Space *space, const Probe *probe, int
         size *= MAX(steps, 1);
     }
     return shape;
-}
-
-int64_t grain_for(const Lowering *l, int64_t steps, double step_cost)
-{
-    if (k_in_kernel(l->k) || steps < 2 || (double)steps * step_cost < MIN_PARALLEL_COST)
-        return 0;
-    return 1 + (int64_t)(GRAIN_COST / step_cost);
 }
 
 KValue begin_kernel(Lowering *l, const Step *step, int64_t grid, int64_t grain)
@@ -161,72 +150,4 @@ static void emit_axis(const Loops *loops, int a, Index position)
 void emit_loops(Lowering *l, const Sweep *sweep, const Space *space, Shape shape, KValue *carries)
 {
     emit_axis(&(Loops){l, sweep, space, shape, carries}, 0, space->origin);
-}
-
-/* Threads share out the first loop, so it should be one with enough steps. */
-static void move_long_axis_first(Space *space, Shape *shape)
-{
-    int first = 0;
-    for (int a = 1; a < space->rank && steps_along(space, *shape, first) < ENOUGH_TASKS; a++)
-        if (steps_along(space, *shape, a) > steps_along(space, *shape, first))
-            first = a;
-    Axis axis = space->axes[first];
-    memmove(&space->axes[1], &space->axes[0], first * sizeof(Axis));
-    space->axes[0] = axis;
-    AxisSet before = ((AxisSet)1 << first) - 1;
-    shape->unrolled = (shape->unrolled & before) << 1 | (shape->unrolled & ~before << 1);
-    if (shape->vector_axis != NO_AXIS && shape->vector_axis <= first)
-        shape->vector_axis = shape->vector_axis == first ? 0 : shape->vector_axis + 1;
-}
-
-/* In a transposition, each lane is in a cache line of its own, whose other elements belong to later
- * steps of an outer loop. A block of those steps goes inside the vector loop, while it is cached.
- */
-static void block_transposition(Space *space, Shape *shape, const Probe *probe)
-{
-    int vector = shape->vector_axis;
-    int outer = vector - 1;
-    if (outer < 0 || !is_lanewise(probe, vector) || probe->has_loop ||
-        space->rank == MAX_SPACE_AXES)
-        return;
-    while (outer > 0 &&
-           (probe->lane_work[outer] == 0 || space->axes[outer].extent % TRANSPOSED_BLOCK))
-        outer--;
-    Axis axis = space->axes[outer];
-    if (probe->lane_work[outer] == 0 || axis.extent % TRANSPOSED_BLOCK ||
-        space->axes[vector].extent < 4 * TRANSPOSED_BLOCK)
-        return;
-    space->axes[outer] =
-        (Axis){axis.extent / TRANSPOSED_BLOCK, axis.stride * TRANSPOSED_BLOCK, false};
-    memmove(&space->axes[vector + 2], &space->axes[vector + 1],
-            (space->rank++ - vector - 1) * sizeof(Axis));
-    space->axes[vector + 1] = (Axis){TRANSPOSED_BLOCK, axis.stride, false};
-    shape->unrolled = shape->unrolled >> (vector + 1) << (vector + 2);
-}
-
-/* More registers for each value hide the latency of a running sum or a long chain, and the cost of
- * a short loop. */
-static int registers_per_value(const Probe *probe, int vector_axis)
-{
-    if (vector_axis == NO_AXIS || is_lanewise(probe, vector_axis))
-        return 1;
-    if (probe->has_loop)
-        return probe->size <= 6 ? 8 : probe->size <= 16 ? 4 : 2;
-    return probe->size <= 4 ? 4 : probe->size <= 600 ? 2 : 1;
-}
-
-void emit_independent(Lowering *l, const Sweep *sweep, Space *space, const Probe *probe)
-{
-    double cost = 0;
-    int axis = best_vector_axis(l, space, probe, 0, 0, &cost);
-    Shape shape = shape_loops(l, space, probe, axis, registers_per_value(probe, axis));
-    cost *= (double)space_count(space);
-    if (!probe->serial)
-        block_transposition(space, &shape, probe);
-    if (!probe->serial && space->rank > 0 && grain_for(l, 2, cost / 2) > 0) {
-        move_long_axis_first(space, &shape);
-        int64_t steps = steps_along(space, shape, 0);
-        shape.grain = grain_for(l, steps, cost / (double)MAX(steps, 1));
-    }
-    emit_loops(l, sweep, space, shape, NULL);
 }

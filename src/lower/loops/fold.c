@@ -3,25 +3,12 @@
  * If the loops around it have the vector, each lane runs a reduction of its own, in order. If not,
  * a fold spreads over the lanes, which are combined at the end. */
 #include "base/numbers.h"
-#include "lower/cpu/sweep.h"
+#include "lower/loops/reduction.h"
 
 enum {
     MAX_UNROLLED_FOLD = 7,
     LANE_COMBINING_COST = 8, /* times that of the combiner */
 };
-
-typedef struct {
-    const Op *op;
-    const Sequence *region; /* of a reduce */
-    Combiner combiner;      /* of a fold */
-    int input_count;
-    ElementType types[2]; /* of a fold's totals */
-    KValue *totals;
-    KValue lanes[2]; /* the running totals of each lane, if it has the vector */
-    KValue *scratch; /* room for a region's arguments */
-    bool has_vector;
-    AxisSet axes; /* that the probed inputs change along */
-} Reduction;
 
 static Reduction reduction_of(Lowering *l, const Op *op)
 {
@@ -128,9 +115,8 @@ static KValue active_lanes(Lowering *l)
     return k_vector(l->k, K_MASK32, l->x->lanes, bits);
 }
 
-static void accumulate(Lowering *l, const Sweep *sweep, Index position)
+void accumulate(Lowering *l, Reduction *r, Index position)
 {
-    Reduction *r = sweep->context;
     KValue *totals = r->has_vector ? r->lanes : r->totals;
     int count = r->op->result_count;
     KValue *before = r->scratch;
@@ -193,23 +179,38 @@ static void reduce_piece(Lowering *l, const Sweep *sweep, Space *space, const Pr
     combine_lanes(l, r, lanes, shape.lanes);
 }
 
-void lower_reduction(Lowering *l, const Op *op, Index index, KValue *results)
+static void reduce_position(Lowering *l, const Sweep *sweep, Index position)
+{
+    accumulate(l, sweep->context, position);
+}
+
+static void reduce_here(Lowering *l, Reduction *r, const Space *space)
+{
+    if (is_short(r, space)) {
+        for (int64_t i = 0; i < space_count(space); i++)
+            accumulate(l, r, position_in(space, i));
+        return;
+    }
+    Sweep sweep = {probe_inputs,        reduce_position,  reduce_piece, r,
+                   r->op->result_count, r->region != NULL};
+    run_sweep(l, &sweep, *space);
+}
+
+void reduce_with(Lowering *l, const Op *op, Index index, ReductionLoops loops, KValue *results)
 {
     Reduction r = reduction_of(l, op);
     r.totals = results;
     r.scratch = NEW_ARRAY(l->arena, KValue, op->operand_count);
     for (int i = 0; i < op->result_count; i++)
         results[i] = element(l, op->operands[r.input_count + i], index_constant(0));
-
-    Sweep sweep = {probe_inputs, accumulate, reduce_piece, &r, op->result_count, r.region != NULL};
     Space space = reduced_space(l, op, index);
-    if (is_short(&r, &space)) {
-        for (int64_t i = 0; i < space_count(&space); i++)
-            accumulate(l, &sweep, position_in(&space, i));
-    } else {
-        run_sweep(l, &sweep, space);
-    }
+    loops(l, &r, &space);
     for (int i = 0; !r.region && i < op->result_count; i++)
         if (r.types[i] != op->results[i].type.element)
             results[i] = convert_element(l->k, r.types[i], op->results[i].type.element, results[i]);
+}
+
+void lower_reduction(Lowering *l, const Op *op, Index index, KValue *results)
+{
+    reduce_with(l, op, index, reduce_here, results);
 }

@@ -1,15 +1,5 @@
-/* Nests, which store values element by element; bands of them; and copies. */
-#include "base/numbers.h"
-#include "lower/cpu/sweep.h"
-
-enum { BAND_GRAIN_BYTES = 48 << 10 };
-
-static Space flat_space(Index origin, int64_t count)
-{
-    Space space = {.origin = origin};
-    space_add(&space, count, 1);
-    return space;
-}
+/* Nests, which store values element by element, and copies. */
+#include "lower/loops/sweep.h"
 
 static void probe_nest(Lowering *l, const Sweep *sweep, Probe *probe, Index position)
 {
@@ -39,26 +29,6 @@ void lower_nest(Lowering *l, const Step *step)
     run_sweep(l, &sweep, flat_space(index_add(l->x, index_constant(0), l->tile, count), count));
     for (int i = 0; i < step->results.count; i++)
         bind(l, step->results.at[i], NULL);
-}
-
-void lower_band(Lowering *l, const Step *band)
-{
-    int64_t grain = ceil_div(BAND_GRAIN_BYTES, band->span / band->tiles * band->members.count);
-    l->tiles = band->tiles;
-    l->tile = index_variable(
-        l->x, begin_kernel(l, band->members.at[band->members.count - 1], l->tiles, grain), 0,
-        l->tiles - 1);
-    for (int m = 0; m < band->members.count; m++) {
-        l->step = band->members.at[m];
-        l->epoch = ++l->epochs;
-        lower_nest(l, l->step);
-    }
-    k_end_kernel(l->k);
-    l->tiles = 1;
-    l->tile = index_constant(0);
-    for (int m = 0; m < band->members.count; m++)
-        for (int i = 0; i < band->members.at[m]->results.count; i++)
-            bind(l, band->members.at[m]->results.at[i], NULL);
 }
 
 typedef struct {

@@ -1,8 +1,8 @@
 /* For operations that work on each line of an array along one dimension. */
-#ifndef SPRAT_LOWER_CPU_LINES_H
-#define SPRAT_LOWER_CPU_LINES_H
+#ifndef SPRAT_LOWER_LOOPS_LINES_H
+#define SPRAT_LOWER_LOOPS_LINES_H
 
-#include "lower/cpu/sweep.h"
+#include "lower/loops/sweep.h"
 
 typedef struct {
     Space starts; /* the first position of each line */

@@ -1,0 +1,210 @@
+/* Functions and their control flow as source. No text from the user's program goes into it. */
+#include <inttypes.h>
+
+#include "base/numbers.h"
+#include "emit/emit.h"
+#include "emit/source/dialect.h"
+#include "emit/source/printer.h"
+#include "format/convention.h"
+
+enum { WORD = 8 };
+
+static const KInst *inst_at(const SourcePrinter *p, KValue value)
+{
+    return &p->function->insts.at[value];
+}
+
+static void declare(const SourcePrinter *p, KValue value)
+{
+    if (p->takes_frame[value])
+        text_printf(p->text, "u8 *v%d", value);
+    else
+        text_printf(p->text, "%s v%d", source_types[inst_at(p, value)->type.kind], value);
+}
+
+/* `names` may have more at its start. */
+static void assign(const SourcePrinter *p, KValues names, KValues values, bool declares)
+{
+    for (int i = 0; i < values.count; i++) {
+        KValue name = names.at[names.count - values.count + i];
+        if (declares)
+            declare(p, name);
+        else
+            source_value(p, name);
+        text_printf(p->text, " = ");
+        source_value(p, values.at[i]);
+        text_printf(p->text, ";\n");
+    }
+}
+
+static void print_block(const SourcePrinter *p, const KBlock *block);
+
+/* The results carry a loop's state, and the parameters are copies of it for one trip. So the yields
+ * can be assigned one by one. */
+static void print_loop(const SourcePrinter *p, const KInst *inst)
+{
+    const KControl *control = inst->control;
+    const KBlock *first = &control->blocks[0], *body = &control->blocks[inst->op == K_WHILE];
+    assign(p, control->results, control->inputs, true);
+    if (inst->op == K_FOR) {
+        KValue index = first->parameters.at[0];
+        text_printf(p->text, "for (u64 v%d = ", index);
+        source_value(p, inst->args[0]);
+        text_printf(p->text, "; (i64)v%d < (i64)", index);
+        source_value(p, inst->args[1]);
+        text_printf(p->text, "; v%d += %" PRId64 ") {\n", index, inst->imm);
+    } else {
+        text_printf(p->text, "for (;;) {\n");
+    }
+    assign(p, first->parameters, control->results, true);
+    if (inst->op == K_WHILE) {
+        print_block(p, first);
+        text_printf(p->text, "if (!");
+        source_value(p, first->yields.at[0]);
+        text_printf(p->text, ") break;\n");
+    }
+    print_block(p, body);
+    assign(p, control->results, body->yields, false);
+    text_printf(p->text, "}\n");
+}
+
+static void print_branches(const SourcePrinter *p, const KInst *inst)
+{
+    const KControl *control = inst->control;
+    for (int i = 0; i < control->results.count; i++) {
+        declare(p, control->results.at[i]);
+        text_printf(p->text, ";\n");
+    }
+    text_printf(p->text, "if (");
+    source_value(p, inst->args[0]);
+    for (int side = 0; side < 2; side++) {
+        text_printf(p->text, side ? "} else {\n" : ") {\n");
+        print_block(p, &control->blocks[side]);
+        assign(p, control->results, control->blocks[side].yields, false);
+    }
+    text_printf(p->text, "}\n");
+}
+
+static void print_call(const SourcePrinter *p, const KInst *call)
+{
+    text_printf(p->text, "function_%" PRId64 "(", inst_at(p, call->args[0])->imm);
+    for (int i = 0; i < call->control->inputs.count; i++) {
+        text_printf(p->text, "%s", i ? ", " : "");
+        source_value(p, call->control->inputs.at[i]);
+    }
+    text_printf(p->text, ");\n");
+}
+
+static void print_statement(const SourcePrinter *p, KValue value)
+{
+    const KInst *inst = inst_at(p, value);
+    if (inst->type.kind != K_VOID) {
+        declare(p, value);
+        text_printf(p->text, " = ");
+    }
+    source_expression(p, inst);
+    text_printf(p->text, ";\n");
+}
+
+static void print_block(const SourcePrinter *p, const KBlock *block)
+{
+    for (int i = 0; i < block->insts.count; i++) {
+        const KInst *inst = inst_at(p, block->insts.at[i]);
+        if (inst->op == K_IF)
+            print_branches(p, inst);
+        else if (inst->op >= K_FOR)
+            print_loop(p, inst);
+        else if (inst->op == K_CALL)
+            print_call(p, inst);
+        else if (inst->op != K_FRAME && inst->op != K_FUNCTION && inst->op != K_LOCAL)
+            print_statement(p, block->insts.at[i]);
+    }
+}
+
+static void print_parameters(const SourcePrinter *p)
+{
+    KValues parameters = p->function->body.parameters;
+    for (int i = 0; i < parameters.count; i++) {
+        text_printf(p->text, i ? ", " : "(");
+        declare(p, parameters.at[i]);
+    }
+    text_printf(p->text, ")");
+}
+
+static void print_function_head(const SourcePrinter *p, int index)
+{
+    text_printf(p->text, "FUNCTION void function_%d", index);
+    print_parameters(p);
+}
+
+static void begin_kernel(const SourcePrinter *p, int number)
+{
+    const KFunction *kernel = p->function;
+    KValues parameters = kernel->body.parameters;
+    text_printf(p->text, "KERNEL(%d) void " KERNEL_NAME "%d", kernel->group_size, number);
+    if (parameters.count <= MAX_KERNEL_PARAMETERS) {
+        print_parameters(p);
+        text_printf(p->text, "\n{\n");
+    } else {
+        text_printf(p->text, "(u64 words)\n{\n");
+        for (int i = 0; i < parameters.count; i++)
+            text_printf(p->text, "u64 v%d = GLOBAL(u64, words + %d);\n", parameters.at[i],
+                        i * WORD);
+    }
+    if (kernel->local_size)
+        text_printf(p->text, "LOCAL_MEMORY u64 shared[%d];\n",
+                    (int)ceil_div(kernel->local_size, WORD));
+}
+
+static void print_body(const SourcePrinter *p)
+{
+    if (p->function->frame_size)
+        text_printf(p->text, "u64 frame[%d];\n", p->function->frame_size / WORD);
+    print_block(p, &p->function->body);
+    text_printf(p->text, "}\n");
+}
+
+/* A pointer to the stack is no integer on a device, so such parameters have a type of their own. */
+static bool **find_frame_parameters(Arena *arena, const KModule *module)
+{
+    bool **marks = NEW_ARRAY(arena, bool *, module->functions.count);
+    for (int i = 0; i < module->functions.count; i++)
+        marks[i] = NEW_ARRAY(arena, bool, module->functions.at[i]->insts.count);
+    for (int i = 0; i < module->functions.count; i++) {
+        const KInst *insts = module->functions.at[i]->insts.at;
+        for (int at = 1; at < module->functions.at[i]->insts.count; at++) {
+            KValues inputs = insts[at].op == K_CALL ? insts[at].control->inputs : (KValues){0};
+            for (int input = 0; input < inputs.count; input++) {
+                int64_t callee = insts[insts[at].args[0]].imm;
+                if (insts[inputs.at[input]].op == K_FRAME)
+                    marks[callee][module->functions.at[callee]->body.parameters.at[input]] = true;
+            }
+        }
+    }
+    return marks;
+}
+
+const char *emit_kernel_source(Arena *arena, const KModule *module)
+{
+    Text text = {.arena = arena};
+    text_printf(&text, "%s", source_prelude(module->target));
+    bool **takes_frame = find_frame_parameters(arena, module);
+    for (int i = 1; i < module->functions.count; i++) {
+        if (module->functions.at[i]->groups)
+            continue;
+        print_function_head(&(SourcePrinter){&text, module->functions.at[i], takes_frame[i]}, i);
+        text_printf(&text, ";\n");
+    }
+    for (int i = 1, kernels = 0; i < module->functions.count; i++) {
+        SourcePrinter p = {&text, module->functions.at[i], takes_frame[i]};
+        text_printf(&text, "\n");
+        if (p.function->groups) {
+            begin_kernel(&p, kernels++);
+        } else {
+            print_function_head(&p, i);
+            text_printf(&text, "\n{\n");
+        }
+        print_body(&p);
+    }
+    return text_string(&text);
+}
