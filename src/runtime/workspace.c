@@ -264,7 +264,8 @@ static Error *run_devices(const Workspace *workspace, const RunOptions *options)
 {
     for (int device = 0; device < workspace->description->device_count; device++)
         workspace->ordinals[device] = options->device_ordinal + device;
-    return errorf(ERROR_UNIMPLEMENTED, "programs for several devices cannot run");
+    return program_call_devices(workspace->program, &(Placement){.ordinals = workspace->ordinals},
+                                (void *const *const *)workspace->address_lists, options);
 }
 
 Error *workspace_run(Workspace *workspace, const SpratArray *arguments, const SpratArray *results,
