@@ -253,7 +253,7 @@ static void encode_statistic(Text *to, const char *name, double value)
 static void encode_instruction(Text *to, const TablePoint *point, Timing timing)
 {
     CollectiveKind kind = point->kind;
-    bool reduces = kind == COLLECTIVE_ALL_REDUCE || kind == COLLECTIVE_REDUCE_SCATTER;
+    bool reduces = collective_reduces(kind);
     proto_write_bytes(to, HLO_NAME, bytes_of_string("_"));
     proto_write_bytes(to, HLO_OPCODE, bytes_of_string(collective_names[kind]));
     encode_shape(to, point);

@@ -122,7 +122,7 @@ static void render_to_file(Arena *arena, void *context)
 }
 
 /* By the suffix; or else, as in XLA, by .pbtxt or .pb anywhere in the name. */
-static Error *format_of_path(const char *path, TableFormat *out)
+Error *table_format_of_path(const char *path, TableFormat *out)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     const char *dot = strrchr(name, '.'), *suffix = dot ? dot + 1 : "";
@@ -141,7 +141,7 @@ static Error *format_of_path(const char *path, TableFormat *out)
 Error *table_write(const CollectiveTable *table, const char *path)
 {
     Output output = {.table = table, .path = path};
-    Error *error = format_of_path(path, &output.format);
+    Error *error = table_format_of_path(path, &output.format);
     return error ? error : table_run(render_to_file, &output);
 }
 
@@ -183,7 +183,7 @@ static Error *append(Output output, int folder)
 Error *table_append(const CollectiveTable *table, const char *path)
 {
     Output output = {.table = table, .path = path, .rehearses = table->count == 0};
-    Error *error = format_of_path(path, &output.format);
+    Error *error = table_format_of_path(path, &output.format);
     if (error)
         return error;
     char copy[PATH_MAX];

@@ -46,6 +46,11 @@ static inline int64_t point_elements(const TablePoint *point)
     return point->dims[0] * (point->rank == 2 ? point->dims[1] : 1);
 }
 
+static inline bool collective_reduces(CollectiveKind kind)
+{
+    return kind == COLLECTIVE_ALL_REDUCE || kind == COLLECTIVE_REDUCE_SCATTER;
+}
+
 /* Whether its array is cut into a block for each member. */
 static inline bool collective_has_blocks(CollectiveKind kind)
 {
@@ -91,6 +96,7 @@ Error *data_type_find(const char *name, ElementType *out);
 typedef enum { TABLE_PBTXT, TABLE_PB, TABLE_CSV, TABLE_READABLE, TABLE_FORMAT_COUNT } TableFormat;
 
 Error *table_format_find(const char *name, TableFormat *out);
+Error *table_format_of_path(const char *path, TableFormat *out);
 
 /* The caller frees `out->at`, which has a NUL after its end. */
 Error *table_format(const CollectiveTable *table, TableFormat format, Bytes *out);

@@ -1,0 +1,179 @@
+/* Parses the flags of `sprat collectives`, from one table. */
+#include "cli/collective_flags.h"
+
+#include "format/table/table.h"
+#include "runtime/devices.h"
+
+/* Enum value, name, what its value is (NULL for a switch), the field of the sweep, and help. */
+/* clang-format off */
+#define FLAGS(X) \
+    X(KINDS, "collectives", "LIST", "collective_types", \
+      "ALL_REDUCE,ALL_GATHER,REDUCE_SCATTER,ALL_TO_ALL,COLLECTIVE_PERMUTE by default;\n" \
+      "      also COLLECTIVE_BROADCAST") \
+    X(SIZES, "tensor_size_bytes_spec", "SPEC", "tensor_size_bytes_spec", \
+      "start=1024,stop=4194304,factor=2 by default; step=N adds in place of the factor") \
+    X(GROUPS, "collective_devices_spec", "GROUPS", "replica_groups_list", \
+      "like '[2,4]<=[4,2]T(1,0);{{0,1},{2,3}}'; by default of 2 and 4 devices, or of the ranks") \
+    X(PER_HOST, "num_devices_per_host", "H", NULL, \
+      "in place of those: one group of all, and one for each of a host's H devices across hosts") \
+    X(TYPES, "data_types", "LIST", "data_types", \
+      "F32 by default; F64, F16, BF16, F8E4M3FN, F8E5M2, S4 to S64, U4 to U64") \
+    X(PATTERNS, "collective_permute_patterns", "LIST", "collective_permute_patterns", \
+      "ONE_WAY,TWO_WAY_ALL_MUTUAL,TWO_WAY_HAS_NON_MUTUAL by default") \
+    X(SHAPES, "test_2d_shapes", NULL, "test_2d_shapes", "also gather arrays of two dimensions") \
+    X(REPEATS, "repeats", "N", "repeats", "timed runs of each point; 20 by default") \
+    X(DRY_RUN, "dry_run", NULL, "dry_run", "only compile, for any number of devices") \
+    X(OUTPUT, "output", "PATH", "output", \
+      "append to a .pbtxt, .pb or .csv file; 'stdout' prints XLA's text format; -o for short") \
+    X(FORMAT, "format", "F", NULL, "print the table as readable, pbtxt, pb or csv") \
+    X(MERGE, "merge", "FILE", NULL, "merge tables and measure nothing; once for each") \
+    X(MERGE_PATH, "merge_path", "FOLDER", NULL, "the same for each file in a folder") \
+    X(QUIET, "quiet", NULL, NULL, "show no progress") \
+    X(NODES, "num_nodes", "M", "num_nodes", \
+      "the hosts, for --num_devices_per_host; otherwise it must be mpirun's number of ranks") \
+    X(TASK, "task_id", "N", "task_id", "not needed; it must be the rank that mpirun gave") \
+    X(COORDINATOR, "coordinator_address", "ADDRESS", NULL, "ignored: mpirun joins the processes") \
+    X(LOG, "alsologtostderr", NULL, NULL, "ignored") \
+    X(HEADER, "update_header_path", "PATH", NULL, "refused: Sprat has no built-in table") \
+    X(HELP, "help", NULL, NULL, "print this; -h for short")
+/* clang-format on */
+
+#define X(id, ...) FLAG_##id,
+typedef enum { FLAGS(X) FLAG_COUNT } Flag;
+#undef X
+
+#define X(id, ...) {__VA_ARGS__},
+static const struct {
+    const char *name, *value, *field, *help;
+} table[] = {FLAGS(X)};
+#undef X
+
+void collective_flags_help(void)
+{
+    puts("Usage: [mpirun -n N] sprat collectives [OPTION]...\n"
+         "Measure what collectives cost, and print a table or append it to a file.\n"
+         "Under mpirun each rank is a device. Ctrl-C keeps the rows so far.\n\n"
+         "Options:");
+    for (int i = 0; i < FLAG_COUNT; i++)
+        printf("  --%s%s%s\n      %s\n", table[i].name, table[i].value ? "=" : "",
+               table[i].value ? table[i].value : "", table[i].help);
+}
+
+static bool is_boolean(const char *word)
+{
+    return names_match(word, "true") || names_match(word, "false");
+}
+
+static Flag find_flag(const char *name, size_t size)
+{
+    char copy[64] = "";
+    memcpy(copy, name, size < sizeof copy ? size : 0);
+    if (names_match(copy, "h") || names_match(copy, "o"))
+        return names_match(copy, "h") ? FLAG_HELP : FLAG_OUTPUT;
+    Flag flag = 0;
+    while (flag < FLAG_COUNT && !names_match(copy, table[flag].name))
+        flag++;
+    return flag;
+}
+
+/* Takes `--flag=value`, `--flag value`, or a switch alone. */
+static Error *take_flag(char ***words, Flag *flag, const char **value)
+{
+    const char *word = *(*words)++, *name = word + strspn(word, "-"), *next = **words;
+    size_t size = strcspn(name, "=");
+    *flag = name == word ? FLAG_COUNT : find_flag(name, size);
+    if (*flag == FLAG_COUNT)
+        return errorf(ERROR_INVALID_ARGUMENT,
+                      name == word ? "did not expect '%s'" : "there is no option '%s'", word);
+    if (name[size])
+        *value = name + size + 1;
+    else if (next && (table[*flag].value ? strncmp(next, "--", 2) != 0 : is_boolean(next)))
+        *value = *(*words)++;
+    else if (table[*flag].value)
+        return errorf(ERROR_INVALID_ARGUMENT, "%s needs a value", word);
+    else
+        *value = "true";
+    return NULL;
+}
+
+static Error *parse_count(const char *const *values, Flag flag, int fallback, int *out)
+{
+    char *end = NULL;
+    long count = values[flag] ? strtol(values[flag], &end, 10) : fallback;
+    if ((end && *end) || count < 1 || count > MAX_DEVICES)
+        return errorf(ERROR_INVALID_ARGUMENT, "--%s must be from 1 to %d", table[flag].name,
+                      MAX_DEVICES);
+    *out = (int)count;
+    return NULL;
+}
+
+/* As in XLA, an empty list of groups also asks for these. Under mpirun the hosts are not ranks. */
+static Error *set_groups_by_hosts(const char *const *values, SpratSweep *sweep)
+{
+    const char *groups = values[FLAG_GROUPS];
+    if ((groups && *groups) || (!values[FLAG_PER_HOST] && (!groups || world_is_launched())))
+        return NULL;
+    int hosts = 1, each = 1;
+    Error *error = parse_count(values, FLAG_NODES, 1, &hosts);
+    if (!error)
+        error = parse_count(values, FLAG_PER_HOST, 8, &each);
+    if (!error && world_is_launched())
+        error = sprat_sweep_set(sweep, "num_nodes", "");
+    char text[128];
+    long all = (long)hosts * each;
+    (void)snprintf(text, sizeof text, "[1,%ld]<=[%ld];[%d,%d]<=[%d,%d]T(1,0)", all, all, each,
+                   hosts, hosts, each);
+    return error ? error : sprat_sweep_set(sweep, "replica_groups_list", text);
+}
+
+static Error *choose_outputs(const char *const *values, CollectiveFlags *flags)
+{
+    const char *output = values[FLAG_OUTPUT];
+    if (output && !*output)
+        return errorf(ERROR_INVALID_ARGUMENT, "--output needs a value");
+    flags->output = output && strcmp(output, "stdout") != 0 ? output : NULL;
+    flags->format = values[FLAG_FORMAT] ? values[FLAG_FORMAT]
+                    : flags->output     ? NULL
+                    : output            ? "pbtxt"
+                                        : "readable";
+    return flags->format ? table_format_find(flags->format, &(TableFormat){0}) : NULL;
+}
+
+static Error *apply(Flag flag, const char *value, CollectiveFlags *flags)
+{
+    if (flag == FLAG_HEADER)
+        return errorf(ERROR_INVALID_ARGUMENT,
+                      "Sprat has no built-in table to update: write one with --output, and name it "
+                      "in SPRAT_COLLECTIVE_TABLE");
+    if (flag == FLAG_MERGE || flag == FLAG_MERGE_PATH)
+        flags->inputs[flags->input_count++] = (MergeInput){value, flag == FLAG_MERGE_PATH};
+    if (flag == FLAG_QUIET)
+        flags->is_quiet = !names_match(value, "false") && !names_match(value, "0");
+    flags->wants_help = flag == FLAG_HELP;
+    return table[flag].field ? sprat_sweep_set(flags->sweep, table[flag].field, value) : NULL;
+}
+
+Error *collective_flags_parse(int argc, char **argv, CollectiveFlags *flags)
+{
+    const char *values[FLAG_COUNT] = {0};
+    flags->inputs = calloc((size_t)argc, sizeof *flags->inputs);
+    Error *error = flags->inputs ? sprat_sweep_create(&flags->sweep) : error_out_of_memory();
+    for (char **words = argv + 1; !error && *words && !flags->wants_help;) {
+        Flag flag = FLAG_COUNT;
+        const char *value = "";
+        error = take_flag(&words, &flag, &value);
+        if (error || flag == FLAG_COUNT)
+            break;
+        values[flag] = value;
+        error = apply(flag, value, flags);
+    }
+    if (!error)
+        error = set_groups_by_hosts(values, flags->sweep);
+    return error ? error : choose_outputs(values, flags);
+}
+
+void collective_flags_free(CollectiveFlags *flags)
+{
+    sprat_sweep_free(flags->sweep);
+    free(flags->inputs);
+}
