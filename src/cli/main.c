@@ -17,6 +17,7 @@ static const Command commands[] = {
     {"run", run_command, "run an executable on .npy files"},
     {"bench", bench_command, "time an executable"},
     {"targets", targets_command, "list the machines that Sprat compiles for"},
+    {"collectives", collectives_command, "measure collectives, or merge tables of them"},
     {NULL, NULL, NULL},
 };
 
