@@ -55,7 +55,8 @@ PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void)
 {
     PyObject *module = import_numpy() ? PyModule_Create(&definition) : NULL;
-    PyMethodDef *tables[] = {executable_functions, run_functions, setting_functions};
+    PyMethodDef *tables[] = {collective_functions, executable_functions, run_functions,
+                             setting_functions};
     for (size_t i = 0; module && i < sizeof tables / sizeof(PyMethodDef *); i++)
         if (PyModule_AddFunctions(module, tables[i]) != 0)
             Py_CLEAR(module);

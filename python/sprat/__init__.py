@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from sprat import collectives as collectives
     from sprat._clients import Client as Client
     from sprat._clients import CompileOnlyClient as CompileOnlyClient
     from sprat._clients import Topology as Topology
@@ -31,11 +32,13 @@ _PARTS = {
     "_settings": ["configure", "describe_settings", "get_setting", "settings"],
 }
 
-__all__ = ["enable"]
+__all__ = ["collectives", "enable"]
 __all__ += [name for names in _PARTS.values() for name in names]
 
 
 def __getattr__(name: str) -> object:
+    if name == "collectives":
+        return importlib.import_module("sprat.collectives")
     for part, names in _PARTS.items():
         if name in names:
             value = globals()[name] = getattr(importlib.import_module(f"sprat.{part}"), name)

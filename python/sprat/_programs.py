@@ -27,7 +27,7 @@ class Program(NamedTuple):
 
 
 def as_program(source: Any) -> Program:
-    if isinstance(source, os.PathLike):
+    if isinstance(source, os.PathLike) or (isinstance(source, str) and os.path.isfile(source)):
         source = Path(source).read_bytes()
     if isinstance(source, str):
         from sprat._jax_programs import from_text
