@@ -14,7 +14,12 @@ SpratError *sprat_target_check(const char *target)
 {
     const Target *found = NULL;
     Error *error = target_find(target ? target : "", &found);
-    return error ? error : machine_check_features(found->name, found->features, machine_features());
+    if (!error)
+        error = machine_check_features(found->name, found->features, machine_features());
+    const Accelerator *first = NULL;
+    if (!error)
+        error = accelerator_find(found->platform, 0, &first);
+    return first ? accelerator_check(first, found) : error;
 }
 
 static Error *publish(Client core, SpratClient **out)

@@ -1,7 +1,9 @@
 /* Buffers: transfers to and from the host, views, copies and questions. */
+#include "base/numbers.h"
 #include "format/port.h"
 #include "pjrt/objects.h"
 #include "pjrt/shape.h"
+#include "runtime/callback.h"
 #include "runtime/strided.h"
 
 static PjrtMemory *memory_or_default(PjrtMemory *memory, PjrtDevice *device)
@@ -14,6 +16,17 @@ static void *settle(Buffer *buffer, PjrtMemory *memory)
     buffer->place = memory;
     buffer->port.memory = memory->kind;
     return buffer;
+}
+
+/* What a callback puts on a device is mostly read back at once, so it stays on the host until a
+ * program uses it. */
+static Error *accelerator_for(const PjrtMemory *memory, const Accelerator **out)
+{
+    const PjrtDevice *device = memory->device;
+    bool stays =
+        device->platform == PLATFORM_HOST || memory->kind != MEMORY_DEVICE || callback_is_running();
+    return accelerator_find(stays ? PLATFORM_HOST : device->platform, MAX(device->local_id, 0),
+                            out);
 }
 
 static bool is_aligned(const void *data, size_t alignment)
@@ -45,7 +58,11 @@ static Error *borrow_from_host(FromHostCall *call, const Port *port, Buffer **ou
 Error *pjrt_buffer_from_host(FromHostCall *call)
 {
     Port port;
+    PjrtMemory *memory = memory_or_default(call->memory, call->device);
+    const Accelerator *accelerator = NULL;
     Error *error = port_from_pjrt(call->type, call->dims, call->layout, &port);
+    if (!error)
+        error = accelerator_for(memory, &accelerator);
     if (error)
         return error;
     int64_t dense[MAX_RANK];
@@ -64,13 +81,13 @@ Error *pjrt_buffer_from_host(FromHostCall *call)
      * change a NumPy array after putting it on a device have come to rely on that. */
     Buffer *buffer = NULL;
     call->done_with_data = event_ready();
-    if (call->semantics >= SEMANTICS_ZERO_COPY && port_size(&port) &&
+    if (!accelerator && call->semantics >= SEMANTICS_ZERO_COPY && port_size(&port) &&
         is_aligned(call->data, BLOCK_ALIGNMENT) && strides_match(&port, strides))
         error = borrow_from_host(call, &port, &buffer);
     else
-        error = buffer_from_strided(&port, call->data, strides, &buffer);
+        error = buffer_from_strided(accelerator, &port, call->data, strides, &buffer);
     if (buffer)
-        call->buffer = settle(buffer, memory_or_default(call->memory, call->device));
+        call->buffer = settle(buffer, memory);
     return error;
 }
 
@@ -96,7 +113,7 @@ Error *pjrt_buffer_create_view(CreateViewCall *call)
     if (is_aligned(call->data, element_bytes(port.element) / parts)) {
         error = buffer_borrow(&port, call->data, lender, &buffer);
     } else {
-        error = buffer_create(&port, &buffer);
+        error = buffer_create(NULL, &port, &buffer);
         if (!error) {
             memcpy(buffer->data, call->data, buffer->size);
             lender.give_back(call->data, lender.context);
@@ -128,10 +145,10 @@ Error *pjrt_buffer_to_host(ToHostCall *call)
         error = buffer_hold(buffer, HOLD_USE);
     if (error)
         return error;
-    buffer_read(buffer, &host, call->data);
+    error = buffer_read(buffer, &host, (Address){NULL, call->data});
     buffer_drop(buffer, HOLD_USE);
-    call->event = event_ready();
-    return NULL;
+    call->event = error ? NULL : event_ready();
+    return error;
 }
 
 Error *pjrt_buffer_copy(CopyCall *call)
@@ -140,17 +157,35 @@ Error *pjrt_buffer_copy(CopyCall *call)
     Error *error = buffer_hold(buffer, HOLD_USE);
     if (error)
         return error;
-    error = buffer_create(&buffer->port, &copy);
-    if (!error) {
-        buffer_read(buffer, &copy->port, copy->data);
+    const Accelerator *accelerator = NULL;
+    error = accelerator_for(call->destination, &accelerator);
+    if (!error)
+        error = buffer_create(accelerator, &buffer->port, &copy);
+    if (copy)
+        error = buffer_read(buffer, &copy->port, (Address){accelerator, copy->data});
+    if (error)
+        buffer_destroy(copy);
+    else
         call->copy = settle(copy, call->destination);
-    }
     buffer_drop(buffer, HOLD_USE);
     return error;
 }
 
+Error *pjrt_buffer_is_on_host(BoolQuery *call)
+{
+    call->answer = !((const Buffer *)call->object)->accelerator;
+    return NULL;
+}
+
+/* JAX takes every device of Sprat's for a CPU, and would tell others that the memory is the host's.
+ */
 Error *pjrt_buffer_export(ObjectCall *call)
 {
+    const Accelerator *accelerator = ((const Buffer *)call->object)->accelerator;
+    if (accelerator && !accelerator->device.host_can_address)
+        return errorf(ERROR_FAILED_PRECONDITION,
+                      "the array is on %s, where the host cannot view it: copy it with np.asarray",
+                      accelerator->device.name);
     return buffer_hold(call->object, HOLD_EXPORT);
 }
 

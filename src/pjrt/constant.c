@@ -28,12 +28,6 @@ Error *pjrt_cpu(TextQuery *call)
     return NULL;
 }
 
-Error *pjrt_yes(BoolQuery *call)
-{
-    call->answer = true;
-    return NULL;
-}
-
 Error *pjrt_one(SizeQuery *call)
 {
     call->answer = 1;

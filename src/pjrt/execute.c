@@ -59,7 +59,7 @@ static Error *create_deleted_results(const Signature *signature, const ExecuteCa
     size_t count = signature->result_count;
     for (size_t i = 0; i < call->device_count * count; i++) {
         const Port *port = &signature->results[i % count];
-        Error *error = buffer_create(port, &results[i / count][i % count]);
+        Error *error = buffer_create(NULL, port, &results[i / count][i % count]);
         if (error) {
             while (i-- > 0)
                 buffer_destroy(results[i / count][i % count]);

@@ -81,7 +81,7 @@
     HAS(Buffer_IsDeleted, buffer_is_deleted, BoolQuery) \
     LACKS(Buffer_CopyToDevice) \
     HAS(Buffer_ToHostBuffer, buffer_to_host, ToHostCall) \
-    HAS(Buffer_IsOnCpu, yes, BoolQuery) \
+    HAS(Buffer_IsOnCpu, buffer_is_on_host, BoolQuery) \
     HAS(Buffer_ReadyEvent, buffer_ready_event, ObjectQuery) \
     HAS(Buffer_UnsafePointer, buffer_address, ObjectQuery) \
     HAS(Buffer_IncreaseExternalReferenceCount, buffer_export, ObjectCall) \

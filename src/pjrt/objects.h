@@ -25,8 +25,9 @@ typedef struct {
 
 struct PjrtDevice {
     int id;
-    int process;  /* as JAX numbers them */
-    int rank;     /* of that process, as MPI numbers them */
+    int process; /* as JAX numbers them */
+    int rank;    /* of that process, as MPI numbers them */
+    Platform platform;
     int local_id; /* among this process's devices, or NOT_LOCAL */
     char name[32], short_name[16];
     PjrtMemory memories[MEMORY_KIND_COUNT];

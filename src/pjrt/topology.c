@@ -36,6 +36,7 @@ static Error *create(Client core, const Process *processes, int own, void **out)
             *device = (PjrtDevice){.id = id,
                                    .process = p,
                                    .rank = processes[p].rank,
+                                   .platform = client->client.target->platform,
                                    .local_id = p == own ? i : NOT_LOCAL};
             device_describe(device, client->memory_list + id * MEMORY_KIND_COUNT);
         }

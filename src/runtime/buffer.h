@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 #include "format/executable.h"
+#include "runtime/device/accelerator.h"
 
 /* Memory that belongs to someone else, who is told when Sprat has finished with it. */
 typedef struct {
@@ -19,7 +20,8 @@ typedef struct {
     Port port;
     size_t size;
     void *data;
-    void *place; /* the front's own note of where the buffer lives */
+    const Accelerator *accelerator; /* whose memory that is; NULL for the host's */
+    void *place;                    /* the front's own note of where the buffer lives */
 
     Lender lender;
     _Atomic uint64_t state;
@@ -28,15 +30,15 @@ typedef struct {
 } Buffer;
 
 /* These take a port that has passed `port_check`, and copy it. */
-Error *buffer_create(const Port *port, Buffer **out);
-Error *buffer_from_strided(const Port *port, const void *data, const int64_t *strides,
-                           Buffer **out);
+Error *buffer_create(const Accelerator *accelerator, const Port *port, Buffer **out);
+Error *buffer_from_strided(const Accelerator *accelerator, const Port *port, const void *data,
+                           const int64_t *strides, Buffer **out);
 
 /* Uses `data` in place, and never writes to it. On failure the lender is not called. */
 Error *buffer_borrow(const Port *port, void *data, Lender lender, Buffer **out);
 
 /* Copies a held buffer into `to`, laid out as `port` says. */
-void buffer_read(const Buffer *buffer, const Port *port, void *to);
+Error *buffer_read(const Buffer *buffer, const Port *port, Address to);
 
 /* Gives up the bytes. The buffer can still be asked about. */
 void buffer_delete(Buffer *buffer);

@@ -4,11 +4,11 @@
 
 #include "base/numbers.h"
 #include "base/settings.h"
+#include "runtime/device/kernels.h"
 #include "runtime/ffi/site.h"
 #include "runtime/imports.h"
 #include "runtime/interrupt.h"
 #include "runtime/machine.h"
-#include "runtime/memory.h"
 #include "runtime/program.h"
 
 /* MXCSR: round to nearest with no traps; and denormal inputs and results taken as zero. */
@@ -65,6 +65,13 @@ static Error *failure_of(const Run *run, int32_t status, const char *name)
     return error_interrupted(name);
 }
 
+static Error *prepare_device(const LoadedProgram *program, Run *run)
+{
+    Error *error = accelerator_find(program->target->platform, run->options->device_ordinal,
+                                    &run->accelerator);
+    return error ? error : kernels_prepare(program, run);
+}
+
 Error *run_prepare(const LoadedProgram *program, const RunOptions *options, int sharers, Run *out)
 {
     const ExecutableParts *parts = program->parts;
@@ -82,9 +89,12 @@ Error *run_prepare(const LoadedProgram *program, const RunOptions *options, int 
         .site_count = parts->call_site_count,
     };
     size_t shared_size = aligned_size(parts->scratch_size);
-    size_t size = shared_size + out->threads * out->slice_size;
-    if (!options->scratch || options->scratch_size < size) {
-        Error *error = memory_allocate(size, &out->own_scratch);
+    out->scratch_size = shared_size + out->threads * out->slice_size;
+    Error *error = program->device_code ? prepare_device(program, out) : NULL;
+    if (error)
+        return error;
+    if (out->accelerator || !options->scratch || options->scratch_size < out->scratch_size) {
+        error = accelerator_allocate(out->accelerator, out->scratch_size, &out->own_scratch);
         if (error)
             return error_context(error, "the temporaries of %s", parts->name);
     }
@@ -96,7 +106,8 @@ Error *run_prepare(const LoadedProgram *program, const RunOptions *options, int 
 Error *run_enter(const LoadedProgram *program, Run *run, void *const *addresses)
 {
     _mm_setcsr(run->float_mode);
-    int32_t status = program->entry(&run->context, addresses, run->scratch);
+    int32_t status = run->accelerator ? kernels_enter(program, run, addresses)
+                                      : program->entry(&run->context, addresses, run->scratch);
     _mm_setcsr(run->caller_float_mode);
     if (run->sites)
         sites_end_run(run);
@@ -105,7 +116,9 @@ Error *run_enter(const LoadedProgram *program, Run *run, void *const *addresses)
 
 void run_release(const Run *run)
 {
-    memory_free(run->own_scratch);
+    if (run->accelerator)
+        mirror_close(&run->abandoned);
+    accelerator_free(run->accelerator, run->own_scratch, run->scratch_size);
 }
 
 Error *program_call(const LoadedProgram *program, void *const *addresses, const RunOptions *options)

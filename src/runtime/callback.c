@@ -10,12 +10,14 @@
 
 #include "base/numbers.h"
 #include "format/call_site.h"
+#include "runtime/device/accelerator.h"
 #include "runtime/ffi/packing.h"
 #include "runtime/memory.h"
 
 enum { ARRAYS_ON_STACK = 16 };
 
 static _Atomic(SpratCallbackFunction) object_caller;
+static _Thread_local int callback_depth;
 
 static const struct {
     const char *name;
@@ -246,10 +248,17 @@ Error *callback_execute(FfiCallFrame *frame, const DeviceCopies *copies, bool in
     SpratArray *arrays = count <= ARRAYS_ON_STACK ? few : malloc(count * sizeof *arrays);
     if (!arrays)
         return error_out_of_memory();
+    callback_depth++;
     error = stage_and_call(&(Staging){frame, copies, in_place, .arrays = arrays}, callback);
+    callback_depth--;
     if (arrays != few)
         free(arrays);
     return error;
+}
+
+bool callback_is_running(void)
+{
+    return callback_depth > 0;
 }
 
 Error *callback_register(const char *platform, FfiHandler by_value, FfiHandler in_place)
@@ -258,7 +267,8 @@ Error *callback_register(const char *platform, FfiHandler by_value, FfiHandler i
     for (int i = 0; !error && i < COUNT_OF(targets); i++) {
         SpratHandler handler = {
             SPRAT_TYPED, .execute = (SpratFunction)(targets[i].in_place ? in_place : by_value)};
-        error = sprat_register_handler(targets[i].name, platform, &handler);
+        if (handler.execute)
+            error = sprat_register_handler(targets[i].name, platform, &handler);
     }
     return error;
 }
@@ -273,9 +283,41 @@ static Error *in_place_on_host(FfiCallFrame *frame)
     return callback_execute(frame, NULL, true);
 }
 
+static Error *copy_in_stream(void *stream, void *to, const void *from, size_t size,
+                             CopyDirection direction)
+{
+    const Accelerator *accelerator = accelerator_of_stream(stream);
+    return accelerator->driver->copy(accelerator->device.handle, to, from, size, direction);
+}
+
+static Error *copy_to_host(void *stream, void *to, const void *from, size_t size)
+{
+    return copy_in_stream(stream, to, from, size, COPY_TO_HOST);
+}
+
+static Error *copy_to_device(void *stream, void *to, const void *from, size_t size)
+{
+    return copy_in_stream(stream, to, from, size, COPY_TO_DEVICE);
+}
+
+static Error *wait_for_stream(void *stream)
+{
+    return accelerator_wait(accelerator_of_stream(stream), NULL);
+}
+
+static const DeviceCopies stream_copies = {copy_to_host, copy_to_device, wait_for_stream};
+
+static Error *by_value_on_device(FfiCallFrame *frame)
+{
+    return callback_execute(frame, &stream_copies, false);
+}
+
 SpratError *sprat_register_callbacks(SpratCallbackFunction call_object)
 {
     if (call_object)
         object_caller = call_object;
-    return callback_register(HOST_PLATFORM, by_value_on_host, in_place_on_host);
+    Error *error = callback_register(HOST_PLATFORM, by_value_on_host, in_place_on_host);
+    for (Platform platform = PLATFORM_OPENCL; !error && platform <= PLATFORM_CUDA; platform++)
+        error = callback_register(platform_name(platform), by_value_on_device, NULL);
+    return error;
 }

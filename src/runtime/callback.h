@@ -27,11 +27,14 @@ typedef struct {
 /* `copies` is NULL on the host, where only packed elements are copied. */
 Error *callback_execute(FfiCallFrame *frame, const DeviceCopies *copies, bool in_place);
 
+/* Whether this thread is inside one. */
+bool callback_is_running(void);
+
 /* How many callbacks a run of the executable must be given. */
 int callbacks_needed(const ExecutableParts *parts);
 
 /* Registers a platform's handlers under the targets that JAX emits for "cpu". The second is for
- * callbacks in place. */
+ * callbacks in place. Without it they go to the host's, through copies that keep their aliases. */
 Error *callback_register(const char *platform, FfiHandler by_value, FfiHandler in_place);
 
 #endif

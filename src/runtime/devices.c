@@ -42,6 +42,17 @@ Error *placement_count(const LoadedProgram *program, const Placement *placement,
     return NULL;
 }
 
+Error *next_accelerator(const LoadedProgram *program, const Placement *placement, int *device,
+                        const Accelerator **out)
+{
+    int rank = own_world(placement).rank;
+    do
+        ++*device;
+    while (process_of(placement, *device) != rank);
+    int ordinal = placement->ordinals ? placement->ordinals[*device] : *device;
+    return accelerator_find(program->target->platform, ordinal, out);
+}
+
 /* One block holds the members, and after them the team's other arrays. */
 static Error *allocate_team(Team *team)
 {

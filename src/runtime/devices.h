@@ -27,6 +27,14 @@ Error *placement_count(const LoadedProgram *program, const Placement *placement,
 Error *placement_fail(const LoadedProgram *program, const Placement *placement, int count,
                       Error *error);
 
+/* As `program_call_devices`, but on memory of the host, whatever the program's target. */
+Error *program_call_from_host(const LoadedProgram *program, const Placement *placement,
+                              void *const *const *addresses, const RunOptions *options);
+
+/* Moves `*device`, which starts as -1, to the next of this process, and finds its accelerator. */
+Error *next_accelerator(const LoadedProgram *program, const Placement *placement, int *device,
+                        const Accelerator **out);
+
 /* The processes that one `mpirun` started. */
 typedef struct {
     int rank, size;

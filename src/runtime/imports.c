@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "runtime/device/kernels.h"
 #include "runtime/ffi/site.h"
 #include "runtime/pool.h"
 
@@ -34,6 +35,8 @@ static const struct {
 } imports[] = {
     {IMPORT_PARALLEL_FOR, (ImportFunction)parallel_for},
     {IMPORT_CUSTOM_CALL, (ImportFunction)site_call},
+    {IMPORT_LAUNCH, (ImportFunction)launch_kernel},
+    {IMPORT_READ_WORD, (ImportFunction)read_word},
 };
 
 ImportFunction import_find(const char *name)

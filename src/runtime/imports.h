@@ -4,8 +4,10 @@
 
 #include <stddef.h>
 
+#include "runtime/device/mirror.h"
 #include "runtime/program.h"
 
+typedef struct DeviceRun DeviceRun;
 typedef struct Member Member;
 typedef struct SiteRun SiteRun;
 
@@ -14,8 +16,14 @@ typedef struct {
     RunContext context;
     int threads;
     void *scratch, *own_scratch; /* the second is NULL if the caller lent the first */
-    size_t slice_size;           /* each worker's scratch follows that of the one before */
+    size_t scratch_size;
+    size_t slice_size; /* each worker's scratch follows that of the one before */
     unsigned float_mode, caller_float_mode;
+
+    /* For a device. */
+    const Accelerator *accelerator;
+    DeviceRun *device_run;
+    Mirror abandoned; /* of a handler that failed: other devices may still be reading it */
 
     /* For calls to handlers. */
     const RunOptions *options;

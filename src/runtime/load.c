@@ -7,6 +7,7 @@
 #include "base/settings.h"
 #include "runtime/callback.h"
 #include "runtime/collective/handlers.h"
+#include "runtime/device/kernels.h"
 #include "runtime/ffi/site.h"
 #include "runtime/imports.h"
 #include "runtime/machine.h"
@@ -49,17 +50,21 @@ Error *program_load(Executable *executable, LoadedProgram **out)
 
     Error *error = settings_read_environment();
     if (!error)
+        error = target_find(parts->target, &program->target);
+    if (!error)
         error = machine_check_features(parts->target, parts->features, machine_features());
     if (!error)
         error = bind_imports(program);
     if (!error)
         error = map_code(program);
+    if (!error && target_is_device(program->target))
+        error = kernels_load(program);
     if (!error && callbacks_needed(parts))
         error = sprat_register_callbacks(NULL);
     if (!error)
         error = collectives_register();
     if (!error)
-        error = sites_bind(parts, &program->sites);
+        error = sites_bind(parts, program->target->platform, &program->sites);
     if (!error)
         error = collectives_bind(program);
     if (error) {
@@ -78,6 +83,7 @@ void program_unload(LoadedProgram *program)
     if (program->code)
         munmap(program->code, program->parts->code.size);
     sites_unbind(program->sites, program->parts->call_site_count);
+    kernels_unload(program->device_code);
     free(program->teamwork);
     executable_release(program->executable);
     free(program);

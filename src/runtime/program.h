@@ -7,11 +7,14 @@
 #include "runtime/buffer.h"
 
 typedef struct BoundSite BoundSite;
+typedef struct DeviceCode DeviceCode;
 typedef struct Teamwork Teamwork;
 
 typedef struct {
     Executable *executable;
     const ExecutableParts *parts;
+    const Target *target;
+    DeviceCode *device_code; /* NULL for a CPU */
     void *code;
     EntryFunction entry;
     BoundSite *sites;
@@ -44,7 +47,7 @@ typedef struct {
     size_t scratch_size;
 } RunOptions;
 
-/* Runs a program for one device, on memory that is laid out as the signature and
+/* Runs a program for one device, on memory of that device that is laid out as the signature and
  * format/convention.h say. */
 Error *program_call(const LoadedProgram *program, void *const *addresses,
                     const RunOptions *options);

@@ -3,13 +3,12 @@
 
 #include "format/port.h"
 #include "runtime/devices.h"
-#include "runtime/memory.h"
 
 enum { PORTS_ON_STACK = 256 };
 
 typedef struct {
     bool donated;     /* the signature asks for it, and the caller allows it */
-    void *rearranged; /* a copy, if the buffer's layout is not the program's */
+    void *rearranged; /* a copy, if the buffer's layout or its place is not the program's */
 } ArgumentState;
 
 typedef struct {
@@ -19,6 +18,7 @@ typedef struct {
     void **addresses;
     ArgumentState *states;
     int held; /* how many of the arguments */
+    const Accelerator *accelerator;
 } Binding;
 
 static bool fits(const Port *port, const Buffer *buffer)
@@ -41,15 +41,13 @@ static Error *bind_argument(Binding *binding, int index)
         return error;
     binding->held++;
     binding->addresses[index] = buffer->data;
-    if (port_same_layout(port, &buffer->port))
+    if (port_same_layout(port, &buffer->port) && buffer->accelerator == binding->accelerator)
         return NULL;
 
-    error = memory_allocate(buffer->size, &state->rearranged);
-    if (!error) {
-        buffer_read(buffer, port, state->rearranged);
-        binding->addresses[index] = state->rearranged;
-    }
-    return error;
+    error = accelerator_allocate(binding->accelerator, buffer->size, &state->rearranged);
+    binding->addresses[index] = state->rearranged;
+    return error ? error
+                 : buffer_read(buffer, port, (Address){binding->accelerator, state->rearranged});
 }
 
 /* A buffer that is passed twice has two uses, so the search is rare. */
@@ -95,12 +93,12 @@ static Error *create_aliased(Binding *binding, const Port *port, Buffer **out)
         if (error || *out)
             return error;
     }
-    Error *error = buffer_create(port, out);
-    if (!error) {
-        buffer_read(argument, &binding->signature->arguments[port->alias], (*out)->data);
-        binding->addresses[port->alias] = (*out)->data;
-    }
-    return error;
+    Error *error = buffer_create(binding->accelerator, port, out);
+    if (error)
+        return error;
+    binding->addresses[port->alias] = (*out)->data;
+    return buffer_read(argument, &binding->signature->arguments[port->alias],
+                       (Address){binding->accelerator, (*out)->data});
 }
 
 static Error *create_results(Binding *binding, bool aliased)
@@ -111,8 +109,8 @@ static Error *create_results(Binding *binding, bool aliased)
         if ((port->alias != NO_ALIAS) != aliased)
             continue;
         Buffer **result = &binding->results[i];
-        Error *error =
-            aliased ? create_aliased(binding, port, result) : buffer_create(port, result);
+        Error *error = aliased ? create_aliased(binding, port, result)
+                               : buffer_create(binding->accelerator, port, result);
         if (error)
             return error;
         binding->addresses[signature->argument_count + i] = (*result)->data;
@@ -126,8 +124,8 @@ static void unbind(const Binding *binding, bool ran)
         Buffer *buffer = binding->arguments[i];
         if (ran && binding->states[i].donated && !buffer_hold_count(buffer, HOLD_EXPORT))
             buffer_delete(buffer);
+        accelerator_free(binding->accelerator, binding->states[i].rearranged, buffer->size);
         buffer_drop(buffer, HOLD_USE);
-        memory_free(binding->states[i].rearranged);
     }
     for (int i = 0; !ran && i < binding->signature->result_count; i++) {
         buffer_destroy(binding->results[i]);
@@ -136,13 +134,15 @@ static void unbind(const Binding *binding, bool ran)
 }
 
 /* Aliased results come last, so that no argument is lost to a bad one or to a lack of room. */
-static inline Error *bind_all(const LoadedProgram *program, const RunArguments *given,
-                              Binding *bindings, int count)
+static inline Error *bind_all(const LoadedProgram *program, const Placement *placement,
+                              const RunArguments *given, Binding *bindings, int count)
 {
     for (int device = 0; device < count; device++)
         for (int i = 0; i < bindings->signature->result_count; i++)
             bindings[device].results[i] = NULL;
     Error *error = NULL;
+    for (int i = 0, device = -1; program->device_code && !error && i < count; i++)
+        error = next_accelerator(program, placement, &device, &bindings[i].accelerator);
     for (int device = 0; !error && device < count; device++) {
         error = bind_arguments(&bindings[device], given);
         if (!error)
@@ -156,7 +156,8 @@ static inline Error *bind_all(const LoadedProgram *program, const RunArguments *
 static Error *bind_and_call(const LoadedProgram *program, const RunArguments *given,
                             Binding *binding)
 {
-    Error *error = bind_all(program, given, binding, 1);
+    Placement placement = {.ordinals = &given->options.device_ordinal};
+    Error *error = bind_all(program, &placement, given, binding, 1);
     if (!error)
         error = program_call(program, binding->addresses, &given->options);
     unbind(binding, !error);
@@ -244,7 +245,7 @@ Error *program_run_devices(const LoadedProgram *program, const Placement *placem
         error ? NULL : create_bindings(&parts->signature, (size_t)count, arguments, results);
     if (!bindings)
         return placement_fail(program, placement, count, error ? error : error_out_of_memory());
-    error = bind_all(program, given, bindings, count);
+    error = bind_all(program, placement, given, bindings, count);
     if (error)
         error = placement_fail(program, placement, count, error);
     else

@@ -37,6 +37,12 @@ static const Signature *signature_of(const Workspace *workspace)
     return &workspace->program->parts->signature;
 }
 
+/* The case that is worth a shorter way. */
+static bool runs_directly(const Workspace *workspace)
+{
+    return workspace->description->device_count == 1 && !workspace->program->device_code;
+}
+
 static Shard *shard_at(const Workspace *workspace, int device, int port)
 {
     return &workspace->shards[(size_t)device * workspace->port_count + port];
@@ -116,7 +122,7 @@ static Error *fill_workspace(Workspace *workspace)
         if (error)
             return error;
     }
-    if (devices > 1)
+    if (!runs_directly(workspace))
         return NULL;
     workspace->scratch_size = program_scratch_size(workspace->program);
     return memory_allocate(workspace->scratch_size, &workspace->scratch);
@@ -264,8 +270,8 @@ static Error *run_devices(const Workspace *workspace, const RunOptions *options)
 {
     for (int device = 0; device < workspace->description->device_count; device++)
         workspace->ordinals[device] = options->device_ordinal + device;
-    return program_call_devices(workspace->program, &(Placement){.ordinals = workspace->ordinals},
-                                (void *const *const *)workspace->address_lists, options);
+    return program_call_from_host(workspace->program, &(Placement){.ordinals = workspace->ordinals},
+                                  (void *const *const *)workspace->address_lists, options);
 }
 
 Error *workspace_run(Workspace *workspace, const SpratArray *arguments, const SpratArray *results,
@@ -286,8 +292,9 @@ Error *workspace_run(Workspace *workspace, const SpratArray *arguments, const Sp
 
     options.scratch = workspace->scratch;
     options.scratch_size = workspace->scratch_size;
-    error = devices == 1 ? program_call(workspace->program, workspace->addresses, &options)
-                         : run_devices(workspace, &options);
+    error = runs_directly(workspace)
+                ? program_call(workspace->program, workspace->addresses, &options)
+                : run_devices(workspace, &options);
     for (int device = 0; !error && workspace->has_staged && device < devices; device++)
         copy_staged(workspace, arrays, device, false);
     return error;

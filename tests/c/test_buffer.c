@@ -55,7 +55,7 @@ static void an_impossible_size_is_an_error(void **state)
     Port port = {ELEMENT_F32, 2, (int64_t[]){1LL << 40, 1 << 16},
                  .minor_to_major = port_row_major(2)};
     Buffer *buffer = NULL;
-    expect_error(buffer_create(&port, &buffer), "f32[1099511627776,65536]: out of memory");
+    expect_error(buffer_create(NULL, &port, &buffer), "f32[1099511627776,65536]: out of memory");
 }
 
 static int below(unsigned *seed, int limit)
@@ -153,7 +153,7 @@ static void only_unshared_bytes_are_taken_over(void **state)
 {
     (void)state;
     Buffer *donor = NULL, *heir = NULL;
-    assert_null(buffer_create(&scalar, &donor));
+    assert_null(buffer_create(NULL, &scalar, &donor));
     const void *bytes = donor->data;
     assert_null(buffer_hold(donor, HOLD_USE));
     for (Hold other = HOLD_USE; other <= HOLD_EXPORT; other++) {

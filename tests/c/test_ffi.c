@@ -68,7 +68,7 @@ static Error *try_create(CallSite site, Executable **out)
     memcpy(code + 2, &(EntryFunction){call_sites}, sizeof(EntryFunction));
     ExecutableParts parts = {
         .name = "caller",
-        .target = "test",
+        .target = "x86-64-v3",
         .flushes_denormals = true,
         .code = {code, sizeof code},
         .import_count = 1,

@@ -33,7 +33,7 @@ static Error *try_load(EntryFunction entry, const char *import, uint32_t feature
     ExecutableParts parts = {
         .flushes_denormals = true,
         .name = "jump",
-        .target = "test",
+        .target = "x86-64-v3",
         .features = features,
         .signature = {2, 2, arguments, .results = results},
         .code = {code, sizeof code},
@@ -75,7 +75,7 @@ static Buffer *counting_buffer(const int64_t *layout)
     Port port = matrix;
     port.minor_to_major = layout;
     Buffer *buffer = NULL;
-    assert_null(buffer_from_strided(&port, counting, (int64_t[]){12, 4}, &buffer));
+    assert_null(buffer_from_strided(NULL, &port, counting, (int64_t[]){12, 4}, &buffer));
     return buffer;
 }
 
@@ -164,7 +164,7 @@ static void bad_arguments_are_named_and_nothing_is_donated(void **state)
     LoadedProgram *program = load(add);
     Buffer *a = counting_buffer(row_major), *deleted = counting_buffer(row_major), *scalar = NULL;
     buffer_delete(deleted);
-    assert_null(buffer_create(&(Port){.element = ELEMENT_F32}, &scalar));
+    assert_null(buffer_create(NULL, &(Port){.element = ELEMENT_F32}, &scalar));
     expect_error(run_pair(program, a, a, 1), "jump takes 2 arguments, but got 1");
     expect_error(run_pair(program, a, a, 2),
                  "0 is donated, but the same buffer is also argument 1");

@@ -68,6 +68,8 @@ static const Pattern patterns[K_OP_COUNT] = {
     [K_HALF_TO_FLOAT] = ANY("FROM_HALF($0)"),
     [K_FLOAT_TO_HALF] = ANY("TO_HALF($0)"),
     [K_BITCAST] = {"BITS$W($0)", "F$W($0)"},
+    [K_FRAME] = ANY("(u8 *)frame"),
+    [K_LOCAL] = ANY("0"),
     [K_GROUP] = ANY("GROUP"),
     [K_ITEM] = ANY("ITEM"),
     [K_BARRIER] = ANY("BARRIER"),
@@ -108,9 +110,7 @@ void source_value(const SourcePrinter *p, KValue value)
     const KInst *inst = &p->function->insts.at[value];
     int width = width_of(inst);
     uint64_t bits = width == 32 ? (uint32_t)inst->imm : (uint64_t)inst->imm;
-    if (inst->op == K_FRAME)
-        text_printf(p->text, "(u8 *)frame");
-    else if (inst->op != K_CONSTANT)
+    if (inst->op != K_CONSTANT)
         text_printf(p->text, "v%d", value);
     else if (k_kind_is_float(inst->type.kind))
         text_printf(p->text, "F%d((u%d)0x%" PRIx64 "u)", width, width, bits);
@@ -136,10 +136,7 @@ static void expand_pattern(const SourcePrinter *p, const KInst *inst, const char
 
 static void print_address(const SourcePrinter *p, const KInst *inst)
 {
-    if (arg_of(p, inst, 0)->op == K_LOCAL)
-        text_printf(p->text, "0");
-    else
-        source_value(p, inst->args[0]);
+    source_value(p, inst->args[0]);
     if (inst->args[1]) {
         expand_pattern(p, inst, " + (i64)$1");
         text_printf(p->text, " * %d", inst->scale);
@@ -152,12 +149,8 @@ static void print_access(const SourcePrinter *p, const KInst *inst, KKind kind)
 {
     static const char *const narrow_types[] = {
         [K_AS_I8] = "i8", [K_AS_U8] = "u8", [K_AS_I16] = "i16", [K_AS_U16] = "u16"};
-    KOp base = arg_of(p, inst, 0)->op;
-    bool is_private = base == K_FRAME || p->takes_frame[inst->args[0]];
-    text_printf(p->text, "%s(%s, ",
-                is_private        ? "PRIVATE"
-                : base == K_LOCAL ? "LOCAL"
-                                  : "GLOBAL",
+    static const char *const spaces[] = {"GLOBAL", "LOCAL", "PRIVATE"};
+    text_printf(p->text, "%s(%s, ", spaces[p->spaces[inst->args[0]]],
                 inst->storage == K_AS_IS ? source_types[kind] : narrow_types[inst->storage]);
     print_address(p, inst);
     text_printf(p->text, ")");

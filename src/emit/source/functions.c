@@ -16,7 +16,7 @@ static const KInst *inst_at(const SourcePrinter *p, KValue value)
 
 static void declare(const SourcePrinter *p, KValue value)
 {
-    if (p->takes_frame[value])
+    if (p->spaces[value] == SPACE_PRIVATE)
         text_printf(p->text, "u8 *v%d", value);
     else
         text_printf(p->text, "%s v%d", source_types[inst_at(p, value)->type.kind], value);
@@ -116,7 +116,7 @@ static void print_block(const SourcePrinter *p, const KBlock *block)
             print_loop(p, inst);
         else if (inst->op == K_CALL)
             print_call(p, inst);
-        else if (inst->op != K_FRAME && inst->op != K_FUNCTION && inst->op != K_LOCAL)
+        else if (inst->op != K_FUNCTION)
             print_statement(p, block->insts.at[i]);
     }
 }
@@ -164,39 +164,57 @@ static void print_body(const SourcePrinter *p)
     text_printf(p->text, "}\n");
 }
 
-/* A pointer to the stack is no integer on a device, so such parameters have a type of their own. */
-static bool **find_frame_parameters(Arena *arena, const KModule *module)
+/* Only the stack area is passed to a function, and only as it is. */
+static void mark_frame_parameters(const KModule *module, const KFunction *caller,
+                                  AddressSpace **spaces)
 {
-    bool **marks = NEW_ARRAY(arena, bool *, module->functions.count);
-    for (int i = 0; i < module->functions.count; i++)
-        marks[i] = NEW_ARRAY(arena, bool, module->functions.at[i]->insts.count);
-    for (int i = 0; i < module->functions.count; i++) {
-        const KInst *insts = module->functions.at[i]->insts.at;
-        for (int at = 1; at < module->functions.at[i]->insts.count; at++) {
-            KValues inputs = insts[at].op == K_CALL ? insts[at].control->inputs : (KValues){0};
-            for (int input = 0; input < inputs.count; input++) {
-                int64_t callee = insts[insts[at].args[0]].imm;
-                if (insts[inputs.at[input]].op == K_FRAME)
-                    marks[callee][module->functions.at[callee]->body.parameters.at[input]] = true;
-            }
+    const KInst *insts = caller->insts.at;
+    for (const KInst *call = insts; call < insts + caller->insts.count; call++) {
+        for (int i = 0; call->op == K_CALL && i < call->control->inputs.count; i++) {
+            int64_t callee = insts[call->args[0]].imm;
+            if (insts[call->control->inputs.at[i]].op == K_FRAME)
+                spaces[callee][module->functions.at[callee]->body.parameters.at[i]] = SPACE_PRIVATE;
         }
     }
-    return marks;
+}
+
+static void mark_addresses(const KFunction *function, AddressSpace *spaces)
+{
+    for (KValue value = 1; value < function->insts.count; value++) {
+        const KInst *inst = &function->insts.at[value];
+        if (inst->op == K_ADD)
+            spaces[value] = MAX(spaces[inst->args[0]], spaces[inst->args[1]]);
+        else if (inst->op == K_LOCAL || inst->op == K_FRAME)
+            spaces[value] = inst->op == K_LOCAL ? SPACE_LOCAL : SPACE_PRIVATE;
+    }
+}
+
+static AddressSpace **find_spaces(Arena *arena, const KModule *module)
+{
+    int count = module->functions.count;
+    AddressSpace **spaces = NEW_ARRAY(arena, AddressSpace *, count);
+    for (int i = 0; i < count; i++)
+        spaces[i] = NEW_ARRAY(arena, AddressSpace, module->functions.at[i]->insts.count);
+    for (int i = 0; i < count; i++)
+        mark_frame_parameters(module, module->functions.at[i], spaces);
+    for (int i = 0; i < count; i++)
+        mark_addresses(module->functions.at[i], spaces[i]);
+    return spaces;
 }
 
 const char *emit_kernel_source(Arena *arena, const KModule *module)
 {
     Text text = {.arena = arena};
     text_printf(&text, "%s", source_prelude(module->target));
-    bool **takes_frame = find_frame_parameters(arena, module);
+    AddressSpace **spaces = find_spaces(arena, module);
     for (int i = 1; i < module->functions.count; i++) {
         if (module->functions.at[i]->groups)
             continue;
-        print_function_head(&(SourcePrinter){&text, module->functions.at[i], takes_frame[i]}, i);
+        print_function_head(&(SourcePrinter){&text, module->functions.at[i], spaces[i]}, i);
         text_printf(&text, ";\n");
     }
     for (int i = 1, kernels = 0; i < module->functions.count; i++) {
-        SourcePrinter p = {&text, module->functions.at[i], takes_frame[i]};
+        SourcePrinter p = {&text, module->functions.at[i], spaces[i]};
         text_printf(&text, "\n");
         if (p.function->groups) {
             begin_kernel(&p, kernels++);

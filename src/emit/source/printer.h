@@ -4,15 +4,19 @@
 
 #include "kernel/ir.h"
 
+/* What an address points into. One in the group's memory is an offset, and one on the stack is a
+ * real pointer: a device may have no integers for those. */
+typedef enum { SPACE_GLOBAL, SPACE_LOCAL, SPACE_PRIVATE } AddressSpace;
+
 typedef struct {
     Text *text;
     const KFunction *function;
-    const bool *takes_frame; /* by value: the parameters that point into a caller's stack area */
+    const AddressSpace *spaces; /* by value */
 } SourcePrinter;
 
 extern const char *const source_types[];
 
-/* A variable, or a leaf such as a constant. */
+/* A variable or a constant. */
 void source_value(const SourcePrinter *p, KValue value);
 
 /* What an instruction without blocks computes or stores, as an expression. */

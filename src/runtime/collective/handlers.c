@@ -84,6 +84,7 @@ Error *collectives_bind(LoadedProgram *program)
     Teamwork *teamwork = program->teamwork = calloc(1, sizeof *teamwork);
     if (!teamwork)
         return error_out_of_memory();
+    teamwork->calls_out = program->device_code != NULL; /* to a driver */
     for (int i = 0; i < program->parts->call_site_count; i++) {
         const BoundSite *bound = &program->sites[i];
         Error *error = NULL;

@@ -53,11 +53,16 @@ Error *site_error(const CallSite *site, Error *error)
                          site->target);
 }
 
-static Error *find_handler(BoundSite *bound)
+static Error *find_handler(BoundSite *bound, Platform platform)
 {
     const char *target = bound->site->target;
     bool typed = bound->site->api_version == API_TYPED;
-    bound->handler = ffi_find_handler(target, HOST_PLATFORM, typed ? SPRAT_TYPED : SPRAT_UNTYPED);
+    if (typed && platform != PLATFORM_HOST)
+        bound->handler = ffi_find_handler(target, platform_name(platform), SPRAT_TYPED);
+    bound->is_on_device = bound->handler != NULL;
+    if (!bound->handler)
+        bound->handler =
+            ffi_find_handler(target, HOST_PLATFORM, typed ? SPRAT_TYPED : SPRAT_UNTYPED);
     if (bound->handler)
         return NULL;
     const char *hint = "";
@@ -67,7 +72,7 @@ static Error *find_handler(BoundSite *bound)
     else if (typed && strncmp(target, LAPACK_TARGET_PREFIX, strlen(LAPACK_TARGET_PREFIX)) == 0)
         return lapack_bind(bound);
     return errorf(ERROR_NOT_FOUND, "No FFI handler registered for %s on the platform %s%s", target,
-                  HOST_PLATFORM, hint);
+                  platform_name(platform), hint);
 }
 
 static Error *describe_buffer(BoundSite *bound, int index)
@@ -203,10 +208,10 @@ static Error *instantiate(BoundSite *bound)
     return ffi_run_stage(bound->handler->instantiate, &frame, FFI_INSTANTIATE);
 }
 
-static Error *bind_site(BoundSite *bound)
+static Error *bind_site(BoundSite *bound, Platform platform)
 {
     bound->frame = ffi_empty_frame(FFI_EXECUTE);
-    Error *error = find_handler(bound);
+    Error *error = find_handler(bound, platform);
     if (!error)
         error = describe_buffers(bound);
     if (!error)
@@ -216,7 +221,7 @@ static Error *bind_site(BoundSite *bound)
     return error;
 }
 
-Error *sites_bind(const ExecutableParts *parts, BoundSite **out)
+Error *sites_bind(const ExecutableParts *parts, Platform platform, BoundSite **out)
 {
     if (!parts->call_site_count)
         return NULL;
@@ -225,7 +230,7 @@ Error *sites_bind(const ExecutableParts *parts, BoundSite **out)
         return error_out_of_memory();
     for (int i = 0; i < parts->call_site_count; i++) {
         sites[i].site = &parts->call_sites[i];
-        Error *error = bind_site(&sites[i]);
+        Error *error = bind_site(&sites[i], platform);
         if (error)
             return site_error(sites[i].site, error);
     }

@@ -59,8 +59,12 @@ static Error *type_register(FfiTypeRegister *call)
 
 static Error *stream_get(FfiStreamGet *call)
 {
-    (void)call;
-    return errorf(ERROR_UNIMPLEMENTED, "the CPU has no stream");
+    const Accelerator *accelerator = call->context->accelerator;
+    if (!accelerator)
+        return errorf(ERROR_UNIMPLEMENTED, call->context->run ? "the CPU has no stream"
+                                                              : "there is no stream before a run");
+    call->stream = accelerator->device.stream;
+    return NULL;
 }
 
 static Error *user_data_get(FfiUserDataGet *call)
@@ -136,6 +140,11 @@ static Error *allocate_memory(FfiMemoryAllocate *call)
     if (call->alignment & (call->alignment - 1))
         return errorf(ERROR_INVALID_ARGUMENT, "an alignment must be a power of 2, not %zu",
                       call->alignment);
+    if (call->context->accelerator)
+        return call->alignment <= BLOCK_ALIGNMENT
+                   ? accelerator_allocate(call->context->accelerator, call->size, &call->data)
+                   : errorf(ERROR_UNIMPLEMENTED, "a device's memory is aligned to %d bytes only",
+                            BLOCK_ALIGNMENT);
     if (posix_memalign(&call->data, MAX(call->alignment, BLOCK_ALIGNMENT), call->size) != 0)
         return errorf(ERROR_RESOURCE_EXHAUSTED, "out of memory allocating %zu bytes", call->size);
     return NULL;
@@ -143,7 +152,10 @@ static Error *allocate_memory(FfiMemoryAllocate *call)
 
 static Error *free_memory(FfiMemoryFree *call)
 {
-    free(call->data);
+    if (call->context->accelerator)
+        accelerator_free(call->context->accelerator, call->data, call->size);
+    else
+        free(call->data);
     return NULL;
 }
 

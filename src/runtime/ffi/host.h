@@ -23,6 +23,7 @@ struct FfiContext {
     Run *run;               /* NULL in that stage */
     SiteRun *site_run;      /* may be NULL */
     FfiStage stage;
+    const Accelerator *accelerator; /* if the handler is one for a device, during a run */
 };
 
 void ffi_destroy_state(const HandlerState *state);

@@ -52,7 +52,9 @@ static Error *run_early_stages(Run *run, const BoundSite *bound, FfiCallFrame *f
 static inline Error *call_in_space(Run *run, BoundSite *bound, void *const *addresses,
                                    FrameSpace space)
 {
-    FfiContext context = {.instance = &bound->instance, .run = run};
+    FfiContext context = {.instance = &bound->instance,
+                          .run = run,
+                          .accelerator = bound->is_on_device ? run->accelerator : NULL};
     FfiCallFrame frame;
     fill_frame(&frame, bound, space, addresses);
     frame.context = &context;
@@ -124,17 +126,60 @@ static inline Error *call_handler(Run *run, BoundSite *bound, void *const *addre
     return call_in_space(run, bound, addresses, (FrameSpace){buffers, pointers});
 }
 
+typedef Error *(*SiteCall)(Run *run, BoundSite *bound, void *const *addresses);
+
+static Error *call_mirrored(Run *run, BoundSite *bound, Mirror mirror, SiteCall call)
+{
+    mirror.signature = &bound->site->signature;
+    Error *error = mirror_open(&mirror);
+    if (!error)
+        error = call(run, bound, mirror.copies);
+    if (!error)
+        error = mirror_return_results(&mirror);
+    if (error && !mirror.callee)
+        run->abandoned = mirror;
+    else
+        mirror_close(&mirror);
+    return error;
+}
+
+static Error *call_on_device(Run *run, BoundSite *bound, void *const *addresses)
+{
+    const Accelerator *accelerator = run->accelerator;
+    Error *error =
+        accelerator->driver->enter ? accelerator->driver->enter(accelerator->device.handle) : NULL;
+    return error ? error : call_handler(run, bound, addresses);
+}
+
+/* Only the host packs, so a handler on a device gets the packed copies sent back there. */
 static Error *call_packed(Run *run, BoundSite *bound, void *const *addresses)
 {
     void **packed = NULL;
     Error *error = pack_operands(bound, addresses, &packed);
     if (error)
         return error;
-    error = call_handler(run, bound, packed);
+    error = bound->is_on_device
+                ? call_mirrored(run, bound, (Mirror){.callee = run->accelerator, packed},
+                                call_on_device)
+                : call_handler(run, bound, packed);
     if (!error)
         unpack_results(bound, packed, addresses);
     free_packed(packed);
     return error;
+}
+
+static Error *call_from_host(Run *run, BoundSite *bound, void *const *addresses)
+{
+    return bound->has_packed ? call_packed(run, bound, addresses)
+                             : call_handler(run, bound, addresses);
+}
+
+static Error *call_from_device(Run *run, BoundSite *bound, void *const *addresses)
+{
+    if (bound->is_on_device && !bound->has_packed)
+        return call_on_device(run, bound, addresses);
+    return call_mirrored(run, bound, (Mirror){.caller = run->accelerator, .originals = addresses},
+                         call_from_host);
 }
 
 int32_t site_call(RunContext *context, int64_t index, void *const *addresses)
@@ -143,8 +188,8 @@ int32_t site_call(RunContext *context, int64_t index, void *const *addresses)
     BoundSite *bound = &run->sites[index];
     if ((run->caller_float_mode ^ run->float_mode) & FLOAT_SETTINGS)
         _mm_setcsr(run->caller_float_mode);
-    Error *error = bound->has_packed ? call_packed(run, bound, addresses)
-                                     : call_handler(run, bound, addresses);
+    Error *error = run->accelerator ? call_from_device(run, bound, addresses)
+                                    : call_from_host(run, bound, addresses);
     _mm_setcsr(run->float_mode);
     if (!error)
         return context->stop ? context->attend(context) : STATUS_OK;

@@ -10,6 +10,7 @@ struct BoundSite {
     const CallSite *site;
     const SpratHandler *handler;
     int buffer_count;   /* the operands, then the results */
+    bool is_on_device;  /* the handler is one for the program's platform, which is a device */
     bool has_packed;    /* some buffer has several elements to a byte */
     FfiCallFrame frame; /* lacks only the context and the lists of buffers */
     FfiBuffer *buffers; /* lack only their addresses */
@@ -17,9 +18,9 @@ struct BoundSite {
     void *attribute_memory;
 };
 
-/* Finds each site's handler, builds its frame and instantiates it. On failure too, *out is for
- * `sites_unbind`. */
-Error *sites_bind(const ExecutableParts *parts, BoundSite **out);
+/* Finds each site's handler, the platform's or else the host's, builds its frame and instantiates
+ * it. On failure too, *out is for `sites_unbind`. */
+Error *sites_bind(const ExecutableParts *parts, Platform platform, BoundSite **out);
 void sites_unbind(BoundSite *sites, int count);
 
 /* Consumes `error`, and returns it with the site's origin and target. */

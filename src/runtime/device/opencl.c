@@ -1,0 +1,250 @@
+/* OpenCL, through the ICD loader. Arrays are in shared virtual memory, since kernels and handlers
+ * both need plain addresses. */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/library.h"
+#include "base/numbers.h"
+#include "runtime/device/accelerator.h"
+#include "runtime/device/opencl_api.h"
+
+enum { MAX_PLATFORMS = 16, LOG_BYTES = 1 << 16 };
+
+#define ADVICE                                                                                   \
+    "the target opencl needs an OpenCL loader and a driver with shared virtual memory: install " \
+    "your GPU's, or for the CPU the Debian package pocl-opencl-icd"
+
+typedef struct {
+#define X(result, name, parameters) result(*name) parameters;
+    SPRAT_OPENCL_FUNCTIONS(X)
+#undef X
+} Functions;
+
+static Functions cl;
+static void *found_devices[MAX_ACCELERATORS];
+
+typedef struct {
+    void *device, *context, *queue;
+    uint64_t memory_flags;
+    bool divides_exactly;
+} Context;
+
+/* A kernel holds its arguments until it is launched, so one thread uses it at a time. */
+typedef struct {
+    pthread_mutex_t lock;
+    void *program;
+    int count;
+    void *kernels[];
+} Kernels;
+
+static Error *check(int32_t status, const char *action)
+{
+    return status ? errorf(ERROR_INTERNAL, "OpenCL could not %s: error %d", action, status) : NULL;
+}
+
+static uint64_t device_number(void *device, uint32_t name)
+{
+    uint64_t number = 0;
+    cl.GetDeviceInfo(device, name, sizeof number, &number, NULL);
+    return number;
+}
+
+/* Of one platform, so that all are alike. */
+static int list_devices(void *platform, uint64_t types)
+{
+    uint32_t count = 0;
+    if (cl.GetDeviceIDs(platform, types, MAX_ACCELERATORS, found_devices, &count))
+        return 0;
+    int kept = 0;
+    for (uint32_t i = 0; i < MIN(count, MAX_ACCELERATORS); i++)
+        if (device_number(found_devices[i], OPENCL_DEVICE_SVM_CAPABILITIES) &
+            OPENCL_DEVICE_SVM_COARSE_GRAIN_BUFFER)
+            found_devices[kept++] = found_devices[i];
+    return kept;
+}
+
+static Error *start(int *device_count)
+{
+    static const LibrarySymbol symbols[] = {
+#define X(result, name, parameters) {"cl" #name, offsetof(Functions, name)},
+        SPRAT_OPENCL_FUNCTIONS(X)
+#undef X
+    };
+    static const uint64_t best_first[] = {OPENCL_DEVICE_TYPE_GPU, OPENCL_DEVICE_TYPE_ACCELERATOR,
+                                          OPENCL_DEVICE_TYPE_CPU};
+    Error *error = library_load("libOpenCL.so.1", symbols, COUNT_OF(symbols), &cl, ADVICE);
+    if (error)
+        return error;
+    void *platforms[MAX_PLATFORMS];
+    uint32_t count = 0;
+    if (cl.GetPlatformIDs(MAX_PLATFORMS, platforms, &count))
+        count = 0;
+    for (int type = 0; type < COUNT_OF(best_first); type++) {
+        for (uint32_t i = 0; i < MIN(count, MAX_PLATFORMS); i++) {
+            *device_count = list_devices(platforms[i], best_first[type]);
+            if (*device_count)
+                return NULL;
+        }
+    }
+    return errorf(ERROR_FAILED_PRECONDITION, ADVICE " (there is no such device)");
+}
+
+static Error *create_queue(Context *context)
+{
+    int32_t status = 0;
+    context->context = cl.CreateContext(NULL, 1, &context->device, NULL, NULL, &status);
+    if (status)
+        return check(status, "create a context");
+    context->queue =
+        cl.CreateCommandQueueWithProperties(context->context, context->device, NULL, &status);
+    if (status)
+        cl.ReleaseContext(context->context);
+    return check(status, "create a queue");
+}
+
+static Error *open_device(int index, OpenDevice *out)
+{
+    Context *context = malloc(sizeof *context);
+    if (!context)
+        return error_out_of_memory();
+    void *device = found_devices[index];
+    /* Fine-grained memory needs no mapping, but on a GPU it would be slow. */
+    bool is_shared =
+        device_number(device, OPENCL_DEVICE_TYPE) & OPENCL_DEVICE_TYPE_CPU &&
+        device_number(device, OPENCL_DEVICE_SVM_CAPABILITIES) & OPENCL_DEVICE_SVM_FINE_GRAIN_BUFFER;
+    *context = (Context){
+        .device = device,
+        .memory_flags = OPENCL_MEM_READ_WRITE | (is_shared ? OPENCL_MEM_SVM_FINE_GRAIN_BUFFER : 0),
+        .divides_exactly = device_number(device, OPENCL_DEVICE_SINGLE_FP_CONFIG) &
+                           OPENCL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
+    };
+    Error *error = create_queue(context);
+    if (error) {
+        free(context);
+        return error;
+    }
+    *out = (OpenDevice){context, context->queue, .host_can_address = is_shared,
+                        .memory_size = device_number(device, OPENCL_DEVICE_GLOBAL_MEM_SIZE)};
+    cl.GetDeviceInfo(device, OPENCL_DEVICE_NAME, sizeof out->name - 1, out->name, NULL);
+    return NULL;
+}
+
+static Error *allocate(void *handle, size_t size, void **out)
+{
+    const Context *context = handle;
+    *out = cl.SVMAlloc(context->context, context->memory_flags, size, BLOCK_ALIGNMENT);
+    return *out ? NULL
+                : errorf(ERROR_RESOURCE_EXHAUSTED,
+                         "out of memory allocating %zu bytes on the OpenCL device", size);
+}
+
+static void release(void *handle, void *memory)
+{
+    cl.SVMFree(((const Context *)handle)->context, memory);
+}
+
+static Error *build_failure(const Context *context, void *program, int32_t status)
+{
+    size_t size = 0;
+    cl.GetProgramBuildInfo(program, context->device, OPENCL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    char *log = calloc(size + 1, 1);
+    if (!log)
+        return error_out_of_memory();
+    cl.GetProgramBuildInfo(program, context->device, OPENCL_PROGRAM_BUILD_LOG, size, log, NULL);
+    Error *error = errorf(ERROR_INTERNAL, "OpenCL could not build the kernels: error %d\n%.*s",
+                          status, LOG_BYTES, log);
+    free(log);
+    return error;
+}
+
+static Error *build_kernels(const Context *context, const KernelSource *source, Kernels *built)
+{
+    int32_t status = 0;
+    built->program =
+        cl.CreateProgramWithSource(context->context, 1, &source->source, NULL, &status);
+    if (status)
+        return check(status, "read the kernels");
+    char text[sizeof "-w -cl-denorms-are-zero -cl-fp32-correctly-rounded-divide-sqrt"];
+    (void)snprintf(text, sizeof text, "-w%s%s",
+                   source->flushes_denormals ? " -cl-denorms-are-zero" : "",
+                   context->divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
+    status = cl.BuildProgram(built->program, 1, &context->device, text, NULL, NULL);
+    if (status)
+        return build_failure(context, built->program, status);
+    for (; !status && built->count < source->kernel_count; built->count += !status) {
+        (void)snprintf(text, sizeof text, KERNEL_NAME "%d", built->count);
+        built->kernels[built->count] = cl.CreateKernel(built->program, text, &status);
+    }
+    return check(status, "find a kernel");
+}
+
+static void discard(void *handle, void *kernels)
+{
+    (void)handle;
+    Kernels *built = kernels;
+    for (int i = 0; i < built->count; i++)
+        cl.ReleaseKernel(built->kernels[i]);
+    if (built->program)
+        cl.ReleaseProgram(built->program);
+    pthread_mutex_destroy(&built->lock);
+    free(built);
+}
+
+static Error *build(void *handle, const KernelSource *source, void **kernels)
+{
+    Kernels *built = calloc(1, sizeof *built + (size_t)source->kernel_count * sizeof(void *));
+    if (!built)
+        return error_out_of_memory();
+    pthread_mutex_init(&built->lock, NULL);
+    Error *error = build_kernels(handle, source, built);
+    if (error)
+        discard(handle, built);
+    else
+        *kernels = built;
+    return error;
+}
+
+static Error *copy(void *handle, void *to, const void *from, size_t size, CopyDirection direction)
+{
+    (void)direction;
+    void *queue = ((const Context *)handle)->queue;
+    return check(cl.EnqueueSVMMemcpy(queue, false, to, from, size, 0, NULL, NULL), "copy");
+}
+
+static Error *launch(void *handle, void *kernels, const LaunchRequest *request)
+{
+    Kernels *built = kernels;
+    void *kernel = built->kernels[request->shape.kernel];
+    size_t group_size = (size_t)request->shape.group_size;
+    size_t items = (size_t)request->shape.groups * group_size;
+    pthread_mutex_lock(&built->lock);
+    int32_t status =
+        cl.SetKernelExecInfo(kernel, OPENCL_KERNEL_EXEC_INFO_SVM_PTRS,
+                             (size_t)request->reachable_count * sizeof(void *), request->reachable);
+    for (uint32_t i = 0; !status && i < request->shape.word_count; i++)
+        status = cl.SetKernelArg(kernel, i, sizeof(uint64_t), &request->words[i]);
+    if (!status)
+        status = cl.EnqueueNDRangeKernel(((const Context *)handle)->queue, kernel, 1, NULL, &items,
+                                         &group_size, 0, NULL, NULL);
+    pthread_mutex_unlock(&built->lock);
+    return check(status, "launch a kernel");
+}
+
+static Error *wait_for_stream(void *handle)
+{
+    return check(cl.Finish(((const Context *)handle)->queue), "finish its work");
+}
+
+const Driver opencl_driver = {
+    .platform = "opencl",
+    .start = start,
+    .open = open_device,
+    .allocate = allocate,
+    .release = release,
+    .build = build,
+    .discard = discard,
+    .copy = copy,
+    .launch = launch,
+    .wait = wait_for_stream,
+};
