@@ -30,15 +30,19 @@ typedef struct {
 
 static PlatformState platforms[] = {
     [PLATFORM_OPENCL] = {.driver = &opencl_driver},
-    [PLATFORM_SYCL] = {.driver = &opencl_driver},
-    [PLATFORM_CUDA] = {.driver = &opencl_driver},
+    [PLATFORM_SYCL] = {.driver = &sycl_driver},
+    [PLATFORM_CUDA] = {.driver = &cuda_driver},
 };
 
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
 
 const char *platform_name(Platform platform)
 {
-    return platform == PLATFORM_HOST ? "cpu" : platforms[platform].driver->platform;
+    static const char *const names[] = {[PLATFORM_HOST] = "cpu",
+                                        [PLATFORM_OPENCL] = "opencl",
+                                        [PLATFORM_SYCL] = "sycl",
+                                        [PLATFORM_CUDA] = "cuda"};
+    return names[platform];
 }
 
 Error *accelerator_count(Platform platform, int *out)

@@ -6,6 +6,7 @@
 #define SPRAT_RUNTIME_DEVICE_DRIVER_H
 
 #include <stddef.h>
+#include <stdio.h>
 
 #include "base/error.h"
 #include "format/convention.h"
@@ -37,7 +38,6 @@ typedef struct {
 } LaunchRequest;
 
 typedef struct {
-    const char *platform; /* under which handlers are registered */
     /* Loads the platform's libraries; it is called until it succeeds, by one thread at a time. If
      * they or all devices are missing, the error says what to install. */
     Error *(*start)(int *device_count);
@@ -58,6 +58,23 @@ typedef struct {
     Error *(*enter)(void *handle);
 } Driver;
 
-extern const Driver opencl_driver;
+extern const Driver opencl_driver, cuda_driver;
+extern Driver sycl_driver; /* whole once it has started */
+
+/* How a driver in a module of its own makes errors. */
+typedef Error *(*ErrorMaker)(ErrorCode code, const char *format, ...);
+
+enum { MAX_LOG_BYTES = 1 << 16 }; /* of a failed build, in its error */
+
+typedef struct {
+    char text[sizeof KERNEL_NAME + 12];
+} KernelName;
+
+static inline KernelName kernel_name(int number)
+{
+    KernelName name;
+    (void)snprintf(name.text, sizeof name.text, KERNEL_NAME "%d", number);
+    return name;
+}
 
 #endif

@@ -9,7 +9,7 @@
 #include "runtime/device/accelerator.h"
 #include "runtime/device/opencl_api.h"
 
-enum { MAX_PLATFORMS = 16, LOG_BYTES = 1 << 16 };
+enum { MAX_PLATFORMS = 16 };
 
 #define ADVICE                                                                                   \
     "the target opencl needs an OpenCL loader and a driver with shared virtual memory: install " \
@@ -153,7 +153,7 @@ static Error *build_failure(const Context *context, void *program, int32_t statu
         return error_out_of_memory();
     cl.GetProgramBuildInfo(program, context->device, OPENCL_PROGRAM_BUILD_LOG, size, log, NULL);
     Error *error = errorf(ERROR_INTERNAL, "OpenCL could not build the kernels: error %d\n%.*s",
-                          status, LOG_BYTES, log);
+                          status, MAX_LOG_BYTES, log);
     free(log);
     return error;
 }
@@ -172,10 +172,9 @@ static Error *build_kernels(const Context *context, const KernelSource *source, 
     status = cl.BuildProgram(built->program, 1, &context->device, text, NULL, NULL);
     if (status)
         return build_failure(context, built->program, status);
-    for (; !status && built->count < source->kernel_count; built->count += !status) {
-        (void)snprintf(text, sizeof text, KERNEL_NAME "%d", built->count);
-        built->kernels[built->count] = cl.CreateKernel(built->program, text, &status);
-    }
+    for (; !status && built->count < source->kernel_count; built->count += !status)
+        built->kernels[built->count] =
+            cl.CreateKernel(built->program, kernel_name(built->count).text, &status);
     return check(status, "find a kernel");
 }
 
@@ -237,7 +236,6 @@ static Error *wait_for_stream(void *handle)
 }
 
 const Driver opencl_driver = {
-    .platform = "opencl",
     .start = start,
     .open = open_device,
     .allocate = allocate,
