@@ -80,6 +80,14 @@ endif()
 
 include(cmake/install.cmake)
 
+# These are built only when they are asked for.
+add_executable(spirals EXCLUDE_FROM_ALL examples/spirals.c)
+target_link_libraries(spirals PRIVATE sprat_runtime)
+add_executable(measure_standalone EXCLUDE_FROM_ALL tools/measure_standalone.c)
+target_link_libraries(measure_standalone PRIVATE runtime_objects)
+target_link_options(measure_standalone PRIVATE
+                    LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=mmap)
+
 if(SPRAT_TESTS)
   enable_testing()
   find_library(CMOCKA_LIBRARY cmocka REQUIRED)

@@ -2,11 +2,12 @@
 #
 #   make demo    run the example on Sprat beside XLA
 #   make bench   time the programs in bench/ on Sprat beside XLA
-#   make build   build the library and the extension module that .venv imports
-#   make test    run the C tests under ASan and UBSan, then the Python tests
+#   make build   build the libraries, the command, and the extension module that .venv imports
+#   make test    run the C tests under ASan, UBSan and TSan, then the Python tests
 #   make lint    check formatting, clang-tidy, ruff, mypy and the layers
 #   make fuzz    check many random programs (SEEDS="first count")
 #   make accuracy  measure the error of each math function
+#   make standalone  train examples/spirals.py, run it from C, and measure what that costs
 #   make format  reformat the C and the Python
 #   make wheel   build a wheel into dist/
 
@@ -15,7 +16,8 @@ JOBS ?= $(shell nproc)
 CTEST_FLAGS ?= --output-on-failure
 SEEDS ?= 1000 10000
 BIN := .venv/bin
-C_FILES = $(shell find include src python/native tests/c -name '*.[ch]' | sort)
+C_FILES = $(shell find include src python/native tests/c examples tools -name '*.[ch]' | sort)
+THREAD_TESTS = $(basename $(notdir $(wildcard tests/c/test_jit_state.c tests/c/test_collective*.c)))
 WITH_PYTHON := -DSPRAT_PYTHON=ON -DPython_EXECUTABLE='$(CURDIR)/$(BIN)/python'
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 MAKEFLAGS += --no-print-directory
@@ -23,8 +25,8 @@ MAKEFLAGS += --no-print-directory
 # $(call debian,TEST,PACKAGES) installs the packages unless the shell test passes.
 debian = $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update && $(SUDO) apt-get install -y $(2); }
 
-.PHONY: demo bench build test test-c test-python fuzz accuracy lint format wheel clean
-.PHONY: build-tools python-headers test-libraries lint-tools
+.PHONY: demo bench build test test-c test-python fuzz accuracy standalone lint format wheel clean
+.PHONY: build-tools python-headers test-libraries test-programs lint-tools
 
 demo: build
 	$(BIN)/python examples/pendulums.py
@@ -37,15 +39,20 @@ build: build-tools python-headers
 	cmake -S . -B build/release --log-level=WARNING $(WITH_PYTHON)
 	cmake --build build/release --parallel $(JOBS)
 	ln -sf ../../build/release/libsprat.so ../../build/release/_native.abi3.so python/sprat/
+	ln -sf ../../build/release/sprat $(BIN)/
 
 test: test-c test-python
 
-test-c: test-libraries
+test-c: test-libraries test-programs
 	cmake -S . -B build/sanitized --log-level=WARNING -DSPRAT_TESTS=ON -DSPRAT_SANITIZE=ON
 	cmake --build build/sanitized --parallel $(JOBS)
 	ctest --test-dir build/sanitized --parallel $(JOBS) --no-tests=error $(CTEST_FLAGS)
+	cmake -S . -B build/threads --log-level=WARNING -DSPRAT_TESTS=ON -DSPRAT_SANITIZE=thread
+	cmake --build build/threads --parallel $(JOBS) --target $(THREAD_TESTS)
+	ctest --test-dir build/threads --no-tests=error $(CTEST_FLAGS) \
+	    -R "^($$(echo $(THREAD_TESTS) | tr ' ' '|'))$$"
 
-test-python: build
+test-python: build test-programs
 	$(BIN)/python -m pytest
 
 fuzz: build
@@ -54,7 +61,14 @@ fuzz: build
 accuracy: build
 	JAX_PLATFORMS=sprat $(BIN)/python tools/measure_accuracy.py
 
-lint: lint-tools test-libraries python-headers
+standalone: build
+	cmake --build build/release --target spirals measure_standalone
+	JAX_PLATFORMS=sprat $(BIN)/python examples/spirals.py build/spirals.sprat
+	build/release/spirals build/spirals.sprat -0.21 0.45
+	build/release/measure_standalone build/spirals.sprat \
+	    build/release/spirals build/spirals.sprat -0.21 0.45
+
+lint: lint-tools test-libraries test-programs python-headers
 	cmake -S . -B build/lint --log-level=WARNING -DSPRAT_TESTS=ON -DCMAKE_BUILD_TYPE=Debug $(WITH_PYTHON)
 	clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/python tools/check_layers.py
@@ -62,7 +76,8 @@ lint: lint-tools test-libraries python-headers
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy python bench examples tools
 	@echo clang-tidy
-	@echo $(filter %.c,$(C_FILES)) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/lint
+	@echo $(filter %.c,$(C_FILES)) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/lint \
+	    --extra-arg=-isystem$$($(BIN)/python -c 'import jax; print(jax.ffi.include_dir())')
 
 format: .venv/installed lint-tools
 	clang-format -i $(C_FILES)
@@ -93,6 +108,10 @@ python-headers: .venv/installed
 
 test-libraries: build-tools
 	@$(call debian,$(CC) -M -include cmocka.h -include Zydis/Zydis.h -xc /dev/null,libcmocka-dev libzydis-dev)
+
+test-programs:
+	@$(call debian,{ pkg-config --version && mpirun --version && pkg-config ompi-c; },pkg-config openmpi-bin libopenmpi-dev)
+	@$(call debian,/sbin/ldconfig -p | grep libopenblas.so.0,libopenblas0)
 
 lint-tools:
 	@$(call debian,{ clang-format --version && clang-tidy --version; },clang-format clang-tidy)

@@ -72,6 +72,17 @@ static Error *compile(Bytes artifact, SpratTopology topology, const SpratArray *
     return error;
 }
 
+/* The library asks for shapes, but cannot say how to give them here. */
+static Error *with_advice(Error *error)
+{
+    if (!error || !strstr(error->message, "give the shapes"))
+        return error;
+    Error *advised =
+        errorf(error->code, "%s, with --shape for each, as in --shape 'f32[8,3]'", error->message);
+    error_free(error);
+    return advised;
+}
+
 Error *input_executable(const Input *input, const Options *options, const SpratArray *arguments,
                         int argument_count, SpratExecutable **out)
 {
@@ -90,5 +101,5 @@ Error *input_executable(const Input *input, const Options *options, const SpratA
     } else {
         error = sprat_executable_deserialize(bytes.at, bytes.size, out);
     }
-    return error ? error_context(error, "%s", options->file) : NULL;
+    return error ? error_context(with_advice(error), "%s", options->file) : NULL;
 }

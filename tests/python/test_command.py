@@ -1,0 +1,259 @@
+"""The `sprat` command."""
+
+import os
+import struct
+
+import jax
+import jax.numpy as jnp
+import ml_dtypes
+import numpy as np
+import pytest
+from standalone import (
+    built,
+    command,
+    execute,
+    export,
+    run_files,
+    run_function,
+    save_arrays,
+    save_program,
+)
+
+X = np.arange(6, dtype=np.float32).reshape(2, 3)
+W = np.array([1, 10, 100], np.float32)
+HEADER = "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }"
+
+
+def model(x, weights):
+    return {"product": x @ weights, "total": x.sum()}
+
+
+@pytest.fixture
+def program(tmp_path):
+    return save_program(tmp_path / "model.mlirbc", model, X, W)
+
+
+@pytest.fixture
+def executable(program):
+    path = program.with_suffix(".sprat")
+    command("compile", program, "-o", path)
+    return path
+
+
+def assert_model_results(results, x=X):
+    product, total = results
+    np.testing.assert_array_equal(product, x @ W, strict=True)
+    np.testing.assert_array_equal(total, x.sum(), strict=True)
+
+
+def npy(header):
+    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header.encode() + X.tobytes()
+
+
+def test_a_program_and_its_executable_run(tmp_path, program, executable):
+    for file in (program, executable):
+        assert_model_results(run_files(file, *save_arrays(tmp_path, X, W)))
+
+
+def test_run_makes_its_folder_and_lists_the_files(tmp_path, executable):
+    output = command("run", "-o", "a/b/", executable, *save_arrays(tmp_path, X, W), cwd=tmp_path)
+    assert output.splitlines() == [
+        "a/b/result_0.npy  f32[2]  result['product']",
+        "a/b/result_1.npy  f32[]  result['total']",
+    ]
+    assert sorted(os.listdir(tmp_path / "a/b")) == ["result_0.npy", "result_1.npy"]
+
+
+def test_inspect_describes_an_executable_for_another_machine(tmp_path, program):
+    command("compile", program, "-o", tmp_path / "v4", "--target", "x86-64-v4", "--devices=2")
+    output = command("inspect", tmp_path / "v4", "--text")
+    lines = [" ".join(line.split()) for line in output.splitlines()]
+    assert {"target x86-64-v4", "argument 1 f32[3] weights", "argument bytes 36"} <= set(lines)
+    assert "dot_general" in output
+
+
+def test_bench_reports_load_and_run(tmp_path, executable):
+    output = command("bench", executable, "--runs", 7)
+    assert all(word in output for word in ["made up", "load", "median", "quartiles", "of 7 runs"])
+    assert "made up" not in command("bench", executable, *save_arrays(tmp_path, X, W))
+
+
+def test_targets_help_and_version():
+    assert [line.split()[0] for line in command("targets").splitlines()][:2] == [
+        "x86-64-v3",
+        "x86-64-v4",
+    ]
+    assert command("--version").startswith("sprat 0.")
+    for name in ["compile", "inspect", "run", "bench", "targets"]:
+        assert f"\n  {name} " in command("--help")
+        assert command(name, "--help").startswith(f"Usage: sprat {name}")
+
+
+@pytest.mark.parametrize(
+    ("words", "fault"),
+    [
+        ("", "no command"),
+        ("compiel", "no command 'compiel'"),
+        ("compile p", "with -o"),
+        ("compile p -o", "-o needs a value"),
+        ("compile -o e", "no file"),
+        ("compile p q -o e", "did not expect 'q'"),
+        ("compile p -o e --devices 2x", "--devices: expected a number"),
+        ("compile p -o e --shape f32[2,]", "such as f32[8,3]"),
+        ("compile p -o e --shape float[2]", "not an element type"),
+        ("inspect p --runs 3", "no option '--runs'"),
+        ("inspect p -x", "no option '-x'"),
+    ],
+)
+def test_a_wrong_command_line(words, fault):
+    message = command(*words.split(), status=2)
+    assert fault in message and "--help" in message
+
+
+def test_a_failed_compile_keeps_the_old_file(program, executable):
+    before = executable.read_bytes()
+    assert "x86-64-v3" in command("compile", program, "-o", executable, "--target=z80", status=1)
+    assert executable.read_bytes() == before
+
+
+def test_symbolic_shapes_come_from_flags_or_from_the_arguments(tmp_path):
+    rows = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 3"), np.float32)
+    program = save_program(tmp_path / "program", model, rows, W)
+    executable = tmp_path / "executable"
+    assert "--shape" in command("compile", program, "-o", executable, status=1)
+    command("compile", program, "-o", executable, "--shape", "f32[2, 3]", "--shape=f32[3]")
+    assert_model_results(run_files(executable, *save_arrays(tmp_path, X, W)))
+    taller = np.tile(X, (4, 1))
+    assert_model_results(run_files(program, *save_arrays(tmp_path, taller, W)), taller)
+
+
+def test_a_file_of_another_kind_is_named(tmp_path, executable):
+    exported, damaged = export(model, X, W), bytearray(executable.read_bytes())
+    damaged[-9] ^= 1
+    cases = [
+        (exported.mlir_module().encode(), "StableHLO text"),
+        (b"\xef\xbb\xbf" + exported.mlir_module().replace("\n", "\r\n").encode(), "StableHLO text"),
+        (b"\x10\0\0\0" + exported.mlir_module_serialized, "jax.export.deserialize"),
+        (npy(HEADER), "NumPy arrays"),
+        (b"", "empty"),
+        (b"hello", "mlir_module_serialized"),
+        (damaged, "damaged"),
+    ]
+    for data, kind in cases:
+        (tmp_path / "file").write_bytes(data)
+        assert kind in command("inspect", tmp_path / "file", status=1)
+    assert "already an executable" in command("compile", executable, "-o", tmp_path / "e", status=1)
+    assert "No such file" in command("inspect", tmp_path / "missing", status=1)
+
+
+def test_every_type_in_every_order(tmp_path):
+    types = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
+    values = np.arange(24).reshape(2, 3, 4) % 7
+    arrays = [(values + (3j if "c" in code else 0)).astype(code) for code in types]
+    arrays += [np.float32(2.5), np.zeros((3, 0), np.int32)]
+    with jax.enable_x64():
+        program = save_program(tmp_path / "program", lambda *xs: xs, *arrays)
+    for order, byte_order in ["C<", "C>", "F<", "F>"]:
+        saved = [np.asarray(x, x.dtype.newbyteorder(byte_order), order) for x in arrays]
+        for result, x in zip(
+            run_files(program, *save_arrays(tmp_path, *saved)), arrays, strict=True
+        ):
+            np.testing.assert_array_equal(result, x, strict=True)
+
+
+def test_narrow_types_are_read_and_written_as_void(tmp_path):
+    types = [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2, ml_dtypes.int4]
+    arrays = [np.array([-3, 1, 2], dtype) for dtype in types]
+    results = run_function(tmp_path, lambda *xs: [x + x for x in xs], *arrays)
+    for result, dtype in zip(results, types, strict=True):
+        assert result.view(dtype).astype(int).tolist() == [-6, 2, 4]
+
+
+def test_other_versions_and_other_writers(tmp_path, executable):
+    x, weights = save_arrays(tmp_path, X, W)
+    for version in [(2, 0), (3, 0)]:
+        with x.open("wb") as file:
+            np.lib.format.write_array(file, X, version)
+        assert_model_results(run_files(executable, x, weights))
+    x.write_bytes(npy('{"shape":(2L,3L,),\r\n "fortran_order":False,"descr":"=f4"}'))
+    assert_model_results(run_files(executable, x, weights))
+
+
+def test_any_byte_but_zero_is_true(tmp_path):
+    flags = np.array([0, 1, 2, 255], np.uint8).view(bool)
+    assert run_function(tmp_path, jnp.sum, flags) == [3]
+
+
+def test_an_argument_that_does_not_fit_is_named(tmp_path, executable):
+    def fault(*arrays):
+        files = save_arrays(tmp_path, *arrays)
+        return command("run", executable, *files, "-o", tmp_path / "out", status=1)
+
+    message = fault(X, W.astype(np.float64))
+    assert "argument 1 (weights) must be f32[3]" in message
+    assert "argument1.npy holds f64[3]" in message
+    assert "holds f32[3,2]" in fault(X.T, W)
+    assert "takes 2 arguments, but got 1" in fault(X)
+    assert "'<U1'" in fault(X, np.array(["a"]))
+    assert "structured" in fault(X, np.zeros(3, "f4,i4"))
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_damaged_array_is_refused(tmp_path, executable):
+    x, weights = save_arrays(tmp_path, X, W)
+    cases = [
+        (b"", "not a .npy file"),
+        (b"PK\3\4" + bytes(20), ".npz"),
+        (b"\x93NUMPY\4\0" + bytes(20), "version 4.0"),
+        (b"\x93NUMPY\2\0\xff\xff\xff\xff", "the limit is"),
+        (npy(HEADER)[:30], "ends within its header"),
+        (npy(HEADER)[:-1], "needs 24 bytes of data, but it has 23"),
+        (npy(HEADER[:-1]), "damaged"),
+        (npy("{'descr': '<f4', 'shape': (2, 3)}"), "damaged"),
+        (npy(HEADER.replace("shape", "shope")), "damaged"),
+        (npy(HEADER.replace("2,", "-2,")), "its shape"),
+        (npy(HEADER.replace("2,", "1," * 64)), "its shape"),
+        (npy(HEADER.replace("2,", "9" * 30 + ",")), "its shape"),
+        (npy(HEADER.replace("2,", f"{2**40}, {2**40},")), "too large"),
+        (npy(HEADER.replace("2,", f"{2**40},")), "bytes of data"),
+    ]
+    for data, fault in cases:
+        x.write_bytes(data)
+        message = command("run", executable, x, weights, "-o", tmp_path, status=1)
+        assert f"argument 0, {x}: " in message and fault in message
+
+
+def test_names_from_the_program_stay_text(tmp_path):
+    name = b"\x1b[2J\n/../\xc3\xa9\xc2\x9b"
+    stand_in = "Z" * len(name)
+    artifact = export(lambda x: {stand_in: x}, X).mlir_module_serialized
+    program = tmp_path / "program"
+    program.write_bytes(artifact.replace(stand_in.encode(), name))
+    output = command("run", program, *save_arrays(tmp_path, X), "-o", tmp_path / "out")
+    assert r"\x1b[2J\x0a/../é\xc2\x9b" in output
+    assert r"\x1b[2J\x0a/../é\xc2\x9b" in command("inspect", program)
+    assert os.listdir(tmp_path / "out") == ["result_0.npy"]
+
+
+def test_output_that_cannot_be_written_is_an_error(tmp_path, program, executable):
+    with open("/dev/full", "w") as full:
+        assert "No space left" in command("inspect", executable, stdout=full, status=1)
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert "Broken pipe" in command("--help", stdout=writer, status=1)
+    os.close(writer)
+    files = save_arrays(tmp_path, X, W)
+    assert "cannot make the folder" in command("run", executable, *files, "-o", program, status=1)
+
+
+def test_a_result_that_does_not_fit_the_disk_leaves_the_old_one(tmp_path, executable):
+    files = save_arrays(tmp_path, X, W)
+    run_files(executable, *files)
+    folder = tmp_path / "results"
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    sprat = built("sprat_command", "sprat")
+    message = execute(
+        "prlimit", "--fsize=100", sprat, "run", executable, *files, "-o", folder, status=1
+    )
+    assert "result_0.npy: File too large" in message
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
