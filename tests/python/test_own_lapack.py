@@ -38,9 +38,10 @@ def positive(dtype, *batch, size=N):
     return x @ adjoint(x) / size + np.eye(size, dtype=dtype)
 
 
-def assert_as_on_xla(folder, function, *arrays, **options):
+def assert_as_with_jaxlib(folder, function, *arrays, **options):
     results = run_function(folder, function, *arrays, **options)
-    expected = jax.jit(function)(*jax.device_put(arrays, jax.devices("xla_cpu")[0]))
+    # On Sprat: on XLA with few cores, these handlers can all wait for their own thread pool.
+    expected = jax.jit(function)(*arrays)
     tolerance = 2000 * np.finfo(arrays[0].dtype).eps
     for i, (result, value) in enumerate(zip(results, jax.tree.leaves(expected), strict=True)):
         np.testing.assert_allclose(
@@ -92,7 +93,7 @@ def operands(dtype, *batch):
 
 @pytest.mark.parametrize("dtype", TYPES)
 def test_every_routine_on_a_batch(tmp_path, dtype):
-    assert_as_on_xla(tmp_path, every_routine, *operands(dtype, 2, 3))
+    assert_as_with_jaxlib(tmp_path, every_routine, *operands(dtype, 2, 3))
     handlers = re.findall(r"lapack_.(\w+)_ffi", command("inspect", tmp_path / "program"))
     own = {"ungqr", "heevd"} if np.issubdtype(dtype, np.complexfloating) else {"orgqr", "syevd"}
     assert set(handlers) == own | {"potrf", "getrf", "trsm", "geqrf", "gesdd"}
@@ -103,7 +104,7 @@ def test_a_batch_that_threads_share_and_a_matrix_past_the_block_size(tmp_path):
         return [(linalg.cholesky(a), eigen(a, True), factor_any(a)) for a in (many, large)]
 
     arrays = positive(np.complex128, 200), positive(np.complex128, size=150)
-    assert_as_on_xla(tmp_path, function, *arrays, variables={"SPRAT_THREADS": "3"})
+    assert_as_with_jaxlib(tmp_path, function, *arrays, variables={"SPRAT_THREADS": "3"})
 
 
 def test_empty_matrices_and_batches(tmp_path):
@@ -112,7 +113,7 @@ def test_empty_matrices_and_batches(tmp_path):
         return whole, [(linalg.lu(x)[:2], linalg.qr(x), singular(x, False)) for x in others]
 
     shapes = [(2, 0, 0), (0, N, N), (N, 0), (0, N), (0, 20, N)]
-    assert_as_on_xla(tmp_path, function, *(np.zeros(shape, np.float32) for shape in shapes))
+    assert_as_with_jaxlib(tmp_path, function, *(np.zeros(shape, np.float32) for shape in shapes))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.complex128])
@@ -126,7 +127,7 @@ def test_a_failure_spoils_only_its_own_matrix(tmp_path, dtype):
         spoiled = linalg.cholesky(indefinite), eigen(invalid, True), singular(invalid, False)
         return spoiled, linalg.lu(deficient)
 
-    results = assert_as_on_xla(tmp_path, function, indefinite, deficient, invalid)
+    results = assert_as_with_jaxlib(tmp_path, function, indefinite, deficient, invalid)
     for result in results[:8]:
         assert np.isnan(result[1]).any() and np.isfinite(result[::2]).all()
 
@@ -148,7 +149,7 @@ def test_the_reference_library_serves_when_openblas_is_missing(tmp_path):
     if not (system / "lapack/liblapack.so.3").exists():
         pytest.skip("Debian's liblapack3 is not installed")
     variables = {"LD_LIBRARY_PATH": f"{tmp_path}:{system}/lapack:{system}/blas"}
-    assert_as_on_xla(tmp_path, every_routine, *operands(np.complex64), variables=variables)
+    assert_as_with_jaxlib(tmp_path, every_routine, *operands(np.complex64), variables=variables)
 
 
 def test_a_missing_library_matters_only_to_programs_that_need_it(tmp_path):
