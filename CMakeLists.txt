@@ -44,6 +44,7 @@ file(GLOB_RECURSE other_sources CONFIGURE_DEPENDS src/*.c)
 list(REMOVE_ITEM other_sources ${runtime_sources})
 list(FILTER other_sources EXCLUDE REGEX /src/cli/)
 add_library(runtime_objects OBJECT ${runtime_sources})
+include(cmake/runtime_size.cmake)
 # JAX's persistent cache must not serve one build's code to another.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS src/*.h)
 add_custom_command(OUTPUT build_id.c

@@ -14,7 +14,7 @@ if(NOT SKBUILD)
   set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/sprat)
 endif()
 
-install(FILES include/sprat.h TYPE INCLUDE)
+install(DIRECTORY include/ TYPE INCLUDE)
 install(TARGETS sprat_command)
 install(TARGETS sprat sprat_static sprat_runtime sprat_runtime_static EXPORT sprat
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
@@ -33,5 +33,8 @@ endfunction()
 install_pkg_config(sprat "Compiles StableHLO to native code, and runs it")
 install_pkg_config(sprat_runtime "Runs executables that Sprat has compiled")
 
-# With the header beside the libraries, `sprat.sysconfig` serves a checkout as it does a wheel.
-configure_file(include/sprat.h include/sprat.h COPYONLY)
+# With the headers beside the libraries, `sprat.sysconfig` serves a checkout as it does a wheel.
+file(GLOB public_headers RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS include/*.h)
+foreach(header ${public_headers})
+  configure_file(${header} ${header} COPYONLY)
+endforeach()

@@ -4,7 +4,8 @@ function(add_libraries name)
   add_library(${name} SHARED)
   target_link_libraries(${name} PRIVATE ${ARGN})
   # Pool threads run the library's code until the process ends, so it is never unloaded.
-  target_link_options(${name} PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)
+  target_link_options(${name} PRIVATE LINKER:-z,nodelete LINKER:--no-undefined
+                                      LINKER:--gc-sections)
   # A version in the soname takes symbolic links, which a wheel cannot hold.
   if(NOT SKBUILD)
     set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION}

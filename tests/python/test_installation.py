@@ -51,8 +51,8 @@ def exports(file):
     return set(re.findall(r"^\w+ \w (\S+)", execute("nm", table, "--defined-only", file), re.M))
 
 
-def test_the_libraries_export_what_the_header_declares_and_no_more(prefix, lib):
-    header = execute("cc", "-E", "-P", prefix / "include/sprat.h")
+def test_the_libraries_export_what_the_headers_declare_and_no_more(prefix, lib):
+    header = execute("cc", "-E", "-P", *(prefix / "include").iterdir())
     declared = set(re.findall(r'"default"\)\)\)[^(;]*\b(sprat_\w+) ?\(', header))
     for suffix in (".so", ".a"):
         assert exports(lib / f"libsprat{suffix}") == declared | {"GetPjrtApi"}

@@ -42,7 +42,7 @@ typedef struct {
 static RoutineName routine_name(const Routine *routine, ElementType element, const char *suffix)
 {
     RoutineName name;
-    snprintf(name.text, sizeof name.text, "%c%s%s", type_letters[element],
+    snprintf(name.text, sizeof name.text, "%c%.5s%s", type_letters[element],
              element_is(element, CLASS_COMPLEX) ? routine->complex_name : routine->real_name,
              suffix);
     return name;

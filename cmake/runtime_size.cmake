@@ -1,0 +1,13 @@
+# libsprat_runtime must stay under 200 KB. So the linker drops what only the compiler uses, and all
+# is built for size but the files that loads, runs and collectives spend their time in.
+set(cold_files ${runtime_sources})
+list(FILTER cold_files EXCLUDE REGEX
+     "/src/(format/(executable|port)|runtime/([a-z_]+|ffi/invoke|collective/[a-z_]+))\\.c$")
+
+if(NOT SPRAT_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL Debug)
+  target_compile_options(runtime_objects PRIVATE -O2 -ffunction-sections -fdata-sections)
+  set_property(SOURCE ${cold_files} APPEND PROPERTY COMPILE_OPTIONS -Os)
+  # These copy and add whole arrays, in loops that need the vectoriser.
+  set_property(SOURCE src/runtime/strided.c src/runtime/collective/combine.c
+               APPEND PROPERTY COMPILE_OPTIONS -O3)
+endif()
