@@ -17,7 +17,9 @@ CTEST_FLAGS ?= --output-on-failure
 SEEDS ?= 1000 10000
 BIN := .venv/bin
 C_FILES = $(shell find include src python/native tests/c examples tools -name '*.[ch]' | sort)
-THREAD_TESTS = $(basename $(notdir $(wildcard tests/c/test_jit_state.c tests/c/test_collective*.c)))
+# clang-tidy needs the flags that CMake gives a file, and running_sum.py builds its own.
+BUILT_FILES = $(filter-out examples/running_sum.c,$(filter %.c,$(C_FILES)))
+THREAD_TESTS = $(basename $(notdir $(wildcard tests/c/test_jit_state.c tests/c/test_devices.c)))
 WITH_PYTHON := -DSPRAT_PYTHON=ON -DPython_EXECUTABLE='$(CURDIR)/$(BIN)/python'
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 MAKEFLAGS += --no-print-directory
@@ -76,8 +78,7 @@ lint: lint-tools test-libraries test-programs python-headers
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy python bench examples tools
 	@echo clang-tidy
-	@echo $(filter %.c,$(C_FILES)) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/lint \
-	    --extra-arg=-isystem$$($(BIN)/python -c 'import jax; print(jax.ffi.include_dir())')
+	@echo $(BUILT_FILES) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/lint
 
 format: .venv/installed lint-tools
 	clang-format -i $(C_FILES)

@@ -1,5 +1,6 @@
 /* Checks a call site against its routine. LAPACK trusts its caller, and may end the process over
  * an argument that it does not like. */
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,7 +35,7 @@ static Error *read_letter(LapackCall *call, Bytes dictionary, Slot slot)
     const char *name = attributes[slot].name, *letters = attributes[slot].letters;
     for (CallAttribute given; call_attribute_take(&dictionary, &given);)
         if (strcmp((const char *)given.name.at, name) == 0 && given.kind == ATTRIBUTE_SCALAR &&
-            given.element == ELEMENT_U8 && memchr(letters, *given.value.at, strlen(letters)))
+            given.element == ELEMENT_U8 && strchr(letters, *given.value.at))
             call->letters[slot] = (char)*given.value.at;
     if (call->letters[slot])
         return NULL;
@@ -134,6 +135,9 @@ static Error *check_site(LapackCall *call, const CallSite *site)
     const Routine *routine = call->routine;
     const Port *ports[INFO + 1] = {0};
     Error *error = find_ports(routine, &site->signature, ports);
+    if (error)
+        return error;
+    assert(ports[INPUT]);
     for (const uint8_t *slot = routine->arguments; !error && *slot; slot++)
         if (slot_is_letter(*slot))
             error = read_letter(call, site->attributes, *slot);
