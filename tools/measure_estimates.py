@@ -22,7 +22,7 @@ def sweep(start: int) -> Table:
 def main() -> int:
     table, left_out = sweep(SMALLEST), sweep(SMALLEST * 3 // 2)
     errors: dict[str, list[float]] = defaultdict(list)
-    for row in left_out.rows:
+    for row in left_out:
         estimate = table.estimate(row.collective, row.size_bytes, row.replica_groups)
         errors[row.collective].append(abs(estimate / row.seconds - 1))
     errors["all"] = [error for some in errors.values() for error in some]

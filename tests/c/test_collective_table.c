@@ -145,6 +145,7 @@ static void text_may_be_typed_in_many_ways(void **state)
         assert_string_equal(row->collective, "all-reduce");
         assert_string_equal(row->replica_groups, "[1,4]<=[4]");
         assert_true(row->size_bytes == 1024 && row->seconds == 2 && row->bus_bandwidth == 768);
+        assert_contains(format(table, "pbtxt"), i < 2 ? "iota_collective_device_list" : "ids: 3");
         sprat_table_free(table);
     }
 }

@@ -85,9 +85,9 @@ static ReplicaGroups decode_groups(Arena *arena, CollectiveKind kind, Bytes inst
     if (kind == COLLECTIVE_PERMUTE)
         return decode_pairs(arena, instruction);
     Bytes list = proto_bytes(instruction, HLO_DEVICE_LIST);
-    Bytes iota = proto_bytes(instruction, HLO_IOTA), older = proto_bytes(list, DEVICE_LIST_IOTA);
-    if (iota.size || older.size)
-        return decode_iota(arena, iota.size ? iota : older);
+    Bytes iota = proto_bytes(instruction, HLO_IOTA);
+    if (iota.size)
+        return decode_iota(arena, iota);
     return list.size ? decode_lists(arena, list, DEVICE_LIST_GROUPS)
                      : decode_lists(arena, instruction, HLO_REPLICA_GROUPS);
 }
@@ -160,12 +160,37 @@ static void decode_timing(Bytes instruction, int64_t throughput, TableRow *row)
             shown->algorithm_bandwidth * bus_factor(row->kind, row->outline.size);
 }
 
+/* The message with a field of bytes in place of every field `old` or `id`. */
+static Bytes replace_field(Arena *arena, Bytes message, uint64_t old, int id, Bytes value)
+{
+    Text to = {.arena = arena};
+    ProtoField field;
+    for (const uint8_t *at = message.at; proto_take_field(&message, &field); at = message.at)
+        if (field.id != old && field.id != (uint64_t)id)
+            proto_write_raw(&to, (Bytes){at, message.at - at});
+    proto_write_bytes(&to, id, value);
+    return proto_written(&to);
+}
+
+/* Older files nest the iota form in a field that XLA no longer reads. */
+static Bytes modernize(Arena *arena, Bytes entry)
+{
+    Bytes instruction = proto_bytes(entry, ENTRY_INSTRUCTION);
+    Bytes iota = proto_bytes(proto_bytes(instruction, HLO_DEVICE_LIST), DEVICE_LIST_IOTA);
+    if (!iota.size)
+        return entry;
+    instruction = replace_field(arena, instruction, HLO_DEVICE_LIST, HLO_IOTA, iota);
+    return replace_field(arena, entry, ENTRY_INSTRUCTION, ENTRY_INSTRUCTION, instruction);
+}
+
 TableRow entry_decode(Arena *arena, const char *device, Bytes entry)
 {
+    entry = modernize(arena, entry);
     Bytes instruction = proto_bytes(entry, ENTRY_INSTRUCTION);
     const char *opcode = string_field(arena, instruction, HLO_OPCODE);
     TableRow row = {
-        .shown = {device, opcode, "", "", "", string_field(arena, entry, ENTRY_FINGERPRINT)},
+        .shown = {device, opcode, "", "", "",
+                  .fingerprint = string_field(arena, entry, ENTRY_FINGERPRINT)},
         .entry = entry,
     };
     while (row.kind < COLLECTIVE_KIND_COUNT && !names_match(opcode, collective_names[row.kind]))
