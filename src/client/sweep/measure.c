@@ -120,16 +120,21 @@ static Error *time_best_run(Bench *bench, int runs, int64_t *best)
     return error;
 }
 
+static void lengthen(Bench *bench, double time, double wanted)
+{
+    enum { FASTEST_GROWTH = 32 };
+    double growth = fmin(1.2 * wanted / time, FASTEST_GROWTH);
+    bench->trips = (int32_t)fmin(ceil(bench->trips * growth), MOST_TRIPS);
+}
+
 /* Finds enough trips to dwarf the fixed cost. These runs are also the warm-up. */
 static Error *calibrate(Bench *bench, int64_t *one_trip)
 {
-    enum { FASTEST_GROWTH = 32 };
     bench->trips = 1;
     Error *error = time_best_run(bench, 4, one_trip);
     double wanted = fmax(LEAST_RUN_NANOSECONDS, 2.5 * (double)*one_trip);
     for (int64_t time = *one_trip; !error && (double)time < wanted && bench->trips < MOST_TRIPS;) {
-        double growth = fmin(1.2 * wanted / (double)time, FASTEST_GROWTH);
-        bench->trips = (int32_t)fmin(ceil(bench->trips * growth - 0.01), MOST_TRIPS);
+        lengthen(bench, (double)time, wanted);
         error = time_best_run(bench, 2, &time);
     }
     return error;
@@ -147,9 +152,25 @@ static double quantile(const int64_t *sorted, int count, double share)
     return (double)sorted[(int)place] * (1 - beyond) + (double)sorted[(int)ceil(place)] * beyond;
 }
 
-static Timing summarize(int64_t *times, int repeats, int trips, int64_t one_trip)
+/* Gives the times in order. If they are short, noise misled the calibration, and it tries again. */
+static Error *time_repeats(Bench *bench, int repeats, int64_t *times)
 {
-    qsort(times, repeats, sizeof *times, compare_times);
+    for (int attempts = 3;;) {
+        for (int i = 0; i < repeats; i++) {
+            Error *error = time_run(bench, &times[i]);
+            if (error)
+                return error;
+        }
+        qsort(times, repeats, sizeof *times, compare_times);
+        double median = quantile(times, repeats, 0.5);
+        if (2 * median >= LEAST_RUN_NANOSECONDS || bench->trips == MOST_TRIPS || --attempts == 0)
+            return NULL;
+        lengthen(bench, median, LEAST_RUN_NANOSECONDS);
+    }
+}
+
+static Timing summarize(const int64_t *times, int repeats, int trips, int64_t one_trip)
+{
     double median = quantile(times, repeats, 0.5);
     /* Calibration saw to it that one trip is the lesser part, unless it was disturbed. */
     double each =
@@ -160,10 +181,10 @@ static Timing summarize(int64_t *times, int repeats, int trips, int64_t one_trip
 
 static Error *run_trial(Bench *bench, int repeats, Timing *out)
 {
-    int64_t one_trip = 0, times[MOST_REPEATS];
+    int64_t one_trip = 0, times[MOST_REPEATS] = {0};
     Error *error = calibrate(bench, &one_trip);
-    for (int i = 0; !error && i < repeats; i++)
-        error = time_run(bench, &times[i]);
+    if (!error)
+        error = time_repeats(bench, repeats, times);
     for (int i = 0; !error && i < bench->count; i++)
         error = trial_check(bench->trial, bench->first + i, bench->addresses[i][TRIAL_RESULT]);
     error = party_agree(bench->party, error, NULL);

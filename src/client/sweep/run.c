@@ -81,6 +81,9 @@ static void add_variants(Arena *arena, Job *job, Series series)
 {
     const SpratSweep *sweep = job->sweep;
     bool permutes = series.kind == COLLECTIVE_PERMUTE;
+    /* A permute ignores the grouping, so the other default groups would only repeat it. */
+    if (permutes && !sweep->groups && series.groups->group_count > 1)
+        return;
     int count = permutes ? sweep->patterns.count
                          : 1 + (series.kind == COLLECTIVE_ALL_GATHER && sweep->has_2d_shapes);
     for (int i = 0; i < count; i++) {
