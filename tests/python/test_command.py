@@ -19,6 +19,8 @@ from standalone import (
     save_program,
 )
 
+import sprat
+
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 W = np.array([1, 10, 100], np.float32)
 HEADER = "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }"
@@ -251,9 +253,16 @@ def test_a_result_that_does_not_fit_the_disk_leaves_the_old_one(tmp_path, execut
     run_files(executable, *files)
     folder = tmp_path / "results"
     before = {path: path.read_bytes() for path in folder.iterdir()}
-    sprat = built("sprat_command", "sprat")
+    program = built("sprat_command", "sprat")
     message = execute(
-        "prlimit", "--fsize=100", sprat, "run", executable, *files, "-o", folder, status=1
+        "prlimit", "--fsize=100", program, "run", executable, *files, "-o", folder, status=1
     )
     assert "result_0.npy: File too large" in message
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_callbacks_are_refused_by_name(tmp_path):
+    lowered = jax.jit(lambda x: jax.pure_callback(np.sin, x, x)).lower(X)
+    (tmp_path / "executable").write_bytes(sprat.Client().compile(lowered).serialize())
+    assert "callbacks        1" in command("inspect", tmp_path / "executable")
+    assert "has callbacks" in command("bench", tmp_path / "executable", status=1)
