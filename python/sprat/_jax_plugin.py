@@ -5,6 +5,7 @@ XLA:CPU moves to "xla_cpu".
 """
 
 import atexit
+import ctypes
 import functools
 import os
 import re
@@ -14,12 +15,13 @@ from pathlib import Path
 from typing import Any
 
 import jax
-from jax._src import compiler, config, xla_bridge
+from jax._src import compiler, config, distributed, xla_bridge
 from jax._src.interpreters import pxla
 from jax._src.lib import _jax, _profiler, lapack, xla_client
 
 _NAME = "sprat"
 _STOCK = "xla_cpu"
+_LIBRARY = str(Path(__file__).with_name("libsprat.so"))
 _STAGES = ("instantiate", "prepare", "initialize", "execute")
 
 
@@ -78,8 +80,7 @@ def _is_registered() -> bool:
 @functools.cache
 def _load_plugin() -> Any:
     """All that compiling needs. Stock XLA may still be the backend."""
-    library = Path(__file__).with_name("libsprat.so")
-    api = xla_client.load_pjrt_plugin_dynamically(_NAME, str(library))
+    api = xla_client.load_pjrt_plugin_dynamically(_NAME, _LIBRARY)
     _send_settings_with_compiles(_SettingsInKeys())
     _mend_compile_only_clients()
     return api
@@ -101,6 +102,7 @@ def _register() -> None:
         c_api=api,
     )
     xla_bridge._alias_to_platforms[_NAME] = ["cpu"]
+    _leave_before_shutdown()
     _mend_dlpack_copies()
     _refuse_packed_exports()
     _connect_native_module()
@@ -247,6 +249,18 @@ def _mend_compile_only_clients() -> None:
 
     compiler._cache_read = read  # type: ignore[assignment]
     pxla.UnloadedMeshExecutable.build_unsafe_call = build  # type: ignore[method-assign]
+
+
+def _leave_before_shutdown() -> None:
+    """JAX's shutdown, at exit too, waits for the other processes, which may wait for this one."""
+    state = distributed.global_state
+    original = state.shutdown
+
+    def shutdown() -> None:
+        ctypes.CDLL(_LIBRARY).sprat_pjrt_leave()
+        original()
+
+    state.shutdown = shutdown  # type: ignore[method-assign]
 
 
 def _mend_dlpack_copies() -> None:

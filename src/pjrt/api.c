@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 #include "pjrt/objects.h"
+#include "runtime/devices.h"
 
 enum { API_MAJOR = 0, API_MINOR = 112 };
 
@@ -141,4 +142,13 @@ __attribute__((visibility("default"))) const void *GetPjrtApi(void);
 const void *GetPjrtApi(void)
 {
     return &api;
+}
+
+/* For the Python side of the plugin alone: PJRT does not tell a client that its process is leaving.
+ */
+__attribute__((visibility("default"))) void sprat_pjrt_leave(void);
+
+void sprat_pjrt_leave(void)
+{
+    world_leave();
 }

@@ -77,6 +77,24 @@ def test_multihost_utilities(port):
     assert (done.returncode, done.stdout.count("done")) == (0, 2), done.stderr
 
 
+def test_an_exception_in_one_process_ends_the_others(port):
+    script = """
+        from jax.experimental import multihost_utils
+        import sprat
+        sprat.enable()
+        jax.distributed.initialize(address, coordinator_bind_address=address)
+        multihost_utils.sync_global_devices("start")
+        assert rank == 0, "the first fault"
+        try:
+            multihost_utils.sync_global_devices("in vain")
+        except (jax.errors.JaxRuntimeError, ValueError) as error:
+            print("told:", error, flush=True)
+    """
+    done = mpirun(2, script, PORT=port, JAX_PLATFORMS="")
+    assert done.returncode and "the first fault" in done.stderr
+    assert "told:" in done.stdout
+
+
 CREATE_CLIENT = """
     from jax._src import xla_bridge
     jax.devices()
