@@ -233,3 +233,38 @@ def test_one_device_with_a_constraint_has_a_text():
     rows = rows_of(jax.devices()[:1])
     function = jax.jit(lambda x: lax.with_sharding_constraint(x * 2, rows) + 1)
     assert "f32[6,4]" in function.lower(floats(X.shape, rows)).compile().as_text()
+
+
+def write_table(path, bytes_per_second):
+    """One row: an all-reduce of 1,024 bytes on 16 devices."""
+    path.write_text(f"""
+        entries {{ key: "cpu" value {{ entries {{
+          instruction {{
+            opcode: "all-reduce"
+            shape {{ element_type: F32 dimensions: 256 }}
+            iota_collective_device_list {{
+              num_replica_groups: 1 num_devices_per_group: 16
+              iota_reshape_dims: 16 iota_transpose_perm: 0
+            }}
+          }}
+          network_throughput_bytes_per_sec: {bytes_per_second}
+        }} }} }}""")
+    return path
+
+
+def test_a_table_predicts_the_communication_of_absent_devices(tmp_path):
+    def seconds(compiled):
+        return compiled.cost_analysis().get("communication seconds")
+
+    slow, fast = (write_table(tmp_path / f"{rate}.pbtxt", rate) for rate in (1024, 4096))
+    plain = less_column_sums(absent(":16"), (32, 256))
+    given = less_column_sums(absent(":16"), (32, 256), sprat_collective_table=str(fast))
+    assert (seconds(plain), seconds(given)) == (None, pytest.approx(0.25))
+    with sprat.settings(collective_table=slow):
+        assert (seconds(plain), seconds(given)) == pytest.approx((1, 0.25))
+        assert seconds(less_column_sums(absent(""))) == 0
+    with (
+        sprat.settings(collective_table=tmp_path / "missing.pbtxt"),
+        pytest.raises(jax.errors.JaxRuntimeError, match=r"collective_table.*missing\.pbtxt"),
+    ):
+        seconds(plain)
