@@ -386,7 +386,8 @@ static FfiError *use_services(FfiCallFrame *frame)
     FfiMemoryAllocate memory = {.context = frame->context, .size = 100, .alignment = 4096};
     assert_null(api->memory_allocate(&memory));
     assert_int_equal((uintptr_t)memset(memory.data, 0, 100) % 4096, 0);
-    assert_null(api->memory_free(&(FfiMemoryFree){.size = 100, .data = memory.data}));
+    assert_null(api->memory_free(
+        &(FfiMemoryFree){.context = memory.context, .size = 100, .data = memory.data}));
     memory.alignment = 3;
     expect_error(api->memory_allocate(&memory), "power of 2");
 
@@ -527,7 +528,7 @@ static FfiError *count_by_recursion(FfiCallFrame *frame)
 static void *register_and_recurse(void *wrong_answers)
 {
     for (int i = 0; i < 200; i++) {
-        char name[16];
+        char name[32];
         snprintf(name, sizeof name, "racing %d", i);
         Error *error = sprat_register_handler(name, "cpu", &plain);
         uint8_t depth = i % 3, count = 0;

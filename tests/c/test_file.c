@@ -54,7 +54,7 @@ static void a_failed_write_leaves_the_old_file(void **state)
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){4, before.rlim_max});
     Error *error = put("file", "more than four bytes");
     setrlimit(RLIMIT_FSIZE, &before);
-    expect_error(error, ERROR_FAILED_PRECONDITION, "cannot write file: File too large");
+    expect_error(error, "cannot write file: File too large");
     assert_holds("file", "old");
 }
 
@@ -62,10 +62,10 @@ static void errors_name_the_path(void **state)
 {
     (void)state;
     Bytes bytes;
-    expect_error(file_read("absent", 100, &bytes), ERROR_NOT_FOUND, "cannot read absent");
-    expect_error(file_read(".", 1 << 20, &bytes), ERROR_FAILED_PRECONDITION, "Is a directory");
-    expect_error(file_read("/dev/zero", 10000, &bytes), ERROR_RESOURCE_EXHAUSTED, "limit of 10000");
-    expect_error(put("absent/file", ""), ERROR_NOT_FOUND, "cannot write absent/file");
+    expect_error(file_read("absent", 100, &bytes), "cannot read absent");
+    expect_error(file_read(".", 1 << 20, &bytes), "Is a directory");
+    expect_error(file_read("/dev/zero", 10000, &bytes), "limit of 10000");
+    expect_error(put("absent/file", ""), "cannot write absent/file");
 }
 
 static int enter_folder(void **state)

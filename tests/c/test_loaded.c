@@ -163,8 +163,7 @@ static void a_sharding_that_does_not_fit_is_refused(void **state)
     };
     Executable *executable = NULL;
     for (int i = 0; i < 5; i++)
-        expect_error(try_create(row_major, &shardings[i], &executable), ERROR_INVALID_ARGUMENT,
-                     "does not fit 4 devices");
+        expect_error(try_create(row_major, &shardings[i], &executable), "does not fit 4 devices");
 }
 
 static void arrays_that_do_not_fit_are_named(void **state)
@@ -192,13 +191,13 @@ static void arrays_that_do_not_fit_are_named(void **state)
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         prepare(&call);
         call.arrays[cases[i].port] = cases[i].array;
-        expect_error(run(loaded, &call), ERROR_INVALID_ARGUMENT, cases[i].message);
+        expect_error(run(loaded, &call), cases[i].message);
     }
     prepare(&call);
-    expect_error(sprat_run(loaded, call.arrays, 1, call.arrays + 2, 2), ERROR_INVALID_ARGUMENT,
+    expect_error(sprat_run(loaded, call.arrays, 1, call.arrays + 2, 2),
                  "update has 2 arguments, but got 1");
     call.arrays[1] = call.arrays[2] = call.arrays[0];
-    expect_error(run(loaded, &call), ERROR_INVALID_ARGUMENT, "result 0 overlaps");
+    expect_error(run(loaded, &call), "result 0 overlaps");
     sprat_unload(loaded);
 }
 
