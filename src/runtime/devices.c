@@ -93,6 +93,7 @@ static Error *form_team(Team *team, const Placement *placement, void *const *con
         error = run_prepare(team->program, &member->options, sharers, member->run);
         member->run->member = member;
         member->run->id = id;
+        member->run->pool = i % sharers;
     }
     return error;
 }

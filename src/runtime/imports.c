@@ -25,8 +25,9 @@ static int32_t run_range(void *context, int64_t begin, int64_t end, int worker)
 static int32_t parallel_for(RunContext *context, KernelFunction kernel, const void *parameters,
                             int64_t grid, int64_t grain)
 {
-    Launch launch = {(Run *)context, kernel, parameters};
-    return pool_run(&(ParallelLoop){run_range, &launch, grid, grain, launch.run->threads});
+    Run *run = (Run *)context;
+    Launch launch = {run, kernel, parameters};
+    return pool_run_in(run->pool, &(ParallelLoop){run_range, &launch, grid, grain, run->threads});
 }
 
 static const struct {

@@ -14,7 +14,7 @@ typedef struct SiteRun SiteRun;
 /* An import gets the address of `context`, and so of the whole. */
 typedef struct {
     RunContext context;
-    int threads;
+    int threads, pool;
     void *scratch, *own_scratch; /* the second is NULL if the caller lent the first */
     size_t scratch_size;
     size_t slice_size; /* each worker's scratch follows that of the one before */

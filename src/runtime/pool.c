@@ -1,4 +1,4 @@
-/* The process's pool of threads.
+/* The process's pools of threads.
  *
  * A loop is cut into one share for each thread, so that a thread meets the same data in loop after
  * loop. Each works through its own share in shrinking ranges, then helps with the others'.
@@ -7,19 +7,18 @@
  * not been accepted when the work is gone, so it never waits for a thread to wake. */
 #include "runtime/pool.h"
 
-#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <sys/mman.h>
 #include <xmmintrin.h>
 
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/settings.h"
+#include "runtime/futex.h"
 
 enum {
     CACHE_LINE = 64,
@@ -36,14 +35,17 @@ typedef enum {
     MAILBOX_AWAITED, /* working, and the caller must be woken */
 } MailboxState;
 
+typedef struct Pool Pool;
+
 typedef struct {
     _Alignas(CACHE_LINE) _Atomic uint32_t mailbox;
+    Pool *pool;
     _Alignas(CACHE_LINE) _Atomic int64_t next; /* this and `end` count grains */
     int64_t end;
 } Worker;
 
 /* Whoever sets `busy` owns the plain fields. Workers read them between accepting and finishing. */
-static struct {
+struct Pool {
     atomic_bool busy;
     int helpers; /* the threads started: workers 1 to `helpers` */
     _Alignas(CACHE_LINE) ParallelLoop loop;
@@ -51,7 +53,10 @@ static struct {
     unsigned float_mode;
     _Atomic int32_t status;
     Worker workers[MAX_THREADS];
-} pool;
+};
+
+/* Each is made when it is first needed, and kept. */
+static Pool *_Atomic pools[MAX_THREADS];
 
 /* Whether the mailbox left `state` within the time that is worth spinning for. */
 static bool spin_while(const Worker *worker, MailboxState state)
@@ -83,7 +88,7 @@ static void wait_while(Worker *worker, MailboxState state, MailboxState sleeping
     if (spin_while(worker, state) || !change_state(worker, state, sleeping))
         return;
     while (worker->mailbox == sleeping)
-        syscall(SYS_futex, &worker->mailbox, FUTEX_WAIT_PRIVATE, sleeping, NULL);
+        futex_wait(&worker->mailbox, sleeping, NULL);
 }
 
 static void post(Worker *worker, MailboxState state)
@@ -91,44 +96,45 @@ static void post(Worker *worker, MailboxState state)
     uint32_t before = atomic_exchange(&worker->mailbox, state);
     /* Wakes all, since the poster of one state may soon be the sleeper in the next. */
     if (before == MAILBOX_ASLEEP || before == MAILBOX_AWAITED)
-        syscall(SYS_futex, &worker->mailbox, FUTEX_WAKE_PRIVATE, INT32_MAX);
+        futex_wake(&worker->mailbox);
 }
 
-static void work_through(Worker *share, int self)
+static void work_through(Pool *pool, Worker *share, int self)
 {
-    const ParallelLoop *loop = &pool.loop;
+    const ParallelLoop *loop = &pool->loop;
     int64_t first = share->next;
-    while (first < share->end && !pool.status) {
-        int64_t grains = MAX((share->end - first) / 3, pool.smallest_range);
+    while (first < share->end && !pool->status) {
+        int64_t grains = MAX((share->end - first) / 3, pool->smallest_range);
         int64_t last = MIN(first + grains, share->end);
         if (!atomic_compare_exchange_weak(&share->next, &first, last))
             continue;
         int32_t status = loop->body(loop->context, first * loop->grain,
                                     MIN(last * loop->grain, loop->grid), self);
         if (status)
-            pool.status = status;
+            pool->status = status;
         first = share->next;
     }
 }
 
-static void take_part(int self)
+static void take_part(Pool *pool, int self)
 {
-    int threads = pool.loop.threads;
+    int threads = pool->loop.threads;
     for (int i = self * FAN_OUT + 1; i <= (self + 1) * FAN_OUT && i < threads; i++)
-        post(&pool.workers[i], MAILBOX_OFFERED);
+        post(&pool->workers[i], MAILBOX_OFFERED);
     for (int i = 0; i < threads; i++)
-        work_through(&pool.workers[(self + i) % threads], self);
+        work_through(pool, &pool->workers[(self + i) % threads], self);
 }
 
 static void *serve(void *argument)
 {
     Worker *worker = argument;
+    Pool *pool = worker->pool;
     for (;;) {
         wait_while(worker, MAILBOX_IDLE, MAILBOX_ASLEEP);
         if (!change_state(worker, MAILBOX_OFFERED, MAILBOX_WORKING))
             continue;
-        _mm_setcsr(pool.float_mode);
-        take_part((int)(worker - pool.workers));
+        _mm_setcsr(pool->float_mode);
+        take_part(pool, (int)(worker - pool->workers));
         post(worker, MAILBOX_IDLE);
     }
     return NULL;
@@ -137,10 +143,8 @@ static void *serve(void *argument)
 /* The child of a fork has none of the threads. */
 static void forget_threads(void)
 {
-    for (int i = 1; i < MAX_THREADS && i <= pool.helpers + 1; i++)
-        pool.workers[i].mailbox = MAILBOX_IDLE;
-    pool.helpers = 0;
-    pool.busy = false;
+    for (int i = 0; i < MAX_THREADS; i++)
+        pools[i] = NULL;
 }
 
 __attribute__((constructor)) static void watch_for_forks(void)
@@ -168,47 +172,64 @@ bool start_quiet_thread(const char *name, void *(*body)(void *), void *argument)
 }
 
 /* Starts as many as the system allows. */
-static void start_helpers(int wanted)
+static void start_helpers(Pool *pool, int wanted)
 {
-    while (pool.helpers < wanted &&
-           start_quiet_thread("sprat-worker", serve, &pool.workers[pool.helpers + 1]))
-        pool.helpers++;
+    for (; pool->helpers < wanted; pool->helpers++) {
+        Worker *worker = &pool->workers[pool->helpers + 1];
+        worker->pool = pool;
+        if (!start_quiet_thread("sprat-worker", serve, worker))
+            return;
+    }
 }
 
-static void deal_shares(int64_t grains, int threads)
+static void deal_shares(Pool *pool, int64_t grains, int threads)
 {
     int64_t each = grains / threads, extra = grains % threads, next = 0;
     for (int i = 0; i < threads; i++) {
-        atomic_store_explicit(&pool.workers[i].next, next, memory_order_relaxed);
+        atomic_store_explicit(&pool->workers[i].next, next, memory_order_relaxed);
         next += each + (i < extra);
-        pool.workers[i].end = next;
+        pool->workers[i].end = next;
     }
-    pool.smallest_range = ceil_div(each, 24);
+    pool->smallest_range = ceil_div(each, 24);
 }
 
-int32_t pool_run(const ParallelLoop *loop)
+/* NULL if there is no memory for it. Only the pages of the workers in use are ever touched. */
+static Pool *find_pool(int index)
+{
+    Pool *known = pools[index];
+    if (known)
+        return known;
+    Pool *made =
+        mmap(NULL, sizeof *made, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (made != MAP_FAILED && !atomic_compare_exchange_strong(&pools[index], &known, made))
+        munmap(made, sizeof *made);
+    return pools[index];
+}
+
+int32_t pool_run_in(int index, const ParallelLoop *loop)
 {
     if (loop->grid <= 0)
         return 0;
     int64_t grain = MAX(loop->grain, 1), grains = ceil_div(loop->grid, grain);
     int threads = (int)MIN(loop->threads, grains);
-    if (threads <= 1 || atomic_exchange(&pool.busy, true))
+    Pool *pool = threads > 1 ? find_pool(index) : NULL;
+    if (!pool || atomic_exchange(&pool->busy, true))
         return loop->body(loop->context, 0, loop->grid, 0);
 
-    if (pool.helpers < threads - 1)
-        start_helpers(threads - 1);
-    threads = MIN(threads, pool.helpers + 1);
-    pool.loop = (ParallelLoop){loop->body, loop->context, loop->grid, grain, threads};
-    pool.float_mode = _mm_getcsr();
-    atomic_store_explicit(&pool.status, 0, memory_order_relaxed);
-    deal_shares(grains, threads);
-    take_part(0);
+    if (pool->helpers < threads - 1)
+        start_helpers(pool, threads - 1);
+    threads = MIN(threads, pool->helpers + 1);
+    pool->loop = (ParallelLoop){loop->body, loop->context, loop->grid, grain, threads};
+    pool->float_mode = _mm_getcsr();
+    atomic_store_explicit(&pool->status, 0, memory_order_relaxed);
+    deal_shares(pool, grains, threads);
+    take_part(pool, 0);
 
     /* In this order, whoever might still make an offer to a worker has finished before it. */
     for (int i = 1; i < threads; i++)
-        if (!change_state(&pool.workers[i], MAILBOX_OFFERED, MAILBOX_IDLE))
-            wait_while(&pool.workers[i], MAILBOX_WORKING, MAILBOX_AWAITED);
-    int32_t status = pool.status;
-    atomic_store_explicit(&pool.busy, false, memory_order_release);
+        if (!change_state(&pool->workers[i], MAILBOX_OFFERED, MAILBOX_IDLE))
+            wait_while(&pool->workers[i], MAILBOX_WORKING, MAILBOX_AWAITED);
+    int32_t status = pool->status;
+    atomic_store_explicit(&pool->busy, false, memory_order_release);
     return status;
 }

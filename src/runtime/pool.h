@@ -1,4 +1,4 @@
-/* The process's pool of threads, for parallel loops. */
+/* The process's pools of threads, for parallel loops. */
 #ifndef SPRAT_RUNTIME_POOL_H
 #define SPRAT_RUNTIME_POOL_H
 
@@ -16,8 +16,15 @@ typedef struct {
 } ParallelLoop;
 
 /* Covers the grid once, and returns 0 or a status that the body gave. Workers adopt the caller's
- * floating-point mode. The caller works alone if the pool is busy. */
-int32_t pool_run(const ParallelLoop *loop);
+ * floating-point mode. The caller works alone if the pool is busy. Devices that run at once
+ * use pools of different indices, which are less than MAX_THREADS if the loop has several threads.
+ */
+int32_t pool_run_in(int index, const ParallelLoop *loop);
+
+static inline int32_t pool_run(const ParallelLoop *loop)
+{
+    return pool_run_in(0, loop);
+}
 
 /* Starts a detached thread that leaves signals to the program's own threads. */
 bool start_quiet_thread(const char *name, void *(*body)(void *), void *argument);

@@ -20,7 +20,7 @@ Error *post_check(Post *post, int code)
     return mpi_error(&post->mpi, code);
 }
 
-static Error *check_open(const Post *post)
+Error *post_check_open(const Post *post)
 {
     return post->closure ? errorf(ERROR_FAILED_PRECONDITION, "%s", post->closure) : NULL;
 }
@@ -49,7 +49,7 @@ Error *post_send(Post *post, const int *ranks, int count, LetterKind kind, uint6
     if (contents.size > INT_MAX - sizeof word)
         return errorf(ERROR_INVALID_ARGUMENT, "%zu bytes are too many for one message",
                       contents.size);
-    Error *error = post->closure ? check_open(post) : free_delivered(post);
+    Error *error = post->closure ? post_check_open(post) : free_delivered(post);
     if (error)
         return error;
     Parcel *parcel = malloc(sizeof *parcel + count * sizeof(MpiHandle) + size);
@@ -75,7 +75,7 @@ Error *post_signal(Post *post, const int *ranks, int count, LetterKind kind)
         code = post->mpi.Isend("", 0, post->mpi.byte, ranks[i], (int)kind, post->letters, &request);
         code = code ? code : post->mpi.Request_free(&request);
     }
-    return code ? post_check(post, code) : check_open(post);
+    return code ? post_check(post, code) : post_check_open(post);
 }
 
 Letter *inbox_take(Inbox *inbox)
@@ -122,7 +122,7 @@ static Error *receive(Post *post, const MpiStatus *status)
 
 Error *post_collect(Post *post)
 {
-    Error *error = check_open(post);
+    Error *error = post_check_open(post);
     for (int found = 1; !error && found;) {
         MpiStatus status;
         error =

@@ -61,6 +61,8 @@ Error *post_signal(Post *post, const int *ranks, int count, LetterKind kind);
 /* Puts what has arrived into the inboxes. */
 Error *post_collect(Post *post);
 
+Error *post_check_open(const Post *post);
+
 /* Closes the post for good, if `code` is an error of MPI's, and returns that error. */
 Error *post_check(Post *post, int code);
 

@@ -183,7 +183,7 @@ Error *span_wait(Span *span)
     Post *post = span->post;
     for (int done = 0;; sched_yield()) {
         pthread_mutex_lock(&post->lock);
-        Error *error = post_check(post, span->move_code);
+        Error *error = span->move_code ? post_check(post, span->move_code) : post_check_open(post);
         if (!error)
             error = post_check(post,
                                post->mpi.Testall((int)span->move_count, span->moves, &done, NULL));

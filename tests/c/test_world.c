@@ -1,0 +1,222 @@
+/* Runs that span processes. The program starts copies of itself under mpirun, on this machine. */
+#include <setjmp.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+#include "base/numbers.h"
+#include "device_program.h"
+#include "expect_error.h"
+#include "runtime/collective/mpi.h"
+#include "runtime/imports.h"
+#include "sprat.h"
+
+enum { PROCESSES = 3, LARGE = 100000, FAILED_EXIT = 7 };
+enum { SMALL_SUM, LARGE_SUM };
+
+static const int64_t everyone[] = {0, 1, 2};
+static const TestSite sites[] = {
+    {{COLLECTIVE_ALL_REDUCE, REDUCTION_ADD, 1, PROCESSES, everyone}, ELEMENT_I32, 1, 1, NULL},
+    {{COLLECTIVE_ALL_REDUCE, REDUCTION_ADD, 1, PROCESSES, everyone},
+     ELEMENT_I32,
+     LARGE,
+     LARGE,
+     NULL},
+};
+
+/* ---- In each of the processes ---- */
+
+typedef enum { SUM_SMALL, SUM_LARGE, FINISH, FAIL, LOOP, INTERRUPT } Action;
+
+static World world;
+static Action action;
+static int32_t operand[LARGE], result[LARGE];
+
+static int32_t act(RunContext *run, void *const *buffers, void *scratch)
+{
+    (void)scratch;
+    int32_t status = STATUS_OK;
+    switch (action) {
+    case FAIL:
+        ((Run *)run)->error = errorf(ERROR_DATA_LOSS, "the cause");
+        return STATUS_IMPORT_FAILED;
+    case LOOP:
+        for (; !status; usleep(1000))
+            status = run->stop ? run->attend(run) : STATUS_OK;
+        return status;
+    case INTERRUPT:
+        sprat_interrupt();
+        return call_site(run, LARGE_SUM, buffers);
+    case FINISH:
+        return STATUS_OK;
+    default:
+        return call_site(run, action == SUM_SMALL ? SMALL_SUM : LARGE_SUM, buffers);
+    }
+}
+
+static Error *run_actions(Action first, Action second, Action third)
+{
+    action = (Action[]){first, second, third}[world.rank];
+    LoadedProgram *program = device_program(act, PROCESSES, sites, COUNT_OF(sites));
+    void *const *lists[] = {(void *[]){operand, result}};
+    Error *error = program_call_devices(program, &(Placement){NULL, (int[]){0, 1, 2}}, lists,
+                                        &(RunOptions){0});
+    program_unload(program);
+    return error;
+}
+
+static void expect_failure_then_success(Action first, Action second, Action third, const char *part)
+{
+    expect_error(run_actions(first, second, third), part);
+    static int32_t round;
+    operand[LARGE - 1] = ++round;
+    assert_null(run_actions(SUM_LARGE, SUM_LARGE, SUM_LARGE));
+    assert_int_equal(result[LARGE - 1], PROCESSES * round);
+}
+
+static void all_is_gathered(void **state)
+{
+    (void)state;
+    int all[PROCESSES];
+    assert_null(world_gather(&(int){10 + world.rank}, sizeof(int), all));
+    assert_memory_equal(all, ((int[]){10, 11, 12}), sizeof all);
+}
+
+static void collectives_match_the_model(void **state)
+{
+    (void)state;
+    check_random_collectives(3, (int[]){2, 0, 1}, world.rank, 24);
+    check_random_collectives(6, (int[]){0, 1, 0, 2, 1, 0}, world.rank, 24);
+    if (world.rank != 1)
+        check_random_collectives(3, (int[]){2, 0, 2}, world.rank, 12);
+}
+
+static void a_failure_reaches_all_and_later_runs_work(void **state)
+{
+    (void)state;
+    const char *part = world.rank == 1 ? "the cause" : "process 1 failed: the cause";
+    expect_failure_then_success(SUM_SMALL, FAIL, SUM_SMALL, part);
+    expect_failure_then_success(SUM_LARGE, FAIL, LOOP, part);
+    expect_failure_then_success(FINISH, FAIL, FINISH, part);
+    expect_failure_then_success(FAIL, FAIL, FAIL, "the cause");
+    sprat_accept_interrupts();
+    expect_failure_then_success(LOOP, SUM_LARGE, INTERRUPT, "an interrupt cancelled jump");
+}
+
+static void disagreement_is_an_error(void **state)
+{
+    (void)state;
+    expect_failure_then_success(SUM_SMALL, SUM_LARGE, SUM_LARGE, "wait at different collectives");
+    expect_failure_then_success(SUM_LARGE, SUM_LARGE, FINISH, "but process 2 has finished");
+}
+
+static void nobody_waits_for_a_process_that_exits(void **state)
+{
+    (void)state;
+    for (int i = 0; world.rank != 2 && i < 2; i++)
+        expect_error(run_actions(SUM_SMALL, SUM_SMALL, SUM_SMALL), "process 2 has exited");
+}
+
+static int test_in_world(const char *scenario)
+{
+    Mpi mpi;
+    bool user_starts = strcmp(scenario, "user") == 0;
+    if (user_starts && (mpi_load(MPI_LIBRARY, &mpi) || mpi.Init_thread(NULL, NULL, 0, &(int){0})))
+        return 1;
+    if (world_join(&world))
+        return 1;
+    if (user_starts) {
+        Error *error = run_actions(SUM_LARGE, SUM_LARGE, SUM_LARGE);
+        mpi.Finalize();
+        return error || !run_actions(SUM_SMALL, SUM_SMALL, SUM_SMALL);
+    }
+    if (strcmp(scenario, "lost") == 0)
+        return world.rank == 1 ? FAILED_EXIT : !run_actions(SUM_SMALL, SUM_SMALL, SUM_SMALL);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(all_is_gathered),
+        cmocka_unit_test(collectives_match_the_model),
+        cmocka_unit_test(a_failure_reaches_all_and_later_runs_work),
+        cmocka_unit_test(disagreement_is_an_error),
+        cmocka_unit_test(nobody_waits_for_a_process_that_exits),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+/* ---- In the launching process ---- */
+
+static char *own_path;
+
+/* Open MPI leaks, and TSan cannot see how it orders its own threads. */
+static int launch(char *scenario)
+{
+    char *command[] = {"mpirun",
+                       "--allow-run-as-root",
+                       "--oversubscribe",
+                       "--timeout",
+                       "100",
+                       "--mca",
+                       "btl",
+                       "self,vader",
+                       "--mca",
+                       "oob_tcp_if_include",
+                       "lo",
+                       "-x",
+                       "ASAN_OPTIONS=detect_leaks=0",
+                       "-x",
+                       "TSAN_OPTIONS=ignore_noninstrumented_modules=1:detect_deadlocks=0",
+                       "-n",
+                       "3",
+                       own_path,
+                       scenario,
+                       NULL};
+    pid_t child = 0;
+    int status = 0;
+    assert_int_equal(posix_spawnp(&child, *command, NULL, NULL, command, environ), 0);
+    waitpid(child, &status, 0);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+static void the_tests_pass_in_every_process(void **state)
+{
+    (void)state;
+    assert_int_equal(launch("all"), 0);
+}
+
+static void the_user_may_start_and_finalise_mpi(void **state)
+{
+    (void)state;
+    assert_int_equal(launch("user"), 0);
+}
+
+static void a_failed_process_ends_the_job(void **state)
+{
+    (void)state;
+    assert_int_equal(launch("lost"), FAILED_EXIT);
+}
+
+static void a_missing_library_says_what_to_install(void **state)
+{
+    (void)state;
+    Mpi mpi;
+    expect_error(mpi_load("libmpi.so.absent", &mpi), "openmpi-bin");
+    expect_error(mpi_load("libm.so.6", &mpi), "is not Open MPI");
+}
+
+int main(int count, char **arguments)
+{
+    if (world_is_launched())
+        return test_in_world(arguments[count - 1]);
+    own_path = arguments[0];
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_tests_pass_in_every_process),
+        cmocka_unit_test(the_user_may_start_and_finalise_mpi),
+        cmocka_unit_test(a_failed_process_ends_the_job),
+        cmocka_unit_test(a_missing_library_says_what_to_install),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
