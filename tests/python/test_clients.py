@@ -12,6 +12,8 @@ import pytest
 from jax import ShapeDtypeStruct, export
 from jax.experimental import io_callback
 from jax.experimental.buffer_callback import buffer_callback
+from jax.sharding import NamedSharding
+from jax.sharding import PartitionSpec as P
 from numpy.testing import assert_array_equal
 
 import sprat
@@ -44,6 +46,7 @@ def test_every_form_of_a_program_compiles(tmp_path):
     artifact, text = exported.mlir_module_serialized, lowered.as_text()
     (tmp_path / "layer.mlir").write_text(text)
     forms = [lowered, exported, lowered.compiler_ir(), text, tmp_path / "layer.mlir"]
+    forms += [str(tmp_path / "layer.mlir")]
     forms += [artifact, bytearray(artifact), memoryview(artifact), np.frombuffer(artifact, "u1")]
     forms += [exported.serialize(), text.encode("utf-8-sig"), text.encode("utf-16")]
     for form in forms:
@@ -163,6 +166,17 @@ def test_a_compile_only_client_compiles_for_any_target_and_does_nothing_else():
 def test_a_bad_topology_is_refused(topology, message):
     with pytest.raises(ValueError, match=message):
         sprat.Topology(*topology)
+
+
+def test_a_program_for_several_devices_takes_whole_arrays():
+    rows = NamedSharding(jax.sharding.Mesh(jax.devices(), "rows"), P("rows"))
+    lowered = jax.jit(lambda w, _: w - w.sum(0), in_shardings=(rows, None)).lower(W, X)
+    executable = sprat.CompileOnlyClient(sprat.Topology("x86-64-v3", 3)).compile(lowered)
+    assert executable.devices == 3
+    assert executable.shardings.arguments[0].startswith("{devices=[3,1]")
+    assert_array_equal(client.load(executable)(W, X)[0], W - W.sum(0))
+    with pytest.raises(ValueError, match="devices"):
+        sprat.CompileOnlyClient(sprat.Topology("x86-64-v3", 2)).compile(lowered)
 
 
 # ---- Arguments ----
@@ -365,6 +379,20 @@ def test_an_exception_in_a_callback_reaches_the_caller(mapping, exception):
         loaded(X * 0)
     assert caught.value is exception and "test_clients.py" in exception.__notes__[0]
     assert_array_equal(loaded(X)[0], X)
+
+
+def test_an_exception_on_another_devices_thread_reaches_the_caller():
+    def fail_on_last(shard):
+        return shard if shard[0, 0] != W[2, 0] else {}["last"]
+
+    @jax.shard_map(mesh=jax.sharding.Mesh(jax.devices(), "x"), in_specs=P("x"), out_specs=P())
+    def f(shard):
+        return jax.lax.psum(shard + jax.pure_callback(abs, shard, shard), "x")
+
+    loaded = client.compile_and_load(jax.jit(f).lower(W), callbacks=[fail_on_last])
+    with pytest.raises(KeyError, match="last"):
+        loaded(W)
+    assert_array_equal(loaded(-W)[0], -2 * W.sum(0, keepdims=True))
 
 
 def test_a_buffer_callback_runs_as_its_own_or_as_a_plain_function():
