@@ -1,0 +1,185 @@
+/* The generator of collective tables. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+#include "base/numbers.h"
+#include "client/sweep/sweep.h"
+#include "expect_error.h"
+
+#define SIZES "tensor_size_bytes_spec"
+#define GROUPS "replica_groups_list"
+#define KINDS "collective_types"
+
+/* Fields and values by turns. */
+#define FIELDS(...) ((const char *[]){"repeats", "1", __VA_ARGS__, NULL})
+
+static Error *run(const char *const *fields, SpratSweepObserver observer, SpratTable **out)
+{
+    SpratSweep *sweep = NULL;
+    Error *error = sprat_sweep_create(&sweep);
+    for (; !error && *fields; fields += 2)
+        error = sprat_sweep_set(sweep, fields[0], fields[1]);
+    if (!error)
+        error = sprat_sweep_run(sweep, observer, NULL, out);
+    sprat_sweep_free(sweep);
+    return error;
+}
+
+static SpratTable *generate(const char *const *fields, size_t rows, bool measured)
+{
+    SpratTable *table = NULL;
+    Error *error = run(fields, NULL, &table);
+    if (error)
+        fail_msg("%s", error->message);
+    assert_int_equal(sprat_table_row_count(table), rows);
+    for (size_t i = 0; i < rows; i++)
+        assert_int_equal(sprat_table_row(table, i)->algorithm_bandwidth > 0, measured);
+    return table;
+}
+
+static void small_sweeps_have_as_many_rows_as_xlas(void **state)
+{
+    (void)state;
+    sprat_table_free(generate(FIELDS(SIZES, "start=4,stop=20,step=4,factor=0", GROUPS, "[1,1]<=[1]",
+                                     KINDS, "ALL_REDUCE,ALL_GATHER,REDUCE_SCATTER"),
+                              15, true));
+    sprat_table_free(generate(FIELDS(SIZES, "start=4,stop=32", GROUPS, "[1,1]<=[1]", KINDS,
+                                     "ALL_REDUCE,ALL_GATHER,REDUCE_SCATTER,ALL_TO_ALL"),
+                              16, true));
+    SpratTable *table = generate(
+        FIELDS(SIZES, "start=4,stop=32", GROUPS, "[1,4]<=[4]", KINDS, "COLLECTIVE_PERMUTE"), 12,
+        true);
+    assert_string_equal(sprat_table_row(table, 0)->replica_groups, "{{0,2},{1,3}}");
+    assert_string_equal(sprat_table_row(table, 1)->replica_groups, "{{0,1},{1,0},{2,3},{3,2}}");
+    assert_string_equal(sprat_table_row(table, 2)->replica_groups, "{{0,1},{1,2},{2,3},{3,0}}");
+    sprat_table_free(table);
+}
+
+static void every_collective_passes_its_check_in_every_type(void **state)
+{
+    (void)state;
+    const char *kinds =
+        "all-reduce,all-gather,reduce-scatter,all-to-all,collective-permute,collective-broadcast";
+    sprat_table_free(generate(FIELDS(SIZES, "start=5000,stop=5000", GROUPS, "{{2,0,4}}",
+                                     "test_2d_shapes", "true", KINDS, kinds, "data_types",
+                                     "F64,F32,F16,BF16,F8E4M3FN,F8E5M2,S4,u8,i64"),
+                              7 * 9, true));
+}
+
+static void a_dry_run_keeps_the_order_and_gives_true_sizes(void **state)
+{
+    (void)state;
+    SpratTable *table =
+        generate(FIELDS("dry_run", "true", SIZES, "start=100,stop=1000000000000,factor=1000000000",
+                        KINDS, "ALL_GATHER,ALL_REDUCE", GROUPS, "[1,3]<=[3]; [64,2]<=[128];",
+                        "test_2d_shapes", "1"),
+                 12, false);
+    const char *shapes[] = {"f32[27]", "f32[9,3]", "f32[26]", "f32[2,13]", "f32[25]", "f32[25]"};
+    for (int i = 0; i < COUNT_OF(shapes); i++)
+        assert_string_equal(sprat_table_row(table, i)->shape, shapes[i]);
+    assert_int_equal(sprat_table_row(table, 0)->size_bytes, 108);
+    assert_int_equal(sprat_table_row(table, 11)->size_bytes, 100000000000);
+    expect_error(
+        sprat_table_estimate(table, "all-reduce", 100, "[1,3]<=[3]", NULL, NULL, &(double){0}),
+        "none of its rows is a measured collective");
+    sprat_table_free(table);
+}
+
+static void faults_are_found_before_anything_is_measured(void **state)
+{
+    (void)state;
+    const struct {
+        const char *const *fields, *message;
+    } cases[] = {
+        {FIELDS(SIZES, "factor=1"), "would never grow"},
+        {FIELDS(SIZES, "start=0"), "start must be a whole number from 1"},
+        {FIELDS(SIZES, "stop=4k"), "not \"4k\""},
+        {FIELDS(SIZES, "begin=4"), "expected start="},
+        {FIELDS(SIZES, "start=8,stop=4"), "is past stop"},
+        {FIELDS(SIZES, "step=1"), "at most 1048576 points"},
+        {FIELDS(SIZES, "stop=1099511627776"), "GiB on this machine"},
+        {FIELDS(KINDS, "ALL_REDUCE,ALL_GATHR"), "\"ALL_GATHR\" is not one of the collectives"},
+        {FIELDS("data_types", "C64"), "cannot be measured"},
+        {FIELDS(GROUPS, "[1,2]<=[2];[2,4]<=[6]"), "column 9"},
+        {FIELDS("output", "table.json"), "must end in"},
+        {FIELDS("output", "/no/such/folder/table.pb"), "cannot write"},
+        {FIELDS("num_nodes", "2"), "start them with mpirun"},
+        {FIELDS("dry_run", "maybe"), "true or false"},
+        {FIELDS("colour", "red"), "no field \"colour\""},
+        {FIELDS(KINDS, "COLLECTIVE_PERMUTE", "collective_permute_patterns", "ONE_WAY", GROUPS,
+                "[1,3]<=[3]"),
+         "even number"},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        SpratTable *table = NULL;
+        expect_error(run(cases[i].fields, NULL, &table), cases[i].message);
+        assert_null(table);
+    }
+}
+
+static bool stop_after_three(void *context, const SpratSweepProgress *progress)
+{
+    (void)context;
+    assert_int_equal(progress->total, 13 * (4 * 3 + 2 * 3));
+    assert_int_equal(progress->row != NULL, progress->done > 0);
+    return progress->done < 3;
+}
+
+static void a_stopped_sweep_keeps_its_rows(void **state)
+{
+    (void)state;
+    char path[] = "/tmp/sprat-sweep-XXXXXX.pb";
+    close(mkstemps(path, 3));
+    SpratTable *table = NULL, *saved = NULL;
+    Error *error = run(FIELDS("output", path), stop_after_three, &table);
+    assert_int_equal(error ? error->code : 0, ERROR_CANCELLED);
+    expect_error(error, "after 3 of 234");
+    assert_null(sprat_table_read(path, &saved));
+    assert_int_equal(sprat_table_row_count(table), 3);
+    assert_int_equal(sprat_table_row_count(saved), 3);
+    assert_true(sprat_table_row(saved, 2)->seconds == sprat_table_row(table, 2)->seconds);
+    sprat_table_free(table);
+    sprat_table_free(saved);
+    unlink(path);
+}
+
+static void the_check_notices_one_wrong_element(void **state)
+{
+    (void)state;
+    enum { COUNT = 2000 };
+    Trial trial = {{COLLECTIVE_ALL_REDUCE,
+                    .groups = {.group_count = 1, .group_size = 2},
+                    ELEMENT_F32,
+                    1,
+                    {COUNT}},
+                   2,
+                   (int64_t[]){1, 0}};
+    float own[COUNT], sums[COUNT];
+    trial_fill(&trial, 0, (uint8_t *)own);
+    trial_fill(&trial, 1, (uint8_t *)sums);
+    for (int i = 0; i < COUNT; i++)
+        sums[i] += own[i];
+    assert_null(trial_check(&trial, 1, (uint8_t *)sums));
+    expect_error(trial_check(&trial, 0, (uint8_t *)own), "device 0 got a wrong result");
+    sums[COUNT - 1]++;
+    expect_error(trial_check(&trial, 1, (uint8_t *)sums), "device 1 got a wrong result");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(small_sweeps_have_as_many_rows_as_xlas),
+        cmocka_unit_test(every_collective_passes_its_check_in_every_type),
+        cmocka_unit_test(a_dry_run_keeps_the_order_and_gives_true_sizes),
+        cmocka_unit_test(faults_are_found_before_anything_is_measured),
+        cmocka_unit_test(a_stopped_sweep_keeps_its_rows),
+        cmocka_unit_test(the_check_notices_one_wrong_element),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

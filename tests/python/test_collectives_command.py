@@ -1,0 +1,110 @@
+"""`sprat collectives`, alone and under mpirun."""
+
+import csv
+import io
+import shutil
+import signal
+import subprocess
+
+import pytest
+from standalone import ROOT, built, command, execute
+
+STORED = ROOT / "tests/c/data/table.pbtxt"
+SMALL = ["--tensor_size_bytes_spec=start=64,stop=128", "--repeats", "2"]
+ENDLESS = ["--tensor_size_bytes_spec=start=64,stop=40000,step=4", "--collectives=ALL_REDUCE"]
+
+
+def rows(*words):
+    return list(csv.DictReader(io.StringIO(command("collectives", *words, "--format=csv"))))
+
+
+def launcher(ranks):
+    mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", str(ranks)]
+    return [*(mpirun if ranks else []), built("sprat_command", "sprat"), "collectives"]
+
+
+def test_upstreams_flags_measure_and_append(tmp_path):
+    path = tmp_path / "table.pbtxt"
+    flags = [
+        *SMALL,
+        *("--alsologtostderr", "--num_nodes=1", "--task_id", "0", "--coordinator_address=unused"),
+        *("--collectives", "ALL_GATHER", "--data_types=BF16,S4", "--test_2d_shapes=false"),
+        *("--collective_devices_spec=[1,2]<=[2];{{0,2},{1,3}}", "--output", path),
+    ]
+    assert command("collectives", *flags) == ""
+    command("collectives", *flags)
+    assert path.read_text().count("network_throughput_bytes_per_sec") == 16
+    assert [
+        (row["size_bytes"], row["replica_groups"], row["data_type"])
+        for row in rows("--merge", path)
+    ] == [
+        (size, groups, data_type)
+        for size in ("64", "128")
+        for groups in ("[1,2]<=[2]", "[2,2]<=[2,2]T(1,0)")
+        for data_type in ("bf16", "s4")
+    ]
+
+
+def test_a_dry_run_compiles_for_hosts_that_are_not_there():
+    hosts = ["--num_nodes=4", "--num_devices_per_host=8"]
+    found = rows("--dry_run", *hosts, "--collectives=ALL_REDUCE", *SMALL)
+    assert [row["replica_groups"] for row in found[:2]] == ["[1,32]<=[32]", "[8,4]<=[4,8]T(1,0)"]
+    assert {row["seconds"] for row in found} == {""}
+
+
+def test_standard_output_is_for_people_unless_asked():
+    assert "bus (GB/s)" in command("collectives", "--merge", STORED)
+    assert command("collectives", "--merge", STORED, "--output=stdout") == STORED.read_text()
+    assert "--merge_path" in command("collectives", "--help")
+
+
+def test_merging_a_folder_into_itself_changes_nothing_more(tmp_path):
+    shutil.copy(STORED, tmp_path)
+    shutil.copy(STORED.with_suffix(".pb"), tmp_path)
+    (tmp_path / "notes.txt").write_text("not a table")
+    for _ in range(2):
+        command("collectives", "--merge_path", tmp_path, "-o", tmp_path / "all.pbtxt")
+        assert (tmp_path / "all.pbtxt").read_text() == STORED.read_text()
+
+
+@pytest.mark.parametrize(
+    ("word", "status", "message"),
+    [
+        ("--collective_devices_spec=[2,4]<=[6]", 2, "\n  [2,4]<=[6]\n          ^\n"),
+        ("--output=table.json", 2, "must end in"),
+        ("--output", 2, "needs a value"),
+        ("--format=xml", 2, "must be pbtxt"),
+        ("--colour", 2, "no option '--colour'"),
+        ("--update_header_path=data.h", 2, "no built-in table"),
+        ("--num_nodes=2", 1, "mpirun"),
+        ("--merge=/no/such/table.pb", 1, "No such file"),
+        (f"--merge={__file__}", 1, "there is no table to merge"),
+    ],
+)
+def test_a_fault_is_named(word, status, message):
+    assert message in command("collectives", word, status=status)
+
+
+def test_ranks_are_the_devices_and_one_writes(tmp_path):
+    path = tmp_path / "table.csv"
+    execute(*launcher(3), *SMALL, "--collective_devices_spec=[1,3]<=[3];{{1,0}}", "-o", path)
+    found = list(csv.DictReader(io.StringIO(path.read_text())))
+    assert len(found) == 2 * (4 * 2 + 1 + 3)
+    assert all(row["device"].endswith("+mpi") and float(row["seconds"]) > 0 for row in found)
+
+
+def test_a_fault_in_one_rank_ends_all(tmp_path):
+    errors = execute(*launcher(2), "-o", tmp_path / "absent/table.pb", status=1)
+    assert "cannot write" in errors
+
+
+@pytest.mark.parametrize("ranks", [0, 2])
+def test_an_interrupt_keeps_the_rows(tmp_path, ranks):
+    path = tmp_path / "table.pb"
+    words = [*launcher(ranks), *ENDLESS, "-o", path]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+        assert any("all-reduce" in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=60)
+    assert process.returncode != 0
+    assert float(rows("--merge", path)[0]["seconds"]) > 0
