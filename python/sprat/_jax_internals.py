@@ -1,13 +1,161 @@
-"""What compiling and loading need of JAX that it offers through no public interface."""
+"""Every use of JAX's private modules and attributes, so that a new JAX changes this file alone.
+
+Every JAX process imports this, so the parts of Sprat that load the library are imported late.
+"""
 
 import contextlib
+import ctypes
+import functools
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from jaxlib import _jax, lapack, xla_client
+import jax
+from jax._src import compiler, config, distributed, xla_bridge
+from jax._src.interpreters import pxla
+from jax._src.lib import _jax, _profiler, lapack, xla_client
 
-from sprat import _handlers, _native
-from sprat._errors import Error
+NAME = "sprat"
+STOCK = "xla_cpu"
+UNSET = config.config_ext.unset
+
+
+def is_sprat(client: Any) -> bool:
+    return NAME in client.platform_version
+
+
+# ---- Backends ----
+
+
+def has_started() -> bool:
+    """JAX hands out handlers once, to the first CPU client, even if backends are cleared later."""
+    hook = xla_client._custom_callback_handler.get("Host")
+    return bool(xla_bridge.backends_are_initialized()) or hook is _jax.register_custom_call_target
+
+
+def is_registered() -> bool:
+    return NAME in xla_bridge._alias_to_platforms
+
+
+def offer_topologies(factory: Callable[..., Any]) -> None:
+    xla_bridge._topology_factories[NAME] = factory
+
+
+def load_plugin(library: str) -> Any:
+    api = xla_client.load_pjrt_plugin_dynamically(NAME, library)
+    _mend_compile_only_clients()
+    return api
+
+
+def make_topology(api: Any, name: str, **options: Any) -> Any:
+    return xla_client.make_c_api_device_topology(api, name, **options)
+
+
+def register_backend(
+    api: Any, client_options: Callable[[], dict[str, Any]], topologies: Callable[..., Any]
+) -> None:
+    _profiler.register_plugin_profiler(api)
+    xla_bridge.register_backend_factory(STOCK, xla_bridge.make_cpu_client, priority=-1)
+    xla_bridge.register_backend_factory(
+        "cpu",
+        functools.partial(xla_bridge.make_pjrt_c_api_client, NAME, client_options),
+        fail_quietly=False,
+        make_topology=topologies,
+        c_api=api,
+    )
+    xla_bridge._alias_to_platforms[NAME] = ["cpu"]
+    _mend_dlpack_copies()
+    _refuse_packed_exports()
+
+
+def leave_before_shutdown(library: str) -> None:
+    """JAX's shutdown, at exit too, waits for the other processes, which may wait for this one."""
+    state = distributed.global_state
+    original = state.shutdown
+
+    def shutdown() -> None:
+        ctypes.CDLL(library).sprat_pjrt_leave()
+        original()
+
+    state.shutdown = shutdown  # type: ignore[method-assign]
+
+
+def _mend_compile_only_clients() -> None:
+    """They can fill the persistent cache but load nothing from it, and their code cannot run."""
+    read_cache = compiler._cache_read
+    build_call = pxla.UnloadedMeshExecutable.build_unsafe_call
+
+    def compiles_only(client: Any) -> bool:
+        return isinstance(client, _jax.CompileOnlyPyClient) and is_sprat(client)
+
+    def read(name: str, key: str, options: Any, client: Any, devices: Any) -> Any:
+        if compiles_only(client):
+            return None, None
+        return read_cache(name, key, options, client, devices)
+
+    def build(executable: Any) -> Any:
+        if compiles_only(executable.backend):
+            raise RuntimeError(
+                f"{executable.name} was compiled for a topology, so it cannot run: serialize it, "
+                "and load it where the devices are"
+            )
+        return build_call(executable)
+
+    compiler._cache_read = read  # type: ignore[assignment]
+    pxla.UnloadedMeshExecutable.build_unsafe_call = build  # type: ignore[method-assign]
+
+
+def _mend_dlpack_copies() -> None:
+    """jaxlib cannot pass `from_dlpack(x, copy=True)` to a plugin, so import a view and copy it."""
+    original = _jax.dlpack_managed_tensor_to_buffer
+
+    def to_buffer(tensor: Any, device: Any, stream: Any, copy: Any = None, *rest: Any) -> Any:
+        if copy and is_sprat(device.client):
+            return jax.numpy.copy(original(tensor, device, stream, None, *rest))
+        return original(tensor, device, stream, copy, *rest)
+
+    _jax.dlpack_managed_tensor_to_buffer = to_buffer
+
+
+def _refuse_packed_exports() -> None:
+    """DLPack packs 4-bit floats, but Sprat gives each a byte."""
+    original = _jax.buffer_to_dlpack_managed_tensor
+
+    def to_tensor(buffer: Any, *rest: Any, **keywords: Any) -> Any:
+        if buffer.dtype == jax.numpy.float4_e2m1fn and any(
+            is_sprat(each.client) for each in buffer.devices()
+        ):
+            raise BufferError("Sprat cannot export float4_e2m1fn through DLPack")
+        return original(buffer, *rest, **keywords)
+
+    _jax.buffer_to_dlpack_managed_tensor = to_tensor
+
+
+# ---- Compiling ----
+
+
+def new_cache_key(name: str, value: object) -> Any:
+    """A global and thread-local value in the keys of the tracing, compile and dispatch caches."""
+    return config.config_ext.Config(
+        f"{NAME}_{name}", value, include_in_jit_key=True, include_in_trace_context=True
+    )
+
+
+def add_compile_options(ambient: Callable[[], dict[str, str]]) -> None:
+    """JAX compiles on a worker thread. The options reach it, and the persistent cache's key."""
+    original = compiler.get_compile_options
+
+    @functools.wraps(original)
+    def get_compile_options(*arguments: Any, **keywords: Any) -> Any:
+        options = original(*arguments, **keywords)
+        backend = keywords.get("backend")
+        if backend is not None and is_sprat(backend):
+            options.env_option_overrides = [
+                *(ambient() | dict(options.env_option_overrides)).items()
+            ]
+        return options
+
+    compiler.get_compile_options = get_compile_options
 
 
 class LoweredParts(NamedTuple):
@@ -31,30 +179,80 @@ def lowered_parts(lowered: Any) -> LoweredParts:
     )
 
 
+# ---- Handlers ----
+
+
+def share_all_handlers() -> None:
+    """Each hook gets what was registered before, and everything later."""
+    # Types come first, because a handler names the type of its state when it is registered.
+    _install_hook(xla_client.register_custom_type_handler, _register_type)
+    _install_hook(xla_client.register_custom_call_handler, _register_handler)
+
+
 def share_handlers(is_needed: Callable[[str], bool]) -> None:
     """Unless Sprat is JAX's backend, its handlers are with stock XLA or wait for a backend."""
+    from sprat._errors import Error
+
     known: dict[str, tuple[Any, ...]] = {
         name: (handler, int(isinstance(handler, dict)), 0)
         for name, handler in xla_client.custom_call_targets("Host").items()
     }
     with xla_client._custom_callback_lock:
         for name, *registration in xla_client._custom_callback.get("Host", []):
-            known[name.decode() if isinstance(name, bytes) else name] = tuple(registration)
+            known[_as_text(name)] = tuple(registration)
     for name in filter(is_needed, known):
         _share_waiting_types()
-        handler, api_version, traits = known[name]
-        if name.startswith("lapack_") and api_version == 1:
-            # These need SciPy's routines, which JAX looks up only if it lowers the program itself.
-            handler = dict(handler) if isinstance(handler, dict) else {"execute": handler}
-            handler.setdefault("instantiate", _native.set_up_stage(lapack._lapack.initialize))
         # A handler that Sprat has already stays. One that it cannot use is reported by the load.
         with contextlib.suppress(Error):
-            _handlers.register_handler(name, handler, api_version=api_version, traits=int(traits))
+            _share_handler(name, *known[name])
+
+
+def _install_hook(install: Callable[..., None], register: Callable[..., None]) -> None:
+    """A refusal among the earlier registrations is only a warning, or the rest would be lost."""
+    catching_up = True
+
+    def hook(*arguments: Any) -> None:
+        try:
+            register(*arguments)
+        except (RuntimeError, TypeError) as error:
+            if not catching_up:
+                raise
+            warnings.warn(f"Sprat cannot use {arguments[0]!r}: {error}", stacklevel=1)
+
+    install("cpu", hook)
+    catching_up = False
+
+
+def _register_type(name: str, capsules: dict[str, object]) -> None:
+    from sprat import _native
+
+    _jax.register_custom_type(name, capsules)  # This chooses the id, which Sprat then shares.
+    _native.register_type(name, capsules["type_id"], capsules.get("type_info"))
 
 
 def _share_waiting_types() -> None:
     with xla_client._custom_type_id_lock:
         waiting = list(xla_client._custom_type_id.get("Host", []))
     for name, capsules in waiting:
-        _jax.register_custom_type(name, capsules)  # This chooses the id, which Sprat then shares.
-        _handlers.register_type(name, capsules["type_id"], capsules.get("type_info"))
+        _register_type(name, capsules)
+
+
+def _register_handler(
+    name: str | bytes, handler: Any, platform: str, api_version: int = 0, traits: int = 0
+) -> None:
+    _jax.register_custom_call_target(_as_text(name), handler, platform, api_version, traits)
+    _share_handler(_as_text(name), handler, api_version, traits)
+
+
+def _share_handler(name: str, handler: Any, api_version: int, traits: int) -> None:
+    from sprat import _handlers, _native
+
+    stages = dict(handler) if isinstance(handler, dict) else {"execute": handler}
+    if name.startswith("lapack_") and api_version == 1:
+        # These need SciPy's routines, which JAX looks up only if it lowers the program itself.
+        stages.setdefault("instantiate", _native.set_up_stage(lapack._lapack.initialize))
+    _handlers.register_handler(name, stages, api_version=api_version, traits=int(traits))
+
+
+def _as_text(name: str | bytes) -> str:
+    return name.decode() if isinstance(name, bytes) else name
