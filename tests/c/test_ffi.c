@@ -141,8 +141,8 @@ static void unusable_handlers_are_refused(void **state)
     expect_error(sprat_register_handler("a", "cpu", &strange), "API version is 4");
     expect_error(sprat_register_handler("a", "cpu", &(SpratHandler){0}), "no execute stage");
     expect_error(sprat_register_handler(NULL, "cpu", &plain), "needs a name");
-    for (handler_version = 0; handler_version <= 4; handler_version += 4)
-        expect_error(sprat_register_handler("a", "cpu", &plain), "Sprat supports 0.1 to 0.3");
+    for (handler_version = 0; handler_version <= 7; handler_version += 7)
+        expect_error(sprat_register_handler("a", "cpu", &plain), "Sprat supports 0.1 to 0.6");
     handler_version = FFI_MINOR_VERSION;
 }
 
@@ -402,6 +402,62 @@ static FfiError *use_services(FfiCallFrame *frame)
     return NULL;
 }
 
+static FfiError *use_later_services(FfiCallFrame *frame)
+{
+    const FfiApi *api = frame->api;
+    FfiExtensionFind find = {.context = frame->context, .type = 1, .extension = api};
+    assert_null(api->extension_find(&find));
+    assert_null(find.extension);
+
+    FfiCustomOptionsGet custom = {.context = frame->context};
+    assert_null(api->custom_options_get(&custom));
+    assert_int_equal(custom.options->count, 0);
+
+    FfiLogicalDeviceGet device = {.context = frame->context, .replica = 9, .partition = 9};
+    assert_null(api->logical_device_get(&device));
+    assert_true(device.replica == 0 && device.replica_count == 1);
+    assert_true(device.partition == 0 && device.partition_count == 1);
+    return NULL;
+}
+
+static FfiError *read_an_error(FfiCallFrame *frame)
+{
+    FfiErrorUse use = {FFI_HEAD(FfiErrorUse, message), failure(frame, ERROR_NOT_FOUND, "lost"),
+                       NULL, -1};
+    frame->api->error_details(&use);
+    assert_string_equal(use.message, "lost");
+    assert_int_equal(use.code, -1);
+    use.head.struct_size = FFI_SIZE(FfiErrorUse, code);
+    frame->api->error_details(&use);
+    assert_int_equal(use.code, ERROR_NOT_FOUND);
+    frame->api->error_destroy(&use);
+    return NULL;
+}
+
+static FfiError *register_in_both_layouts(FfiCallFrame *frame)
+{
+    FfiHandlerRegister call = {FFI_HEAD(FfiHandlerRegister, early_traits), {"early", 5}, {"cpu", 3},
+                               .early_traits = 1, .traits = 8};
+    call.stages[FFI_EXECUTE] = (FfiHandler)plain.execute;
+    assert_null(frame->api->handler_register(&call));
+    assert_int_equal(ffi_find_handler("early", "cpu", SPRAT_TYPED)->traits, 1);
+
+    call.head.struct_size = FFI_SIZE(FfiHandlerRegister, traits);
+    call.name = (FfiString){"late", 4};
+    call.record = succeed;
+    assert_null(frame->api->handler_register(&call));
+    assert_int_equal(ffi_find_handler("late", "cpu", SPRAT_TYPED)->traits, 8);
+    return NULL;
+}
+
+static void handlers_of_each_version_get_their_own_layouts(void **state)
+{
+    (void)state;
+    assert_null(run("plain", use_later_services));
+    assert_null(run("plain", read_an_error));
+    assert_null(run("plain", register_in_both_layouts));
+}
+
 static void a_handler_can_ask_about_its_run(void **state)
 {
     (void)state;
@@ -596,6 +652,7 @@ int main(void)
         cmocka_unit_test(stages_run_in_order_and_their_states_are_freed),
         cmocka_unit_test(an_error_in_any_stage_ends_the_work),
         cmocka_unit_test(a_handler_can_ask_about_its_run),
+        cmocka_unit_test(handlers_of_each_version_get_their_own_layouts),
         cmocka_unit_test(a_handler_has_the_callers_float_mode_and_cannot_change_it),
         cmocka_unit_test(a_call_waits_for_its_future),
         cmocka_unit_test(tasks_use_the_threads_allowed_and_never_deadlock),

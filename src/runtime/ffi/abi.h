@@ -1,4 +1,4 @@
-/* The binary interface of XLA's FFI, version 0.3: what a handler and its host pass each other.
+/* The binary interface of XLA's FFI, version 0.6: what a handler and its host pass each other.
  *
  * The layouts and numbers are those of xla/ffi/api/c_api.h. A handler compares each `struct_size`
  * with the offset at which the last field of its version ends: see FFI_HEAD. */
@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { FFI_MAJOR_VERSION = 0, FFI_MINOR_VERSION = 3, FFI_OLDEST_MINOR_VERSION = 1 };
+enum { FFI_MAJOR_VERSION = 0, FFI_MINOR_VERSION = 6, FFI_OLDEST_MINOR_VERSION = 1 };
 
 typedef struct FfiExtension {
     size_t struct_size;
@@ -173,12 +173,17 @@ typedef struct {
     FfiHead head;
     FfiError *error;
     const char *message; /* out; absent when the error is being destroyed */
+    int32_t code;        /* out; absent in older versions too */
 } FfiErrorUse;
 
 typedef struct {
     FfiHead head;
     FfiString name, platform;
     FfiHandler stages[FFI_STAGE_COUNT];
+    union {
+        uint32_t early_traits; /* the last field, in versions with no record stage */
+        FfiHandler record;     /* for command buffers, which Sprat does not make */
+    };
     uint32_t traits;
 } FfiHandlerRegister;
 
@@ -255,12 +260,31 @@ typedef struct {
     int32_t ordinal; /* out */
 } FfiDeviceOrdinalGet;
 
+typedef struct {
+    FfiHead head;
+    FfiContext *context;
+    int64_t type;
+    const void *extension; /* out; NULL if the host has none of that type */
+} FfiExtensionFind;
+
+typedef struct {
+    FfiHead head;
+    FfiContext *context;
+    const FfiAttributes *options; /* out */
+} FfiCustomOptionsGet;
+
+typedef struct {
+    FfiHead head;
+    FfiContext *context;
+    int32_t replica, partition, replica_count, partition_count; /* out */
+} FfiLogicalDeviceGet;
+
 struct FfiApi {
     FfiHead head;
     FfiVersion version;
     const void *internal;
     FfiError *(*error_create)(FfiErrorCreate *);
-    void (*error_message)(FfiErrorUse *);
+    void (*error_details)(FfiErrorUse *);
     void (*error_destroy)(FfiErrorUse *);
     FfiError *(*handler_register)(FfiHandlerRegister *);
     FfiError *(*stream_get)(FfiStreamGet *);
@@ -277,6 +301,9 @@ struct FfiApi {
     FfiError *(*future_set_error)(FfiFutureUse *);
     FfiError *(*run_id_get)(FfiRunIdGet *);
     FfiError *(*device_ordinal_get)(FfiDeviceOrdinalGet *);
+    FfiError *(*extension_find)(FfiExtensionFind *);
+    FfiError *(*custom_options_get)(FfiCustomOptionsGet *);
+    FfiError *(*logical_device_get)(FfiLogicalDeviceGet *);
 };
 
 #endif

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "runtime/collective/team.h"
 #include "runtime/ffi/tasks.h"
 
 enum { CODE_OK = 0, CODE_UNKNOWN = 2, LAST_CODE = 16 };
@@ -20,9 +21,11 @@ static Error *error_create(FfiErrorCreate *call)
     return errorf((ErrorCode)code, "%s", call->message ? call->message : "");
 }
 
-static void error_message(FfiErrorUse *call)
+static void error_details(FfiErrorUse *call)
 {
     call->message = call->error ? call->error->message : "";
+    if (call->head.struct_size >= FFI_SIZE(FfiErrorUse, code))
+        call->code = call->error ? (int32_t)call->error->code : CODE_OK;
 }
 
 static void error_destroy(FfiErrorUse *call)
@@ -40,11 +43,12 @@ static Error *too_old(const char *subject)
 
 static Error *handler_register(FfiHandlerRegister *call)
 {
-    if (call->head.struct_size < FFI_SIZE(FfiHandlerRegister, traits))
+    if (call->head.struct_size < FFI_SIZE(FfiHandlerRegister, early_traits))
         return too_old("the registry");
+    bool is_early = call->head.struct_size < FFI_SIZE(FfiHandlerRegister, traits);
     const FfiHandler *stages = call->stages;
     SpratHandler handler = {SPRAT_TYPED,
-                            call->traits,
+                            is_early ? call->early_traits : call->traits,
                             (SpratFunction)stages[FFI_INSTANTIATE],
                             (SpratFunction)stages[FFI_PREPARE],
                             (SpratFunction)stages[FFI_INITIALIZE],
@@ -237,11 +241,34 @@ static Error *device_ordinal_get(FfiDeviceOrdinalGet *call)
     return require_run(call->context);
 }
 
+static Error *extension_find(FfiExtensionFind *call)
+{
+    call->extension = NULL;
+    return NULL;
+}
+
+static Error *custom_options_get(FfiCustomOptionsGet *call)
+{
+    static const FfiAttributes none = {.head = {sizeof none, NULL}};
+    call->options = &none;
+    return NULL;
+}
+
+static Error *logical_device_get(FfiLogicalDeviceGet *call)
+{
+    const Member *member = call->context->run ? call->context->run->member : NULL;
+    call->replica = 0;
+    call->replica_count = 1;
+    call->partition = member ? member->device : 0;
+    call->partition_count = member ? member->team->program->parts->device_count : 1;
+    return require_run(call->context);
+}
+
 static const FfiApi api = {
     .head = {sizeof api, NULL},
     .version = {FFI_HEAD(FfiVersion, minor), FFI_MAJOR_VERSION, FFI_MINOR_VERSION},
     .error_create = error_create,
-    .error_message = error_message,
+    .error_details = error_details,
     .error_destroy = error_destroy,
     .handler_register = handler_register,
     .stream_get = stream_get,
@@ -258,6 +285,9 @@ static const FfiApi api = {
     .future_set_error = future_set_error,
     .run_id_get = run_id_get,
     .device_ordinal_get = device_ordinal_get,
+    .extension_find = extension_find,
+    .custom_options_get = custom_options_get,
+    .logical_device_get = logical_device_get,
 };
 
 bool ffi_answer_metadata(const FfiCallFrame *frame)
