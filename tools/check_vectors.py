@@ -1,0 +1,117 @@
+"""Run StableHLO's test vectors in a way other than through JAX, and compare with this machine.
+
+FOLDER holds vectors.zip and run_vectors.py, whose comparison judges the results. A case that also
+fails when this machine runs it is reported as known, and does not count as a failure.
+"""
+
+import argparse
+import json
+import re
+import runpy
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import sprat
+
+Arrays = list[np.ndarray[Any, Any]]
+
+
+@dataclass
+class Case:
+    program: str  # StableHLO text
+    inputs: Arrays
+    expected: Arrays
+    rules: list[dict[str, Any]]
+
+
+# A way runs a case, with an empty folder to work in, and returns the bytes of each result.
+Way = Callable[[Case, Path], list[bytes]]
+
+
+def run_here(case: Case, folder: Path) -> list[bytes]:
+    results = sprat.Client().compile_and_load(case.program)(*case.inputs)
+    return [np.asarray(result).tobytes() for result in results]
+
+
+WAYS: dict[str, Way] = {"here": run_here}
+
+
+class Vectors:
+    def __init__(self, folder: Path) -> None:
+        self.archive = zipfile.ZipFile(folder / "vectors.zip")
+        self.runner = runpy.run_path(str(folder / "run_vectors.py"))
+        files = self.archive.namelist()
+        self.names = [file.split("/")[0] for file in files if file.endswith("/case.json")]
+
+    def read(self, name: str) -> Case:
+        specs = json.loads(self.archive.read(f"{name}/case.json"))
+
+        def arrays(stem: str, key: str) -> Arrays:
+            load = self.runner["load"]
+            return [
+                load(self.archive, f"{name}/{stem}{i}.bin", s) for i, s in enumerate(specs[key])
+            ]
+
+        program = self.archive.read(f"{name}/program.mlir").decode()
+        inputs, expected = arrays("input", "inputs"), arrays("expected", "expected")
+        return Case(program, inputs, expected, specs["expected"])
+
+    def compare(self, case: Case, results: list[bytes]) -> None:
+        for i, rule in enumerate(case.rules):
+            want = case.expected[i].ravel()
+            got = np.frombuffer(results[i], want.dtype).reshape(want.shape)
+            wrong = np.flatnonzero(self.runner["mismatches"](got, want, rule))
+            if wrong.size:
+                at = wrong[0]
+                raise ValueError(
+                    f"result {i}: {wrong.size} wrong, [{at}] is {got[at]}, not {want[at]}"
+                )
+        if len(results) != len(case.rules):
+            raise ValueError(f"there are {len(results)} results, not {len(case.rules)}")
+
+    def fault(self, name: str, way: Way) -> str | None:
+        case = self.read(name)
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                self.compare(case, way(case, Path(folder)))
+        except Exception as error:
+            return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+        return None
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("way", choices=WAYS)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--sample", type=int, help="run only this many cases, evenly spaced")
+    parser.add_argument("-k", default="", help="run only the cases that match")
+    options = parser.parse_args()
+    np.seterr(all="ignore")
+
+    vectors = Vectors(options.folder)
+    names = [name for name in vectors.names if re.search(options.k, name)]
+    count = len(names) if options.sample is None else min(options.sample, len(names))
+    passed = known = failed = 0
+    for name in (names[i * len(names) // count] for i in range(count)):
+        fault = vectors.fault(name, WAYS[options.way])
+        if not fault:
+            passed += 1
+        elif vectors.fault(name, run_here):
+            known += 1
+            print(f"KNOWN {name}: {fault}", flush=True)
+        else:
+            failed += 1
+            print(f"FAIL {name}: {fault}", flush=True)
+    print(f"{passed} passed, {known} known, {failed} failed")
+    return 0 if passed and not failed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
