@@ -56,8 +56,11 @@ def enable() -> None:
     Does nothing if Sprat is already running.
 
     Raises:
-        RuntimeError: JAX has already started without Sprat.
+        RuntimeError: JAX has already started without Sprat, or is of a version that does not fit.
     """
-    from sprat import _jax_plugin  # Importing sprat must not import JAX.
+    from sprat import _jax_versions  # Importing sprat must not import JAX.
 
-    _jax_plugin.enable()
+    with _jax_versions.explaining_misfits():
+        from sprat import _jax_backend
+
+        _jax_backend.enable()

@@ -19,7 +19,7 @@ def register_handler(name: str, handler: Any, *, api_version: int = 1, traits: i
     "initialize" and "execute". The other arguments are as for `jax.ffi.register_ffi_target`.
     """
     stages = dict(handler) if isinstance(handler, Mapping) else {"execute": handler}
-    for stage in stages.keys() - _STAGES:
+    for stage in stages.keys() - {*_STAGES, "record"}:  # That one is for command buffers.
         raise ArgumentError(f"there is no stage {stage!r}; the stages are {', '.join(_STAGES)}")
     pointers = [_pointer(stages.get(stage)) for stage in _STAGES]
     _native.register_handler(name, "cpu", api_version, traits, *pointers)

@@ -11,9 +11,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
-from jax._src import compiler, config, distributed, xla_bridge
-from jax._src.interpreters import pxla
-from jax._src.lib import _jax, _profiler, lapack, xla_client
+
+from sprat import _jax_versions
+
+with _jax_versions.explaining_misfits():
+    from jax._src import compiler, config, distributed, xla_bridge
+    from jax._src.interpreters import pxla
+    from jax._src.lib import _jax, _profiler, lapack, xla_client
 
 NAME = "sprat"
 STOCK = "xla_cpu"
@@ -88,10 +92,10 @@ def _mend_compile_only_clients() -> None:
     def compiles_only(client: Any) -> bool:
         return isinstance(client, _jax.CompileOnlyPyClient) and is_sprat(client)
 
-    def read(name: str, key: str, options: Any, client: Any, devices: Any) -> Any:
+    def read(name: str, key: str, options: Any, client: Any, *rest: Any) -> Any:
         if compiles_only(client):
             return None, None
-        return read_cache(name, key, options, client, devices)
+        return read_cache(name, key, options, client, *rest)
 
     def build(executable: Any) -> Any:
         if compiles_only(executable.backend):
@@ -249,7 +253,7 @@ def _share_handler(name: str, handler: Any, api_version: int, traits: int) -> No
 
     stages = dict(handler) if isinstance(handler, dict) else {"execute": handler}
     if name.startswith("lapack_") and api_version == 1:
-        # These need SciPy's routines, which JAX looks up only if it lowers the program itself.
+        # These need routines that JAX looks up only if it lowers the program itself.
         stages.setdefault("instantiate", _native.set_up_stage(lapack._lapack.initialize))
     _handlers.register_handler(name, stages, api_version=api_version, traits=int(traits))
 

@@ -1,122 +1,31 @@
-"""Makes Sprat a backend of JAX, when it is asked for.
-
-JAX finds lowering rules and callbacks by the name "cpu", so Sprat takes that name over, and stock
-XLA:CPU moves to "xla_cpu".
-"""
+"""JAX's entry point into Sprat. It uses only public interfaces, so it loads under any version."""
 
 import functools
-import os
-import re
-from pathlib import Path
-from typing import Any
+from typing import NoReturn
 
 import jax
 
-from sprat import _jax_internals
-from sprat._jax_internals import NAME, STOCK
-
-_LIBRARY = str(Path(__file__).with_name("libsprat.so"))
+from sprat import _jax_versions
 
 
 def initialize() -> None:
-    """The `jax_plugins` entry point. It runs in every JAX process, asked for or not."""
-    _jax_internals.offer_topologies(_make_topology)
-    platforms = _requested_platforms()
-    if NAME in platforms:
-        _take_over(platforms)
+    """Runs in every JAX process, asked for or not."""
+    try:
+        with _jax_versions.explaining_misfits():
+            from sprat import _jax_backend
+
+            _jax_backend.initialize()
+    except Exception as error:  # JAX would log it, and then call the backend unknown.
+        if "sprat" in (jax.config.values["jax_platforms"] or "").split(","):
+            _refuse_to_start(error)
 
 
-def enable() -> None:
-    if not _jax_internals.has_started():
-        platforms = _requested_platforms()
-        if _jax_internals.is_registered():  # Then "cpu" already stands for Sprat.
-            platforms = [name for name in platforms if name != "cpu"]
-        _take_over([NAME, *platforms, STOCK])
-    elif not _jax_internals.is_sprat(jax.devices()[0].client):
-        raise RuntimeError(
-            "JAX has already started without Sprat: call sprat.enable() before the first use of "
-            "JAX, or set JAX_PLATFORMS=sprat"
-        )
+def _refuse_to_start(error: Exception) -> None:
+    from jax.extend.backend import register_backend_factory
+
+    for name in ("sprat", "cpu"):  # Sprat may have got as far as taking the second name.
+        register_backend_factory(name, functools.partial(_raise, error), fail_quietly=False)
 
 
-def _requested_platforms() -> list[str]:
-    return [name for name in (jax.config.values["jax_platforms"] or "").split(",") if name]
-
-
-def _take_over(platforms: list[str]) -> None:
-    if not _jax_internals.is_registered():
-        _register()
-    if platforms == _requested_platforms() and "cpu" not in platforms:
-        return  # The alias is enough, and JAX's configuration stays as the user set it.
-    renamed = {NAME: "cpu", "cpu": STOCK}
-    unique = dict.fromkeys(renamed.get(name, name) for name in platforms)
-    jax.config.update("jax_platforms", ",".join(unique))
-
-
-@functools.cache
-def _load_plugin() -> Any:
-    """All that compiling needs. Stock XLA may still be the backend."""
-    api = _jax_internals.load_plugin(_LIBRARY)
-    _jax_internals.add_compile_options(_SettingsInKeys().options)
-    return api
-
-
-def _make_topology(name: str = "", **options: Any) -> Any:
-    return _jax_internals.make_topology(_load_plugin(), name, **options)
-
-
-def _register() -> None:
-    from sprat import _callbacks  # This loads the library.
-
-    _jax_internals.register_backend(_load_plugin(), _client_options, _make_topology)
-    _jax_internals.leave_before_shutdown(_LIBRARY)
-    _callbacks.connect_process()
-    _jax_internals.share_all_handlers()
-
-
-def _client_options() -> dict[str, Any]:
-    """The number of devices, from where XLA:CPU takes it."""
-    count = jax.config.values["jax_num_cpu_devices"]
-    if count < 0:
-        flags = os.environ.get("XLA_FLAGS", "")
-        counts = re.findall(r"--xla_force_host_platform_device_count=(\d+)", flags)
-        count = int(counts[-1]) if counts else 1
-    return {"device_count": count}
-
-
-class _SettingsInKeys:
-    """Copies of the compile settings, in the keys of JAX's tracing, compile and dispatch caches."""
-
-    def __init__(self) -> None:
-        from sprat import _settings
-
-        self._defaults = {
-            name: _settings._as_text(_settings._FIELDS[name].default)
-            for name in _settings.compile_snapshot()
-        }
-        self._copies = {
-            name: _jax_internals.new_cache_key(name, text) for name, text in self._defaults.items()
-        }
-        self._epoch = _jax_internals.new_cache_key("epoch", 0)
-        _settings.watch(self._copy)
-
-    def _copy(self, name: str, for_thread: bool, text: str | None) -> None:
-        if for_thread:
-            self._copies[name].set_local(_jax_internals.UNSET if text is None else text)
-        else:
-            self._copies[name].set_global(self._defaults[name] if text is None else text)
-
-    def options(self) -> dict[str, str]:
-        """This thread's compile settings, for a compile that is about to enter JAX's caches."""
-        from sprat import _settings
-
-        snapshot = _settings.compile_snapshot()
-        for name, text in snapshot.items():
-            if text != self._copies[name].value and (
-                _settings.describe_settings()[name].origin == "thread"
-            ):
-                # This thread entered `sprat.settings` before another started JAX, so the entry's
-                # key lacks the override. A new epoch keeps everyone from finding that entry.
-                self._epoch.set_global(self._epoch.get_global() + 1)
-                self._copy(name, True, text)
-        return {f"{NAME}_{name}": text for name, text in snapshot.items()}
+def _raise(error: Exception) -> NoReturn:
+    raise error

@@ -1,5 +1,6 @@
 """The settings that change how floats round."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -20,6 +21,12 @@ print(float(jax.jit(lambda x: x * x - 1)(x)) * 2**24)
 def test_flush_denormals(fresh_python, value, bits):
     output = fresh_python(HALVE_SMALLEST, JAX_PLATFORMS="sprat", SPRAT_FLUSH_DENORMALS=value)
     assert output == str(bits)
+
+
+@pytest.mark.skipif(not hasattr(jax.config, "jax_cpu_flush_subnormals"), reason="not in this JAX")
+def test_jax_can_ask_for_subnormals_too(fresh_python):
+    output = fresh_python(HALVE_SMALLEST, JAX_PLATFORMS="sprat", JAX_CPU_FLUSH_SUBNORMALS="0")
+    assert output == str(1 << 22)
 
 
 @pytest.mark.parametrize(("value", "scaled"), [("", 8193), ("0", 8192)])

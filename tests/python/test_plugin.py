@@ -41,6 +41,35 @@ def test_enabling_too_late_is_an_error(fresh_python):
     assert "JAX has already started without Sprat" in errors
 
 
+TOO_OLD = "jax.__version__ = '0.9.12'"
+TOO_NEW = "jax.__version__ = '0.100.0'"
+CHANGED = "from jax._src import compiler; del compiler._cache_read"
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        (f"{TOO_OLD}; jax.devices()", "needs jax 0.10.2 or later, but this is 0.9.12"),
+        (f"{TOO_OLD}; import sprat; sprat.enable()", "needs jax 0.10.2 or later"),
+        (f"{TOO_NEW}; {CHANGED}; jax.devices()", "does not fit jax 0.100.0"),
+    ],
+)
+def test_a_jax_that_does_not_fit_is_named(fresh_python, script, message):
+    errors = fresh_python(script, fails=True, JAX_PLATFORMS="sprat")
+    assert message in errors.split("\nRuntimeError: ")[-1]
+
+
+def test_a_jax_that_does_not_fit_is_left_alone_unless_sprat_is_asked_for(fresh_python):
+    script = f"import sys; sys.stderr = sys.stdout; {TOO_OLD}; print(jax.device_count())"
+    assert fresh_python(script, JAX_PLATFORMS="cpu") == "1"
+
+
+def test_an_untried_jax_runs_with_a_warning(fresh_python):
+    script = f"import sys; sys.stderr = sys.stdout; {TOO_NEW}\n{who_runs()}"
+    output = fresh_python(script, JAX_PLATFORMS="sprat")
+    assert "may not fit jax 0.100.0" in output and output.endswith(SPRAT_ALONE)
+
+
 def test_backends_can_be_cleared_and_device_counts_come_from_jax(fresh_python):
     script = """
         import jax.extend
