@@ -384,6 +384,10 @@ SPRAT_API SpratError *sprat_client_compile_and_load(const SpratClient *client,
 /* The executable's program as text, in Sprat's own notation. Release it with `free`. */
 SPRAT_API SpratError *sprat_executable_text(const SpratExecutable *executable, char **out);
 
+/* Compiles a program for one device to plain C99: writes `path`, which ends in ".c", and a header
+ * beside it. The C names start with the file's. Neither file is replaced until both are written. */
+SPRAT_API SpratError *sprat_export_c(const SpratProgram *program, const char *path);
+
 /* The jit ------------------------------------------------------------------------------------ */
 
 /* A jit is a program that is compiled when it is called, once for each signature and each value of

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from sprat._clients import Client as Client
     from sprat._clients import CompileOnlyClient as CompileOnlyClient
     from sprat._clients import Topology as Topology
+    from sprat._clients import export_c as export_c
     from sprat._errors import Error as Error
     from sprat._executables import Executable as Executable
     from sprat._executables import LoadedExecutable as LoadedExecutable
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 # Every JAX process imports this package for its entry point, so each part loads on first use.
 _PARTS = {
-    "_clients": ["Client", "CompileOnlyClient", "Topology"],
+    "_clients": ["Client", "CompileOnlyClient", "Topology", "export_c"],
     "_errors": ["Error"],
     "_executables": ["Executable", "LoadedExecutable"],
     "_handlers": ["register_handler", "register_type"],

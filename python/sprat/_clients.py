@@ -1,11 +1,12 @@
 """The clients: one that only compiles, for any machine, and one that also loads on this one."""
 
 import dataclasses
+import functools
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
-from sprat import _arrays, _handlers, _native
+from sprat import _arrays, _errors, _handlers, _native
 from sprat._callbacks import Callback, Callbacks
 from sprat._errors import ArgumentError, Error
 from sprat._executables import Executable, LoadedExecutable
@@ -33,6 +34,37 @@ class Topology:
         _native.create_client(self.target, self.devices)  # The library knows what is valid.
 
 
+def _compile_with(
+    compile_artifact: Callable[[bytes, list[Any] | None], object],
+    program: Program,
+    arguments: Iterable[Any] | None,
+) -> object:
+    shapes = None
+    if arguments is not None:
+        shapes = [
+            _arrays.stand_in(each, program.dtype_of(index), _arrays.label("argument", index))
+            for index, each in enumerate(arguments)
+        ]
+    with settings(**program.settings):
+        try:
+            return compile_artifact(program.artifact, shapes)
+        except Error:
+            if program.located is None:
+                raise
+        # This fails in the same way, and names the user's line.
+        return compile_artifact(program.located(), shapes)
+
+
+def export_c(program: Any, path: _errors.Path, arguments: Iterable[Any] | None = None) -> None:
+    """Write a program as plain C99: `path`, which ends in ".c", and its header beside it.
+
+    For "model.c" the header declares `model_run` and `MODEL_SCRATCH_BYTES`. The program and
+    `arguments` are as for `Client.compile`.
+    """
+    with _errors.writing(path) as encoded:
+        _compile_with(functools.partial(_native.export_c, encoded), as_program(program), arguments)
+
+
 class _Compiler:
     _handle: object
 
@@ -45,20 +77,8 @@ class _Compiler:
         return self._compile(as_program(program), arguments)
 
     def _compile(self, program: Program, arguments: Iterable[Any] | None) -> Executable:
-        shapes = None
-        if arguments is not None:
-            shapes = [
-                _arrays.stand_in(each, program.dtype_of(index), _arrays.label("argument", index))
-                for index, each in enumerate(arguments)
-            ]
-        with settings(**program.settings):
-            try:
-                return Executable(_native.compile(self._handle, program.artifact, shapes))
-            except Error:
-                if program.located is None:
-                    raise
-            # This fails in the same way, and names the user's line.
-            return Executable(_native.compile(self._handle, program.located(), shapes))
+        compile_artifact = functools.partial(_native.compile, self._handle)
+        return Executable(_compile_with(compile_artifact, program, arguments))
 
 
 class CompileOnlyClient(_Compiler):

@@ -67,6 +67,6 @@ def writing(path: Path) -> Iterator[bytes]:
     except NotFoundError as error:
         raise FileNotFoundError(str(error)) from None
     except Error as error:
-        if isinstance(error, ValueError):
+        if type(error) is not Error:
             raise
         raise OSError(str(error)) from None

@@ -73,6 +73,9 @@ def create_client(target: str = ..., devices: int = ..., /) -> tuple[object, str
 def compile(client: object, artifact: bytes, arguments: list[Any] | None, /) -> object:
     """An executable. The arguments are NumPy arrays, of which only shapes and types are read."""
 
+def export_c(path: bytes, artifact: bytes, arguments: list[Any] | None, /) -> None:
+    """`sprat_export_c`, with arguments as for `compile`."""
+
 def describe(executable: object, /) -> Description: ...
 def executable_text(executable: object, /) -> str: ...
 def serialize(executable: object, /) -> bytes: ...

@@ -89,7 +89,13 @@ static FILE *create_beside(const char *path, char name[PATH_MAX])
     return file;
 }
 
-Error *file_replace(const char *path, Bytes bytes)
+/* New contents that wait beside their file. `temporary` is empty if nothing waits. */
+typedef struct {
+    char resolved[PATH_MAX], temporary[PATH_MAX];
+    const char *target;
+} Staged;
+
+static Error *stage(const char *path, Bytes bytes, Staged *staged)
 {
     struct stat old;
     bool exists = stat(path, &old) == 0;
@@ -98,16 +104,33 @@ Error *file_replace(const char *path, Bytes bytes)
         return file && write_and_close(file, bytes, false) ? NULL : system_error("write", path);
     }
 
-    char resolved[PATH_MAX], temporary[PATH_MAX];
-    const char *target = exists ? realpath(path, resolved) : path;
-    FILE *file = target ? create_beside(target, temporary) : NULL;
-    if (!file)
+    staged->target = exists ? realpath(path, staged->resolved) : path;
+    FILE *file = staged->target ? create_beside(staged->target, staged->temporary) : NULL;
+    if (!file) {
+        staged->temporary[0] = '\0';
         return system_error("write", path);
+    }
     if (exists)
         fchmod(fileno(file), old.st_mode & ACCESSPERMS);
-    if (write_and_close(file, bytes, true) && rename(temporary, target) == 0)
+    return write_and_close(file, bytes, true) ? NULL : system_error("write", path);
+}
+
+Error *files_replace(int count, const char *const *paths, const Bytes *contents)
+{
+    if (count == 0)
         return NULL;
-    Error *error = system_error("write", path);
-    unlink(temporary);
+    Staged staged = {.target = NULL};
+    Error *error = stage(paths[0], contents[0], &staged);
+    if (!error)
+        error = files_replace(count - 1, paths + 1, contents + 1);
+    if (!error && staged.temporary[0] && rename(staged.temporary, staged.target) != 0)
+        error = system_error("write", paths[0]);
+    if (error && staged.temporary[0])
+        unlink(staged.temporary);
     return error;
+}
+
+Error *file_replace(const char *path, Bytes bytes)
+{
+    return files_replace(1, &path, &bytes);
 }

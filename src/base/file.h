@@ -13,4 +13,7 @@ Error *file_read(const char *path, size_t limit, Bytes *out);
  * followed, and what is not a regular file, such as /dev/stdout, is simply written to. */
 Error *file_replace(const char *path, Bytes bytes);
 
+/* The same for a few files. None is replaced until all have been written. */
+Error *files_replace(int count, const char *const *paths, const Bytes *contents);
+
 #endif

@@ -3,21 +3,28 @@
 
 #include "cli/input.h"
 
+static Error *write_executable(const Input *input, const Options *options)
+{
+    SpratExecutable *executable = NULL;
+    Error *error = input_executable(input, options, NULL, 0, &executable);
+    if (!error)
+        error = sprat_executable_write(executable, options->output);
+    sprat_executable_free(executable);
+    return error;
+}
+
 static Error *compile(const Options *options)
 {
     Input input;
-    SpratExecutable *executable = NULL;
     Error *error = input_read(options->file, &input);
     if (!error && !input.is_program)
         error = errorf(ERROR_INVALID_ARGUMENT,
                        "%s is already an executable, for 'sprat run'; 'sprat compile' takes the "
                        "portable StableHLO artifact that it was made from",
                        options->file);
+    bool wants_c = options->topology.target && strcmp(options->topology.target, "c") == 0;
     if (!error)
-        error = input_executable(&input, options, NULL, 0, &executable);
-    if (!error)
-        error = sprat_executable_write(executable, options->output);
-    sprat_executable_free(executable);
+        error = wants_c ? input_export_c(&input, options) : write_executable(&input, options);
     free((void *)input.bytes.at);
     return error;
 }
@@ -26,7 +33,8 @@ int compile_command(int argc, char **argv)
 {
     static const Subcommand subcommand = {
         "Usage: sprat compile PROGRAM -o FILE [OPTION]...\n"
-        "Compile a portable StableHLO artifact to an executable, by default for this machine.\n",
+        "Compile a portable StableHLO artifact to an executable, by default for this machine.\n"
+        "With --target c, write plain C instead: FILE, which ends in .c, and its header.\n",
         TAKES_FILE | TAKES_OUTPUT | TAKES_TARGET | TAKES_DEVICES | TAKES_SHAPE, compile};
     return run_subcommand(&subcommand, argc, argv);
 }

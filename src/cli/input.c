@@ -103,3 +103,11 @@ Error *input_executable(const Input *input, const Options *options, const SpratA
     }
     return error ? error_context(with_advice(error), "%s", options->file) : NULL;
 }
+
+Error *input_export_c(const Input *input, const Options *options)
+{
+    SpratProgram program = {input->bytes.at, input->bytes.size,
+                            options->shape_count ? options->shapes : NULL, options->shape_count};
+    Error *error = sprat_export_c(&program, options->output);
+    return error ? error_context(with_advice(error), "%s", options->file) : NULL;
+}

@@ -18,4 +18,7 @@ Error *input_read(const char *path, Input *out);
 Error *input_executable(const Input *input, const Options *options, const SpratArray *arguments,
                         int argument_count, SpratExecutable **out);
 
+/* Writes a program as C, to the output. */
+Error *input_export_c(const Input *input, const Options *options);
+
 #endif

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/settings.h"
-#include "client/dump.h"
 #include "client/profile.h"
 #include "compiler/compiler.h"
 #include "runtime/loaded.h"
@@ -46,23 +45,29 @@ static Error *check_device_count(const Client *client, const Executable *executa
                   parts->name, parts->device_count, client->device_count);
 }
 
-Error *client_compile(const Client *client, const Program *program, const Settings *settings,
-                      Executable **out)
+CompileOptions client_options(const Target *target, const Settings *settings, Dump *dump)
 {
-    const char *profile_dir = snapshot_profile_dir(settings);
-    Dump dump = {.root = snapshot_dump_dir(settings)};
-    Stopwatch watch = stopwatch_start();
-    CompileOptions options = {
-        .target = client->target,
+    *dump = (Dump){.root = snapshot_dump_dir(settings)};
+    return (CompileOptions){
+        .target = target,
         .flush_denormals = snapshot_flush_denormals(settings),
         .fuse_multiply_add = snapshot_fuse_multiply_add(settings),
         .fuse_loops = snapshot_fuse_loops(settings),
         .vectorize = snapshot_vectorize(settings),
-        .dump = dump.root ? dump_stage : NULL,
-        .dump_context = &dump,
-        .stage_done = profile_dir ? stopwatch_lap : NULL,
-        .stage_context = &watch,
+        .dump = dump->root ? dump_stage : NULL,
+        .dump_context = dump,
     };
+}
+
+Error *client_compile(const Client *client, const Program *program, const Settings *settings,
+                      Executable **out)
+{
+    const char *profile_dir = snapshot_profile_dir(settings);
+    Dump dump;
+    Stopwatch watch = stopwatch_start();
+    CompileOptions options = client_options(client->target, settings, &dump);
+    options.stage_done = profile_dir ? stopwatch_lap : NULL;
+    options.stage_context = &watch;
     Executable *executable = NULL;
     Error *error = settings_read_environment();
     if (!error && !client->keeps_target)
@@ -107,22 +112,30 @@ static Error *ports_of(const SpratArray *arrays, int count, Port *ports)
     return NULL;
 }
 
-Error *client_compile_artifact(const Client *client, const SpratProgram *program,
-                               const Settings *settings, Executable **out)
+Error *program_from_public(const SpratProgram *program, Program *out)
 {
-    int count = program->arguments ? program->argument_count : 0;
+    *out = (Program){.artifact = {program->data, program->size}};
+    if (!program->arguments)
+        return NULL;
+    int count = program->argument_count;
     if (count < 0)
         return errorf(ERROR_INVALID_ARGUMENT, "a program cannot have %d arguments", count);
     Port *ports = calloc((size_t)count + 1, sizeof *ports);
     if (!ports)
         return error_out_of_memory();
-    Program source = {.artifact = {program->data, program->size},
-                      .arguments = program->arguments ? ports : NULL,
-                      .argument_count = count};
-    Error *error = ports_of(program->arguments, count, ports);
+    out->arguments = ports;
+    out->argument_count = count;
+    return ports_of(program->arguments, count, ports);
+}
+
+Error *client_compile_artifact(const Client *client, const SpratProgram *program,
+                               const Settings *settings, Executable **out)
+{
+    Program source;
+    Error *error = program_from_public(program, &source);
     if (!error)
         error = client_compile(client, &source, settings, out);
-    free(ports);
+    free((void *)source.arguments);
     return error;
 }
 

@@ -3,6 +3,7 @@
 #define SPRAT_CLIENT_CLIENT_H
 
 #include "base/settings.h"
+#include "client/dump.h"
 #include "compiler/compiler.h"
 #include "runtime/program.h"
 
@@ -18,6 +19,12 @@ typedef struct {
  * its settings, or else for this machine's. */
 Error *client_init(Client *client, int device_count);
 Error *client_init_compile_only(Client *client, const char *target, int device_count);
+
+/* What the settings ask of a compile. It fills `dump`, which must last as long as the options. */
+CompileOptions client_options(const Target *target, const Settings *settings, Dump *dump);
+
+/* The caller frees `out->arguments`, on failure too. */
+Error *program_from_public(const SpratProgram *program, Program *out);
 
 /* `settings` is a snapshot, perhaps of another thread's. */
 Error *client_compile(const Client *client, const Program *program, const Settings *settings,

@@ -1,6 +1,8 @@
 /* The pipeline. */
 #include "compiler/compiler.h"
 
+#include <stdlib.h>
+
 #include "compiler/package.h"
 #include "passes/passes.h"
 #include "passes/planning.h"
@@ -10,6 +12,8 @@ typedef struct {
     const Program *program;
     const CompileOptions *options;
     Executable *executable;
+    const char *c_name; /* for plain C, these two stand in place of the executable */
+    CSource c_source;
     Arena *arena;
     const Module *module; /* as of the last stage */
 } Job;
@@ -60,7 +64,7 @@ static Plan **fuse_functions(const Job *job)
     for (int i = 0; i < count; i++) {
         const Signature *signature = i == count - 1 ? &module->signature : NULL;
         plans[i] = fuse(job->arena, module->functions.at[i], signature, job->options->fuse_loops);
-        plans[i]->forms_bands = plans[i]->fuse_loops && !target_is_device(job->options->target);
+        plans[i]->forms_bands = plans[i]->fuse_loops && !target_is_source(job->options->target);
     }
     show_plans(job, "fuse", plans);
     return plans;
@@ -112,6 +116,32 @@ static void split_off_kernels(const Job *job, Products *products)
     dump(job, "source", &text);
 }
 
+static void print_c(Job *job, const Lowered *lowered)
+{
+    CProgram program = {.name = job->c_name,
+                        .title = job->module->name,
+                        .signature = &job->module->signature,
+                        .kernels = lowered->kernels,
+                        .constants = lowered->constants,
+                        .call_sites = lowered->call_sites.at,
+                        .call_site_count = lowered->call_sites.count,
+                        .scratch_size = lowered->scratch_size,
+                        .flushes_denormals = job->options->flush_denormals};
+    CSource source = emit_c(job->arena, &program);
+    end_stage(job, "source");
+    job->c_source = (CSource){strdup(source.header), strdup(source.code)};
+    if (!job->c_source.header || !job->c_source.code)
+        arena_fail(job->arena, error_out_of_memory());
+}
+
+static void check_device_count(const Job *job)
+{
+    if (target_is_c(job->options->target) && job->module->device_count > 1)
+        arena_failf(job->arena, ERROR_INVALID_ARGUMENT,
+                    "%s is for %d devices, but C source runs on one; export it without shardings",
+                    job->module->name, job->module->device_count);
+}
+
 static const Module *read_program(Arena *arena, const Program *program)
 {
     if (program->build)
@@ -127,6 +157,7 @@ static void run_pipeline(Arena *arena, void *context)
     job->arena = arena;
 
     advance(job, "read", read_program(arena, job->program));
+    check_device_count(job);
     advance(job, "effects", order_effects(arena, job->module));
     advance(job, "inline", inline_calls(arena, job->module));
     advance(job, "expand", expand(arena, job->module, target));
@@ -143,6 +174,10 @@ static void run_pipeline(Arena *arena, void *context)
     products.cost = count_cost(arena, plans, job->module->functions.count);
     products.lowered = lower(arena, job->module, plans, target, options->vectorize);
     show_kernels(job, "lower", products.lowered.kernels);
+    if (target_is_c(target)) {
+        print_c(job, &products.lowered);
+        return;
+    }
     if (target_is_device(target))
         split_off_kernels(job, &products);
     products.machine = emit_x86_64(arena, products.lowered.kernels);
@@ -158,4 +193,22 @@ Error *compile(const Program *program, const CompileOptions *options, Executable
     if (!error)
         *out = job.executable;
     return error;
+}
+
+Error *compile_to_c(const Program *program, const CompileOptions *options, const char *name,
+                    CSource *out)
+{
+    Job job = {.program = program, .options = options, .c_name = name};
+    Error *error = arena_run(run_pipeline, &job);
+    if (error)
+        c_source_free(job.c_source);
+    else
+        *out = job.c_source;
+    return error;
+}
+
+void c_source_free(CSource source)
+{
+    free((void *)source.header);
+    free((void *)source.code);
 }

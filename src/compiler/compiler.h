@@ -3,6 +3,7 @@
 #define SPRAT_COMPILER_COMPILER_H
 
 #include "base/bytes.h"
+#include "emit/source/c/export.h"
 #include "format/executable.h"
 #include "format/target.h"
 #include "tensor/ir.h"
@@ -33,5 +34,10 @@ typedef struct {
 } CompileOptions;
 
 Error *compile(const Program *program, const CompileOptions *options, Executable **out);
+
+/* The same with `c_target` in the options. The C names start with `name`, which may be any text. */
+Error *compile_to_c(const Program *program, const CompileOptions *options, const char *name,
+                    CSource *out);
+void c_source_free(CSource source);
 
 #endif

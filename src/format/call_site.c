@@ -2,6 +2,7 @@
  * followed by at least one zero, and padded to a word. */
 #include "format/call_site.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "base/numbers.h"
@@ -108,4 +109,18 @@ static bool dictionary_is_sound(Bytes dictionary, int depth)
 bool call_attributes_are_sound(Bytes dictionary)
 {
     return dictionary_is_sound(dictionary, 0);
+}
+
+int call_site_callback(const CallSite *site)
+{
+    bool is_callback = strcmp(site->target, TARGET_CALLBACK) == 0 ||
+                       strcmp(site->target, TARGET_PARTITIONED_CALLBACK) == 0 ||
+                       strcmp(site->target, TARGET_BUFFER_CALLBACK) == 0;
+    Bytes attributes = site->attributes;
+    CallAttribute attribute;
+    while (is_callback && call_attribute_take(&attributes, &attribute))
+        if (strcmp((const char *)attribute.name.at, "index") == 0 &&
+            attribute.kind == ATTRIBUTE_SCALAR && attribute.element == ELEMENT_U64)
+            return (int)MIN(*(const uint64_t *)attribute.value.at, INT_MAX - 1);
+    return -1;
 }

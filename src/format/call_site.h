@@ -25,6 +25,14 @@ struct CallSite {
     double calls;       /* in one run: loops count as for the cost, and branches equally */
 };
 
+/* The targets of JAX's callbacks. */
+#define TARGET_CALLBACK "xla_ffi_python_cpu_callback"
+#define TARGET_PARTITIONED_CALLBACK "xla_ffi_partitioned_python_cpu_callback"
+#define TARGET_BUFFER_CALLBACK "xla_buffer_python_cpu_callback"
+
+/* Which of the program's callbacks the site calls; -1 if it is no callback. */
+int call_site_callback(const CallSite *site);
+
 enum { MAX_ATTRIBUTE_DEPTH = 32 };
 
 typedef enum {

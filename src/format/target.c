@@ -28,6 +28,9 @@ static const Target targets[] = {
     CUDA(120),
 };
 
+/* The sizes only shape the tiles of matrix products, for a C compiler to put in vectors. */
+const Target c_target = {.name = "c", .vector_bytes = 16, .vector_registers = 12};
+
 const Target *target_of_host(void)
 {
     return &targets[0];

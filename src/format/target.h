@@ -31,6 +31,21 @@ static inline bool target_is_device(const Target *target)
     return target->platform != PLATFORM_HOST;
 }
 
+/* Plain C, for any machine. No setting names it, since it makes no executable. */
+extern const Target c_target;
+
+static inline bool target_is_c(const Target *target)
+{
+    return target == &c_target;
+}
+
+/* Code that is printed as source has no vectors and no RunContext, and passes each address as a
+ * parameter. */
+static inline bool target_is_source(const Target *target)
+{
+    return target_is_device(target) || target_is_c(target);
+}
+
 /* The CPU that runs the host code of a device's programs. */
 const Target *target_of_host(void);
 

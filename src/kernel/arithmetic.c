@@ -122,6 +122,17 @@ KValue k_fma(KBuilder *k, KValue a, KValue b, KValue c)
     return build_lanewise(k, inst);
 }
 
+/* In C it is not folded, since the machine might round another copy of it differently. */
+KValue k_multiply_add(KBuilder *k, KValue a, KValue b, KValue c)
+{
+    if (!target_is_c(k->target))
+        return k_fma(k, a, b, c);
+    KInst inst = {.op = K_FMA, .type = k_type(k, a), .args = {a, b, c}, .imm = true};
+    for (int i = 0; i < k_op_info[K_FMA].arg_count; i++)
+        inst.args[i] = k_coerce(k, inst.args[i], inst.type);
+    return k_number(k, &inst, k_full_range(inst.type.kind));
+}
+
 KValue k_not(KBuilder *k, KValue x)
 {
     return k_with(k, K_XOR, x, -1);

@@ -50,6 +50,8 @@ KValue k_vector(KBuilder *k, KKind kind, int lanes, const int64_t *bits);
 KValue k_unary(KBuilder *k, KOp op, KValue x);
 KValue k_binary(KBuilder *k, KOp op, KValue a, KValue b);
 KValue k_fma(KBuilder *k, KValue a, KValue b, KValue c);
+/* The same, where it is only for speed: C on a machine without the instruction rounds twice. */
+KValue k_multiply_add(KBuilder *k, KValue a, KValue b, KValue c);
 KValue k_not(KBuilder *k, KValue x);
 KValue k_compare(KBuilder *k, KPredicate predicate, KValue a, KValue b);
 KValue k_select(KBuilder *k, KValue mask, KValue a, KValue b);
@@ -131,7 +133,7 @@ void k_leave_outer(KBuilder *k);
 
 /* Starts a function, even in the middle of another, which goes on after `k_end_function`. The two
  * share only constants. It takes the RunContext, and then `count` K_I64 parameters (up to five,
- * but any number for a device). */
+ * but any number in source). */
 int k_begin_function(KBuilder *k, const char *name, int count, KValue *parameters);
 void k_end_function(KBuilder *k);
 int k_find_function(const KBuilder *k, const char *name); /* -1 if there is none */

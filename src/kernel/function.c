@@ -50,7 +50,7 @@ static KRoutine *begin_routine(KBuilder *k, const char *name, int parameter_coun
 
 int k_begin_function(KBuilder *k, const char *name, int count, KValue *parameters)
 {
-    assert(count < MAX_INPUTS || target_is_device(k->target));
+    assert(count < MAX_INPUTS || target_is_source(k->target));
     KRoutine *routine = begin_routine(k, copy_name(k, name), count + 1, NULL);
     KRoutine **bucket = &k->names[name_bucket(name)];
     routine->next_name = *bucket;
@@ -97,7 +97,7 @@ static KValue run_field(KBuilder *k, int64_t offset)
 
 KValue k_constants(KBuilder *k)
 {
-    return target_is_device(k->target) ? k_run_context(k)
+    return target_is_source(k->target) ? k_run_context(k)
                                        : run_field(k, offsetof(RunContext, constants));
 }
 
@@ -127,7 +127,7 @@ static void check(KBuilder *k, KValue status)
 
 static void call_address(KBuilder *k, KValue address, int count, const KValue *arguments)
 {
-    assert(count < MAX_INPUTS || target_is_device(k->target));
+    assert(count < MAX_INPUTS || target_is_source(k->target));
     KValue call = k_new_control(k, K_CALL, k_type_of(K_I32, 1));
     KInst *inst = &k_node(k, call)->inst;
     inst->args[0] = address;
@@ -161,7 +161,7 @@ void k_call_import(KBuilder *k, const char *name, int count, const KValue *argum
 {
     if (k->scope->unreached)
         return;
-    if (target_is_device(k->target)) {
+    if (target_is_source(k->target)) {
         call_address(k, address_of(k, K_IMPORT, import_index(k, name)), count, arguments);
         return;
     }
@@ -172,7 +172,7 @@ void k_call_import(KBuilder *k, const char *name, int count, const KValue *argum
 
 void k_poll(KBuilder *k)
 {
-    if (target_is_device(k->target))
+    if (target_is_source(k->target))
         return;
     KValue run = k_run_context(k);
     KValue stop = k_load(k, K_I32, k_at(run, offsetof(RunContext, stop)));

@@ -87,7 +87,7 @@ typedef enum {
     X(UREM,        "urem",        2, 0) \
     /* Floats. */ \
     X(DIV,         "div",         2, K_PURE) \
-    X(FMA,         "fma",         3, K_PURE) /* a * b + c, rounded once */ \
+    X(FMA,         "fma",         3, K_PURE) /* a * b + c, rounded once; if `imm`, or twice */ \
     X(SQRT,        "sqrt",        1, K_PURE) \
     X(FLOOR,       "floor",       1, K_PURE) \
     X(CEIL,        "ceil",        1, K_PURE) \
@@ -130,8 +130,8 @@ typedef enum {
     X(PREFETCH,    "prefetch",    2, K_EFFECT) \
     X(FRAME,       "frame",       0, K_PURE) /* the address of byte `imm` of the stack area */ \
     X(FUNCTION,    "function",    0, K_PURE) /* the address of function `imm` */ \
+    X(IMPORT,      "import",      0, K_PURE) /* in source: stands for import `imm` in a call */ \
     /* Only for devices. */ \
-    X(IMPORT,      "import",      0, K_PURE) /* stands for import `imm` in a call */ \
     X(GROUP,       "group",       0, K_PURE) /* the number of this work-group */ \
     X(ITEM,        "item",        0, K_PURE) /* of this work-item, within it */ \
     X(LOCAL,       "local",       0, K_PURE) /* the address of the group's memory */ \
@@ -189,7 +189,8 @@ typedef struct {
  * Values are numbered in program order: a control comes before its blocks, its results after.
  *
  * For a device it takes any number of scalars, the address of the constants first, and cannot fail.
- * A call of a kernel launches it. kernel/split.h then parts the host's code from the device's. */
+ * A call of a kernel launches it. kernel/split.h then parts the host's code from the device's.
+ * In plain C it takes its parameters as for a device, and returns a status. */
 typedef struct {
     const char *name;
     VEC(KInst) insts; /* the first is unused */

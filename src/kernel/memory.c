@@ -367,6 +367,8 @@ KValue k_compare_swap(KBuilder *k, KAccess access, KValue value, KValue expected
 
 void k_prefetch(KBuilder *k, KAccess access)
 {
+    if (target_is_source(k->target))
+        return;
     access.lanes = MAX(access.lanes, 1);
     access.storage = K_AS_IS;
     access = lane_of(k, prepare(k, access), 0);

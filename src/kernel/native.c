@@ -59,6 +59,9 @@ static const Limits avx512_limits = {
     .masks_narrow_lanes = true,
 };
 
+static const Refusals c_refusals = {
+    [K_MUL_HIGH] = EVERY, [K_UMUL_HIGH] = EVERY, [K_POPCOUNT] = EVERY, [K_CLZ] = EVERY};
+
 static bool is_unsigned(int64_t predicate)
 {
     return predicate == K_BELOW || predicate == K_BELOW_EQ || predicate == K_ABOVE ||
@@ -67,8 +70,8 @@ static bool is_unsigned(int64_t predicate)
 
 bool k_is_native(const Target *target, const KInst *inst, KType from)
 {
-    if (target_is_device(target))
-        return from.lanes <= 1;
+    if (target_is_source(target))
+        return from.lanes <= 1 && !(target_is_c(target) && c_refusals[inst->op]);
     const Limits *limits = target->features & FEATURE_AVX512 ? &avx512_limits : &avx2_limits;
     int kinds = 1 << from.kind | 1 << inst->type.kind;
 

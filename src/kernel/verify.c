@@ -179,7 +179,7 @@ static void check_call(const Verifier *v, const KInst *inst)
     expect(v, inst->args[0], INDEX);
     const KValues *inputs = &inst->control->inputs;
     bool on_device = target_is_device(v->module->target);
-    require(v, (on_device || inputs->count <= 6) && k_same_type(inst->type, STATUS),
+    require(v, (target_is_source(v->module->target) || inputs->count <= 6) && k_same_type(inst->type, STATUS),
             "the signature is wrong");
     for (int i = 0; i < inputs->count; i++)
         expect(v, inputs->at[i], on_device ? use(v, inputs->at[i]) : INDEX);
@@ -209,9 +209,11 @@ static KType check_operands(const Verifier *v, const KInst *inst)
         int limit = op == K_FRAME ? v->function->frame_size + 1 : v->module->functions.count;
         require(v, inst->imm >= 0 && inst->imm < limit && k_same_type(inst->type, INDEX),
                 "it is the address of nothing");
-    } else if (op >= K_IMPORT && op <= K_BARRIER) {
+    } else if (op == K_IMPORT) {
+        require(v, target_is_source(v->module->target), "it is only for source");
+    } else if (op >= K_GROUP && op <= K_BARRIER) {
         require(v, target_is_device(v->module->target), "it is only for devices");
-        require(v, op == K_IMPORT || v->function->groups, "it is only for kernels");
+        require(v, v->function->groups, "it is only for kernels");
     } else if (op == K_CALL) {
         check_call(v, inst);
     } else {
@@ -306,7 +308,7 @@ void k_verify(Arena *arena, const KModule *module)
                       .module = module,
                       .function = function,
                       .visible = NEW_ARRAY(arena, bool, function->insts.count)};
-        require(&v, target_is_device(module->target) || function->body.parameters.count <= 6,
+        require(&v, target_is_source(module->target) || function->body.parameters.count <= 6,
                 "there are too many parameters");
         check_block(&v, &function->body);
     }

@@ -1,5 +1,5 @@
 /* Calls of functions and of outside handlers. Both get the addresses of their operands and results:
- * in a table, or for a device one by one. */
+ * in a table, or in source one by one. */
 #include "format/convention.h"
 #include "lower/lowering.h"
 

@@ -21,7 +21,7 @@ KValue neutral_element(Lowering *l, Combiner combiner, ElementType type, KValue 
 static KValue add_product(KBuilder *k, ElementType type, KValue total, const KValue *factors)
 {
     if (element_is(type, CLASS_FLOAT))
-        return k_fma(k, factors[0], factors[1], total);
+        return k_multiply_add(k, factors[0], factors[1], total);
     KValue terms[] = {total, apply_elementwise(k, OP_MULTIPLY, type, factors)};
     return apply_elementwise(k, OP_ADD, type, terms);
 }

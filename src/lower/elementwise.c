@@ -53,7 +53,7 @@ static KValue unrounded_operation(const Real *m, Opcode code, const KValue *oper
     if (k_op_info[instruction].arg_count == 2)
         return k_binary(m->k, instruction, operands[0], operands[1]);
     if (code == OP_FMA)
-        return mul_add(m, operands[0], operands[1], operands[2]);
+        return k_multiply_add(m->k, operands[0], operands[1], operands[2]);
     return code == OP_IMAG ? number(m, 0) : 0;
 }
 

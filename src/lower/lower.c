@@ -58,17 +58,17 @@ static void deliver_results(Lowering *l)
     }
 }
 
-/* A device has no tables: each address is a parameter, after that of the scratch. */
+/* Source has no tables: each address is a parameter, after that of the scratch. */
 static int begin_lowered_function(Lowering *l, const Plan *plan)
 {
     const Function *function = plan->function;
-    bool on_device = target_is_device(l->target);
-    int count = 1 + (on_device ? function->body->argument_count + delivered_count(plan) : 1);
+    bool is_source = target_is_source(l->target);
+    int count = 1 + (is_source ? function->body->argument_count + delivered_count(plan) : 1);
     KValue *parameters = NEW_ARRAY(l->arena, KValue, count);
     int index = k_begin_function(l->k, function->name, count, parameters);
-    l->buffers = on_device ? 0 : parameters[0];
-    l->scratch = parameters[!on_device];
-    l->ports = on_device ? parameters + 1 : NULL;
+    l->buffers = is_source ? 0 : parameters[0];
+    l->scratch = parameters[!is_source];
+    l->ports = is_source ? parameters + 1 : NULL;
     return index;
 }
 
@@ -100,7 +100,7 @@ Lowered lower(Arena *arena, const Module *module, Plan *const *plans, const Targ
                   k,
                   target,
                   &indexer,
-                  vectorize && !on_device,
+                  vectorize && !target_is_source(target),
                   on_device ? &device_schedules : &cpu_schedules,
                   .tiles = 1};
     l.callees = NEW_ARRAY(arena, Callee, module->functions.count);

@@ -61,7 +61,7 @@ typedef struct {
     Binding *bindings; /* by value id */
     KValue *addresses; /* by buffer id, for the buffers in a ring */
     KValue buffers, scratch, entry_snapshot;
-    KValue *ports; /* for a device, in place of `buffers` */
+    KValue *ports; /* in source, in place of `buffers` */
     int entry_depth;
     int64_t scratch_top, scratch_size; /* temporaries lie above the planned buffers */
 

@@ -3,7 +3,6 @@
 #include "runtime/callback.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,33 +22,19 @@ static const struct {
     const char *name;
     bool in_place;
 } targets[] = {
-    {"xla_ffi_python_cpu_callback", false},
-    {"xla_ffi_partitioned_python_cpu_callback", false},
-    {"xla_buffer_python_cpu_callback", true},
+    {TARGET_CALLBACK, false},
+    {TARGET_PARTITIONED_CALLBACK, false},
+    {TARGET_BUFFER_CALLBACK, true},
 };
 
 /* ---- Finding the function ---- */
 
-static bool is_callback(const CallSite *site)
-{
-    for (int i = 0; i < COUNT_OF(targets); i++)
-        if (strcmp(site->target, targets[i].name) == 0)
-            return true;
-    return false;
-}
-
 int callbacks_needed(const ExecutableParts *parts)
 {
-    uint64_t count = 0;
-    for (int i = 0; i < parts->call_site_count; i++) {
-        Bytes attributes = parts->call_sites[i].attributes;
-        CallAttribute attribute;
-        while (is_callback(&parts->call_sites[i]) && call_attribute_take(&attributes, &attribute))
-            if (strcmp((const char *)attribute.name.at, "index") == 0 &&
-                attribute.kind == ATTRIBUTE_SCALAR && attribute.element == ELEMENT_U64)
-                count = MAX(count, MIN(*(const uint64_t *)attribute.value.at, INT_MAX - 1) + 1);
-    }
-    return (int)count;
+    int count = 0;
+    for (int i = 0; i < parts->call_site_count; i++)
+        count = MAX(count, call_site_callback(&parts->call_sites[i]) + 1);
+    return count;
 }
 
 static Error *read_index(const FfiAttributes *attributes, uint64_t *out)

@@ -1,13 +1,14 @@
 /* Each scalar instruction as an expression. */
 #include <inttypes.h>
 
+#include "base/numbers.h"
 #include "emit/source/printer.h"
 
 const char *const source_types[] = {
     [K_I32] = "u32", [K_I64] = "u64", [K_F32] = "float", [K_F64] = "double", [K_MASK32] = "u32",
 };
 
-/* In a pattern, $0 to $3 are the args. $T is the result's type, $W its width and $f the suffix of
+/* In a pattern, $0 to $3 are the args, and $A to $C the first three as whole values. $T is the result's type, $W its width and $f the suffix of
  * its math functions; $w is the width of the first arg. */
 typedef struct {
     const char *integer, *real;
@@ -56,7 +57,7 @@ static const Pattern patterns[K_OP_COUNT] = {
     [K_CEIL] = ANY("ceil$f($0)"),
     [K_TRUNC] = ANY("trunc$f($0)"),
     [K_ROUND] = ANY("rint$f($0)"),
-    [K_SELECT] = ANY("$0 ? $1 : $2"),
+    [K_SELECT] = ANY("$0 ? $B : $C"),
     [K_SEXT] = ANY("(u64)(i32)$0"),
     [K_ZEXT] = ANY("$0"),
     [K_NARROW] = ANY("(u32)$0"),
@@ -73,6 +74,7 @@ static const Pattern patterns[K_OP_COUNT] = {
     [K_GROUP] = ANY("GROUP"),
     [K_ITEM] = ANY("ITEM"),
     [K_BARRIER] = ANY("BARRIER"),
+    [K_CHECK] = ANY("if ($0) return $0"),
 };
 
 #define SIGNED(op)                               \
@@ -82,8 +84,8 @@ static const Pattern patterns[K_OP_COUNT] = {
 
 /* Here the second column is for args that are floats. */
 static const Pattern comparisons[] = {
-    [K_EQ] = ANY("$0 == $1"),
-    [K_NE] = ANY("$0 != $1"),
+    [K_EQ] = ANY("$A == $B"),
+    [K_NE] = ANY("$A != $B"),
     [K_LT] = SIGNED("<"),
     [K_LE] = SIGNED("<="),
     [K_GT] = SIGNED(">"),
@@ -105,17 +107,61 @@ static int width_of(const KInst *inst)
     return 8 * k_kind_bytes(inst->type.kind);
 }
 
+/* Exact, and with no point in it, which would depend on the locale. False if it is not finite. */
+static bool print_literal(Text *text, int width, uint64_t bits)
+{
+    int fraction_bits = width == 32 ? 23 : 52, bias = width == 32 ? 127 : 1023;
+    uint64_t unit = (uint64_t)1 << fraction_bits;
+    int exponent = (int)(bits >> fraction_bits) & (2 * bias + 1);
+    if (exponent > 2 * bias)
+        return false;
+    uint64_t mantissa = bits % unit + (exponent ? unit : 0);
+    int power = mantissa ? MAX(exponent, 1) - bias - fraction_bits : 0;
+    for (; mantissa && mantissa % 2 == 0; mantissa /= 2)
+        power++;
+    text_printf(text, "(%s0x%" PRIx64 "p%d%s)", bits >> (width - 1) ? "-" : "", mantissa, power,
+                width == 32 ? "f" : "");
+    return true;
+}
+
 void source_value(const SourcePrinter *p, KValue value)
 {
     const KInst *inst = &p->function->insts.at[value];
     int width = width_of(inst);
     uint64_t bits = width == 32 ? (uint32_t)inst->imm : (uint64_t)inst->imm;
-    if (inst->op != K_CONSTANT)
+    if (source_is_pointer(p, value))
+        text_printf(p->text, "(u64)0");
+    else if (inst->op != K_CONSTANT)
         text_printf(p->text, "v%d", value);
-    else if (k_kind_is_float(inst->type.kind))
-        text_printf(p->text, "F%d((u%d)0x%" PRIx64 "u)", width, width, bits);
-    else
+    else if (!k_kind_is_float(inst->type.kind))
         text_printf(p->text, "((u%d)%" PRIu64 "u)", width, bits);
+    else if (!p->pointers || !print_literal(p->text, width, bits))
+        text_printf(p->text, "F%d((u%d)0x%" PRIx64 "u)", width, width, bits);
+}
+
+static void print_pointer(const SourcePrinter *p, KValue address)
+{
+    KValue pointer = p->pointers[address];
+    if (!pointer)
+        arena_failf(p->text->arena, ERROR_INTERNAL, "value %d of %s is an address in no array",
+                    address, p->function->name);
+    if (pointer == p->function->body.parameters.at[0])
+        text_printf(p->text, "CONSTANTS");
+    else
+        text_printf(p->text, "p%d", pointer);
+}
+
+void source_whole_value(const SourcePrinter *p, KValue value)
+{
+    if (!p->pointers || !p->pointers[value]) {
+        source_value(p, value);
+        return;
+    }
+    text_printf(p->text, "at(");
+    print_pointer(p, value);
+    text_printf(p->text, ", ");
+    source_value(p, value);
+    text_printf(p->text, ")");
 }
 
 static void expand_pattern(const SourcePrinter *p, const KInst *inst, const char *pattern)
@@ -129,6 +175,8 @@ static void expand_pattern(const SourcePrinter *p, const KInst *inst, const char
             text_printf(p->text, "%d", width_of(*at == 'W' ? inst : arg_of(p, inst, 0)));
         else if (*at == 'f')
             text_printf(p->text, "%s", inst->type.kind == K_F32 ? "f" : "");
+        else if (*at >= 'A')
+            source_whole_value(p, inst->args[*at - 'A']);
         else
             source_value(p, inst->args[*at - '0']);
     }
@@ -138,7 +186,7 @@ static void print_address(const SourcePrinter *p, const KInst *inst)
 {
     source_value(p, inst->args[0]);
     if (inst->args[1]) {
-        expand_pattern(p, inst, " + (i64)$1");
+        expand_pattern(p, inst, p->pointers ? " + $1" : " + (i64)$1");
         text_printf(p->text, " * %d", inst->scale);
     }
     if (inst->imm)
@@ -150,10 +198,17 @@ static void print_access(const SourcePrinter *p, const KInst *inst, KKind kind)
     static const char *const narrow_types[] = {
         [K_AS_I8] = "i8", [K_AS_U8] = "u8", [K_AS_I16] = "i16", [K_AS_U16] = "u16"};
     static const char *const spaces[] = {"GLOBAL", "LOCAL", "PRIVATE"};
-    text_printf(p->text, "%s(%s, ", spaces[p->spaces[inst->args[0]]],
-                inst->storage == K_AS_IS ? source_types[kind] : narrow_types[inst->storage]);
+    const char *type = inst->storage == K_AS_IS ? source_types[kind] : narrow_types[inst->storage];
+    bool stores = inst->op == K_STORE;
+    if (p->pointers) {
+        text_printf(p->text, "%s(%s, ", stores ? "STORE" : "LOAD", type);
+        print_pointer(p, inst->args[0]);
+        text_printf(p->text, ", ");
+    } else {
+        text_printf(p->text, "%s(%s, ", spaces[p->spaces[inst->args[0]]], type);
+    }
     print_address(p, inst);
-    text_printf(p->text, ")");
+    expand_pattern(p, inst, !stores ? ")" : p->pointers ? ", $2)" : ") = $2");
 }
 
 void source_expression(const SourcePrinter *p, const KInst *inst)
@@ -162,7 +217,8 @@ void source_expression(const SourcePrinter *p, const KInst *inst)
         print_access(p, inst, inst->type.kind);
     } else if (inst->op == K_STORE) {
         print_access(p, inst, arg_of(p, inst, 2)->type.kind);
-        expand_pattern(p, inst, " = $2");
+    } else if (inst->op == K_FMA && inst->imm) {
+        expand_pattern(p, inst, "MULTIPLY_ADD$W($0, $1, $2)");
     } else if (inst->op == K_COMPARE_SWAP) {
         expand_pattern(p, inst, "COMPARE_SWAP$W(");
         print_address(p, inst);

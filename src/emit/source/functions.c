@@ -16,7 +16,9 @@ static const KInst *inst_at(const SourcePrinter *p, KValue value)
 
 static void declare(const SourcePrinter *p, KValue value)
 {
-    if (p->spaces[value] == SPACE_PRIVATE)
+    if (source_is_pointer(p, value))
+        text_printf(p->text, "u8 *p%d", value);
+    else if (p->spaces && p->spaces[value] == SPACE_PRIVATE)
         text_printf(p->text, "u8 *v%d", value);
     else
         text_printf(p->text, "%s v%d", source_types[inst_at(p, value)->type.kind], value);
@@ -27,17 +29,38 @@ static void assign(const SourcePrinter *p, KValues names, KValues values, bool d
 {
     for (int i = 0; i < values.count; i++) {
         KValue name = names.at[names.count - values.count + i];
+        if (p->is_used && !p->is_used[name])
+            continue;
         if (declares)
             declare(p, name);
         else
-            source_value(p, name);
+            text_printf(p->text, "%c%d", source_is_pointer(p, name) ? 'p' : 'v', name);
         text_printf(p->text, " = ");
-        source_value(p, values.at[i]);
+        source_whole_value(p, values.at[i]);
         text_printf(p->text, ";\n");
     }
 }
 
-static void print_block(const SourcePrinter *p, const KBlock *block);
+static bool is_small_constant(const SourcePrinter *p, KValue value)
+{
+    const KInst *inst = inst_at(p, value);
+    return inst->op == K_CONSTANT && inst->imm > INT32_MIN / 2 && inst->imm < INT32_MAX / 2;
+}
+
+/* A signed counter tells a C compiler that the loop ends, and a long is one register. */
+static void begin_c_loop(const SourcePrinter *p, const KInst *inst, KValue index)
+{
+    bool is_short = is_small_constant(p, inst->args[0]) && is_small_constant(p, inst->args[1]) &&
+                    inst->imm < INT32_MAX / 2;
+    const char *type = is_short ? "long" : "i64";
+    text_printf(p->text, "for (%s i_%d = (%s)", type, index, type);
+    source_value(p, inst->args[0]);
+    text_printf(p->text, "; i_%d < (%s)", index, type);
+    source_value(p, inst->args[1]);
+    text_printf(p->text, "; i_%d += %" PRId64 ") {\n", index, inst->imm);
+    if (p->is_used[index])
+        text_printf(p->text, "u64 v%d = (u64)i_%d;\n", index, index);
+}
 
 /* The results carry a loop's state, and the parameters are copies of it for one trip. So the yields
  * can be assigned one by one. */
@@ -46,7 +69,9 @@ static void print_loop(const SourcePrinter *p, const KInst *inst)
     const KControl *control = inst->control;
     const KBlock *first = &control->blocks[0], *body = &control->blocks[inst->op == K_WHILE];
     assign(p, control->results, control->inputs, true);
-    if (inst->op == K_FOR) {
+    if (inst->op == K_FOR && p->pointers) {
+        begin_c_loop(p, inst, first->parameters.at[0]);
+    } else if (inst->op == K_FOR) {
         KValue index = first->parameters.at[0];
         text_printf(p->text, "for (u64 v%d = ", index);
         source_value(p, inst->args[0]);
@@ -58,12 +83,12 @@ static void print_loop(const SourcePrinter *p, const KInst *inst)
     }
     assign(p, first->parameters, control->results, true);
     if (inst->op == K_WHILE) {
-        print_block(p, first);
+        source_block(p, first);
         text_printf(p->text, "if (!");
         source_value(p, first->yields.at[0]);
         text_printf(p->text, ") break;\n");
     }
-    print_block(p, body);
+    source_block(p, body);
     assign(p, control->results, body->yields, false);
     text_printf(p->text, "}\n");
 }
@@ -79,18 +104,25 @@ static void print_branches(const SourcePrinter *p, const KInst *inst)
     source_value(p, inst->args[0]);
     for (int side = 0; side < 2; side++) {
         text_printf(p->text, side ? "} else {\n" : ") {\n");
-        print_block(p, &control->blocks[side]);
+        source_block(p, &control->blocks[side]);
         assign(p, control->results, control->blocks[side].yields, false);
     }
     text_printf(p->text, "}\n");
 }
 
-static void print_call(const SourcePrinter *p, const KInst *call)
+/* Only plain C has a status, and an import: the custom call, whose first input is its site. */
+static void print_call(const SourcePrinter *p, KValue value)
 {
-    text_printf(p->text, "function_%" PRId64 "(", inst_at(p, call->args[0])->imm);
-    for (int i = 0; i < call->control->inputs.count; i++) {
+    const KInst *callee = inst_at(p, inst_at(p, value)->args[0]);
+    KValues inputs = inst_at(p, value)->control->inputs;
+    bool is_site = callee->op == K_IMPORT;
+    if (p->pointers)
+        text_printf(p->text, "u32 v%d = ", value);
+    text_printf(p->text, "%s_%" PRId64 "(%s", is_site ? "site" : "function",
+                (is_site ? inst_at(p, inputs.at[1]) : callee)->imm, p->pointers ? "mode" : "");
+    for (int i = p->pointers ? 1 + is_site : 0; i < inputs.count; i++) {
         text_printf(p->text, "%s", i ? ", " : "");
-        source_value(p, call->control->inputs.at[i]);
+        source_whole_value(p, inputs.at[i]);
     }
     text_printf(p->text, ");\n");
 }
@@ -106,7 +138,7 @@ static void print_statement(const SourcePrinter *p, KValue value)
     text_printf(p->text, ";\n");
 }
 
-static void print_block(const SourcePrinter *p, const KBlock *block)
+void source_block(const SourcePrinter *p, const KBlock *block)
 {
     for (int i = 0; i < block->insts.count; i++) {
         const KInst *inst = inst_at(p, block->insts.at[i]);
@@ -115,8 +147,8 @@ static void print_block(const SourcePrinter *p, const KBlock *block)
         else if (inst->op >= K_FOR)
             print_loop(p, inst);
         else if (inst->op == K_CALL)
-            print_call(p, inst);
-        else if (inst->op != K_FUNCTION)
+            print_call(p, block->insts.at[i]);
+        else if (inst->op != K_FUNCTION && inst->op != K_IMPORT)
             print_statement(p, block->insts.at[i]);
     }
 }
@@ -160,7 +192,7 @@ static void print_body(const SourcePrinter *p)
 {
     if (p->function->frame_size)
         text_printf(p->text, "u64 frame[%d];\n", p->function->frame_size / WORD);
-    print_block(p, &p->function->body);
+    source_block(p, &p->function->body);
     text_printf(p->text, "}\n");
 }
 
@@ -210,11 +242,11 @@ const char *emit_kernel_source(Arena *arena, const KModule *module)
     for (int i = 1; i < module->functions.count; i++) {
         if (module->functions.at[i]->groups)
             continue;
-        print_function_head(&(SourcePrinter){&text, module->functions.at[i], spaces[i]}, i);
+        print_function_head(&(SourcePrinter){&text, module->functions.at[i], .spaces = spaces[i]}, i);
         text_printf(&text, ";\n");
     }
     for (int i = 1, kernels = 0; i < module->functions.count; i++) {
-        SourcePrinter p = {&text, module->functions.at[i], spaces[i]};
+        SourcePrinter p = {&text, module->functions.at[i], .spaces = spaces[i]};
         text_printf(&text, "\n");
         if (p.function->groups) {
             begin_kernel(&p, kernels++);

@@ -11,13 +11,27 @@ typedef enum { SPACE_GLOBAL, SPACE_LOCAL, SPACE_PRIVATE } AddressSpace;
 typedef struct {
     Text *text;
     const KFunction *function;
-    const AddressSpace *spaces; /* by value */
+    const AddressSpace *spaces; /* by value, for a device */
+    /* By value, for plain C. An address there is an offset, which may wrap, from a pointer that
+     * stays inside its array: this has the value that is that pointer, whose own offset is 0. */
+    KValue *pointers;
+    bool *is_used;
 } SourcePrinter;
+
+static inline bool source_is_pointer(const SourcePrinter *p, KValue value)
+{
+    return p->pointers && p->pointers[value] == value;
+}
 
 extern const char *const source_types[];
 
 /* A variable or a constant. */
 void source_value(const SourcePrinter *p, KValue value);
+
+/* The same, but in plain C an address is a pointer. */
+void source_whole_value(const SourcePrinter *p, KValue value);
+
+void source_block(const SourcePrinter *p, const KBlock *block);
 
 /* What an instruction without blocks computes or stores, as an expression. */
 void source_expression(const SourcePrinter *p, const KInst *inst);

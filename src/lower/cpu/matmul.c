@@ -3,12 +3,13 @@
  * A tile is a few rows by two vectors of columns, and stays in registers for a block of k. A task
  * is a block of tiles: for each block of k, a strip of the lhs stays in the first cache while the
  * task's part of the rhs streams past from the second. Tasks share no output, and each element is
- * summed in the same order whichever thread takes it. */
+ * summed in the same order whichever thread takes it. In plain C each column of a tile is a scalar. */
 #include "base/numbers.h"
 #include "lower/cpu/cpu.h"
 
 enum {
     MAX_TILE_ROWS = 14,
+    MAX_TILE_PARTS = 8,
     STRIP_BYTES = 1536, /* of one row of the lhs in a block of k */
     RHS_BLOCK_BYTES = 192 << 10,
     MAX_TASK_ROWS = 192,
@@ -54,27 +55,43 @@ static Index with_lanes(Lowering *l, Index index, int64_t active)
     return index_add(l->x, index, index_lane(l->x), 1);
 }
 
+/* How many values hold one row of a tile. */
+static int part_count(const Lowering *l, int64_t columns)
+{
+    return target_is_c(l->target) ? (int)columns : 1;
+}
+
+static Index at_part(Lowering *l, Index row, int part, int64_t columns)
+{
+    return target_is_c(l->target) ? index_offset(row, part) : with_lanes(l, row, columns);
+}
+
 static void multiply_add(Lowering *l, const Matmul *mm, Tile tile, Index at, int rows,
                          int64_t columns, KValue *sums)
 {
     Index rhs = index_add(l->x, tile.rhs, at, mm->rhs_k_stride);
     Index lhs = index_add(l->x, tile.lhs, at, tile.lhs_k_stride);
-    KValue right =
-        load_at(l, mm->rhs, mm->type, with_lanes(l, rhs, mm->padded ? mm->n.tile : columns));
+    int parts = part_count(l, columns);
+    KValue right[MAX_TILE_PARTS];
+    for (int part = 0; part < parts; part++)
+        right[part] = load_at(l, mm->rhs, mm->type,
+                              at_part(l, rhs, part, mm->padded ? mm->n.tile : columns));
     for (int row = 0; row < rows; row++) {
         KValue left =
             load_at(l, tile.lhs_place, mm->type, index_offset(lhs, row * mm->lhs_row_stride));
-        sums[row] = k_fma(l->k, left, right, sums[row]);
+        for (int part = 0; part < parts; part++, sums++)
+            *sums = k_multiply_add(l->k, left, right[part], *sums);
     }
 }
 
-static void store_sums(Lowering *l, const Matmul *mm, Index out, int rows, const KValue *sums,
-                       bool add)
+static void store_sums(Lowering *l, const Matmul *mm, Index out, int rows, int64_t columns,
+                       const KValue *sums, bool add)
 {
-    for (int row = 0; row < rows; row++) {
-        Index at = index_offset(out, row * mm->n.size);
+    int parts = part_count(l, columns);
+    for (int i = 0; i < rows * parts; i++) {
+        Index at = at_part(l, index_offset(out, i / parts * mm->n.size), i % parts, columns);
         KValue sum =
-            add ? k_binary(l->k, K_ADD, sums[row], load_at(l, mm->out, mm->type, at)) : sums[row];
+            add ? k_binary(l->k, K_ADD, sums[i], load_at(l, mm->out, mm->type, at)) : sums[i];
         store_at(l, mm->out, mm->type, at, sum);
     }
 }
@@ -82,27 +99,27 @@ static void store_sums(Lowering *l, const Matmul *mm, Index out, int rows, const
 static void emit_tile(Lowering *l, const Matmul *mm, Tile tile, int rows, int64_t columns)
 {
     KBuilder *k = l->k;
-    KValue sums[MAX_TILE_ROWS];
-    l->x->lanes = (int)mm->n.tile;
-    for (int row = 0; row < rows; row++)
-        sums[row] = k_splat(k, k_float(k, element_kind(mm->type), 0), l->x->lanes);
+    KValue sums[MAX_TILE_ROWS * MAX_TILE_PARTS];
+    int count = rows * part_count(l, columns);
+    l->x->lanes = target_is_c(l->target) ? 1 : (int)mm->n.tile;
+    for (int i = 0; i < count; i++)
+        sums[i] = k_splat(k, k_float(k, element_kind(mm->type), 0), l->x->lanes);
     for (int row = 0; mm->k.blocks > 1 && row < rows; row++)
         k_prefetch(k, index_access(l->x, index_offset(tile.out, row * mm->n.size + columns - 1),
                                    mm->out.base, mm->out.offset, element_bytes(mm->type)));
 
-    KValue counter = k_begin_for(k, tile.k_begin, tile.k_end, mm->k.tile, rows, sums);
+    KValue counter = k_begin_for(k, tile.k_begin, tile.k_end, mm->k.tile, count, sums);
     Index at = index_variable(l->x, counter, 0, mm->k.size - mm->k.tile);
     for (int step = 0; step < mm->k.tile; step++)
         multiply_add(l, mm, tile, index_offset(at, step), rows, columns, sums);
     k_end_for(k, sums);
 
-    Index out = with_lanes(l, tile.out, columns);
     if (mm->k.blocks > 1) {
         k_begin_if(k, k_compare(k, K_GT, tile.k_begin, k_int(k, 0)), false);
-        store_sums(l, mm, out, rows, sums, true);
+        store_sums(l, mm, tile.out, rows, columns, sums, true);
         k_else(k, 0, NULL);
     }
-    store_sums(l, mm, out, rows, sums, false);
+    store_sums(l, mm, tile.out, rows, columns, sums, false);
     if (mm->k.blocks > 1)
         k_end_if(k, NULL);
     l->x->lanes = l->x->active = 1;
@@ -243,7 +260,7 @@ static void choose_tiles(const Lowering *l, Matmul *mm, int64_t m, int64_t n, in
         MIN((l->target->vector_registers - 4) / vectors, vectors == 1 ? 8 : MAX_TILE_ROWS);
     if (m < 4 * rows)
         rows = ceil_div(m, ceil_div(m, rows));
-    int64_t unrolled = m * n * depth < 1 << 15 ? 1 : gcd(depth, 4);
+    int64_t unrolled = m * n * depth < 1 << 15 || target_is_c(l->target) ? 1 : gcd(depth, 4);
 
     mm->k = tiling(depth, unrolled, STRIP_BYTES / size);
     mm->n = tiling(n, (int64_t)vectors * lanes,
@@ -275,7 +292,7 @@ static Matmul describe(Lowering *l, const Op *op)
     mm.lhs_row_stride = transposed ? 1 : depth;
     mm.lhs_k_stride = transposed ? mm.m.size : 1;
     mm.copies_strips = transposed && mm.m.size * element_bytes(mm.type) % CROWDED_STRIDE == 0 &&
-                       mm.n.tiles_per_block >= 4;
+                       mm.n.tiles_per_block >= 4 && !target_is_c(l->target);
     mm.rhs_batch_stride = panels * depth * width;
     mm.rhs_k_stride = width;
     mm.rhs_tile_stride = panels > 1 ? depth * width : mm.n.tile;

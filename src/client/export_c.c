@@ -1,0 +1,47 @@
+/* Compiles a program to plain C, and writes its two files. */
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "base/numbers.h"
+#include "client/client.h"
+#include "sprat.h"
+
+static Error *compile_source(const SpratProgram *program, const char *name, CSource *out)
+{
+    Settings settings = settings_snapshot();
+    Dump dump;
+    CompileOptions options = client_options(&c_target, &settings, &dump);
+    Program source;
+    Error *error = program_from_public(program, &source);
+    if (!error)
+        error = settings_read_environment();
+    if (!error)
+        error = compile_to_c(&source, &options, name, out);
+    free((void *)source.arguments);
+    settings_release(&settings);
+    return error;
+}
+
+SpratError *sprat_export_c(const SpratProgram *program, const char *path)
+{
+    char *dot = path ? strrchr(path, '.') : NULL;
+    if (!dot || strcmp(dot, ".c") != 0)
+        return errorf(ERROR_INVALID_ARGUMENT,
+                      "the file for C source must end in .c, but it is \"%s\"", path ? path : "");
+    char *header = strdup(path);
+    if (!header)
+        return error_out_of_memory();
+    char *suffix = header + (dot - path), *slash = strrchr(header, '/');
+    *suffix = '\0';
+    CSource source = {0};
+    Error *error = compile_source(program, slash ? slash + 1 : header, &source);
+    memcpy(suffix, ".h", sizeof ".h");
+    if (!error) {
+        const char *paths[] = {path, header};
+        Bytes contents[] = {bytes_of_string(source.code), bytes_of_string(source.header)};
+        error = files_replace(COUNT_OF(paths), paths, contents);
+    }
+    c_source_free(source);
+    free(header);
+    return error;
+}

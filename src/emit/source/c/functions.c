@@ -1,0 +1,162 @@
+/* The functions of a program in plain C, and which of their values are addresses.
+ *
+ * Each takes the caller's floating-point mode in place of its first parameter, which as an address
+ * is that of the constants. */
+#include "emit/source/c/parts.h"
+#include "emit/source/printer.h"
+
+typedef struct {
+    Arena *arena;
+    const KModule *module;
+    SourcePrinter *printers; /* by function; one has no `function` until a call reaches it */
+    bool *called_sites;
+} Survey;
+
+/* ---- Addresses and uses ---- */
+
+static void survey_block(Survey *s, SourcePrinter *p, const KBlock *block);
+
+static SourcePrinter *reach(Survey *s, int64_t function)
+{
+    SourcePrinter *p = &s->printers[function];
+    p->function = s->module->functions.at[function];
+    p->pointers = NEW_ARRAY(s->arena, KValue, p->function->insts.count);
+    p->is_used = NEW_ARRAY(s->arena, bool, p->function->insts.count);
+    return p;
+}
+
+static void use(SourcePrinter *p, KValues values)
+{
+    for (int i = 0; i < values.count; i++)
+        p->is_used[values.at[i]] = true;
+}
+
+/* A name that is given an address becomes a pointer. `names` may have more at its start. */
+static void pass(SourcePrinter *to, KValues names, const SourcePrinter *from, KValues values)
+{
+    for (int i = 0; i < values.count; i++) {
+        KValue name = names.at[names.count - values.count + i];
+        if (from->pointers[values.at[i]])
+            to->pointers[name] = name;
+    }
+}
+
+static void survey_call(Survey *s, const SourcePrinter *p, const KInst *call)
+{
+    const KInst *insts = p->function->insts.at, *callee = &insts[call->args[0]];
+    if (callee->op == K_IMPORT) {
+        s->called_sites[insts[call->control->inputs.at[1]].imm] = true;
+    } else if (!s->printers[callee->imm].function) {
+        SourcePrinter *inner = reach(s, callee->imm);
+        pass(inner, inner->function->body.parameters, p, call->control->inputs);
+        survey_block(s, inner, &inner->function->body);
+    }
+}
+
+static void survey_control(Survey *s, SourcePrinter *p, const KInst *inst)
+{
+    const KControl *control = inst->control;
+    use(p, control->inputs);
+    if (inst->op == K_CALL) {
+        survey_call(s, p, inst);
+        return;
+    }
+    use(p, control->results);
+    pass(p, control->blocks[0].parameters, p, control->inputs);
+    pass(p, control->results, p, control->inputs);
+    for (int i = 0; i < 2; i++) {
+        survey_block(s, p, &control->blocks[i]);
+        if (inst->op == K_IF)
+            pass(p, control->results, p, control->blocks[i].yields);
+    }
+}
+
+static void survey_block(Survey *s, SourcePrinter *p, const KBlock *block)
+{
+    KValue *pointers = p->pointers;
+    for (int i = 0; i < block->insts.count; i++) {
+        KValue value = block->insts.at[i];
+        const KInst *inst = &p->function->insts.at[value];
+        const KValue *args = inst->args;
+        for (int arg = 0; arg < k_op_info[inst->op].arg_count; arg++)
+            p->is_used[args[arg]] = true;
+        if (inst->op == K_ADD || inst->op == K_SUB)
+            pointers[value] = pointers[args[0]] ? pointers[args[0]] : pointers[args[1]];
+        else if (inst->op == K_FRAME || (inst->op == K_SELECT && pointers[args[1]]))
+            pointers[value] = value;
+        else if (inst->op == K_CALL || inst->op >= K_FOR)
+            survey_control(s, p, inst);
+    }
+    use(p, block->yields);
+}
+
+/* ---- Printing ---- */
+
+/* A function's arrays overlap only if none of them is written, or if a result of the entry takes
+ * the memory of an argument. */
+static bool *find_shared_ports(Arena *arena, const Signature *signature)
+{
+    bool *is_shared = NEW_ARRAY(arena, bool, signature_port_count(signature));
+    for (int i = 0; i < signature->result_count; i++)
+        if (signature->results[i].alias != NO_ALIAS)
+            is_shared[signature->results[i].alias] = is_shared[signature->argument_count + i] = true;
+    return is_shared;
+}
+
+static void print_head(const SourcePrinter *p, int index, const bool *shared_ports)
+{
+    enum { FIRST_PORT = 2 };
+    KValues parameters = p->function->body.parameters;
+    text_printf(p->text, "FUNCTION u32 function_%d(Mode mode", index);
+    for (int i = 1; i < parameters.count; i++) {
+        bool is_shared = index == 0 && i >= FIRST_PORT && shared_ports[i - FIRST_PORT];
+        if (p->pointers[parameters.at[i]])
+            text_printf(p->text, ", u8 *%sp%d", is_shared ? "" : "restrict ", parameters.at[i]);
+        else
+            text_printf(p->text, ", u64 v%d", parameters.at[i]);
+    }
+    text_printf(p->text, ")");
+}
+
+static void print_body(const SourcePrinter *p)
+{
+    const KFunction *function = p->function;
+    text_printf(p->text, "\n{\n(void)mode;\n");
+    for (int i = 1; i < function->body.parameters.count; i++) {
+        KValue parameter = function->body.parameters.at[i];
+        if (!p->is_used[parameter])
+            text_printf(p->text, "(void)%c%d;\n", p->pointers[parameter] ? 'p' : 'v', parameter);
+    }
+    if (function->frame_size)
+        text_printf(p->text, "u64 frame[%d];\n(void)frame;\n",
+                    function->frame_size / (int)sizeof(uint64_t));
+    source_block(p, &function->body);
+    text_printf(p->text, "return 0;\n}\n");
+}
+
+void c_print_functions(Text *text, const CProgram *program, bool *called_sites)
+{
+    Arena *arena = text->arena;
+    int count = program->kernels->functions.count;
+    Survey s = {arena, program->kernels, NEW_ARRAY(arena, SourcePrinter, count), NULL};
+    s.called_sites = called_sites;
+    SourcePrinter *entry = reach(&s, 0);
+    KValues parameters = entry->function->body.parameters;
+    for (int i = 0; i < parameters.count; i++)
+        entry->pointers[parameters.at[i]] = parameters.at[i];
+    survey_block(&s, entry, &entry->function->body);
+
+    const bool *shared_ports = find_shared_ports(arena, program->signature);
+    for (int i = 0; i < count; i++)
+        s.printers[i].text = text;
+    for (int i = 1; i < count; i++) {
+        text_printf(text, "%s", i == 1 ? "\n" : "");
+        print_head(&s.printers[i], i, shared_ports);
+        text_printf(text, ";\n");
+    }
+    for (int i = 0; i < count; i++) {
+        text_printf(text, "\n");
+        print_head(&s.printers[i], i, shared_ports);
+        print_body(&s.printers[i]);
+    }
+}

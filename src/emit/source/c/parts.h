@@ -1,0 +1,47 @@
+/* What the files that print plain C share. */
+#ifndef SPRAT_EMIT_SOURCE_C_PARTS_H
+#define SPRAT_EMIT_SOURCE_C_PARTS_H
+
+#include "emit/source/c/export.h"
+
+/* ---- names.c: the only ways in which text from outside enters the source ---- */
+
+/* Letters and digits, with single underscores between them. It may be empty. */
+const char *c_word(Arena *arena, const char *name);
+
+typedef VEC(const char *) Scope;
+
+/* Adds an identifier to the scope: the prefix, then the name's word or else the number. */
+const char *c_declare(Arena *arena, Scope *scope, const char *prefix, const char *name, int number);
+
+/* The text as it may stand inside a comment. */
+const char *c_remark(Arena *arena, const char *text);
+
+/* ---- ports.c ---- */
+
+/* The C type of an element, or of one part of a complex one. */
+const char *c_element_type(ElementType element);
+
+/* Prints a parameter on a line for each port but the tokens, with a comma after each but perhaps
+ * the last. Returns their names, which are NULL for tokens. */
+const char **c_declare_ports(Text *text, const Signature *signature, bool more_follow);
+
+/* ---- functions.c ---- */
+
+/* Prints the entry as function_0, and all that it calls. A custom call is a call of site_N, and
+ * sets its flag in `called_sites`. */
+void c_print_functions(Text *text, const CProgram *program, bool *called_sites);
+
+/* ---- sites.c ---- */
+
+/* Declares the functions that the user supplies, and defines site_N for each site that is called.
+ */
+void c_print_sites(Text *declarations, Text *code, const CProgram *program, const char *prefix,
+                   const bool *called_sites);
+
+/* ---- prelude.c ---- */
+
+/* Defines the words of emit/source/dialect.h, and of its own, that `code` uses. */
+void c_print_prelude(Text *text, const char *code, bool flushes_denormals);
+
+#endif
