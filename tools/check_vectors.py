@@ -6,6 +6,7 @@ fails when this machine runs it is reported as known, and does not count as a fa
 
 import argparse
 import json
+import os
 import re
 import runpy
 import sys
@@ -16,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import exported_c
 import numpy as np
 
 import sprat
@@ -40,7 +42,16 @@ def run_here(case: Case, folder: Path) -> list[bytes]:
     return [np.asarray(result).tobytes() for result in results]
 
 
-WAYS: dict[str, Way] = {"here": run_here}
+def run_as_c(case: Case, folder: Path) -> list[bytes]:
+    """$CC builds it, with $CFLAGS."""
+    flags = os.environ.get("CFLAGS", "-O1 -march=native").split()
+    model = exported_c.build(case.program, folder, flags)
+    call = model.bind(case.inputs, [each.nbytes for each in case.expected])
+    call.run()
+    return call.results()
+
+
+WAYS: dict[str, Way] = {"here": run_here, "c": run_as_c}
 
 
 class Vectors:
