@@ -19,7 +19,8 @@ BIN := .venv/bin
 C_FILES = $(shell find include src python/native tests/c examples tools -name '*.[ch]' | sort)
 # clang-tidy needs the flags that CMake gives a file, and running_sum.py builds its own.
 BUILT_FILES = $(filter-out examples/running_sum.c,$(filter %.c,$(C_FILES)))
-THREAD_TESTS = $(basename $(notdir $(wildcard tests/c/test_jit_state.c tests/c/test_devices.c)))
+THREAD_TESTS = $(basename $(notdir $(wildcard tests/c/test_jit_state.c tests/c/test_devices.c \
+                                              tests/c/test_cancel.c)))
 WITH_PYTHON := -DSPRAT_PYTHON=ON -DPython_EXECUTABLE='$(CURDIR)/$(BIN)/python'
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 MAKEFLAGS += --no-print-directory

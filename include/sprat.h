@@ -193,24 +193,40 @@ SPRAT_API SpratError *sprat_call(SpratLoadedExecutable *loaded, const SpratArray
 /* Accepts NULL. */
 SPRAT_API void sprat_results_free(SpratResults *results);
 
-/* Interrupts --------------------------------------------------------------------------------- */
+/* Cancelling --------------------------------------------------------------------------------- */
 
-/* Makes the calling thread the one whose runs `sprat_interrupt` cancels, in place of any other.
- * Until this is called there is none. */
-SPRAT_API void sprat_accept_interrupts(void);
+/* Stops the runs of the threads that have it. Any number of threads may share one. */
+typedef struct SpratCanceller SpratCanceller;
 
-/* Cancels the runs in progress on that thread, nested ones too. Later runs are not affected.
- * It is safe in a signal handler, whichever thread that runs on.
+SPRAT_API SpratError *sprat_canceller_create(SpratCanceller **out);
+
+/* Accepts NULL. The calling thread gives it up; no other may still use it, nor any run. */
+SPRAT_API void sprat_canceller_free(SpratCanceller *canceller);
+
+/* Puts the runs that this thread starts from now on under `canceller`, with those that their
+ * handlers start. A new thread has NULL, which is none. Returns the one that it had. */
+SPRAT_API SpratCanceller *sprat_set_canceller(SpratCanceller *canceller);
+
+/* Cancels its runs in progress, and every later one until it is reset. It accepts NULL, never
+ * waits, and is safe in a signal handler on any thread.
  *
- * A run stops when it next goes round a loop or returns from a handler. It fails with code 1.
- * Through PJRT the call itself succeeds, with results that are deleted and an event that carries
- * the error: that lets Python raise its pending KeyboardInterrupt, and no other exception. */
-SPRAT_API void sprat_interrupt(void);
+ * A run stops when it next goes round a loop, starts a parallel one or returns from a handler, and
+ * succeeds if it ends first. Otherwise it fails with code 1, and its results and donated arguments
+ * may hold anything. Through PJRT the call itself succeeds, with results that are deleted and an
+ * event that carries the error: that lets Python raise its pending KeyboardInterrupt. */
+SPRAT_API void sprat_cancel(SpratCanceller *canceller);
 
-/* Lets `should_cancel` decide on interrupts; NULL undoes this. A run of the accepting thread then
- * pauses where it would have stopped, calls the function, and goes on unless it returns true. Each
- * run also does so at the first such point that it comes to. The function may run programs. */
-SPRAT_API void sprat_set_interrupt_check(bool (*should_cancel)(void));
+/* Lets later runs go ahead. Those that were cancelled stay so. */
+SPRAT_API void sprat_canceller_reset(SpratCanceller *canceller);
+
+/* These two serve an interpreter, which must run code of its own to decide on a signal.
+ *
+ * After `sprat_interrupt`, which is as safe as `sprat_cancel`, each of the canceller's runs in
+ * progress pauses where it would have stopped. It calls its thread's `should_cancel`, and goes on
+ * unless that returns true. Each run under a canceller also does so at the first such point that
+ * it comes to. The function may run programs. With NULL, as on a new thread, runs do not pause. */
+SPRAT_API void sprat_interrupt(SpratCanceller *canceller);
+SPRAT_API void sprat_set_interrupt_check(bool (*should_cancel)(void *context), void *context);
 
 /* Settings ----------------------------------------------------------------------------------- */
 

@@ -169,6 +169,9 @@ int main(int argc, char **argv)
         printf("from process start to the first result: %.2f ms\n", median(times) / 1e6);
     }
     static Model model;
+    SpratCanceller *canceller = NULL; /* the dearer case */
+    check(sprat_canceller_create(&canceller));
+    sprat_set_canceller(canceller);
     load(argv[1], &model);
     count_allocations(&model);
     /* Code that has imports or donated arguments cannot do without the runtime. */

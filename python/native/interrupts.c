@@ -8,11 +8,13 @@
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 typedef void (*SignalHandler)(int);
 
 static _Atomic(SignalHandler) python_handler;
 static atomic_bool signalled;
+static SpratCanceller *_Atomic canceller; /* the main thread's */
 static PyObject *interruption; /* from a callback, until the run asks whether to cancel */
 
 static void handle_signal(int number)
@@ -20,7 +22,7 @@ static void handle_signal(int number)
     SignalHandler next = python_handler;
     next(number);
     signalled = true;
-    sprat_interrupt();
+    sprat_interrupt(canceller);
 }
 
 /* Only Python's handler may be wrapped, since another may itself pass the signal on to Sprat's.
@@ -56,8 +58,9 @@ static int raise_again(void *exception)
 }
 
 /* jaxlib can raise only its own errors, so the exception waits in the interpreter's queue. */
-static bool should_cancel(void)
+static bool should_cancel(void *unused)
 {
+    (void)unused;
     bool was_displaced = restore_handler();
     if (!atomic_exchange(&signalled, false) && !was_displaced && !interruption)
         return false;
@@ -78,7 +81,7 @@ static bool should_cancel(void)
 void watch_for_interrupts(void)
 {
     if (on_main_thread())
-        sprat_interrupt();
+        sprat_interrupt(canceller);
 }
 
 bool interrupt_with(PyObject *exception)
@@ -91,12 +94,25 @@ bool interrupt_with(PyObject *exception)
     return true;
 }
 
+/* The child of a fork needs a new canceller: the old one may list the runs of other threads. */
 static int accept_on_this_thread(void *unused)
 {
     (void)unused;
+    static pid_t accepting_process;
+    if (accepting_process == getpid())
+        return 0;
+    SpratCanceller *created = NULL;
+    SpratError *error = sprat_canceller_create(&created);
+    if (error) {
+        sprat_error_free(error);
+        PyErr_NoMemory();
+        return -1;
+    }
+    accepting_process = getpid();
+    canceller = created;
     become_main_thread();
-    sprat_set_interrupt_check(should_cancel);
-    sprat_accept_interrupts();
+    sprat_set_canceller(created);
+    sprat_set_interrupt_check(should_cancel, NULL);
     return 0;
 }
 

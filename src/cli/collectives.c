@@ -11,20 +11,25 @@
 #include "runtime/devices.h"
 
 static volatile sig_atomic_t stopped_by;
+static SpratCanceller *canceller; /* it lasts as long as the process, as the handler does */
 
 static void stop(int number)
 {
     stopped_by = number;
-    sprat_interrupt();
+    sprat_cancel(canceller);
 }
 
 /* mpirun passes Ctrl-C on as SIGTERM. A second signal ends the process. */
-static void catch_signals(void)
+static Error *catch_signals(void)
 {
-    sprat_accept_interrupts();
+    Error *error = sprat_canceller_create(&canceller);
+    if (error)
+        return error;
+    sprat_set_canceller(canceller);
     struct sigaction action = {.sa_handler = stop, .sa_flags = SA_RESETHAND | SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    return NULL;
 }
 
 typedef struct {
@@ -80,8 +85,9 @@ static int measure(const CollectiveFlags *flags, bool speaks)
 {
     Meter meter = {.is_shown = speaks && !flags->is_quiet, .on_terminal = isatty(STDERR_FILENO)};
     SpratTable *table = NULL;
-    catch_signals();
-    Error *error = sprat_sweep_run(flags->sweep, show_progress, &meter, &table);
+    Error *error = catch_signals();
+    if (!error)
+        error = sprat_sweep_run(flags->sweep, show_progress, &meter, &table);
     if (meter.is_shown && meter.on_terminal)
         fputs("\r\033[K", stderr);
     size_t count = table ? sprat_table_row_count(table) : 0;

@@ -29,7 +29,7 @@ Event *event_cancelled(void)
 
 static Error *error_of(const Event *event)
 {
-    return event == &cancelled ? errorf(ERROR_CANCELLED, "an interrupt cancelled the run") : NULL;
+    return event == &cancelled ? errorf(ERROR_CANCELLED, "the caller cancelled the run") : NULL;
 }
 
 Event *event_create(void)

@@ -40,7 +40,7 @@ size_t program_scratch_size(const LoadedProgram *program)
 }
 
 /* A handler's own error may have the same code, but its message starts with a call site. */
-static const char interrupted[] = "an interrupt cancelled ";
+static const char interrupted[] = "the caller cancelled ";
 
 bool error_is_interrupt(const Error *error)
 {
@@ -105,6 +105,8 @@ Error *run_prepare(const LoadedProgram *program, const RunOptions *options, int 
 
 Error *run_enter(const LoadedProgram *program, Run *run, void *const *addresses)
 {
+    if (run->context.stop == STATUS_CANCELLED)
+        return error_interrupted(program->parts->name);
     _mm_setcsr(run->float_mode);
     int32_t status = run->accelerator ? kernels_enter(program, run, addresses)
                                       : program->entry(&run->context, addresses, run->scratch);

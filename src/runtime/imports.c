@@ -18,6 +18,8 @@ static int32_t run_range(void *context, int64_t begin, int64_t end, int worker)
 {
     const Launch *launch = context;
     Run *run = launch->run;
+    if (run->context.stop == STATUS_CANCELLED)
+        return STATUS_CANCELLED;
     char *slice = (char *)run->context.worker_scratch + worker * run->slice_size;
     return launch->kernel(&run->context, launch->parameters, begin, end, slice);
 }

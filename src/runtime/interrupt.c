@@ -1,29 +1,28 @@
-/* Cancels runs from a signal handler, with no lock, no system call and no thread. */
+/* Cancels and interrupts runs, from any thread or a signal handler.
+ *
+ * A lock guards each canceller's list of scopes, but a request never waits for it: the handler may
+ * have stopped the very thread that holds it. The request is left in the lock's own word, and
+ * whoever holds the lock delivers it before letting go. */
 #include "runtime/interrupt.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <xmmintrin.h>
 
-#include "sprat.h"
+enum { LOCKED = 1, CANCELLED = 2, CANCEL_REQUESTED = 4, INTERRUPT_REQUESTED = 8 };
+enum { REQUESTS = CANCEL_REQUESTED | INTERRUPT_REQUESTED };
 
-/* One for each thread that has accepted interrupts. It is on the heap, and never freed, because a
- * signal handler can safely read neither another thread's locals nor those of one that has ended.
- */
-struct Listener {
-    InterruptScope *_Atomic innermost;
-    atomic_int visitors; /* interrupts that are walking the scopes */
+struct SpratCanceller {
+    atomic_uint state;
+    LIST_HEAD(, InterruptScope) scopes;
 };
 
-static _Thread_local Listener *own;
-static Listener *_Atomic chosen;
-
-typedef bool (*Check)(void);
-static _Atomic(Check) check;
-
-void sprat_set_interrupt_check(Check should_cancel)
-{
-    check = should_cancel;
-}
+static _Thread_local struct {
+    SpratCanceller *canceller;
+    InterruptScope *innermost;
+    bool (*should_cancel)(void *context);
+    void *context;
+} own;
 
 /* Returns whether any run had the first. */
 static bool change_stop(const InterruptScope *scope, int32_t from, int32_t to)
@@ -35,65 +34,142 @@ static bool change_stop(const InterruptScope *scope, int32_t from, int32_t to)
     return changed;
 }
 
+static void deliver(const InterruptScope *scope, unsigned requests)
+{
+    for (int i = 0; requests & CANCEL_REQUESTED && i < scope->count; i++)
+        scope->runs[i].context.stop = STATUS_CANCELLED;
+    if (requests & INTERRUPT_REQUESTED && scope->has_check)
+        change_stop(scope, STATUS_OK, STOP_UNDECIDED);
+}
+
+/* Returns the state that it found. */
+static unsigned lock(SpratCanceller *canceller)
+{
+    unsigned state = 0;
+    while ((state = atomic_fetch_or(&canceller->state, LOCKED)) & LOCKED)
+        sched_yield();
+    return state;
+}
+
+static void unlock(SpratCanceller *canceller)
+{
+    for (;;) {
+        unsigned state = canceller->state & ~(unsigned)REQUESTS;
+        if (atomic_compare_exchange_strong(&canceller->state, &state, state & ~(unsigned)LOCKED))
+            return;
+        unsigned requests = atomic_fetch_and(&canceller->state, ~(unsigned)REQUESTS);
+        for (const InterruptScope *scope = LIST_FIRST(&canceller->scopes); scope;
+             scope = LIST_NEXT(scope, siblings))
+            deliver(scope, requests);
+    }
+}
+
+static void request(SpratCanceller *canceller, unsigned bits)
+{
+    if (canceller && !(atomic_fetch_or(&canceller->state, bits | LOCKED) & LOCKED))
+        unlock(canceller);
+}
+
+void sprat_cancel(SpratCanceller *canceller)
+{
+    request(canceller, CANCELLED | CANCEL_REQUESTED);
+}
+
+void sprat_interrupt(SpratCanceller *canceller)
+{
+    request(canceller, INTERRUPT_REQUESTED);
+}
+
+/* With the lock, so that no earlier request is still to be delivered when a later run starts. */
+void sprat_canceller_reset(SpratCanceller *canceller)
+{
+    lock(canceller);
+    canceller->state &= ~(unsigned)CANCELLED;
+    unlock(canceller);
+}
+
+SpratError *sprat_canceller_create(SpratCanceller **out)
+{
+    SpratCanceller *canceller = calloc(1, sizeof *canceller);
+    if (!canceller)
+        return error_out_of_memory();
+    *out = canceller;
+    return NULL;
+}
+
+void sprat_canceller_free(SpratCanceller *canceller)
+{
+    if (own.canceller == canceller)
+        own.canceller = NULL;
+    free(canceller);
+}
+
+SpratCanceller *current_canceller(void)
+{
+    return own.canceller;
+}
+
+SpratCanceller *sprat_set_canceller(SpratCanceller *canceller)
+{
+    SpratCanceller *before = own.canceller;
+    own.canceller = canceller;
+    return before;
+}
+
+void sprat_set_interrupt_check(bool (*should_cancel)(void *context), void *context)
+{
+    own.should_cancel = should_cancel;
+    own.context = context;
+}
+
 static bool has_run(const InterruptScope *scope, const Run *run)
 {
     return (uintptr_t)run - (uintptr_t)scope->runs < scope->count * sizeof *run;
 }
 
-void sprat_accept_interrupts(void)
+static void decide(const InterruptScope *scope, Run *run)
 {
-    if (!own)
-        own = calloc(1, sizeof *own);
-    chosen = own;
-}
-
-void sprat_interrupt(void)
-{
-    Listener *listener = chosen;
-    if (!listener)
+    while (scope->canceller->state & LOCKED) /* a handler's own request may be on its way */
+        sched_yield();
+    if (!change_stop(scope, STOP_UNDECIDED, STATUS_OK) || !own.should_cancel)
         return;
-    listener->visitors++;
-    for (const InterruptScope *scope = listener->innermost; scope; scope = scope->outer)
-        change_stop(scope, STATUS_OK, check ? STOP_UNDECIDED : STATUS_CANCELLED);
-    listener->visitors--;
+    unsigned float_mode = _mm_getcsr();
+    _mm_setcsr(run->caller_float_mode);
+    if (own.should_cancel(own.context))
+        run->context.stop = STATUS_CANCELLED;
+    _mm_setcsr(float_mode);
 }
 
 /* A thread of the pool goes on, and leaves the decision to the run's own. */
 int32_t interrupt_attend(RunContext *context)
 {
-    const InterruptScope *scope = own ? own->innermost : NULL;
-    const Run *run = (const Run *)context;
-    if (scope && has_run(scope, run) && change_stop(scope, STOP_UNDECIDED, STATUS_OK)) {
-        unsigned float_mode = _mm_getcsr();
-        Check should_cancel = check;
-        _mm_setcsr(run->caller_float_mode);
-        if (should_cancel && should_cancel())
-            context->stop = STATUS_CANCELLED;
-        _mm_setcsr(float_mode);
-    }
+    if (own.innermost && has_run(own.innermost, (Run *)context))
+        decide(own.innermost, (Run *)context);
     int32_t stop = context->stop;
     return stop == STOP_UNDECIDED ? STATUS_OK : stop;
 }
 
 void interrupt_scope_enter(InterruptScope *scope, Run *runs, int count)
 {
-    Listener *listener = scope->listener = own;
-    if (!listener)
+    SpratCanceller *canceller = scope->canceller = own.canceller;
+    if (!canceller)
         return;
-    if (listener == chosen && check)
+    *scope = (InterruptScope){runs, count, own.should_cancel, canceller, .outer = own.innermost};
+    own.innermost = scope;
+    if (scope->has_check)
         atomic_store_explicit(&runs->context.stop, STOP_UNDECIDED, memory_order_relaxed);
-    scope->runs = runs;
-    scope->count = count;
-    scope->outer = listener->innermost;
-    atomic_store_explicit(&listener->innermost, scope, memory_order_release);
+    if (lock(canceller) & CANCELLED)
+        deliver(scope, CANCEL_REQUESTED);
+    LIST_INSERT_HEAD(&canceller->scopes, scope, siblings);
+    unlock(canceller);
 }
 
-void interrupt_scope_leave(const InterruptScope *scope)
+void interrupt_scope_leave(InterruptScope *scope)
 {
-    Listener *listener = scope->listener;
-    if (!listener)
+    if (!scope->canceller)
         return;
-    listener->innermost = scope->outer;
-    while (listener->visitors) /* one on another thread may still hold this scope */
-        _mm_pause();
+    own.innermost = scope->outer;
+    lock(scope->canceller);
+    LIST_REMOVE(scope, siblings);
+    unlock(scope->canceller);
 }

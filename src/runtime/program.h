@@ -52,7 +52,7 @@ typedef struct {
 Error *program_call(const LoadedProgram *program, void *const *addresses,
                     const RunOptions *options);
 
-/* Whether a run's error means that `sprat_interrupt` cancelled it. */
+/* Whether a run's error means that its canceller stopped it. */
 bool error_is_interrupt(const Error *error);
 Error *error_interrupted(const char *name);
 

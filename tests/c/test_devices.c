@@ -15,6 +15,7 @@
 #include "expect_error.h"
 #include "runtime/collective/handlers.h"
 #include "runtime/collective/team.h"
+#include "runtime/interrupt.h"
 
 enum { DEVICES = 4, STEPS = 200 };
 enum { SUM, OTHER_SUM, PAIR_SUM, PARTITION_ID };
@@ -220,22 +221,26 @@ static void a_failure_ends_waits_and_loops(void **state)
     expect_failure(one_fails, "the first error");
 }
 
-static bool caller_waits;
+static bool caller_waits, has_check;
+static SpratCanceller *canceller;
 
 static int32_t last_interrupts(RunContext *run, void *const *buffers, void *scratch)
 {
     (void)scratch;
     if (device_of(run) != DEVICES - 1)
         return caller_waits ? call_site(run, SUM, buffers) : STATUS_OK;
-    sprat_interrupt();
+    assert_ptr_equal(current_canceller(), canceller);
+    (has_check ? sprat_interrupt : sprat_cancel)(canceller);
+    sprat_canceller_reset(canceller);
     return loop_until_stopped(run);
 }
 
 static pthread_t main_thread;
 
 /* It refuses the check at the start of each run, and grants the next. */
-static bool cancel_if_on_main_stack(void)
+static bool cancel_if_on_main_stack(void *context)
 {
+    (void)context;
     static bool cancels = true;
     char *lowest = NULL, *here = __builtin_frame_address(0);
     size_t size = 0;
@@ -259,13 +264,16 @@ static void an_interrupt_ends_the_run_wherever_the_caller_is(void **state)
 {
     (void)state;
     main_thread = pthread_self();
-    sprat_accept_interrupts();
+    assert_null(sprat_canceller_create(&canceller));
+    sprat_set_canceller(canceller);
     for (int i = 0; i < 4; i++) {
         caller_waits = i % 2;
-        sprat_set_interrupt_check(i < 2 ? NULL : cancel_if_on_main_stack);
-        expect_failure(meet_then_interrupt, "an interrupt cancelled jump");
+        has_check = i >= 2;
+        sprat_set_interrupt_check(has_check ? cancel_if_on_main_stack : NULL, NULL);
+        expect_failure(meet_then_interrupt, "the caller cancelled jump");
     }
-    sprat_set_interrupt_check(NULL);
+    sprat_set_interrupt_check(NULL, NULL);
+    sprat_canceller_free(canceller);
 }
 
 static int32_t report_run(RunContext *run, void *const *buffers, void *scratch)

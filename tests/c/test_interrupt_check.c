@@ -63,11 +63,11 @@ static void *enter_on_another_thread(void *loop)
 
 static int checks, interrupts, cancel_at;
 
-static bool check(void)
+static bool check(void *canceller)
 {
     assert_false(_mm_getcsr() & FLUSH_TO_ZERO);
     if (++checks <= interrupts)
-        sprat_interrupt();
+        sprat_interrupt(canceller);
     return checks == cancel_at;
 }
 
@@ -94,11 +94,13 @@ static void a_loop_goes_on_unharmed_until_the_check_cancels_it(void **state)
 {
     (void)state;
     Loop undisturbed, loop;
-    sprat_accept_interrupts();
+    SpratCanceller *canceller = NULL;
+    assert_null(sprat_canceller_create(&canceller));
+    sprat_set_canceller(canceller);
     run_loop(&undisturbed, enter_loop);
     assert_int_equal(undisturbed.status, STATUS_OK);
 
-    sprat_set_interrupt_check(check);
+    sprat_set_interrupt_check(check, canceller);
     for (interrupts = 0; interrupts < TRIPS; interrupts += 3) {
         run_loop(&loop, enter_loop);
         assert_int_equal(loop.status, STATUS_OK);
@@ -109,25 +111,29 @@ static void a_loop_goes_on_unharmed_until_the_check_cancels_it(void **state)
     run_loop(&loop, enter_loop);
     assert_int_equal(loop.status, STATUS_CANCELLED);
     assert_int_equal(checks, cancel_at);
+    sprat_canceller_free(canceller);
 }
 
-static void a_worker_leaves_the_check_to_the_accepting_thread(void **state)
+static void a_worker_leaves_the_check_to_the_callers_thread(void **state)
 {
     (void)state;
     Loop loop;
-    sprat_accept_interrupts();
-    sprat_set_interrupt_check(check);
+    SpratCanceller *canceller = NULL;
+    assert_null(sprat_canceller_create(&canceller));
+    sprat_set_canceller(canceller);
+    sprat_set_interrupt_check(check, canceller);
     run_loop(&loop, enter_on_another_thread);
     assert_int_equal(loop.status, STATUS_OK);
     assert_int_equal(checks, 0);
     assert_int_equal(loop.run.context.stop, STOP_UNDECIDED);
+    sprat_canceller_free(canceller);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_loop_goes_on_unharmed_until_the_check_cancels_it),
-        cmocka_unit_test(a_worker_leaves_the_check_to_the_accepting_thread),
+        cmocka_unit_test(a_worker_leaves_the_check_to_the_callers_thread),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

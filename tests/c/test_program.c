@@ -188,7 +188,7 @@ static void a_failed_run_has_no_results(void **state)
     (void)state;
     LoadedProgram *program = load(cancel);
     Buffer *a = counting_buffer(row_major), *b = counting_buffer(row_major);
-    expect_error(run_pair(program, a, b, 2), "an interrupt cancelled jump");
+    expect_error(run_pair(program, a, b, 2), "the caller cancelled jump");
     program_unload(program);
     buffer_destroy(a);
     buffer_destroy(b);

@@ -37,6 +37,8 @@ static World world;
 static Action action;
 static int32_t operand[LARGE], result[LARGE];
 
+static SpratCanceller *canceller;
+
 static int32_t act(RunContext *run, void *const *buffers, void *scratch)
 {
     (void)scratch;
@@ -50,7 +52,8 @@ static int32_t act(RunContext *run, void *const *buffers, void *scratch)
             status = run->stop ? run->attend(run) : STATUS_OK;
         return status;
     case INTERRUPT:
-        sprat_interrupt();
+        sprat_cancel(canceller);
+        sprat_canceller_reset(canceller);
         return call_site(run, LARGE_SUM, buffers);
     case FINISH:
         return STATUS_OK;
@@ -104,8 +107,10 @@ static void a_failure_reaches_all_and_later_runs_work(void **state)
     expect_failure_then_success(SUM_LARGE, FAIL, LOOP, part);
     expect_failure_then_success(FINISH, FAIL, FINISH, part);
     expect_failure_then_success(FAIL, FAIL, FAIL, "the cause");
-    sprat_accept_interrupts();
-    expect_failure_then_success(LOOP, SUM_LARGE, INTERRUPT, "an interrupt cancelled jump");
+    assert_null(sprat_canceller_create(&canceller));
+    sprat_set_canceller(canceller);
+    expect_failure_then_success(LOOP, SUM_LARGE, INTERRUPT, "the caller cancelled jump");
+    sprat_canceller_free(canceller);
 }
 
 static void disagreement_is_an_error(void **state)

@@ -6,6 +6,7 @@
 #include "base/settings.h"
 #include "runtime/collective/crew.h"
 #include "runtime/futex.h"
+#include "runtime/interrupt.h"
 #include "runtime/pool.h"
 
 /* Whoever sets `claimed` owns the plain fields, until it sets `has_job`. */
@@ -15,6 +16,7 @@ typedef struct DeviceThread {
     _Atomic uint32_t has_job;
     Member *member;
     Settings settings;
+    SpratCanceller *canceller; /* for the runs that handlers start */
 } DeviceThread;
 
 /* The list only grows, at its end, so that a device tends to get the thread that it had before. */
@@ -47,6 +49,7 @@ static void *serve(void *argument)
         _Atomic uint32_t *unfinished = &self->member->team->unfinished;
         settings_adopt(&self->settings);
         settings_release(&self->settings);
+        sprat_set_canceller(self->canceller);
         take_part_timed(self->member);
         settings_adopt(&(Settings){0});
         self->claimed = false;
@@ -89,6 +92,7 @@ static void hand_out_members(Team *team)
         link = &thread->next;
         thread->member = &team->members[i];
         thread->settings = settings_of_thread();
+        thread->canceller = current_canceller();
         team->unfinished++;
         thread->has_job = true;
         futex_wake(&thread->has_job);
