@@ -101,7 +101,7 @@ typedef struct Event Event;
 /* All work is done before its call returns, so nearly every event is this one. */
 Event *event_ready(void);
 
-/* The event of a run that an interrupt cancelled. */
+/* The event of a run that was cancelled. */
 Event *event_cancelled(void);
 
 /* An event that waits for `event_fire`, which must be called once. NULL if out of memory. */

@@ -38,7 +38,7 @@ Error *try_device_program(EntryFunction entry, int devices, const TestSite *site
     ExecutableParts parts = {
         .flushes_denormals = true,
         .name = "jump",
-        .target = "test",
+        .target = "x86-64-v3",
         .device_count = devices,
         .signature.shardings = devices > 1 ? &(Sharding){0} : NULL,
         .code = {code, sizeof code},
