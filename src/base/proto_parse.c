@@ -22,8 +22,9 @@ PRINTF_LIKE(2, 3) static _Noreturn void fail(const Parser *p, const char *format
 {
     int line = 1, column = 1;
     for (const uint8_t *at = p->start; at < p->token.at; at++) {
-        line += *at == '\n';
-        column = *at == '\n' ? 1 : column + 1;
+        bool ends_line = *at == '\n' || (*at == '\r' && (at + 1 == p->end || at[1] != '\n'));
+        line += ends_line;
+        column = ends_line ? 1 : column + 1;
     }
     va_list arguments;
     va_start(arguments, format);
@@ -32,10 +33,25 @@ PRINTF_LIKE(2, 3) static _Noreturn void fail(const Parser *p, const char *format
     arena_fail(p->out.arena, error_context(error, "line %d, column %d", line, column));
 }
 
+/* What editors, web pages and terminals leave in text, and a person would not see there. */
+static const struct {
+    const char *bytes, *name;
+} strays[] = {
+    {"\xc2\xa0", "a no-break space"},      {"\xe2\x80\x8b", "a zero-width space"},
+    {"\xe2\x80\x98", "a curly quote"},     {"\xe2\x80\x9c", "a curly quote"},
+    {"\xef\xbb\xbf", "a byte-order mark"}, {"\x1b", "a terminal's escape code"},
+    {"", "a NUL; the text must be UTF-8"},
+};
+
 static _Noreturn void fail_expecting(const Parser *p, const char *expected)
 {
     if (!p->token.size)
         fail(p, "expected %s, but the text ends", expected);
+    for (int i = 0; i < COUNT_OF(strays); i++) {
+        size_t size = MAX(strlen(strays[i].bytes), 1);
+        if (size <= (size_t)(p->end - p->token.at) && !memcmp(p->token.at, strays[i].bytes, size))
+            fail(p, "expected %s, not %s", expected, strays[i].name);
+    }
     size_t shown = 0;
     while (shown < MIN(p->token.size, SHOWN) && p->token.at[shown] >= ' ' &&
            p->token.at[shown] <= '~')

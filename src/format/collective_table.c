@@ -141,6 +141,10 @@ static void read_rows(Arena *arena, void *context)
     if (file.size > MAX_TABLE_BYTES)
         arena_failf(arena, ERROR_RESOURCE_EXHAUSTED, "a table may have at most %d MiB",
                     MAX_TABLE_BYTES >> 20);
+    static const char csv_start[] = "device,";
+    if (file.size >= strlen(csv_start) && memcmp(file.at, csv_start, strlen(csv_start)) == 0)
+        arena_failf(arena, ERROR_INVALID_ARGUMENT,
+                    "it is CSV, which Sprat writes but cannot read; use a .pbtxt or a .pb file");
     /* Binary starts with the key of the one field, and that is a control character. */
     if (file.size && *file.at == PROTO_BYTES_KEY(FILE_DEVICES))
         proto_check(arena, file, &table_schema);

@@ -155,6 +155,12 @@ static void faults_in_text_are_named(void **state)
     (void)state;
     const char *cases[][2] = {
         {"\n entry {}", "line 2, column 2: there is no field `entry`"},
+        {"\r\n\r entry {}", "line 3, column 2"},
+        {"entries { key: \u201ca\u201d }", "expected a string in quotes, not a curly quote"},
+        {"entries {\u00a0}",
+         "column 10: expected the name of a field or `}`, not a no-break space"},
+        {"entries {}\n\ufeffentries {}", "not a byte-order mark"},
+        {"device,collective\n", "it is CSV"},
         {"entries { key: 'a", "no closing quote"},
         {"entries { key: 'a\\q' }", "bad escape"},
         {"entries { key: 'a' key: 'b' }", "key is given twice"},
@@ -177,6 +183,7 @@ static void faults_in_text_are_named(void **state)
     for (int i = 0; i < COUNT_OF(cases); i++)
         expect_error(sprat_table_parse(cases[i][0], strlen(cases[i][0]), &(SpratTable *){NULL}),
                      cases[i][1]);
+    expect_error(sprat_table_parse("#\0\n\0", 4, &(SpratTable *){NULL}), "must be UTF-8");
     char deep[4000], *end = stpcpy(deep, "entries{value{entries{instruction{");
     for (int i = 0; i < 1000; i++)
         end = stpcpy(end, "a{");
