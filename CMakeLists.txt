@@ -6,7 +6,8 @@ project(sprat VERSION 0.1.0 LANGUAGES C)
 
 option(SPRAT_PYTHON "Build the extension module (needs Python's headers)" OFF)
 option(SPRAT_TESTS "Build the C tests (needs cmocka and Zydis)" OFF)
-set(SPRAT_SANITIZE OFF CACHE STRING "ON for ASan and UBSan, or thread for ThreadSanitizer")
+set(SPRAT_SANITIZE OFF CACHE STRING
+    "ON for ASan and UBSan, fuzzer for those and libFuzzer, or thread for ThreadSanitizer")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -34,6 +35,9 @@ if(SPRAT_SANITIZE)
   endif()
   add_compile_options(${sanitizers} -g -O1 -UNDEBUG -fno-omit-frame-pointer)
   add_link_options(${sanitizers})
+  if(SPRAT_SANITIZE STREQUAL fuzzer)
+    add_compile_options(-fsanitize=fuzzer-no-link)
+  endif()
 endif()
 
 set(system_libraries m pthread ${CMAKE_DL_LIBS})
@@ -88,6 +92,8 @@ add_executable(measure_standalone EXCLUDE_FROM_ALL tools/measure_standalone.c)
 target_link_libraries(measure_standalone PRIVATE runtime_objects)
 target_link_options(measure_standalone PRIVATE
                     LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=mmap)
+
+include(cmake/fuzzers.cmake)
 
 if(SPRAT_TESTS)
   enable_testing()

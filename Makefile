@@ -5,7 +5,8 @@
 #   make build   build the libraries, the command, and the extension module that .venv imports
 #   make test    run the C tests under ASan, UBSan and TSan, then the Python tests
 #   make lint    check formatting, clang-tidy, ruff, mypy and the layers
-#   make fuzz    check many random programs (SEEDS="first count")
+#   make fuzz    fuzz each parser with libFuzzer (PARSERS="bytecode npy" FUZZ_SECONDS=600)
+#   make random-programs  check many random programs against NumPy (SEEDS="first count")
 #   make accuracy  measure the error of each math function
 #   make standalone  train examples/spirals.py, run it from C, and measure what that costs
 #   make format  reformat the C and the Python
@@ -15,8 +16,10 @@ PYTHON ?= python3
 JOBS ?= $(shell nproc)
 CTEST_FLAGS ?= --output-on-failure
 SEEDS ?= 1000 10000
+PARSERS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_SECONDS ?= 600
 BIN := .venv/bin
-C_FILES = $(shell find include src python/native tests/c examples tools -name '*.[ch]' | sort)
+C_FILES = $(shell find include src python/native tests/c tests/fuzz examples tools -name '*.[ch]' | sort)
 # clang-tidy needs the flags that CMake gives a file, and running_sum.py builds its own.
 BUILT_FILES = $(filter-out examples/running_sum.c,$(filter %.c,$(C_FILES)))
 THREAD_TESTS = $(basename $(notdir $(wildcard tests/c/test_jit_state.c tests/c/test_devices.c \
@@ -28,8 +31,8 @@ MAKEFLAGS += --no-print-directory
 # $(call debian,TEST,PACKAGES) installs the packages unless the shell test passes.
 debian = $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update && $(SUDO) apt-get install -y $(2); }
 
-.PHONY: demo bench build test test-c test-python fuzz accuracy standalone lint format wheel clean
-.PHONY: build-tools python-headers test-libraries test-programs lint-tools
+.PHONY: demo bench build test test-c test-python fuzz random-programs accuracy standalone lint format wheel clean
+.PHONY: build-tools python-headers test-libraries test-programs lint-tools fuzz-tools
 
 demo: build
 	$(BIN)/python examples/pendulums.py
@@ -58,7 +61,17 @@ test-c: test-libraries test-programs
 test-python: build test-programs
 	$(BIN)/python -m pytest
 
-fuzz: build
+fuzz: build fuzz-tools
+	cmake -S . -B build/fuzz --log-level=WARNING -DCMAKE_C_COMPILER=clang -DSPRAT_SANITIZE=fuzzer
+	cmake --build build/fuzz --parallel $(JOBS) --target $(PARSERS:%=fuzz_%)
+	JAX_PLATFORMS=cpu $(BIN)/python tests/fuzz/make_seeds.py build/fuzz/corpus $(PARSERS)
+	for parser in $(PARSERS); do \
+	    build/fuzz/fuzz_$$parser build/fuzz/corpus/$$parser -max_total_time=$(FUZZ_SECONDS) \
+	        -max_len=16384 -timeout=60 -malloc_limit_mb=512 -print_final_stats=1 \
+	        -artifact_prefix=build/fuzz/$$parser- || exit; \
+	done
+
+random-programs: build
 	JAX_PLATFORMS=sprat $(BIN)/python tests/python/random_programs.py $(SEEDS)
 
 accuracy: build
@@ -114,6 +127,9 @@ test-libraries: build-tools
 test-programs:
 	@$(call debian,{ pkg-config --version && mpirun --version && pkg-config ompi-c; },pkg-config openmpi-bin libopenmpi-dev)
 	@$(call debian,/sbin/ldconfig -p | grep libopenblas.so.0,libopenblas0)
+
+fuzz-tools:
+	@$(call debian,test -f "$$(clang -print-runtime-dir)/libclang_rt.fuzzer-$$(uname -m).a",clang libclang-rt-dev)
 
 lint-tools:
 	@$(call debian,{ clang-format --version && clang-tidy --version; },clang-format clang-tidy)

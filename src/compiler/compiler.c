@@ -38,12 +38,13 @@ static void dump(const Job *job, const char *stage, const Text *text)
 static void advance(Job *job, const char *stage, const Module *module)
 {
     job->module = module;
-    if (!end_stage(job, stage))
-        return;
-    Text text = {.arena = job->arena};
-    print_module(&text, module);
-    dump(job, stage, &text);
-    verify_module(job->arena, module);
+    if (end_stage(job, stage)) {
+        Text text = {.arena = job->arena};
+        print_module(&text, module);
+        dump(job, stage, &text);
+    }
+    if (job->options->dump || job->options->verifies)
+        verify_module(job->arena, module);
 }
 
 static void show_plans(const Job *job, const char *stage, Plan *const *plans)
@@ -79,12 +80,13 @@ static void refine(const Job *job, const char *stage, Plan **plans, void (*pass)
 
 static void show_kernels(const Job *job, const char *stage, const KModule *kernels)
 {
-    if (!end_stage(job, stage))
-        return;
-    Text text = {.arena = job->arena};
-    k_print(&text, kernels);
-    dump(job, stage, &text);
-    k_verify(job->arena, kernels);
+    if (end_stage(job, stage)) {
+        Text text = {.arena = job->arena};
+        k_print(&text, kernels);
+        dump(job, stage, &text);
+    }
+    if (job->options->dump || job->options->verifies)
+        k_verify(job->arena, kernels);
 }
 
 /* As lines of assembler data, which any disassembler can be given. */

@@ -1,0 +1,96 @@
+/* Fuzzes MLIR bytecode through the whole compiler, with each stage verified, and runs the code.
+ *
+ * Sprat skips the name of an artifact's producer, so its first bytes choose how to compile. */
+#include "base/numbers.h"
+#include "compiler/compiler.h"
+#include "fuzz.h"
+#include "guarded_run.h"
+#include "mutate.h"
+#include "reader/functions.h"
+#include "runtime/machine.h"
+
+enum { PRODUCER_START = 5 };
+enum { CHOICE_TARGET, CHOICE_FLAGS, CHOICE_SYMBOLIC_SIZE, CHOICE_COUNT };
+
+/* It is 0 in an artifact as StableHLO wrote it. */
+static int choice(Bytes artifact, int which)
+{
+    return artifact.at[PRODUCER_START + which] ^ "StableHLO"[which];
+}
+
+static CompileOptions chosen_options(Bytes artifact)
+{
+    static const char *const targets[] = {"x86-64-v3", "x86-64-v4", "opencl"};
+    int off = choice(artifact, CHOICE_FLAGS);
+    CompileOptions options = {.flush_denormals = !(off & 1),
+                              .fuse_multiply_add = !(off & 2),
+                              .fuse_loops = !(off & 4),
+                              .vectorize = !(off & 8),
+                              .verifies = true};
+    require(
+        target_find(targets[choice(artifact, CHOICE_TARGET) % COUNT_OF(targets)], &options.target));
+    return options;
+}
+
+/* JAX puts the entry first. */
+static FunctionType first_function_type(Decoder *decoder)
+{
+    Cursor c = cursor_over(decoder->file, decoder->file->ir);
+    OpHeader module;
+    SourceFunction first;
+    take_varint(&c);
+    take_op_header(&c, &module);
+    require_well_formed(decoder->file, module.isolated, "it is no module");
+    take_region_header(&module.region_bytes);
+    take_op_header(&module.region_bytes, &first.header);
+    return function_type(decoder, &first);
+}
+
+static void give_sizes(Decoder *decoder, Program *program)
+{
+    Arena *arena = decoder->file->arena;
+    FunctionType type = first_function_type(decoder);
+    Port *ports = NEW_ARRAY(arena, Port, type.argument_count);
+    for (int i = 0; i < type.argument_count; i++) {
+        TensorType declared = type.arguments[i];
+        int64_t *dims = arena_copy(arena, declared.dims, declared.rank, sizeof *dims);
+        for (int d = 0; d < declared.rank; d++)
+            if (dims[d] == SYMBOLIC)
+                dims[d] = choice(program->artifact, CHOICE_SYMBOLIC_SIZE) ^ 6;
+        ports[i] = (Port){declared.element, declared.rank, .dims = dims};
+    }
+    program->arguments = ports;
+    program->argument_count = type.argument_count;
+}
+
+static void compile_and_run(Arena *arena, void *context)
+{
+    Program *program = context;
+    Decoder decoder = new_decoder(open_bytecode(arena, program->artifact));
+    if (decoder.has_symbolic_shapes)
+        give_sizes(&decoder, program);
+    CompileOptions options = chosen_options(program->artifact);
+    Executable *executable = NULL;
+    if (!accepted(compile(program, &options, &executable)))
+        return;
+
+    const ExecutableParts *parts = executable_parts(executable);
+    uint8_t *kept = arena_uninitialized(arena, source_size(&parts->source));
+    source_restore(&parts->source, parts->constants, kept);
+    CHECK(bytes_equal((Bytes){kept, source_size(&parts->source)}, program->artifact));
+    if (!target_is_device(options.target) && !(parts->features & ~machine_features()))
+        run_guarded(parts);
+    executable_release(executable);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (size >= PRODUCER_START + CHOICE_COUNT)
+        accepted(arena_run(compile_and_run, &(Program){.artifact = {data, size}}));
+    return 0;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+{
+    return mutate_artifact(data, size, room, seed, (Bytes){data + PRODUCER_START, CHOICE_COUNT});
+}

@@ -1,0 +1,94 @@
+"""Writes the first inputs of each fuzzer: make_seeds.py FOLDER PARSER..."""
+
+import io
+import sys
+from pathlib import Path
+
+import numpy as np
+
+DATA = Path(__file__).parent.parent / "c" / "data"
+
+
+def groups():
+    for text in (
+        "[2,4]<=[8]",
+        "[6, 4] <= [2,3,4] T(2,0,1)",
+        "[256,256]<=[16,4096]T(1,0)",
+        "{{0,2},{1,3}}",
+        "{{0,1},{1,2},{2,65535}}",
+        "{devices=[2,6]<=[3,4]T(1,0) last_tile_dim_replicate}",
+        "{devices=[3,2,2]<=[12] last_tile_dims={unreduced, replicated} shard_as 1}",
+        "{devices=[4,3]0,1,2,3,4,5,6,7,8,9,11,10 last_tile_dims={replicated}}",
+        "{{maximal device=3}, {replicated}, {unknown shard_like 2}, {unreduced}}",
+    ):
+        yield text.encode()
+
+
+def table():
+    yield (DATA / "table.pb").read_bytes()
+    yield (DATA / "table.pbtxt").read_bytes()
+    for groups in (
+        "replica_groups [{replica_ids: [0, 2]}, <replica_ids: [3, 0x1]>]",
+        "collective_device_list { replica_groups { replica_ids: 1 replica_ids: 0 } }",
+        "collective_device_list { iota_replica_group_list { num_replica_groups: 1; "
+        "num_devices_per_group: 2, iota_reshape_dims: 2 } } # old\n",
+        r"""name: 'a\n\x41\101' "\u00e9" unknown { list: [1.5f, -inf, "b"] inner <> }""",
+    ):
+        instruction = f'opcode: "all-gather" shape {{ element_type: S4 dimensions: 6 }} {groups}'
+        entry = f"instruction {{ {instruction} }} network_throughput_bytes_per_sec: 1000"
+        yield f'entries {{ key: "a" value {{ entries {{ {entry} }} }} }}'.encode()
+
+
+def npy():
+    arrays = [np.arange(6).reshape(2, 3).astype(code) for code in ("?", "<f4", ">i2", ">c8")]
+    arrays += [np.zeros((2, 3, 2), order="F"), np.zeros((3, 0), "V2"), np.zeros((), "V1")]
+    for array in arrays:
+        for version in (1, 0), (3, 0):
+            file = io.BytesIO()
+            np.lib.format.write_array(file, array, version)
+            yield file.getvalue()
+
+
+def options():
+    from jaxlib import xla_client
+
+    values = {"sprat_vectorize": False, "sprat_target": "x86-64-v3", "sprat_threads": 2}
+    values |= {"sprat_collective_table": "table.pb", "xla_cpu_ftz": True, "xla_other": 0.5}
+    for count, override in enumerate(values.items()):
+        made = xla_client.CompileOptions()
+        made.env_option_overrides = [override]
+        made.device_assignment = xla_client.DeviceAssignment.create(np.arange(count + 1)[None])
+        made.executable_build_options.allow_spmd_sharding_propagation_to_output = [True, False]
+        yield made.SerializeAsString()
+
+
+def bytecode():
+    from seed_programs import artifacts
+
+    yield from (path.read_bytes() for path in sorted(DATA.glob("*.mlirbc")))
+    yield from artifacts()
+
+
+def executable():
+    import sprat
+
+    for artifact in bytecode():
+        for target in "x86-64-v3", "opencl":
+            try:
+                yield (
+                    sprat.CompileOnlyClient(sprat.Topology(target, 8)).compile(artifact).serialize()
+                )
+            except sprat.Error:
+                continue  # some of the artifacts are there to be refused
+
+
+def main(folder, *parsers):
+    for parser in parsers:
+        corpus = Path(folder, parser)
+        corpus.mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(globals()[parser]()):
+            (corpus / f"seed{number}").write_bytes(seed)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
