@@ -160,8 +160,12 @@ static void run_pipeline(Arena *arena, void *context)
 
     advance(job, "read", read_program(arena, job->program));
     check_device_count(job);
-    advance(job, "effects", order_effects(arena, job->module));
     advance(job, "inline", inline_calls(arena, job->module));
+    if (job->module->device_count > 1)
+        advance(job, "partition",
+                partition(arena, job->module, job->program->free_arguments,
+                          job->program->free_results));
+    advance(job, "effects", order_effects(arena, job->module));
     advance(job, "expand", expand(arena, job->module, target));
     advance(job, "simplify", simplify(arena, job->module));
     advance(job, "layout", choose_layouts(arena, job->module));

@@ -21,6 +21,11 @@ Value *array_undefined(Builder *builder, TensorType type)
     return build_op(builder, &(OpSpec){.code = OP_UNDEFINED, .type = type})->results;
 }
 
+Value *array_empty(Builder *builder, TensorType type)
+{
+    return build_op(builder, &(OpSpec){.code = OP_CONSTANT, .data = "", .type = type})->results;
+}
+
 Value *array_iota(Builder *builder, TensorType type, int64_t dim)
 {
     Ints attr = one_int(&dim);

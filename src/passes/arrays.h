@@ -9,6 +9,9 @@
 Value *array_scalar(Builder *builder, ElementType element, double number);
 Value *array_zeros(Builder *builder, TensorType type);
 Value *array_undefined(Builder *builder, TensorType type);
+/* The exception: the constant of a type with no elements. */
+Value *array_empty(Builder *builder, TensorType type);
+
 Value *array_iota(Builder *builder, TensorType type, int64_t dim);
 
 /* The flat index of each element. */

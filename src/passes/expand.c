@@ -1,7 +1,7 @@
 /* Rewrites source operations into core ones: the pass itself, views, padding and entry layouts. */
 #include "base/numbers.h"
 #include "format/call_site.h"
-#include "passes/expander.h"
+#include "passes/arrays.h"
 #include "passes/passes.h"
 
 typedef struct {
@@ -187,12 +187,6 @@ static Value *expand_to_value(Expander *expander, const Op *op)
     }
 }
 
-static Value *empty_constant(Builder *builder, TensorType type)
-{
-    OpSpec spec = {.code = OP_CONSTANT, .data = "", .type = type};
-    return build_op(builder, &spec)->results;
-}
-
 static void expand_custom_call(Rewriter *rewriter, const Op *op);
 
 static void expand_op(Rewriter *rewriter, const Op *op)
@@ -216,7 +210,7 @@ static void expand_op(Rewriter *rewriter, const Op *op)
     if (!op_is(op, OP_CONTROL) && op->results[0].type.count == 0) {
         for (int i = 0; i < op->result_count; i++)
             bind_value(rewriter, &op->results[i],
-                       empty_constant(&rewriter->builder, op->results[i].type));
+                       array_empty(&rewriter->builder, op->results[i].type));
         return;
     }
     Value *value = expand_to_value((Expander *)rewriter, op);
@@ -255,7 +249,7 @@ static TensorType permuted_type(Arena *arena, TensorType type, const int64_t *or
 static Value *permuted(Builder *builder, Value *x, const int64_t *order)
 {
     if (x->type.count == 0)
-        return empty_constant(builder, permuted_type(builder->arena, x->type, order));
+        return array_empty(builder, permuted_type(builder->arena, x->type, order));
     return transposed(builder, x, order);
 }
 

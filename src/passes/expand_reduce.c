@@ -197,25 +197,6 @@ Value *expand_sum_of_products(Builder *builder, Value *a, Value *b, int reduced_
     return build_blocked_fold(builder, &fold);
 }
 
-/* Whether `value` is the binary op `code` on `a` and `b`, in either order. */
-static bool combines(const Value *value, Opcode code, const Value *a, const Value *b)
-{
-    if (!defined_by(value, code))
-        return false;
-    Value *const *operands = value->op->operands;
-    return (operands[0] == a && operands[1] == b) || (operands[0] == b && operands[1] == a);
-}
-
-static bool match_combiner(const Block *region, Combiner *combiner)
-{
-    for (int i = 0; i < COMBINE_DOT && region->yield_count == 1; i++) {
-        *combiner = (Combiner)i;
-        if (combines(region->yields[0], combiner_ops[i], region->arguments, region->arguments + 1))
-            return true;
-    }
-    return false;
-}
-
 static bool compares(const Value *value, Direction direction, const Value *a, const Value *b)
 {
     const Op *op = value->op;
@@ -293,7 +274,7 @@ static void bind_reduction(Rewriter *rewriter, const Op *op, Value *const *opera
         fold.reduced |= (uint64_t)1 << dims.at[i];
 
     Value *results = NULL;
-    if (match_combiner(op->regions[0], &fold.combiner)) {
+    if (region_combiner(op->regions[0], &fold.combiner)) {
         results = build_simple_fold(builder, fold.combiner, operands, fold.reduced);
     } else if (match_index_search(op->regions[0], &fold.combiner) &&
                indices_ascend(operands, dims)) {
@@ -436,7 +417,7 @@ void expand_reduce_window(Rewriter *rewriter, const Op *op)
     Value **operands = promoted_operands(rewriter, op);
     Combiner combiner = COMBINE_ADD;
     int dim = scanned_dim(op);
-    bool known = match_combiner(op->regions[0], &combiner);
+    bool known = region_combiner(op->regions[0], &combiner);
     if (dim >= 0 && (!known || padding_is_harmless(combiner, mapped(rewriter, op->operands[1])))) {
         bind_scan(rewriter, op, operands, dim, known ? &combiner : NULL);
         return;

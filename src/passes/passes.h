@@ -6,11 +6,16 @@
 #include "format/target.h"
 #include "tensor/ir.h"
 
-/* Threads a value through the ops with side effects. Without any, it returns the same module. */
-const Module *order_effects(Arena *arena, const Module *module);
-
 /* Inlines calls within a growth budget, and drops the functions that nothing calls any more. */
 Module *inline_calls(Arena *arena, const Module *module);
+
+/* Turns a program for several devices into the one that each runs on its shards, with collectives
+ * as custom calls. The flags are those of a Program. */
+const Module *partition(Arena *arena, const Module *module, Bytes free_arguments,
+                        Bytes free_results);
+
+/* Threads a value through the ops with side effects. Without any, it returns the same module. */
+const Module *order_effects(Arena *arena, const Module *module);
 
 /* Rewrites source operations into core ones. The entry then takes and yields each array in the
  * order of its layout, as if row-major. Afterwards no operation but a control has an empty operand

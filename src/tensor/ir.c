@@ -97,3 +97,20 @@ void op_fail(Arena *arena, const Op *op, ErrorCode code, const char *format, ...
         error = error_context(error, "%s:%d", op->location->file, op->location->line);
     arena_fail(arena, error);
 }
+
+bool region_combiner(const Block *region, Combiner *combiner)
+{
+    if (region->argument_count != 2 || region->yield_count != 1)
+        return false;
+    const Value *result = region->yields[0], *a = region->arguments, *b = a + 1;
+    while (defined_by(result, OP_SHARDING))
+        result = result->op->operands[0];
+    for (int i = 0; i < COMBINE_DOT; i++) {
+        if (!defined_by(result, combiner_ops[i]))
+            continue;
+        Value *const *operands = result->op->operands;
+        *combiner = (Combiner)i;
+        return (operands[0] == a && operands[1] == b) || (operands[0] == b && operands[1] == a);
+    }
+    return false;
+}

@@ -105,6 +105,18 @@ static inline bool defined_by(const Value *value, Opcode code)
     return value->op && value->op->code == code;
 }
 
+/* The operands, then the results. */
+static inline const Value *op_tensor(const Op *op, int index)
+{
+    return index < op->operand_count ? op->operands[index]
+                                     : &op->results[index - op->operand_count];
+}
+
+static inline bool is_splat(const Op *op)
+{
+    return (op->code == OP_BROADCAST || op->code == OP_VIEW) && op->operands[0]->type.rank == 0;
+}
+
 static inline int64_t type_bytes(TensorType type)
 {
     return type.count * element_bytes(type.element);
@@ -118,6 +130,9 @@ bool same_shape(TensorType a, TensorType b);
 bool same_type(TensorType a, TensorType b);
 void row_major_strides(TensorType type, int64_t *strides);
 bool ints_contain(Ints list, int64_t number);
+
+/* Whether a region is one of the combiners that take a single op. */
+bool region_combiner(const Block *region, Combiner *combiner);
 
 /* Ends the compile with "file:line: name of the op: message". */
 _Noreturn void op_fail(Arena *arena, const Op *op, ErrorCode code, const char *format, ...)

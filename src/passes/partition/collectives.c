@@ -1,0 +1,141 @@
+/* Builds collectives as calls to the runtime. */
+#include "passes/partition/collectives.h"
+
+#include "format/port.h"
+#include "passes/arrays.h"
+
+_Static_assert((int)COMBINE_ADD == REDUCTION_ADD && (int)COMBINE_XOR == REDUCTION_XOR,
+               "combiners and reductions are numbered alike");
+
+static Port *port_for(Arena *arena, TensorType type)
+{
+    Port port = {type.element, type.rank, type.dims, port_row_major(type.rank), .alias = NO_ALIAS};
+    return arena_copy(arena, &port, 1, sizeof port);
+}
+
+static Value *call_runtime(Builder *builder, const char *target, Bytes attributes, Value *x,
+                           TensorType result)
+{
+    Arena *arena = builder->arena;
+    Text origin = {.arena = arena};
+    if (builder->location && builder->location->file)
+        text_printf(&origin, "%s:%d", builder->location->file, builder->location->line);
+    CallSite *site = NEW(arena, CallSite);
+    *site = (CallSite){target, text_string(&origin), API_TYPED, .attributes = attributes};
+    site->signature = (Signature){x != NULL, 1, x ? port_for(arena, x->type) : NULL,
+                                  .results = port_for(arena, result)};
+    OpSpec spec = {.code = OP_CUSTOM_CALL,
+                   .operand_count = x != NULL,
+                   .operands = &x,
+                   .attr_count = 1,
+                   .attrs = (Ints[]){one_int(&(int64_t){false})},
+                   .data = site};
+    return build_op(builder, &spec)->results;
+}
+
+Value *build_device_number(Builder *builder)
+{
+    return call_runtime(builder, TARGET_PARTITION_ID, (Bytes){0}, NULL, scalar_type(ELEMENT_U32));
+}
+
+static Value *call_collective(Builder *builder, Collective collective, Groups groups, Value *x,
+                              TensorType result)
+{
+    if (result.count == 0)
+        return array_empty(builder, result);
+    collective.devices = groups.devices;
+    collective.group_count = groups.count;
+    collective.group_size = groups.size;
+    size_t size = collective_put_attributes(&collective, NULL);
+    uint8_t *attributes = arena_alloc(builder->arena, size, 1);
+    collective_put_attributes(&collective, attributes);
+    return call_runtime(builder, collective_target(collective.kind), (Bytes){attributes, size}, x,
+                        result);
+}
+
+/* Takes `x` as [major, minor, the rest], and exchanges the first two. */
+static Value *exchange_leading(Builder *builder, Value *x, int64_t major, int64_t minor)
+{
+    if (x->type.count == 0 || major == 1 || minor == 1)
+        return x;
+    int64_t dims[] = {major, minor, x->type.count / major / minor};
+    return expand_reshape(builder, array_swapped(builder, build_reshape(builder, x, 3, dims), 0, 1),
+                          x->type);
+}
+
+Value *parts_first(Builder *builder, Value *x, int dim, int64_t parts)
+{
+    return exchange_leading(builder, x, dims_product(x->type, 0, dim), parts);
+}
+
+static Value *parts_along(Builder *builder, Value *x, int dim, int64_t parts)
+{
+    return exchange_leading(builder, x, parts, dims_product(x->type, 0, dim));
+}
+
+static ElementType wide_element(ElementType element)
+{
+    if (!element_is_integer(element) || element_info[element].bits >= 32)
+        return accumulation_element(element);
+    return element_is(element, CLASS_SIGNED) ? ELEMENT_I32 : ELEMENT_U32;
+}
+
+static Reduction reduction_for(Combiner combiner, ElementType element)
+{
+    if (element != ELEMENT_BOOL || combiner >= COMBINE_AND)
+        return (Reduction)combiner;
+    return combiner == COMBINE_ADD || combiner == COMBINE_MAXIMUM ? REDUCTION_OR : REDUCTION_AND;
+}
+
+bool can_reduce_across(Combiner combiner, ElementType element)
+{
+    return reduction_is_native(reduction_for(combiner, element), wide_element(element));
+}
+
+static Value *reduce_across(Builder *builder, CollectiveKind kind, Value *x, Groups groups,
+                            Combiner combiner, TensorType result)
+{
+    ElementType wide = wide_element(result.element);
+    Collective collective = {kind, .reduction = reduction_for(combiner, result.element)};
+    x = call_collective(builder, collective, groups, build_convert(builder, x, wide),
+                        with_element(result, wide));
+    return build_convert(builder, x, result.element);
+}
+
+Value *build_all_reduce(Builder *builder, Value *x, Groups groups, Combiner combiner)
+{
+    return reduce_across(builder, COLLECTIVE_ALL_REDUCE, x, groups, combiner, x->type);
+}
+
+static TensorType rescaled(const Builder *builder, TensorType type, int dim, int times, int parts)
+{
+    return with_dim(builder->arena, type, dim, type.dims[dim] * times / parts);
+}
+
+Value *build_reduce_scatter(Builder *builder, Value *x, Groups groups, Combiner combiner, int dim)
+{
+    return reduce_across(builder, COLLECTIVE_REDUCE_SCATTER,
+                         parts_first(builder, x, dim, groups.size), groups, combiner,
+                         rescaled(builder, x->type, dim, 1, groups.size));
+}
+
+Value *build_all_gather(Builder *builder, Value *x, Groups groups, int dim)
+{
+    x = call_collective(builder, (Collective){.kind = COLLECTIVE_ALL_GATHER}, groups, x,
+                        rescaled(builder, x->type, dim, groups.size, 1));
+    return parts_along(builder, x, dim, groups.size);
+}
+
+Value *build_all_to_all(Builder *builder, Value *x, Groups groups, int split_dim, int concat_dim)
+{
+    TensorType part = rescaled(builder, x->type, split_dim, 1, groups.size);
+    x = call_collective(builder, (Collective){.kind = COLLECTIVE_ALL_TO_ALL}, groups,
+                        parts_first(builder, x, split_dim, groups.size),
+                        rescaled(builder, part, concat_dim, groups.size, 1));
+    return parts_along(builder, x, concat_dim, groups.size);
+}
+
+Value *build_transfer(Builder *builder, CollectiveKind kind, Value *x, Groups groups)
+{
+    return call_collective(builder, (Collective){.kind = kind}, groups, x, x->type);
+}

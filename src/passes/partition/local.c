@@ -1,0 +1,223 @@
+/* Partitions an op by its dimension map: chooses how to cut its work, brings its operands into that
+ * form, and combines partial results. Whatever the map leaves out is gathered, which is always
+ * right. */
+#include "base/numbers.h"
+#include "passes/arrays.h"
+#include "passes/partition/factors.h"
+#include "passes/partition/partitioner.h"
+
+static bool is_contraction(const Op *op)
+{
+    return op->code == OP_DOT || op->code == OP_CONVOLUTION;
+}
+
+/* The operand in which a product is taken to be linear: the first that is unreduced, if any. */
+static int linear_factor(const Op *op, const Spread *held)
+{
+    bool is_product = op->code == OP_MULTIPLY || is_contraction(op);
+    return is_product ? !held[0].unreduced : -1;
+}
+
+static bool passes_sums(const Op *op, const Spread *held, int operand)
+{
+    return adds_through(op, operand) || operand == linear_factor(op, held);
+}
+
+/* The digits along which the operands' addends can go through the op without being summed. */
+static DigitSet passing_sums(const Partitioner *p, const Op *op, const Spread *held)
+{
+    DigitSet passing = 0;
+    for (int i = 0; i < op->operand_count; i++)
+        if (held[i].unreduced && !passing && passes_sums(op, held, i))
+            passing = held[i].unreduced;
+    return passing & ~p->scope.manual;
+}
+
+/* Whether the partial results of the op are addends. */
+static bool gives_addends(const Op *op)
+{
+    return op->code != OP_REDUCE || adds_through(op, 0);
+}
+
+/* Whether partial sums start from that operand, which must then count once in all. */
+static bool starts_sums(const Op *op, int operand)
+{
+    return gives_addends(op) &&
+           ((op->code == OP_REDUCE && operand == 1) || (op->code == OP_SCATTER && operand == 0));
+}
+
+static void plan_spreads(const Partitioner *p, LocalOp *local, const Spread *given)
+{
+    const Op *op = local->op;
+    DimensionMap map = dimension_map(p->builder.arena, op);
+    DigitSet passing = passing_sums(p, op, given);
+    const Digits *cuts =
+        choose_cuts(p->numbering, &map, given, op->operand_count, p->scope.manual | passing);
+    for (int factor = 0; factor < map.factors.count; factor++)
+        if (map.factors.at[factor].role == FACTOR_REDUCED)
+            append_digits(&local->reduced, cuts[factor]);
+    for (int i = 0; i < map.tensor_count; i++) {
+        Spread *spread = &local->spreads[i];
+        *spread = whole_spread(p->builder.arena, map.types[i].rank);
+        for (int d = 0; d < spread->rank; d++)
+            spread->dims[d] = dimension_cuts(p->numbering, &map, cuts, map.dims[i][d]);
+        bool is_result = i >= op->operand_count;
+        if (is_result || passes_sums(op, given, i))
+            spread->unreduced = passing;
+        if (is_result ? gives_addends(op) : starts_sums(op, i))
+            spread->unreduced |= digit_set(local->reduced);
+    }
+}
+
+static LocalOp plan_op(Partitioner *p, const Op *op)
+{
+    Arena *arena = p->builder.arena;
+    int count = op->operand_count + op->result_count;
+    Spread *given = NEW_ARRAY(arena, Spread, count);
+    DigitSet digits = 0;
+    for (int i = 0; i < count; i++) {
+        const Value *old = op_tensor(op, i);
+        given[i] = i < op->operand_count ? p->shards[old->id]->spread : wished(p, old);
+        digits |= spread_digits(given[i]);
+    }
+    LocalOp local = {op, given, NEW_ARRAY(arena, TensorType, count),
+                     .operands = NEW_ARRAY(arena, Value *, count)};
+    local.results = local.operands + op->operand_count;
+    if (digits) {
+        local.spreads = NEW_ARRAY(arena, Spread, count);
+        plan_spreads(p, &local, given);
+    }
+    for (int i = 0; i < count; i++)
+        local.types[i] = shard_type(p->numbering, op_tensor(op, i)->type, local.spreads[i]);
+    for (int i = 0; i < op->operand_count; i++)
+        local.operands[i] = shard_as(p, op->operands[i], local.spreads[i]);
+    return local;
+}
+
+OpSpec local_spec(const LocalOp *local)
+{
+    const Op *op = local->op;
+    OpSpec spec = spec_of(op);
+    spec.operands = local->operands;
+    spec.sharding = NULL;
+    if (op->result_count == 1)
+        spec.type = local->types[op->operand_count];
+    return spec;
+}
+
+void build_local(Partitioner *p, LocalOp *local, OpSpec spec)
+{
+    Block **regions = NEW_ARRAY(p->builder.arena, Block *, spec.region_count);
+    for (int r = 0; r < spec.region_count; r++)
+        regions[r] = partition_scalar_region(p, local->op, r);
+    spec.regions = regions;
+    Op *built = build_op(&p->builder, &spec);
+    for (int i = 0; i < built->result_count; i++)
+        local->results[i] = &built->results[i];
+}
+
+Ints *copied_attrs(Arena *arena, const Op *op)
+{
+    return arena_copy(arena, op->attrs, op->attr_count, sizeof(Ints));
+}
+
+/* Narrow floats are rounded once, when the sum is whole. */
+static void local_contraction(Partitioner *p, LocalOp *local)
+{
+    const Op *op = local->op;
+    OpSpec spec = local_spec(local);
+    if (local->reduced.count > 0)
+        spec.type.element = accumulation_element(spec.type.element);
+    int64_t groups = 1;
+    if (op->code == OP_CONVOLUTION) {
+        int attr = op_number(op, CONV_BATCH_GROUPS) > 1 ? CONV_BATCH_GROUPS : CONV_FEATURE_GROUPS;
+        Digits cuts = local->spreads[1].dims[op->attrs[CONV_KERNEL_LAYOUT].at[LAYOUT_BATCH]];
+        groups = ceil_div(op_number(op, attr), parts_of(p->numbering, cuts));
+        Ints *attrs = copied_attrs(p->builder.arena, op);
+        attrs[attr] = one_int(&groups);
+        spec.attrs = attrs;
+    }
+    build_local(p, local, spec);
+}
+
+/* Gathers the partial results, in the order of the elements behind them, and reduces again. */
+static void reduce_partials(Partitioner *p, LocalOp *local, Groups groups)
+{
+    Builder *builder = &p->builder;
+    const Op *op = local->op;
+    TensorType shape = local->types[op->operand_count];
+    for (int i = 0; i < op->result_count; i++) {
+        Value *row = build_reshape(builder, local->results[i], 2, (int64_t[]){1, shape.count});
+        local->operands[i] = build_all_gather(builder, row, groups, 0);
+    }
+    OpSpec spec = local_spec(local);
+    Ints dims = one_int(&(int64_t){0});
+    spec.attrs = &dims;
+    build_local(p, local, spec);
+    for (int i = 0; i < op->result_count; i++)
+        local->results[i] = expand_reshape(builder, local->results[i], shape);
+}
+
+static void local_reduce(Partitioner *p, LocalOp *local)
+{
+    build_local(p, local, local_spec(local));
+    if (local->reduced.count == 0 || gives_addends(local->op))
+        return;
+    Groups groups = groups_along(p, local->reduced);
+    Combiner combiner = COMBINE_ADD;
+    if (region_combiner(local->op->regions[0], &combiner) &&
+        can_reduce_across(combiner, local->results[0]->type.element))
+        local->results[0] = build_all_reduce(&p->builder, local->results[0], groups, combiner);
+    else
+        reduce_partials(p, local, groups);
+}
+
+static void local_partition_id(Partitioner *p, LocalOp *local)
+{
+    local->results[0] = device_number(p);
+}
+
+/* Completes the sums that the op left partial, unless the program wants them so. */
+static void bind_result(Partitioner *p, const LocalOp *local, int index)
+{
+    const Value *old = &local->op->results[index];
+    Spread computed = local->spreads[local->op->operand_count + index], wish = wished(p, old);
+    DigitSet due = digit_set(local->reduced) & computed.unreduced & ~wish.unreduced;
+    Spread spread = computed;
+    spread.unreduced &= ~due;
+    if (due & spread_digits(wish)) {
+        spread.dims = wish.dims;
+        spread.unreduced &= wish.unreduced;
+    }
+    Value *x = reshard(p, local->results[index], computed, spread);
+    bind_shard(p, old, build_convert(&p->builder, x, old->type.element), spread);
+}
+
+void partition_by_map(Partitioner *p, const Op *op)
+{
+    static void (*const rules[OP_COUNT])(Partitioner *, LocalOp *) = {
+        [OP_DOT] = local_contraction,
+        [OP_CONVOLUTION] = local_contraction,
+        [OP_REDUCE] = local_reduce,
+        [OP_SLICE] = local_slice,
+        [OP_DYNAMIC_SLICE] = local_slice,
+        [OP_UPDATE_SLICE] = local_update_slice,
+        [OP_GATHER] = local_gather,
+        [OP_SCATTER] = local_scatter,
+        [OP_CUSTOM_CALL] = local_custom_call,
+        [OP_PARTITION_ID] = local_partition_id,
+        [OP_ALL_REDUCE] = local_reduction_across,
+        [OP_REDUCE_SCATTER] = local_reduction_across,
+        [OP_ALL_GATHER] = local_exchange,
+        [OP_ALL_TO_ALL] = local_exchange,
+        [OP_PERMUTE] = local_exchange,
+        [OP_COLLECTIVE_BROADCAST] = local_exchange,
+    };
+    LocalOp local = plan_op(p, op);
+    if (rules[op->code])
+        rules[op->code](p, &local);
+    else
+        build_local(p, &local, local_spec(&local));
+    for (int i = 0; i < op->result_count; i++)
+        bind_result(p, &local, i);
+}

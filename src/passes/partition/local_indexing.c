@@ -1,0 +1,234 @@
+/* Slices, updates, gathers and scatters along a dimension that is cut. Each device serves the
+ * indices that fall in its own range. What it reads is an addend: zeros stand for the rest. */
+#include "base/numbers.h"
+#include "passes/arrays.h"
+#include "passes/partition/partitioner.h"
+
+static Value *index_constant(Builder *builder, int64_t number)
+{
+    return build_integer(builder, ELEMENT_I64, number);
+}
+
+static Value *as_index(Builder *builder, Value *x)
+{
+    if (x->type.element == ELEMENT_U64)
+        x = build_binary(builder, OP_MINIMUM, x, build_integer(builder, ELEMENT_U64, INT64_MAX));
+    return build_convert(builder, x, ELEMENT_I64);
+}
+
+static Value *clamped(Builder *builder, Value *x, int64_t limit)
+{
+    x = build_binary(builder, OP_MAXIMUM, as_index(builder, x), index_constant(builder, 0));
+    return build_binary(builder, OP_MINIMUM, x, index_constant(builder, limit));
+}
+
+static Value *is_below(Builder *builder, Value *places, int64_t end)
+{
+    return build_compare(builder, DIRECTION_LT, build_convert(builder, places, ELEMENT_U64),
+                         build_integer(builder, ELEMENT_U64, end));
+}
+
+/* Where the device's range of a dimension of the first operand begins. */
+static Value *own_offset(Partitioner *p, const LocalOp *local, int dim)
+{
+    return build_binary(&p->builder, OP_MULTIPLY, own_part(p, local->spreads[0].dims[dim]),
+                        index_constant(&p->builder, local->types[0].dims[dim]));
+}
+
+/* The start of a window in that dimension, clamped as on one device, and counted from there. */
+static Value *own_start(Partitioner *p, const LocalOp *local, int dim, Value *start, int64_t size)
+{
+    start = clamped(&p->builder, start, local->op->operands[0]->type.dims[dim] - size);
+    return build_binary(&p->builder, OP_SUBTRACT, start, own_offset(p, local, dim));
+}
+
+static Value *places_from(Builder *builder, Value *start, TensorType shape, int dim)
+{
+    Value *iota = array_iota(builder, with_element(shape, ELEMENT_I64), dim);
+    return build_binary(builder, OP_ADD, iota, start);
+}
+
+/* `size` places along `dim` from `start` on. One that lies outside gives the nearest element. */
+static Value *window_of(Builder *builder, Value *x, int dim, Value *start, int64_t size)
+{
+    TensorType shape = with_dim(builder->arena, x->type, dim, size);
+    Strided whole;
+    strided_whole(&whole, x->type);
+    int64_t offset = 0, stride = whole.strides[dim], limit = whole.dims[dim] - 1;
+    whole.strides[dim] = 0;
+    OpSpec spec = {
+        .code = OP_TAKE,
+        .operand_count = 2,
+        .operands = (Value *[]){x, size == 1 ? start : places_from(builder, start, shape, dim)},
+        .attr_count = 4,
+        .attrs = (Ints[]){{whole.strides, whole.rank}, {&offset, 1}, {&stride, 1}, {&limit, 1}},
+        .type = shape,
+    };
+    return build_op(builder, &spec)->results;
+}
+
+static Value *addend_where(Builder *builder, Value *is_own, Value *x)
+{
+    return build_select(builder, is_own, x, empty_sum(builder, x->type.element));
+}
+
+static bool is_cut(const LocalOp *local, int tensor, int64_t dim)
+{
+    return local->spreads[tensor].dims[dim].count > 0;
+}
+
+/* A list with a number for each dimension. Where the first operand is cut, it has `number`, or if
+ * that is negative the size of the shard. */
+static Ints where_cut(Arena *arena, const LocalOp *local, Ints list, int64_t number)
+{
+    int64_t *numbers = NEW_ARRAY(arena, int64_t, list.count);
+    for (int d = 0; d < list.count; d++)
+        numbers[d] = !is_cut(local, 0, d) ? list.at[d]
+                     : number < 0         ? local->types[0].dims[d]
+                                          : number;
+    return (Ints){numbers, list.count};
+}
+
+/* First takes all of each dimension that is cut, and then the windows in those that need one. */
+void local_slice(Partitioner *p, LocalOp *local)
+{
+    static const int64_t whole_range[] = {[SLICE_STARTS] = 0, [SLICE_LIMITS] = -1, 1};
+    Builder *builder = &p->builder;
+    const Op *op = local->op;
+    bool is_static = op->code == OP_SLICE;
+    OpSpec spec = local_spec(local);
+    Ints attrs[COUNT_OF(whole_range)];
+    for (int i = 0; i < op->attr_count; i++)
+        attrs[i] = where_cut(builder->arena, local, op->attrs[i], is_static ? whole_range[i] : -1);
+    spec.attrs = attrs;
+    build_local(p, local, spec);
+    for (int d = 0; d < spec.type.rank; d++) {
+        if (!is_cut(local, 0, d) || is_cut(local, op->operand_count, d))
+            continue;
+        Value *start = is_static ? index_constant(builder, op->attrs[SLICE_STARTS].at[d])
+                                 : local->operands[1 + d];
+        start = own_start(p, local, d, start, spec.type.dims[d]);
+        Value *window = window_of(builder, local->results[0], d, start, spec.type.dims[d]);
+        Value *places = places_from(builder, start, window->type, d);
+        local->results[0] =
+            addend_where(builder, is_below(builder, places, local->types[0].dims[d]), window);
+    }
+}
+
+/* Each device rewrites the window of its shard that is nearest to the update, and keeps the old
+ * elements wherever the two do not meet. */
+void local_update_slice(Partitioner *p, LocalOp *local)
+{
+    Builder *builder = &p->builder;
+    Value **starts = local->operands + 2, *update = local->operands[1], *shifts[MAX_RANK] = {0};
+    TensorType given = update->type;
+    for (int d = 0; d < given.rank && given.count > 0; d++) {
+        if (!is_cut(local, 0, d) || is_cut(local, 1, d))
+            continue;
+        int64_t own_size = local->types[0].dims[d], size = MIN(given.dims[d], own_size);
+        Value *start = own_start(p, local, d, starts[d], given.dims[d]);
+        starts[d] = clamped(builder, start, own_size - size);
+        shifts[d] = build_binary(builder, OP_SUBTRACT, starts[d], start);
+        update = window_of(builder, update, d, shifts[d], size);
+    }
+    if (given.count == 0) {
+        local->results[0] = local->operands[0];
+        return;
+    }
+    Ints sizes = {update->type.dims, given.rank};
+    OpSpec read = {.code = OP_DYNAMIC_SLICE,
+                   .operand_count = 1 + given.rank,
+                   .operands = local->operands + 1,
+                   .attr_count = 1,
+                   .attrs = &sizes};
+    local->operands[1] = local->operands[0];
+    for (int d = 0; d < given.rank; d++) {
+        if (!shifts[d])
+            continue;
+        Value *places = places_from(builder, shifts[d], update->type, d);
+        update = build_select(builder, is_below(builder, places, given.dims[d]), update,
+                              build_op(builder, &read)->results);
+    }
+    local->operands[1] = update;
+    build_local(p, local, local_spec(local));
+}
+
+/* Whether a component of the indices picks single elements of a dimension that is cut. */
+static bool picks_among_devices(const LocalOp *local, int component)
+{
+    const Op *op = local->op;
+    int64_t dim = op->attrs[INDEXING_INDEX_MAP].at[component];
+    return is_cut(local, 0, dim) &&
+           (op->code == OP_SCATTER || op->attrs[GATHER_SIZES].at[dim] == 1);
+}
+
+static Value *index_component(Builder *builder, const Op *op, Value *indices, int component)
+{
+    int index_dim = (int)op_number(op, INDEXING_INDEX_DIM);
+    return index_dim == indices->type.rank
+               ? indices
+               : array_range(builder, indices, index_dim, component, 1, 1);
+}
+
+/* Counts the indices from the start of the device's shard. */
+static void shift_indices(Partitioner *p, LocalOp *local, int operand)
+{
+    Builder *builder = &p->builder;
+    const Op *op = local->op;
+    Ints index_map = op->attrs[INDEXING_INDEX_MAP];
+    Value **indices = &local->operands[operand];
+    for (int i = 0; i < index_map.count; i++) {
+        if (!picks_among_devices(local, i))
+            continue;
+        *indices = as_index(builder, *indices);
+        Value *offset = own_offset(p, local, (int)index_map.at[i]);
+        if (index_map.count > 1) {
+            Value *which = array_iota(builder, (*indices)->type, op_number(op, INDEXING_INDEX_DIM));
+            offset = build_select(
+                builder, build_compare(builder, DIRECTION_EQ, which, index_constant(builder, i)),
+                offset, index_constant(builder, 0));
+        }
+        *indices = build_binary(builder, OP_SUBTRACT, *indices, offset);
+    }
+}
+
+/* A scatter drops the updates whose indices are out of range, and so those of other devices. */
+void local_scatter(Partitioner *p, LocalOp *local)
+{
+    shift_indices(p, local, local->op->result_count);
+    build_local(p, local, local_spec(local));
+}
+
+/* Repeats a flag for each index along the windows of a gather's result. */
+static Value *along_windows(Builder *builder, const Op *op, Value *flags, TensorType result)
+{
+    int64_t dims[MAX_RANK];
+    for (int d = 0; d < result.rank; d++)
+        dims[d] = ints_contain(op->attrs[INDEXING_WINDOW_DIMS], d) ? 1 : result.dims[d];
+    return array_spread(builder, build_reshape(builder, flags, result.rank, dims), result);
+}
+
+void local_gather(Partitioner *p, LocalOp *local)
+{
+    Builder *builder = &p->builder;
+    const Op *op = local->op;
+    Ints *attrs = copied_attrs(builder->arena, op), index_map = attrs[INDEXING_INDEX_MAP];
+    int64_t sizes[MAX_RANK];
+    for (int d = 0; d < local->types[0].rank; d++)
+        sizes[d] = MIN(attrs[GATHER_SIZES].at[d], local->types[0].dims[d]);
+    attrs[GATHER_SIZES].at = sizes;
+    Value *indices = local->operands[1];
+    shift_indices(p, local, 1);
+    OpSpec spec = local_spec(local);
+    spec.attrs = attrs;
+    build_local(p, local, spec);
+    for (int i = 0; i < index_map.count; i++) {
+        if (!picks_among_devices(local, i))
+            continue;
+        int dim = (int)index_map.at[i];
+        Value *place = own_start(p, local, dim, index_component(builder, op, indices, i), 1);
+        Value *is_own = is_below(builder, place, local->types[0].dims[dim]);
+        local->results[0] =
+            addend_where(builder, along_windows(builder, op, is_own, spec.type), local->results[0]);
+    }
+}

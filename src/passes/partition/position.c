@@ -1,0 +1,74 @@
+/* Where a device is in the mesh, as the program finds out when it runs, and who its partners are.
+ */
+#include "passes/arrays.h"
+#include "passes/partition/partitioner.h"
+
+Value *device_number(Partitioner *p)
+{
+    if (!p->device_number) {
+        Builder outermost = p->builder;
+        outermost.block = outermost.function->body;
+        p->device_number = build_device_number(&outermost);
+    }
+    return p->device_number;
+}
+
+static Value *own_position(Partitioner *p)
+{
+    Builder *builder = &p->builder;
+    if (!p->scope.order)
+        return device_number(p);
+    int64_t count = p->numbering->device_count;
+    uint32_t *positions = NEW_ARRAY(builder->arena, uint32_t, count);
+    for (int position = 0; position < count; position++)
+        positions[p->scope.order[position]] = (uint32_t)position;
+    OpSpec table = {.code = OP_CONSTANT,
+                    .data = positions,
+                    .type = tensor_type(builder->arena, ELEMENT_U32, 1, &count)};
+    Value *own = array_block(builder, build_op(builder, &table)->results, 0, 1, device_number(p));
+    return build_reshape(builder, own, 0, NULL);
+}
+
+Value *own_part(Partitioner *p, Digits digits)
+{
+    Builder *builder = &p->builder;
+    Value *position = own_position(p), *part = build_integer(builder, ELEMENT_U32, 0);
+    for (int i = 0; i < digits.count; i++) {
+        MeshAxis axis = p->numbering->digits[digits.at[i]];
+        Value *size = build_integer(builder, ELEMENT_U32, axis.size);
+        Value *digit = build_binary(builder, OP_DIVIDE, position,
+                                    build_integer(builder, ELEMENT_U32, axis.stride));
+        part = build_binary(builder, OP_ADD, build_binary(builder, OP_MULTIPLY, part, size),
+                            build_binary(builder, OP_REMAINDER, digit, size));
+    }
+    return build_convert(builder, part, ELEMENT_I64);
+}
+
+Groups groups_along(const Partitioner *p, Digits digits)
+{
+    const int64_t *sorted = devices_by_digits(p->numbering, digits, p->scope.order);
+    int size = (int)parts_of(p->numbering, digits), count = p->numbering->device_count / size;
+    int64_t *devices = NEW_ARRAY(p->builder.arena, int64_t, p->numbering->device_count);
+    for (int group = 0; group < count; group++)
+        for (int member = 0; member < size; member++)
+            devices[group * size + member] = sorted[member * count + group];
+    return (Groups){devices, count, size};
+}
+
+Value *send_between(Partitioner *p, Value *x, const int64_t *sources, const int64_t *targets)
+{
+    int count = p->numbering->device_count;
+    int64_t(*pairs)[2] = arena_alloc(p->builder.arena, count, sizeof *pairs);
+    for (int i = 0; i < count; i++) {
+        pairs[i][0] = sources ? sources[i] : i;
+        pairs[i][1] = targets ? targets[i] : i;
+    }
+    return build_transfer(&p->builder, COLLECTIVE_PERMUTE, x, (Groups){*pairs, count, 2});
+}
+
+Value *reorder(Partitioner *p, Value *x, Spread spread, const int64_t *from, const int64_t *to)
+{
+    if (!spread_digits(spread) || same_order(p->numbering, from, to))
+        return x;
+    return send_between(p, x, from, to);
+}

@@ -1,0 +1,440 @@
+/* The dimension maps of the source operations. */
+#include "tensor/dimension_map.h"
+
+#include "base/numbers.h"
+#include "tensor/sharding.h"
+
+/* A slice of at most this share of a dimension is fetched from the devices that hold it. */
+enum { SMALL_SHARE = 8 };
+
+DimensionMap begin_map(Arena *arena, int tensor_count, TensorType *types)
+{
+    DimensionMap map = {arena, tensor_count, types,
+                        .dims = NEW_ARRAY(arena, DimFactors *, tensor_count)};
+    for (int i = 0; i < tensor_count; i++)
+        map.dims[i] = NEW_ARRAY(arena, DimFactors, types[i].rank);
+    return map;
+}
+
+int add_factor(DimensionMap *map, int64_t size, FactorRole role)
+{
+    PUSH(map->arena, map->factors, (Factor){size, role});
+    return map->factors.count - 1;
+}
+
+void use_factor(DimensionMap *map, int tensor, int64_t dim, int factor)
+{
+    PUSH(map->arena, map->dims[tensor][dim], factor);
+}
+
+/* A new factor that is the whole of one dimension. */
+static int own_factor(DimensionMap *map, int tensor, int64_t dim, FactorRole role)
+{
+    int factor = add_factor(map, map->types[tensor].dims[dim], role);
+    use_factor(map, tensor, dim, factor);
+    return factor;
+}
+
+static int last_tensor(const DimensionMap *map)
+{
+    return map->tensor_count - 1;
+}
+
+/* Relates one dimension of all the tensors that have it. It is free only if nothing changes it. */
+static void map_dimension(DimensionMap *map, int64_t dim, bool is_untouched)
+{
+    int factor = add_factor(map, map->types[last_tensor(map)].dims[dim], FACTOR_FREE);
+    Factor *shared = &map->factors.at[factor];
+    for (int i = 0; i < map->tensor_count; i++) {
+        if (dim >= map->types[i].rank)
+            continue;
+        is_untouched &= map->types[i].dims[dim] == shared->size;
+        shared->size = gcd(shared->size, map->types[i].dims[dim]);
+        use_factor(map, i, dim, factor);
+    }
+    shared->role = is_untouched ? FACTOR_FREE : FACTOR_MOVED;
+}
+
+static int result_rank(const DimensionMap *map)
+{
+    return map->types[last_tensor(map)].rank;
+}
+
+static void map_all_but(DimensionMap *map, Ints touched)
+{
+    for (int d = 0; d < result_rank(map); d++)
+        map_dimension(map, d, !ints_contain(touched, d));
+}
+
+void map_alike(DimensionMap *map)
+{
+    map_all_but(map, (Ints){0});
+}
+
+static void map_elementwise(DimensionMap *map, const Op *op)
+{
+    (void)op;
+    map_alike(map);
+}
+
+static void map_along_dims(DimensionMap *map, const Op *op)
+{
+    map_all_but(map, op->attrs[ATTR_DIMS]);
+}
+
+static void map_collective(DimensionMap *map, const Op *op)
+{
+    int64_t touched[2];
+    int count = op->attr_count - COLLECTIVE_DIM;
+    for (int i = 0; i < count; i++)
+        touched[i] = op_number(op, COLLECTIVE_DIM + i);
+    map_all_but(map, (Ints){touched, count});
+}
+
+static void map_batches(DimensionMap *map, const Op *op)
+{
+    int own_rank = op->code == OP_FFT ? op->attrs[FFT_LENGTHS].count : 2;
+    for (int d = 0; d < result_rank(map); d++)
+        map_dimension(map, d, d < result_rank(map) - own_rank);
+}
+
+static void map_reinterpret(DimensionMap *map, const Op *op)
+{
+    for (int d = 0; d < MIN(op->operands[0]->type.rank, result_rank(map)); d++)
+        map_dimension(map, d, true);
+}
+
+/* The attributes before `first_zero` are 1 for a dimension that they leave alone, the others 0. */
+static void map_by_attributes(DimensionMap *map, const Op *op, int first_zero)
+{
+    for (int d = 0; d < result_rank(map); d++) {
+        bool is_untouched = true;
+        for (int attr = 0; attr < op->attr_count; attr++)
+            is_untouched &= op->attrs[attr].at[d] == (attr < first_zero);
+        map_dimension(map, d, is_untouched);
+    }
+}
+
+static void map_pad(DimensionMap *map, const Op *op)
+{
+    map_by_attributes(map, op, PAD_LOW);
+}
+
+static void map_windows(DimensionMap *map, const Op *op)
+{
+    map_by_attributes(map, op, op->code == OP_REDUCE_WINDOW ? WINDOW_LOW : SELECTION_LOW);
+}
+
+static void map_broadcast(DimensionMap *map, const Op *op)
+{
+    for (int d = 0; d < result_rank(map); d++)
+        own_factor(map, 1, d, FACTOR_FREE);
+    for (int d = 0; d < map->types[0].rank; d++)
+        if (map->types[0].dims[d] != 1)
+            use_factor(map, 0, d, (int)op->attrs[ATTR_DIMS].at[d]);
+}
+
+static void map_transpose(DimensionMap *map, const Op *op)
+{
+    for (int d = 0; d < result_rank(map); d++)
+        use_factor(map, 0, op->attrs[ATTR_DIMS].at[d], own_factor(map, 1, d, FACTOR_FREE));
+}
+
+/* Walks both shapes from their major ends. Where they share no factor, it skips to where a
+ * dimension of each ends at the same element. */
+static void map_reshape(DimensionMap *map, const Op *op)
+{
+    int dim[] = {-1, -1};
+    int64_t left[] = {1, 1};
+    bool is_aligned = true;
+    while (op->results[0].type.count > 0) {
+        int side = left[1] < left[0];
+        int64_t common = gcd(left[0], left[1]);
+        if (left[0] == left[1] && !is_aligned) {
+            left[0] = left[1] = 1;
+            is_aligned = true;
+        } else if (common > 1 && is_aligned) {
+            int factor = add_factor(map, common, FACTOR_FREE);
+            for (int i = 0; i < 2; i++) {
+                use_factor(map, i, dim[i], factor);
+                left[i] /= common;
+            }
+        } else if (++dim[side] < map->types[side].rank) {
+            is_aligned &= left[side] == 1;
+            left[side] *= map->types[side].dims[dim[side]];
+        } else {
+            return;
+        }
+    }
+}
+
+/* A device can give what it holds and zeros for the rest, if the type has a zero. */
+static bool can_fetch(TensorType type)
+{
+    return type.count > 0 && type.element != ELEMENT_F8E8M0FNU;
+}
+
+static void map_slice(DimensionMap *map, const Op *op)
+{
+    TensorType whole = map->types[0], part = op->results[0].type;
+    for (int d = 0; d < part.rank; d++) {
+        bool is_dense = op->code != OP_SLICE || op->attrs[SLICE_STRIDES].at[d] == 1;
+        bool is_small =
+            part.dims[d] == 1 || (is_dense && part.dims[d] <= whole.dims[d] / SMALL_SHARE);
+        if (is_small && part.dims[d] < whole.dims[d] && can_fetch(part))
+            own_factor(map, 0, d, FACTOR_REDUCED);
+        else
+            map_dimension(map, d, true);
+    }
+}
+
+static void map_update_slice(DimensionMap *map, const Op *op)
+{
+    for (int d = 0; d < result_rank(map); d++) {
+        int factor = own_factor(map, 0, d, FACTOR_FREE);
+        use_factor(map, last_tensor(map), d, factor);
+        if (op->operands[1]->type.dims[d] == map->types[0].dims[d])
+            use_factor(map, 1, d, factor);
+    }
+}
+
+static void map_reduce(DimensionMap *map, const Op *op)
+{
+    for (int d = 0, kept = 0; d < map->types[0].rank; d++) {
+        bool is_reduced = ints_contain(op->attrs[ATTR_DIMS], d);
+        int factor =
+            add_factor(map, map->types[0].dims[d], is_reduced ? FACTOR_REDUCED : FACTOR_FREE);
+        for (int i = 0; i < op->result_count; i++) {
+            use_factor(map, i, d, factor);
+            if (!is_reduced)
+                use_factor(map, op->operand_count + i, kept, factor);
+        }
+        kept += !is_reduced;
+    }
+}
+
+/* Partial sums must not be rounded to whole numbers. */
+static FactorRole contraction_role(const Op *op)
+{
+    ElementType from = op->operands[0]->type.element, to = op->results[0].type.element;
+    bool keeps_class = element_info[from].class == element_info[to].class;
+    return keeps_class || element_is(to, CLASS_FLOAT) ? FACTOR_REDUCED : FACTOR_WHOLE;
+}
+
+static void map_dot(DimensionMap *map, const Op *op)
+{
+    enum { LHS, RHS, RESULT };
+    const Ints *attrs = op->attrs;
+    int next = 0;
+    for (; next < attrs[DOT_LHS_BATCHING].count; next++) {
+        int factor = own_factor(map, RESULT, next, FACTOR_FREE);
+        use_factor(map, LHS, attrs[DOT_LHS_BATCHING].at[next], factor);
+        use_factor(map, RHS, attrs[DOT_RHS_BATCHING].at[next], factor);
+    }
+    for (int i = 0; i < attrs[DOT_LHS_CONTRACTING].count; i++)
+        use_factor(map, RHS, attrs[DOT_RHS_CONTRACTING].at[i],
+                   own_factor(map, LHS, attrs[DOT_LHS_CONTRACTING].at[i], contraction_role(op)));
+    for (int side = LHS; side <= RHS; side++)
+        for (int d = 0; d < map->types[side].rank; d++)
+            if (map->dims[side][d].count == 0)
+                use_factor(map, side, d, own_factor(map, RESULT, next++, FACTOR_FREE));
+}
+
+static void map_convolution(DimensionMap *map, const Op *op)
+{
+    enum { INPUT, KERNEL, RESULT };
+    const int64_t *input = op->attrs[CONV_INPUT_LAYOUT].at;
+    const int64_t *kernel = op->attrs[CONV_KERNEL_LAYOUT].at;
+    const int64_t *result = op->attrs[CONV_RESULT_LAYOUT].at;
+    if (map->types[INPUT].count == 0 || map->types[KERNEL].count == 0)
+        return;
+    int64_t batch_groups = op_number(op, CONV_BATCH_GROUPS);
+    int64_t groups = batch_groups * op_number(op, CONV_FEATURE_GROUPS);
+    int group = add_factor(map, groups, FACTOR_FREE);
+    int outputs =
+        add_factor(map, map->types[KERNEL].dims[kernel[LAYOUT_BATCH]] / groups, FACTOR_FREE);
+    use_factor(map, INPUT, input[batch_groups > 1 ? LAYOUT_BATCH : LAYOUT_FEATURE], group);
+    for (int factor = group; factor <= outputs; factor++) {
+        use_factor(map, KERNEL, kernel[LAYOUT_BATCH], factor);
+        use_factor(map, RESULT, result[LAYOUT_FEATURE], factor);
+    }
+    use_factor(map, INPUT, input[LAYOUT_BATCH],
+               own_factor(map, RESULT, result[LAYOUT_BATCH], FACTOR_FREE));
+    use_factor(map, INPUT, input[LAYOUT_FEATURE],
+               own_factor(map, KERNEL, kernel[LAYOUT_FEATURE], contraction_role(op)));
+    for (int i = LAYOUT_SPATIAL; i < result_rank(map); i++) {
+        int64_t size = gcd(map->types[INPUT].dims[input[i]], map->types[RESULT].dims[result[i]]);
+        int factor = add_factor(map, size, FACTOR_MOVED);
+        use_factor(map, INPUT, input[i], factor);
+        use_factor(map, RESULT, result[i], factor);
+    }
+}
+
+/* Gather and scatter relate an indexed tensor, the indices, and a tensor of windows. */
+typedef struct {
+    int indices, windows;
+    FactorRole batch_role; /* of the dimensions of the indices that the indexed tensor lacks */
+} Indexing;
+
+static void map_index_batches(DimensionMap *map, const Op *op, Indexing indexing)
+{
+    Ints paired = op->attrs[INDEXING_INDEX_BATCHING];
+    for (int d = 0, at = 0; d < map->types[indexing.indices].rank; d++) {
+        if (d == op_number(op, INDEXING_INDEX_DIM))
+            continue;
+        while (ints_contain(op->attrs[INDEXING_WINDOW_DIMS], at))
+            at++;
+        FactorRole role = ints_contain(paired, d) ? FACTOR_FREE : indexing.batch_role;
+        int factor = own_factor(map, indexing.indices, d, role);
+        use_factor(map, indexing.windows, at++, factor);
+        for (int i = 0; i < paired.count; i++)
+            if (paired.at[i] == d)
+                use_factor(map, 0, op->attrs[INDEXING_OPERAND_BATCHING].at[i], factor);
+    }
+}
+
+/* A dimension from which an index picks single elements may be cut: each device serves its own. */
+static void map_indexed_dims(DimensionMap *map, const Op *op, Indexing indexing)
+{
+    const int64_t *window_dims = op->attrs[INDEXING_WINDOW_DIMS].at;
+    bool is_gather = op->code == OP_GATHER;
+    for (int d = 0; d < map->types[0].rank; d++) {
+        if (ints_contain(op->attrs[INDEXING_OPERAND_BATCHING], d))
+            continue;
+        bool is_collapsed = ints_contain(op->attrs[INDEXING_COLLAPSED_DIMS], d);
+        bool is_indexed = ints_contain(op->attrs[INDEXING_INDEX_MAP], d);
+        int64_t at = is_collapsed ? 0 : *window_dims++;
+        int64_t size = is_collapsed ? 1 : map->types[indexing.windows].dims[at];
+        if (!is_collapsed && size == map->types[0].dims[d] && (is_gather || !is_indexed))
+            use_factor(map, indexing.windows, at, own_factor(map, 0, d, FACTOR_FREE));
+        else if (is_indexed && size == 1 && can_fetch(map->types[indexing.windows]))
+            own_factor(map, 0, d, is_gather ? FACTOR_REDUCED : FACTOR_FREE);
+        else if (!is_gather)
+            own_factor(map, 0, d, FACTOR_MOVED);
+    }
+}
+
+static void map_gather(DimensionMap *map, const Op *op)
+{
+    Indexing indexing = {1, 2, FACTOR_FREE};
+    map_index_batches(map, op, indexing);
+    map_indexed_dims(map, op, indexing);
+}
+
+static void map_scatter(DimensionMap *map, const Op *op)
+{
+    int count = op->result_count;
+    Indexing indexing = {count, count + 1, adds_through(op, 0) ? FACTOR_REDUCED : FACTOR_WHOLE};
+    map_index_batches(map, op, indexing);
+    map_indexed_dims(map, op, indexing);
+    for (int i = 0; i < count; i++) {
+        map->dims[i] = map->dims[op->operand_count + i] = map->dims[0];
+        map->dims[indexing.windows + i] = map->dims[indexing.windows];
+    }
+}
+
+static void map_custom_call(DimensionMap *map, const Op *op)
+{
+    const FactorRule *rule = op->sharding ? op->sharding->rule : NULL;
+    if (!rule)
+        return;
+    for (int i = 0; i < rule->factor_sizes.count; i++)
+        add_factor(map, rule->factor_sizes.at[i], FACTOR_FREE);
+    for (int i = 0; i < rule->reduced.count; i++)
+        map->factors.at[rule->reduced.at[i]].role = FACTOR_REDUCED;
+    for (int i = 0; i < rule->replicated.count; i++)
+        map->factors.at[rule->replicated.at[i]].role = FACTOR_WHOLE;
+    for (int i = 0; i < map->tensor_count; i++)
+        for (int d = 0; d < map->types[i].rank; d++)
+            for (int k = 0; k < rule->factors[i][d].count; k++)
+                use_factor(map, i, d, (int)rule->factors[i][d].at[k]);
+}
+
+static void (*const maps[OP_COUNT])(DimensionMap *map, const Op *op) = {
+    [OP_BROADCAST] = map_broadcast,
+    [OP_TRANSPOSE] = map_transpose,
+    [OP_RESHAPE] = map_reshape,
+    [OP_REVERSE] = map_along_dims,
+    [OP_CONCATENATE] = map_along_dims,
+    [OP_SORT] = map_along_dims,
+    [OP_SLICE] = map_slice,
+    [OP_DYNAMIC_SLICE] = map_slice,
+    [OP_UPDATE_SLICE] = map_update_slice,
+    [OP_PAD] = map_pad,
+    [OP_REINTERPRET] = map_reinterpret,
+    [OP_GATHER] = map_gather,
+    [OP_SCATTER] = map_scatter,
+    [OP_DOT] = map_dot,
+    [OP_CONVOLUTION] = map_convolution,
+    [OP_REDUCE] = map_reduce,
+    [OP_REDUCE_WINDOW] = map_windows,
+    [OP_SELECT_AND_SCATTER] = map_windows,
+    [OP_FFT] = map_batches,
+    [OP_CHOLESKY] = map_batches,
+    [OP_TRIANGULAR_SOLVE] = map_batches,
+    [OP_MAP] = map_elementwise,
+    [OP_STORE] = map_elementwise,
+    [OP_BARRIER] = map_elementwise,
+    [OP_ALL_REDUCE] = map_collective,
+    [OP_ALL_GATHER] = map_collective,
+    [OP_REDUCE_SCATTER] = map_collective,
+    [OP_ALL_TO_ALL] = map_collective,
+    [OP_PERMUTE] = map_collective,
+    [OP_COLLECTIVE_BROADCAST] = map_collective,
+    [OP_CUSTOM_CALL] = map_custom_call,
+};
+
+DimensionMap dimension_map(Arena *arena, const Op *op)
+{
+    int count = op->operand_count + op->result_count;
+    TensorType *types = NEW_ARRAY(arena, TensorType, count);
+    for (int i = 0; i < count; i++)
+        types[i] = op_tensor(op, i)->type;
+    DimensionMap map = begin_map(arena, count, types);
+    if (op_is(op, OP_ELEMENTWISE))
+        map_alike(&map);
+    else if (maps[op->code])
+        maps[op->code](&map, op);
+    return map;
+}
+
+static bool is_inexact(ElementType element)
+{
+    return element_is(element, CLASS_FLOAT) || element_is(element, CLASS_COMPLEX);
+}
+
+bool adds_through(const Op *op, int operand)
+{
+    Combiner combiner = COMBINE_ADD;
+    switch (op->code) {
+    case OP_ADD:
+    case OP_SUBTRACT:
+    case OP_NEGATE:
+    case OP_BROADCAST:
+    case OP_TRANSPOSE:
+    case OP_RESHAPE:
+    case OP_REVERSE:
+    case OP_CONCATENATE:
+    case OP_SLICE:
+    case OP_PAD:
+    case OP_BARRIER:
+        return true;
+    case OP_CONVERT:
+    case OP_DIVIDE:
+        return operand == 0 && is_inexact(op->operands[0]->type.element) &&
+               is_inexact(op->results[0].type.element);
+    case OP_DYNAMIC_SLICE:
+    case OP_GATHER:
+        return operand == 0;
+    case OP_UPDATE_SLICE:
+        return operand < 2;
+    case OP_SELECT:
+        return operand > 0;
+    case OP_REDUCE:
+    case OP_SCATTER:
+        return region_combiner(op->regions[0], &combiner) && combiner == COMBINE_ADD &&
+               (op->code == OP_REDUCE || operand != 1);
+    default:
+        return false;
+    }
+}
