@@ -82,6 +82,11 @@ typedef struct {
     uint8_t immediates; /* bit i is set if args[i] needs no register */
 } Selection;
 
+static inline bool is_general(KType type)
+{
+    return type.lanes <= 1 && !k_kind_is_float(type.kind);
+}
+
 static inline Bank bank_of(const Machine *machine, KType type)
 {
     if (type.lanes <= 1)

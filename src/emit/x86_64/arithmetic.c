@@ -197,7 +197,7 @@ void x86_arithmetic(Emitter *e, KValue value)
         negate_integers(e, value);
     else if (k_op_info[inst->op].arg_count == 1)
         unary(e, value);
-    else if (immediate_shifts[inst->op][kind] && x86_is_uniform(&e->insts[b]))
+    else if (immediate_shifts[inst->op][kind] && is_uniform(&e->insts[b]))
         shift_by_constant(e, value, immediate_shifts[inst->op][kind], inst);
     else if (x86_is_folded(e, a, K_SHR) || x86_is_folded(e, b, K_SHR))
         shift_by_constant(e, value, kind == K_I32 ? X86_VPRORD : X86_VPRORQ,

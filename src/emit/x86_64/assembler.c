@@ -47,53 +47,9 @@ X86Inst *x86_insert(X86Assembler *as, X86Op op, int size, int reg, int vvvv, X86
     return &as->insts.at[site];
 }
 
-/* ---- Literals ---- */
-
-static X86Literal *find_literal(const X86Assembler *as, const uint8_t *bytes, int size)
-{
-    uint64_t hash = 0;
-    for (int i = 0; i < size; i += 8) {
-        uint64_t word = 0;
-        memcpy(&word, bytes + i, sizeof word);
-        hash = hash_mix(hash, word);
-    }
-    for (hash = hash_mix(hash, (uint64_t)size);; hash++) {
-        X86Literal *entry = &as->literals[hash & (uint64_t)(as->literal_capacity - 1)];
-        if (!entry->size ||
-            (entry->size == size && memcmp(as->pool.at + entry->offset, bytes, (size_t)size) == 0))
-            return entry;
-    }
-}
-
-static void grow_literal_table(X86Assembler *as)
-{
-    const X86Literal *old = as->literals;
-    int old_capacity = as->literal_capacity;
-    as->literal_capacity = MAX(64, 4 * old_capacity);
-    as->literals = NEW_ARRAY(as->arena, X86Literal, (size_t)as->literal_capacity);
-    for (int i = 0; i < old_capacity; i++)
-        if (old[i].size)
-            *find_literal(as, as->pool.at + old[i].offset, old[i].size) = old[i];
-}
-
 X86Operand x86_literal(X86Assembler *as, const void *bytes, int size)
 {
-    if (2 * as->literal_count >= as->literal_capacity)
-        grow_literal_table(as);
-    X86Literal *entry = find_literal(as, bytes, size);
-    if (!entry->size) {
-        int *next = &as->line_next[__builtin_ctz((unsigned)size / 8)];
-        if (*next % X86_LITERAL_LINE == 0) {
-            *next = as->pool.count;
-            RESERVE(as->arena, as->pool, as->pool.count + X86_LITERAL_LINE);
-            as->pool.count += X86_LITERAL_LINE;
-        }
-        memcpy(as->pool.at + *next, bytes, (size_t)size);
-        *entry = (X86Literal){*next, size};
-        *next += size;
-        as->literal_count++;
-    }
-    return x86_at(BASE_LITERAL, entry->offset);
+    return x86_at(BASE_LITERAL, literal_offset(as->arena, &as->pool, bytes, size));
 }
 
 /* ---- Bytes ---- */
@@ -240,7 +196,7 @@ void x86_end_function(X86Assembler *as)
 
 MachineCode x86_link(X86Assembler *as)
 {
-    pad_with_traps(as, X86_LITERAL_LINE);
+    pad_with_traps(as, LITERAL_LINE);
     int pool_offset = as->code.count;
     for (int i = 0; i < as->function_fixups.count; i++) {
         X86Fixup fixup = as->function_fixups.at[i];
@@ -249,10 +205,10 @@ MachineCode x86_link(X86Assembler *as)
     for (int i = 0; i < as->literal_fixups.count; i++)
         add_to_field(as, as->literal_fixups.at[i].at, pool_offset);
 
-    size_t pool_size = (size_t)as->pool.count;
+    size_t pool_size = (size_t)as->pool.bytes.count;
     make_room(as, pool_size);
     if (pool_size)
-        memcpy(as->code.at + pool_offset, as->pool.at, pool_size);
+        memcpy(as->code.at + pool_offset, as->pool.bytes.at, pool_size);
     return (MachineCode){.code = {as->code.at, (size_t)pool_offset + pool_size},
                          .entry_offset = (uint64_t)as->function_offsets.at[0],
                          .literal_offset = (uint64_t)pool_offset,

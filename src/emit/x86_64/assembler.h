@@ -4,20 +4,15 @@
 #define SPRAT_EMIT_X86_64_ASSEMBLER_H
 
 #include "emit/emit.h"
+#include "emit/literals.h"
 #include "emit/machine.h"
 #include "emit/x86_64/encode.h"
-
-enum { X86_LITERAL_LINE = 64, X86_LITERAL_SIZES = 4 };
 
 /* A 32-bit field, to which the address of its target is yet to be added. */
 typedef struct {
     int at, target;
 } X86Fixup;
 typedef VEC(X86Fixup) X86Fixups;
-
-typedef struct {
-    int offset, size;
-} X86Literal;
 
 typedef struct {
     Arena *arena;
@@ -28,11 +23,7 @@ typedef struct {
     VEC(uint8_t) code;
     VEC(int) function_offsets;
     X86Fixups label_fixups, function_fixups, literal_fixups;
-
-    VEC(uint8_t) pool;
-    int line_next[X86_LITERAL_SIZES]; /* each line of the pool holds literals of one size */
-    X86Literal *literals;             /* a hash table */
-    int literal_count, literal_capacity;
+    LiteralPool pool;
 } X86Assembler;
 
 void x86_begin_function(X86Assembler *as, int expected_insts);

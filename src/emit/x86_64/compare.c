@@ -39,9 +39,9 @@ static Comparison comparison_of(const Emitter *e, KValue value)
     const KInst *inst = &e->insts[value];
     Comparison c = {inst->args[0], inst->args[1], (KPredicate)inst->imm,
                     e->insts[inst->args[0]].type};
-    if (x86_is_immediate(e, c.b))
+    if (x86_is_immediate(&e->insts[c.b]))
         return c;
-    return x86_is_immediate(e, c.a) || x86_prefers_swap(e, c.a, c.b) ? mirror(c) : c;
+    return x86_is_immediate(&e->insts[c.a]) || x86_prefers_swap(e, c.a, c.b) ? mirror(c) : c;
 }
 
 /* ---- Into masks ---- */
@@ -115,10 +115,10 @@ static X86Condition test_register(Emitter *e, int reg)
 static X86Condition test_integers(Emitter *e, Comparison c)
 {
     int size = x86_size(c.type);
-    if (x86_is_zero(e, c.b) && ra_in_register(e->allocator, c.a)) {
+    if (is_zero(&e->insts[c.b]) && ra_in_register(e->allocator, c.a)) {
         int reg = x86_use(e, c.a);
         x86_emit(e, X86_TEST, size, reg, 0, x86_direct(reg));
-    } else if (x86_is_immediate(e, c.b)) {
+    } else if (x86_is_immediate(&e->insts[c.b])) {
         X86Operand a = x86_source(e, c.a, X86_CMP_IMM, size);
         x86_emit(e, X86_CMP_IMM, size, 0, 0, a)->imm = (int32_t)e->insts[c.b].imm;
     } else {
@@ -169,7 +169,7 @@ X86Condition x86_test(Emitter *e, KValue condition)
     unsigned negated = x86_is_folded(e, condition, K_XOR);
     if (negated)
         condition = e->insts[condition].args[0];
-    if (e->selection.at[condition].folded)
+    if (e->selection[condition].folded)
         return evaluate(e, condition) ^ negated;
     return test_register(e, x86_use(e, condition)) ^ negated;
 }
@@ -198,7 +198,7 @@ static void choose_general(Emitter *e, KValue value)
     X86Operand other = x86_direct(x86_use(e, inst->args[1 + swap]));
     X86Condition condition = x86_test(e, inst->args[0]) ^ swap;
     int result = 0;
-    if (x86_is_zero(e, kept)) { /* the usual idiom would spoil the flags */
+    if (is_zero(&e->insts[kept])) { /* the usual idiom would spoil the flags */
         result = ra_result_apart(e->allocator, value);
         x86_set_general(e, result, 0);
     } else {
@@ -210,7 +210,7 @@ static void choose_general(Emitter *e, KValue value)
 /* A scalar truth value as the first lane of a temporary mask. */
 static int lane_mask(Emitter *e, KValue condition, KKind kind)
 {
-    if (e->selection.at[condition].folded)
+    if (e->selection[condition].folded)
         return compare_to_lane(e, comparison_of(e, condition));
     X86Operand truth = x86_direct(x86_use(e, condition));
     int mask = temporary_mask(e);
@@ -252,14 +252,14 @@ static void choose_vector(Emitter *e, KValue value)
     int size = x86_size(inst->type), mask = x86_use(e, inst->args[0]);
     if (bank_of(&e->machine, inst->type) == BANK_MASK) {
         choose_mask_register(e, value, mask);
-    } else if (e->has_avx512 && x86_is_zero(e, no)) {
+    } else if (e->has_avx512 && is_zero(&e->insts[no])) {
         X86Op op = k_kind_bytes(inst->type.kind) == 8 ? X86_VMOVUPD : X86_VMOVUPS;
         X86Inst *made = x86_unary(e, op, size, value, yes);
         made->mask = (uint8_t)mask;
         made->zeroing = true;
-    } else if (x86_is_zero(e, no)) {
+    } else if (is_zero(&e->insts[no])) {
         x86_binary(e, X86_VANDPS, size, value, inst->args[0], yes);
-    } else if (!e->has_avx512 && x86_is_zero(e, yes)) {
+    } else if (!e->has_avx512 && is_zero(&e->insts[yes])) {
         x86_binary(e, X86_VANDNPS, size, value, inst->args[0], no);
     } else {
         blend(e, value, mask);
@@ -269,7 +269,7 @@ static void choose_vector(Emitter *e, KValue value)
 void x86_choose(Emitter *e, KValue value)
 {
     const KInst *inst = &e->insts[value];
-    if (x86_is_general(inst->type))
+    if (is_general(inst->type))
         choose_general(e, value);
     else if (inst->type.lanes == 1)
         blend(e, value, lane_mask(e, inst->args[0], inst->type.kind));

@@ -6,14 +6,8 @@
 #define SPRAT_EMIT_X86_64_EMITTER_H
 
 #include "emit/allocator.h"
+#include "emit/selector.h"
 #include "emit/x86_64/assembler.h"
-
-/* What selection counts for an instruction. */
-typedef struct {
-    int uses, absorbed;
-    int block;
-    int stretch; /* between stores, calls and controls: where it is, or where it is folded to */
-} X86Usage;
 
 struct Emitter {
     Arena *arena;
@@ -23,8 +17,8 @@ struct Emitter {
     X86Assembler as;
 
     const KInst *insts;
-    VEC(Selection) selection;
-    VEC(X86Usage) usage;
+    Selector selector;
+    const Selection *selection;
     Site epilogue, out_of_line;
     Site failures[R15 + 1]; /* each returns the status that is in its register */
 };
@@ -34,28 +28,13 @@ typedef uint16_t ByKind[K_MASK64 + 1];
 
 /* ---- select.c ---- */
 
-void x86_select(Emitter *e, const KFunction *function);
-/* Whether the value is a scalar integer constant that an instruction can hold. */
-bool x86_is_immediate(const Emitter *e, KValue value);
-
-static inline bool x86_is_uniform(const KInst *inst)
-{
-    return inst->op == K_CONSTANT && !inst->lanes;
-}
-
-static inline bool x86_is_zero(const Emitter *e, KValue value)
-{
-    return x86_is_uniform(&e->insts[value]) && !e->insts[value].imm;
-}
+void x86_choose_args(Selector *s, KValue user);
+/* Whether it is a scalar integer constant that an instruction can hold. */
+bool x86_is_immediate(const KInst *inst);
 
 static inline bool x86_is_folded(const Emitter *e, KValue value, KOp op)
 {
-    return e->selection.at[value].folded && e->insts[value].op == op;
-}
-
-static inline bool x86_is_general(KType type)
-{
-    return type.lanes <= 1 && !k_kind_is_float(type.kind);
+    return e->selection[value].folded && e->insts[value].op == op;
 }
 
 /* The `size` of an instruction on this type. */

@@ -67,7 +67,7 @@ static void count(Emitter *e, int index, int64_t step, KValue end, bool when, Si
         x86_emit(e, X86_ADD, WORD, index, 0, x86_repeated(e, K_I64, step, X86_ADD, WORD));
     else if (step)
         emit_with_immediate(e, X86_ADD_IMM, index, step);
-    if (x86_is_immediate(e, end))
+    if (x86_is_immediate(&e->insts[end]))
         emit_with_immediate(e, X86_CMP_IMM, index, e->insts[end].imm);
     else
         x86_emit(e, X86_CMP, WORD, index, 0, x86_source(e, end, X86_CMP, WORD));
@@ -86,7 +86,7 @@ static void take_address(Emitter *e, KValue value)
 static void call(Emitter *e, KValue value)
 {
     KValue target = e->insts[value].args[0];
-    if (e->selection.at[value].immediates) {
+    if (e->selection[value].immediates) {
         ra_call(e->allocator, value, 0);
         emit_with_immediate(e, X86_CALL_FUNCTION, RAX, e->insts[target].imm);
         return;
@@ -147,7 +147,7 @@ static void instruction(Emitter *e, KValue value)
     const KInst *inst = &e->insts[value];
     if (families[inst->op])
         families[inst->op](e, value);
-    else if (x86_is_general(inst->type))
+    else if (is_general(inst->type))
         x86_integer(e, value);
     else
         x86_arithmetic(e, value);
@@ -226,7 +226,7 @@ static void emit_failures(Emitter *e)
 static int emit_function(Emitter *e, const KFunction *function)
 {
     e->insts = function->insts.at;
-    x86_select(e, function);
+    e->selection = select_function(e->arena, &e->selector, function);
     x86_begin_function(&e->as, function->insts.count + function->insts.count / 2);
 
     Site start = current_site(e), body = new_label(e);
@@ -236,7 +236,7 @@ static int emit_function(Emitter *e, const KFunction *function)
     place_label(e, e->out_of_line);
     seek(e, body);
 
-    Frame frame = plan_frame(e, ra_function(e->allocator, function, e->selection.at));
+    Frame frame = plan_frame(e, ra_function(e->allocator, function, e->selection));
     emit_epilogue(e, frame);
     emit_failures(e);
     seek(e, start);
@@ -287,7 +287,8 @@ MachineCode emit_x86_64(Arena *arena, const KModule *module)
     Emitter e = {.arena = arena,
                  .has_avx512 = (module->target->features & FEATURE_AVX512) != 0,
                  .machine = describe_machine(module->target),
-                 .as.arena = arena};
+                 .selector = {module->target, .choose = x86_choose_args},
+.as.arena = arena};
     e.allocator = ra_new(arena, &e.machine, &e);
     int *frames = NEW_ARRAY(arena, int, module->functions.count);
     for (int i = 0; i < module->functions.count; i++)

@@ -46,11 +46,11 @@ static int32_t immediate_of(const Emitter *e, KValue constant)
 static void order_args(const Emitter *e, Operation *o)
 {
     KValue a = o->a, b = o->b;
-    if (x86_is_immediate(e, b))
+    if (x86_is_immediate(&e->insts[b]))
         return;
     int first = ra_reusability(e->allocator, o->value, a);
     int second = ra_reusability(e->allocator, o->value, b);
-    if (x86_is_immediate(e, a) || second > first || (!first && x86_prefers_swap(e, b, a))) {
+    if (x86_is_immediate(&e->insts[a]) || second > first || (!first && x86_prefers_swap(e, b, a))) {
         o->a = b;
         o->b = a;
     }
@@ -58,7 +58,7 @@ static void order_args(const Emitter *e, Operation *o)
 
 static void two_address(Emitter *e, Operation o)
 {
-    if (x86_is_immediate(e, o.b)) {
+    if (x86_is_immediate(&e->insts[o.b])) {
         X86Operand result = x86_direct(x86_result_over(e, o.value, o.a));
         x86_emit(e, forms[o.op].immediate, o.size, 0, 0, result)->imm = immediate_of(e, o.b);
         return;
@@ -85,7 +85,7 @@ static void add(Emitter *e, Operation o)
         add_scaled(e, o, o.b, &e->insts[o.a]);
     } else if (x86_is_folded(e, o.b, K_SHL)) {
         add_scaled(e, o, o.a, &e->insts[o.b]);
-    } else if (keeps_a && x86_is_immediate(e, o.b)) {
+    } else if (keeps_a && x86_is_immediate(&e->insts[o.b])) {
         load_address(e, o, x86_at(x86_use(e, o.a), immediate_of(e, o.b)));
     } else if (keeps_a && ra_in_register(e->allocator, o.b)) {
         int base = x86_use(e, o.a), index = x86_use(e, o.b);
@@ -98,7 +98,7 @@ static void add(Emitter *e, Operation o)
 static void multiply(Emitter *e, Operation o)
 {
     int32_t factor = immediate_of(e, o.b);
-    if (!x86_is_immediate(e, o.b)) {
+    if (!x86_is_immediate(&e->insts[o.b])) {
         two_address(e, o);
     } else if (factor == 2 || factor == 3 || factor == 5 || factor == 9) {
         int reg = x86_use(e, o.a);

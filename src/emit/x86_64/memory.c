@@ -15,7 +15,7 @@ static const struct {
 X86Operand x86_address(Emitter *e, KValue access)
 {
     const KInst *inst = &e->insts[access];
-    X86Operand address = e->selection.at[access].immediates & 1
+    X86Operand address = e->selection[access].immediates & 1
                              ? x86_at(RSP, (int32_t)(inst->imm + e->insts[inst->args[0]].imm))
                              : x86_at(ra_use(e->allocator, inst->args[0]), (int32_t)inst->imm);
     if (inst->args[1]) {
@@ -107,7 +107,7 @@ static void store(Emitter *e, const KInst *inst, X86Operand address)
         store_narrow(e, inst, address);
     else if (x86_is_folded(e, x, K_EXTRACT))
         x86_store_lane(e, &e->insts[x], address);
-    else if (x86_is_immediate(e, x))
+    else if (x86_is_immediate(&e->insts[x]))
         x86_emit(e, X86_MOV_IMM, x86_size(type), 0, 0, address)->imm = (int32_t)e->insts[x].imm;
     else
         x86_store(e, type, address, x86_use(e, x));

@@ -4,7 +4,7 @@
 #include "base/numbers.h"
 #include "emit/x86_64/emitter.h"
 
-enum { MAX_VECTOR_BYTES = 64, SMALLEST_LITERAL = 8 };
+enum { MAX_VECTOR_BYTES = 64 };
 
 static bool is_in_mask_register(const Emitter *e, KType type)
 {
@@ -69,21 +69,10 @@ X86Operand x86_repeated(Emitter *e, KKind kind, int64_t bits, X86Op op, int size
     return operand;
 }
 
-/* As the lane is in a general or a vector register. */
-static int64_t lane_bits(const KInst *constant, int lane)
-{
-    int64_t bits = constant->lanes ? constant->lanes[lane] : constant->imm;
-    if (k_kind_is_mask(constant->type.kind) && constant->type.lanes > 1)
-        return bits ? -1 : 0;
-    return bits;
-}
-
 static X86Operand listed_literal(Emitter *e, const KInst *constant)
 {
     uint8_t bytes[MAX_VECTOR_BYTES];
-    int size = k_kind_bytes(constant->type.kind);
-    for (int i = 0; i < constant->type.lanes; i++)
-        put_lane(&bytes[(ptrdiff_t)i * size], size, lane_bits(constant, i));
+    constant_bytes(constant, bytes);
     return x86_literal(&e->as, bytes, bytes_of(constant->type));
 }
 
@@ -141,7 +130,7 @@ static void make_constant(Emitter *e, int reg, const KInst *constant)
 {
     if (is_in_mask_register(e, constant->type))
         make_mask(e, reg, constant);
-    else if (!x86_is_general(constant->type))
+    else if (!is_general(constant->type))
         make_vector(e, reg, constant);
     else if (!constant->imm)
         x86_emit(e, X86_XOR, 4, reg, 0, x86_direct(reg));
@@ -177,7 +166,7 @@ static void load_folded(Emitter *e, int reg, KValue load, X86Operand address)
 
 int x86_use(Emitter *e, KValue value)
 {
-    if (!e->selection.at[value].folded)
+    if (!e->selection[value].folded)
         return ra_use(e->allocator, value);
     X86Operand address = x86_address(e, value);
     int reg = ra_temporary(e->allocator, bank_of(&e->machine, e->insts[value].type));
@@ -187,7 +176,7 @@ int x86_use(Emitter *e, KValue value)
 
 int x86_result_over(Emitter *e, KValue value, KValue operand)
 {
-    if (!e->selection.at[operand].folded)
+    if (!e->selection[operand].folded)
         return ra_result_over(e->allocator, value, operand);
     X86Operand address = x86_address(e, operand);
     int reg = ra_result_apart(e->allocator, value);
@@ -203,7 +192,7 @@ X86Operand x86_source(Emitter *e, KValue value, X86Op op, int size)
     int bytes = x86_memory_bytes(op, size);
     if (!bytes || is_in_mask_register(e, inst->type))
         return x86_direct(x86_use(e, value));
-    if (x86_is_uniform(inst))
+    if (is_uniform(inst))
         return x86_repeated(e, inst->type.kind, lane_bits(inst, 0), op, size);
     if (x86_is_folded(e, value, K_LOAD_SPLAT)) {
         if (!can_broadcast(e, inst->type.kind, op))
@@ -217,15 +206,15 @@ X86Operand x86_source(Emitter *e, KValue value, X86Op op, int size)
         return x86_direct(x86_use(e, value));
     if (inst->op == K_CONSTANT)
         return listed_literal(e, inst);
-    if (e->selection.at[value].folded)
+    if (e->selection[value].folded)
         return x86_address(e, value);
     return x86_at(RSP, slot_offset(ra_place(e->allocator, value)));
 }
 
 bool x86_prefers_swap(const Emitter *e, KValue a, KValue b)
 {
-    if (e->selection.at[a].folded || e->selection.at[b].folded)
-        return e->selection.at[a].folded;
+    if (e->selection[a].folded || e->selection[b].folded)
+        return e->selection[a].folded;
     return !ra_in_register(e->allocator, a) && ra_in_register(e->allocator, b);
 }
 
