@@ -1,6 +1,5 @@
 /* Enters generated code, with its scratch memory and its floating-point mode. */
 #include <string.h>
-#include <xmmintrin.h>
 
 #include "base/numbers.h"
 #include "base/settings.h"
@@ -9,10 +8,8 @@
 #include "runtime/imports.h"
 #include "runtime/interrupt.h"
 #include "runtime/machine.h"
+#include "runtime/processor.h"
 #include "runtime/program.h"
-
-/* MXCSR: round to nearest with no traps; and denormal inputs and results taken as zero. */
-enum { FLOAT_MODE = 0x1f80, FLUSH_DENORMALS = 0x8040 };
 
 /* A size past any memory stays so, without overflow in the sums that follow. */
 static size_t aligned_size(uint64_t size)
@@ -83,7 +80,7 @@ Error *run_prepare(const LoadedProgram *program, const RunOptions *options, int 
         .threads = sharers == 1 ? threads : MAX(threads / sharers, 1),
         .slice_size = aligned_size(parts->worker_scratch_size),
         .float_mode = FLOAT_MODE | (parts->flushes_denormals ? FLUSH_DENORMALS : 0),
-        .caller_float_mode = _mm_getcsr(),
+        .caller_float_mode = get_float_mode(),
         .options = options,
         .sites = program->sites,
         .site_count = parts->call_site_count,
@@ -107,10 +104,10 @@ Error *run_enter(const LoadedProgram *program, Run *run, void *const *addresses)
 {
     if (run->context.stop == STATUS_CANCELLED)
         return error_interrupted(program->parts->name);
-    _mm_setcsr(run->float_mode);
+    set_float_mode(run->float_mode);
     int32_t status = run->accelerator ? kernels_enter(program, run, addresses)
                                       : program->entry(&run->context, addresses, run->scratch);
-    _mm_setcsr(run->caller_float_mode);
+    set_float_mode(run->caller_float_mode);
     if (run->sites)
         sites_end_run(run);
     return status == STATUS_OK ? NULL : failure_of(run, status, program->parts->name);

@@ -7,7 +7,8 @@
 
 #include <sched.h>
 #include <stdlib.h>
-#include <xmmintrin.h>
+
+#include "runtime/processor.h"
 
 enum { LOCKED = 1, CANCELLED = 2, CANCEL_REQUESTED = 4, INTERRUPT_REQUESTED = 8 };
 enum { REQUESTS = CANCEL_REQUESTED | INTERRUPT_REQUESTED };
@@ -133,11 +134,11 @@ static void decide(const InterruptScope *scope, Run *run)
         sched_yield();
     if (!change_stop(scope, STOP_UNDECIDED, STATUS_OK) || !own.should_cancel)
         return;
-    unsigned float_mode = _mm_getcsr();
-    _mm_setcsr(run->caller_float_mode);
+    unsigned float_mode = get_float_mode();
+    set_float_mode(run->caller_float_mode);
     if (own.should_cancel(own.context))
         run->context.stop = STATUS_CANCELLED;
-    _mm_setcsr(float_mode);
+    set_float_mode(float_mode);
 }
 
 /* A thread of the pool goes on, and leaves the decision to the run's own. */

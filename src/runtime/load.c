@@ -33,6 +33,7 @@ static Error *map_code(LoadedProgram *program)
     if (pages == MAP_FAILED)
         return errorf(ERROR_RESOURCE_EXHAUSTED, "cannot map the code: %s", strerror(errno));
     program->code = memcpy(pages, code.at, code.size);
+    __builtin___clear_cache(pages, (char *)pages + code.size);
     if (mprotect(pages, code.size, PROT_READ | PROT_EXEC))
         return errorf(ERROR_FAILED_PRECONDITION, "cannot make the code executable: %s",
                       strerror(errno));

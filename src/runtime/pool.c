@@ -13,12 +13,12 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/mman.h>
-#include <xmmintrin.h>
 
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/settings.h"
 #include "runtime/futex.h"
+#include "runtime/processor.h"
 
 enum {
     CACHE_LINE = 64,
@@ -66,7 +66,7 @@ static bool spin_while(const Worker *worker, MailboxState state)
         for (int i = 0; i < 64; i++) {
             if (worker->mailbox != state)
                 return true;
-            _mm_pause();
+            spin_pause();
         }
         int64_t now = now_in_nanoseconds();
         start = start ? start : now;
@@ -133,7 +133,7 @@ static void *serve(void *argument)
         wait_while(worker, MAILBOX_IDLE, MAILBOX_ASLEEP);
         if (!change_state(worker, MAILBOX_OFFERED, MAILBOX_WORKING))
             continue;
-        _mm_setcsr(pool->float_mode);
+        set_float_mode(pool->float_mode);
         take_part(pool, (int)(worker - pool->workers));
         post(worker, MAILBOX_IDLE);
     }
@@ -220,7 +220,7 @@ int32_t pool_run_in(int index, const ParallelLoop *loop)
         start_helpers(pool, threads - 1);
     threads = MIN(threads, pool->helpers + 1);
     pool->loop = (ParallelLoop){loop->body, loop->context, loop->grid, grain, threads};
-    pool->float_mode = _mm_getcsr();
+    pool->float_mode = get_float_mode();
     atomic_store_explicit(&pool->status, 0, memory_order_relaxed);
     deal_shares(pool, grains, threads);
     take_part(pool, 0);

@@ -3,16 +3,16 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
-#include <xmmintrin.h>
 
 #include <cmocka.h>
 
 #include "jit.h"
 #include "runtime/imports.h"
 #include "runtime/interrupt.h"
+#include "runtime/processor.h"
 #include "sprat.h"
 
-enum { TRIPS = 10, CARRIES = 40, LANES = 8, FLUSH_TO_ZERO = 0x8000 };
+enum { TRIPS = 10, CARRIES = 40, LANES = 8 };
 
 /* Each trip adds to every vector the next one. There are more of them than registers. */
 static void build_loop(Arena *arena, void *jit)
@@ -65,7 +65,7 @@ static int checks, interrupts, cancel_at;
 
 static bool check(void *canceller)
 {
-    assert_false(_mm_getcsr() & FLUSH_TO_ZERO);
+    assert_false(get_float_mode() & FLUSH_DENORMALS);
     if (++checks <= interrupts)
         sprat_interrupt(canceller);
     return checks == cancel_at;
@@ -74,18 +74,18 @@ static bool check(void *canceller)
 static void run_loop(Loop *loop, void *(*enter)(void *))
 {
     jit_require(jit_target(NULL));
-    unsigned mode = _mm_getcsr();
+    unsigned mode = get_float_mode();
     loop->run = (Run){.context.attend = interrupt_attend,
-                      .float_mode = mode | FLUSH_TO_ZERO,
+                      .float_mode = mode | FLUSH_DENORMALS,
                       .caller_float_mode = mode};
     jit_in_arena(build_loop, &loop->jit);
     checks = 0;
     InterruptScope scope;
     interrupt_scope_enter(&scope, &loop->run, 1);
-    _mm_setcsr(loop->run.float_mode);
+    set_float_mode(loop->run.float_mode);
     enter(loop);
-    assert_true(_mm_getcsr() & FLUSH_TO_ZERO);
-    _mm_setcsr(mode);
+    assert_true(get_float_mode() & FLUSH_DENORMALS);
+    set_float_mode(mode);
     interrupt_scope_leave(&scope);
     jit_free(loop->jit);
 }

@@ -9,11 +9,11 @@
 #include <stddef.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <xmmintrin.h>
 
 #include <cmocka.h>
 
 #include "runtime/pool.h"
+#include "runtime/processor.h"
 
 enum { LARGEST_GRID = 3000, MOST_THREADS = 20 };
 
@@ -136,19 +136,19 @@ static int32_t meet(void *context, int64_t begin, int64_t end, int worker)
     pthread_barrier_wait(&meeting->barrier);
     if (worker)
         usleep(2000);
-    return end - begin != 1 || _mm_getcsr() != meeting->mode;
+    return end - begin != 1 || get_float_mode() != meeting->mode;
 }
 
 static bool all_take_part(int threads)
 {
-    unsigned before = _mm_getcsr();
-    Meeting meeting = {.mode = before ^ _MM_FLUSH_ZERO_ON};
+    unsigned before = get_float_mode();
+    Meeting meeting = {.mode = before ^ FLUSH_DENORMALS};
     pthread_barrier_init(&meeting.barrier, NULL, threads);
-    _mm_setcsr(meeting.mode);
+    set_float_mode(meeting.mode);
     alarm(60);
     int32_t status = pool_run(&(ParallelLoop){meet, &meeting, threads, 1, threads});
     alarm(0);
-    _mm_setcsr(before);
+    set_float_mode(before);
     pthread_barrier_destroy(&meeting.barrier);
     return status == 0;
 }

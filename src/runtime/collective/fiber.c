@@ -12,26 +12,49 @@ void fiber_switch(Fiber *fiber);
 
 _Static_assert(offsetof(Fiber, suspended) == 8, "fiber_switch has this offset");
 
-__asm__(".pushsection .text\n"
-        ".globl fiber_switch\n"
-        ".hidden fiber_switch\n"
-        ".type fiber_switch, @function\n"
-        "fiber_switch:\n"
-        "    push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
-        "    mov 8(%rdi), %rax\n"
-        "    mov %rsp, 8(%rdi)\n"
-        "    mov %rax, %rsp\n"
-        "    pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp\n"
-        "    ret\n"
-        ".size fiber_switch, . - fiber_switch\n"
-        ".popsection");
+/* FirstFrame is what the first switch finds at the top of a stack. */
+/* clang-format off */
+#ifdef __aarch64__
+#define SWITCH \
+    "stp x29, x30, [sp, #-160]!\n" \
+    "stp x19, x20, [sp, #16]; stp x21, x22, [sp, #32]; stp x23, x24, [sp, #48]\n" \
+    "stp x25, x26, [sp, #64]; stp x27, x28, [sp, #80]; stp d8, d9, [sp, #96]\n" \
+    "stp d10, d11, [sp, #112]; stp d12, d13, [sp, #128]; stp d14, d15, [sp, #144]\n" \
+    "ldr x1, [x0, #8]; mov x2, sp; str x2, [x0, #8]; mov sp, x1\n" \
+    "ldp x19, x20, [sp, #16]; ldp x21, x22, [sp, #32]; ldp x23, x24, [sp, #48]\n" \
+    "ldp x25, x26, [sp, #64]; ldp x27, x28, [sp, #80]; ldp d8, d9, [sp, #96]\n" \
+    "ldp d10, d11, [sp, #112]; ldp d12, d13, [sp, #128]; ldp d14, d15, [sp, #144]\n" \
+    "ldp x29, x30, [sp], #160\n"
 
-/* What the first switch finds at the top of a stack. */
+typedef struct {
+    uintptr_t no_caller;
+    void (*resume_at)(Fiber *);
+    uintptr_t registers[18];
+} FirstFrame;
+#else
+#define SWITCH \
+    "push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n" \
+    "mov 8(%rdi), %rax; mov %rsp, 8(%rdi); mov %rax, %rsp\n" \
+    "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp\n"
+
 typedef struct {
     uintptr_t registers[6];
     void (*resume_at)(Fiber *);
     uintptr_t no_caller;
 } FirstFrame;
+#endif
+
+__asm__(".pushsection .text\n"
+        ".balign 16\n"
+        ".globl fiber_switch\n"
+        ".hidden fiber_switch\n"
+        ".type fiber_switch, %function\n"
+        "fiber_switch:\n"
+        SWITCH
+        "ret\n"
+        ".size fiber_switch, . - fiber_switch\n"
+        ".popsection");
+/* clang-format on */
 
 static void start(Fiber *fiber)
 {

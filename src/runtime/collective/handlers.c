@@ -2,12 +2,12 @@
 #include "runtime/collective/handlers.h"
 
 #include <stdlib.h>
-#include <xmmintrin.h>
 
 #include "format/port.h"
 #include "runtime/collective/local.h"
 #include "runtime/collective/remote.h"
 #include "runtime/ffi/site.h"
+#include "runtime/processor.h"
 
 /* No registered type has this id, and no other handler sees the state. */
 enum { ROUTE_TYPE = -1 };
@@ -21,7 +21,7 @@ static Error *run_collective(FfiCallFrame *frame)
     Member *self = run->member;
     Ends ends = {frame->operands.buffers[0]->data, frame->results.buffers[0]->data};
     if (route->combine)
-        _mm_setcsr(run->float_mode); /* it is the program's arithmetic */
+        set_float_mode(run->float_mode); /* it is the program's arithmetic */
     if (!self) {
         make_result(route, &ends, 0);
         return NULL;

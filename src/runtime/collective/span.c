@@ -9,13 +9,13 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xmmintrin.h>
 
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "runtime/futex.h"
 #include "runtime/interrupt.h"
 #include "runtime/pool.h"
+#include "runtime/processor.h"
 
 enum {
     LARGEST_MOVE = 1 << 30, /* MPI counts in ints */
@@ -347,7 +347,7 @@ Error *world_gather(const void *own, size_t size, void *all)
     error = span_begin(&span, "a gather", NULL, world.size);
     if (error)
         return error;
-    Run run = {.float_mode = _mm_getcsr(), .caller_float_mode = _mm_getcsr()};
+    Run run = {.float_mode = get_float_mode(), .caller_float_mode = get_float_mode()};
     InterruptScope scope;
     interrupt_scope_enter(&scope, &run, 1);
     error = gather(&span, &run.context, (Bytes){own, size}, all);

@@ -5,12 +5,12 @@
 #include "runtime/collective/team.h"
 
 #include <sched.h>
-#include <xmmintrin.h>
 
 #include "base/clock.h"
 #include "runtime/ffi/site.h"
 #include "runtime/futex.h"
 #include "runtime/interrupt.h"
+#include "runtime/processor.h"
 
 enum { SPIN_NANOSECONDS = 50000 };
 
@@ -77,7 +77,7 @@ static void spin(const Member *self)
     int64_t start = now_in_nanoseconds();
     do {
         for (int i = 0; i < 32 && !self->team->is_crowded && self->state == MEMBER_WAITING; i++)
-            _mm_pause();
+            spin_pause();
         if (self->state != MEMBER_WAITING)
             return;
         if (self->team->is_crowded)

@@ -1,15 +1,12 @@
 /* Calls handlers for generated code. A call works on its own copy of the site's frame, so that
  * threads share nothing and a handler may run the very program that called it. */
 #include <stdlib.h>
-#include <xmmintrin.h>
 
 #include "runtime/ffi/packing.h"
 #include "runtime/ffi/site.h"
+#include "runtime/processor.h"
 
 enum { BUFFERS_ON_STACK = 32 };
-
-/* The bits of MXCSR that are settings, not records of past exceptions. */
-enum { FLOAT_SETTINGS = 0xffc0 };
 
 /* Room for a descriptor and a pointer for each buffer. */
 typedef struct {
@@ -187,10 +184,10 @@ int32_t site_call(RunContext *context, int64_t index, void *const *addresses)
     Run *run = (Run *)context;
     BoundSite *bound = &run->sites[index];
     if ((run->caller_float_mode ^ run->float_mode) & FLOAT_SETTINGS)
-        _mm_setcsr(run->caller_float_mode);
+        set_float_mode(run->caller_float_mode);
     Error *error = run->accelerator ? call_from_device(run, bound, addresses)
                                     : call_from_host(run, bound, addresses);
-    _mm_setcsr(run->float_mode);
+    set_float_mode(run->float_mode);
     if (!error)
         return context->stop ? context->attend(context) : STATUS_OK;
     if (error->code == ERROR_CANCELLED)

@@ -6,10 +6,10 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <xmmintrin.h>
 
 #include "base/settings.h"
 #include "runtime/pool.h"
+#include "runtime/processor.h"
 
 /* Whoever sets `claimed` owns the other fields, until it posts to `wake`. */
 typedef struct {
@@ -29,7 +29,7 @@ static void *serve(void *argument)
     for (;;) {
         if (sem_wait(&helper->wake) != 0)
             continue;
-        _mm_setcsr(helper->float_mode);
+        set_float_mode(helper->float_mode);
         helper->task(helper->data);
         helper->claimed = false;
     }
@@ -78,6 +78,6 @@ void task_start(void (*task)(void *data), void *data, int threads)
     }
     helper->task = task;
     helper->data = data;
-    helper->float_mode = _mm_getcsr();
+    helper->float_mode = get_float_mode();
     sem_post(&helper->wake);
 }
