@@ -21,9 +21,9 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # No -march: the library must start on any x86-64, to say what the CPU lacks. No contraction:
-# constants must fold to the same bits under every C compiler.
+# constants must fold to the same bits under every C compiler. A char is signed on AArch64 too.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
-                    -ffp-contract=off)
+                    -ffp-contract=off -fsigned-char)
 add_compile_definitions(_GNU_SOURCE=)
 include_directories(include src)
 

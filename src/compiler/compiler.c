@@ -186,7 +186,7 @@ static void run_pipeline(Arena *arena, void *context)
     }
     if (target_is_device(target))
         split_off_kernels(job, &products);
-    products.machine = emit_x86_64(arena, products.lowered.kernels);
+    products.machine = emit_machine_code(arena, products.lowered.kernels);
     show_code(job, products.machine);
     job->executable = package(arena, &products, options);
     end_stage(job, "package");

@@ -18,6 +18,12 @@ typedef struct {
 uint64_t stack_depth(Arena *arena, const KModule *module, const int *frames);
 
 MachineCode emit_x86_64(Arena *arena, const KModule *module);
+MachineCode emit_aarch64(Arena *arena, const KModule *module);
+
+static inline MachineCode emit_machine_code(Arena *arena, const KModule *module)
+{
+    return (module->target->features & FEATURE_NEON ? emit_aarch64 : emit_x86_64)(arena, module);
+}
 
 /* The device's half of a split program, as OpenCL C or CUDA C. */
 const char *emit_kernel_source(Arena *arena, const KModule *module);

@@ -7,15 +7,16 @@
 #include "base/numbers.h"
 #include "sprat.h"
 
-#define DEVICE(name, platform, architecture)                               \
-    {                                                                      \
-        name, FEATURE_AVX2, .vector_bytes = 128, 0, platform, architecture \
+#define DEVICE(name, platform, architecture)                                \
+    {                                                                       \
+        name, HOST_FEATURES, .vector_bytes = 128, 0, platform, architecture \
     }
 #define CUDA(architecture) DEVICE("cuda-sm" #architecture, PLATFORM_CUDA, architecture)
 
 static const Target targets[] = {
     {"x86-64-v3", FEATURE_AVX2, .vector_bytes = 32, .vector_registers = 16},
     {"x86-64-v4", FEATURE_AVX2 | FEATURE_AVX512, .vector_bytes = 64, .vector_registers = 32},
+    {"aarch64", FEATURE_NEON, .vector_bytes = 16, .vector_registers = 32},
     DEVICE("opencl", PLATFORM_OPENCL, 0),
     DEVICE("sycl", PLATFORM_SYCL, 0),
     DEVICE("cuda", PLATFORM_CUDA, 0),
@@ -33,7 +34,10 @@ const Target c_target = {.name = "c", .vector_bytes = 16, .vector_registers = 12
 
 const Target *target_of_host(void)
 {
-    return &targets[0];
+    const Target *target = targets;
+    while (target->features != HOST_FEATURES)
+        target++;
+    return target;
 }
 
 const char *sprat_target_name(int index)

@@ -12,7 +12,17 @@
 typedef enum {
     FEATURE_AVX2 = 1 << 0,   /* x86-64-v3: also FMA, F16C, BMI1, BMI2, LZCNT and POPCNT */
     FEATURE_AVX512 = 1 << 1, /* x86-64-v4: AVX-512 F, BW, CD, DQ and VL */
+    FEATURE_NEON = 1 << 2,   /* ARMv8.0-A with Advanced SIMD, little-endian */
 } Feature;
+
+/* The least target of the architecture that this library is built for. */
+#ifdef __aarch64__
+#define HOST_TARGET "aarch64"
+#define HOST_FEATURES FEATURE_NEON
+#else
+#define HOST_TARGET "x86-64-v3"
+#define HOST_FEATURES FEATURE_AVX2
+#endif
 
 /* Where the arrays are, and the kernels run. */
 typedef enum { PLATFORM_HOST, PLATFORM_OPENCL, PLATFORM_SYCL, PLATFORM_CUDA } Platform;
@@ -46,7 +56,8 @@ static inline bool target_is_source(const Target *target)
     return target_is_device(target) || target_is_c(target);
 }
 
-/* The CPU that runs the host code of a device's programs. */
+/* HOST_TARGET. It runs the host code of a device's programs, which is the one thing that depends on
+ * where they are compiled. */
 const Target *target_of_host(void);
 
 /* An unknown name is an error that lists the known ones. */

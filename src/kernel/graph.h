@@ -18,7 +18,7 @@ enum {
 enum {
     K_MAX_LANES = 64,
     K_MAX_REGISTER_LANES = 16,
-    K_MIN_VECTOR_BYTES = 16,
+    K_SEGMENT_BYTES = 16, /* the most that lanes are inserted in or extracted from directly */
     /* A load's arg at this place is no operand, and only tells it from others: it is the snapshot,
      * or for a LOAD_SPLAT the scalar load that it repeats. */
     K_ORIGIN = 3,

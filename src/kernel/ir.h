@@ -18,7 +18,7 @@ typedef VEC(KValue) KValues;
  * among; a scalar truth value is always K_MASK32. */
 typedef enum { K_VOID, K_I32, K_I64, K_F32, K_F64, K_MASK32, K_MASK64 } KKind;
 
-/* In finished code a vector has 16, 32 or 64 bytes, up to the target's size. */
+/* In finished code a vector has from `k_least_vector_bytes` up to the target's size. */
 typedef struct {
     uint8_t kind;  /* KKind */
     uint8_t lanes; /* 1 for a scalar */
@@ -111,7 +111,7 @@ typedef enum {
     /* Lanes. Only LOW, HIGH, JOIN and ANY take masks. */ \
     X(SPLAT,       "splat",       1, K_PURE) \
     X(EXTRACT,     "extract",     1, K_PURE) /* lane `imm` */ \
-    X(INSERT,      "insert",      2, K_PURE) /* a 16-byte vector, with a scalar at lane `imm` */ \
+    X(INSERT,      "insert",      2, K_PURE) /* up to 16 bytes, with a scalar at lane `imm` */ \
     X(LOW,         "low",         1, K_PURE) /* halves */ \
     X(HIGH,        "high",        1, K_PURE) \
     X(JOIN,        "join",        2, K_PURE) \
@@ -210,6 +210,19 @@ typedef struct {
 static inline int k_kind_bytes(KKind kind)
 {
     return kind == K_I64 || kind == K_F64 || kind == K_MASK64 ? 8 : 4;
+}
+
+static inline int k_stored_bytes(KKind kind, KStorage storage)
+{
+    if (storage == K_AS_IS)
+        return k_kind_bytes(kind);
+    return storage == K_AS_I8 || storage == K_AS_U8 ? 1 : 2;
+}
+
+/* Conversions between widths need half of a register, however small that is. */
+static inline int k_least_vector_bytes(const Target *target)
+{
+    return target->vector_bytes > 16 ? 16 : 8;
 }
 
 static inline bool k_kind_is_float(KKind kind)

@@ -1,7 +1,7 @@
 /* Moving lanes between scalars, registers and wide vectors; and tuples. */
 #include "kernel/graph.h"
 
-enum { MAX_PIECES = K_MAX_LANES * 8 / K_MIN_VECTOR_BYTES };
+enum { MAX_PIECES = K_MAX_LANES * 8 / K_SEGMENT_BYTES };
 
 KValue k_tuple(KBuilder *k, KValue first, KValue second)
 {
@@ -102,7 +102,7 @@ KValue k_extract(KBuilder *k, KValue x, int lane)
     if (inst->op == K_INSERT)
         return inst->imm == lane ? inst->args[1] : k_extract(k, inst->args[0], lane);
     /* Going through the half lets all of its lanes share the one costly move. */
-    if (k_type_bytes(inst->type) > K_MIN_VECTOR_BYTES)
+    if (k_type_bytes(inst->type) > K_SEGMENT_BYTES)
         return k_extract(k, k_half(k, x, lane >= half), lane % half);
     return add(k, K_EXTRACT, k_type_of(inst->type.kind, 1), x, 0, lane);
 }
@@ -116,7 +116,7 @@ static KValue extracted_from(const KBuilder *k, int lanes, const KValue *scalars
         if (inst->op != K_EXTRACT || inst->args[0] != vector || inst->imm != i)
             return 0;
     }
-    return k_is_visible(k, vector) ? vector : 0;
+    return k_type(k, vector).lanes == lanes && k_is_visible(k, vector) ? vector : 0;
 }
 
 static KValue insert_lanes(KBuilder *k, KType type, const KValue *scalars)
@@ -170,7 +170,7 @@ KValue k_from_lanes(KBuilder *k, int lanes, const KValue *scalars)
         return tuple_from_lanes(k, lanes, scalars);
     if (k_kind_is_mask(type.kind))
         return mask_from_lanes(k, lanes, scalars);
-    if (k_type_bytes(type) == K_MIN_VECTOR_BYTES)
+    if (k_type_bytes(type) <= K_SEGMENT_BYTES)
         return insert_lanes(k, type, scalars);
     KValue low = k_from_lanes(k, lanes / 2, scalars);
     return k_join(k, low, k_from_lanes(k, lanes / 2, scalars + lanes / 2));
@@ -188,7 +188,7 @@ KValue k_half(KBuilder *k, KValue x, bool high)
         return k_tuple(k, first, k_half(k, inst->args[1], high));
     }
     KType type = k_type_of(inst->type.kind, inst->type.lanes / 2);
-    assert(k_type_bytes(type) >= K_MIN_VECTOR_BYTES);
+    assert(k_type_bytes(type) >= k_least_vector_bytes(k->target));
     x = k_use(k, x);
     if (inst->op == K_JOIN)
         return inst->args[high];
@@ -223,7 +223,7 @@ KValue k_join(KBuilder *k, KValue low, KValue high)
         return k_tuple(k, first, k_join(k, k_field(k, low, 1), k_field(k, high, 1)));
     }
     KType half = k_common_type(k, low, high);
-    assert(k_type_bytes(half) >= K_MIN_VECTOR_BYTES);
+    assert(k_type_bytes(half) >= k_least_vector_bytes(k->target));
     low = k_coerce(k, low, half);
     high = k_coerce(k, high, half);
     KType type = k_type_of(half.kind, 2 * half.lanes);

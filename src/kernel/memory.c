@@ -15,13 +15,6 @@ static bool is_address_scale(int64_t scale)
     return scale == 1 || scale == 2 || scale == 4 || scale == 8;
 }
 
-static int element_size(KKind kind, KStorage storage)
-{
-    if (storage == K_AS_IS)
-        return k_kind_bytes(kind);
-    return storage == K_AS_I8 || storage == K_AS_U8 ? 1 : 2;
-}
-
 static KRange storage_range(KKind kind, KStorage storage)
 {
     static const KRange narrow[] = {
@@ -121,6 +114,14 @@ static KAccess lane_of(KBuilder *k, KAccess access, int lane)
     return access;
 }
 
+/* An address of AArch64 has an offset, or else an index scaled by the size of the whole access. So
+ * neighbours do best to share one sum. */
+static bool sums_address_first(const KBuilder *k, const KAccess *access)
+{
+    return k->target->features & FEATURE_NEON && !target_is_device(k->target) && access->index &&
+           (access->offset || access->lanes > 1);
+}
+
 static KInst memory_inst(KBuilder *k, KOp op, KType type, const KAccess *access)
 {
     KInst inst = {.op = op,
@@ -129,10 +130,16 @@ static KInst memory_inst(KBuilder *k, KOp op, KType type, const KAccess *access)
                   .scale = access->index ? (uint8_t)access->scale : 1,
                   .args = {access->base, access->index},
                   .imm = access->offset};
+    if (sums_address_first(k, access)) {
+        KValue distance = k_with(k, K_MUL, access->index, access->scale);
+        inst.args[0] = k_binary(k, K_ADD, access->base, distance);
+        inst.args[1] = 0;
+        inst.scale = 1;
+    }
     if (inst.imm != (int32_t)inst.imm) {
         /* Neighbours share the far part of their offsets. */
         inst.imm = access->offset & ((1 << 30) - 1);
-        inst.args[0] = k_with(k, K_ADD, access->base, access->offset - inst.imm);
+        inst.args[0] = k_with(k, K_ADD, inst.args[0], access->offset - inst.imm);
     }
     return inst;
 }
@@ -179,12 +186,12 @@ static KValue load_by_lanes(KBuilder *k, KType type, const KAccess *access, int 
 {
     if (first >= access->active)
         return k_uniform(k, type, 0);
-    if (k_type_bytes(type) > K_MIN_VECTOR_BYTES) {
+    if (k_type_bytes(type) > K_SEGMENT_BYTES) {
         KType half = k_type_of(type.kind, type.lanes / 2);
         KValue low = load_by_lanes(k, half, access, first);
         return k_join(k, low, load_by_lanes(k, half, access, first + half.lanes));
     }
-    KValue scalars[K_MIN_VECTOR_BYTES / 4] = {0};
+    KValue scalars[K_SEGMENT_BYTES / 4] = {0};
     for (int i = 0; i < type.lanes; i++) {
         if (first + i < access->active) {
             KAccess one = lane_of(k, *access, first + i);
@@ -209,7 +216,7 @@ static KValue load_contiguous(KBuilder *k, KType type, const KAccess *access)
 static KValue load_by_shuffles(KBuilder *k, KType type, const KAccess *access, int step)
 {
     int lanes = type.lanes;
-    int size = element_size(type.kind, access->storage);
+    int size = k_stored_bytes(type.kind, access->storage);
     int reach = (access->active - 1) * step;
     int lowest = MIN(reach, 0);
     int span = MAX(reach, -reach) + 1;
@@ -264,7 +271,7 @@ static KValue load_vector(KBuilder *k, KKind kind, KAccess access)
         KAccess one = lane_of(k, access, 0);
         return k_splat(k, add_load(k, K_LOAD, k_type_of(kind, 1), &one), type.lanes);
     }
-    int size = element_size(kind, access.storage);
+    int size = k_stored_bytes(kind, access.storage);
     int64_t step = access.stride / size;
     KValue value = 0;
     if (has_index_vector(k, &access))
@@ -320,7 +327,7 @@ static void store_contiguous(KBuilder *k, KAccess access, KValue value)
         add_store(k, K_STORE, &access, value);
     } else if (access.active > 1 && fits && has_fast_masked_store(k, type, access.storage)) {
         add_store(k, K_STORE_MASKED, &access, value);
-    } else if (access.active > 1 && k_type_bytes(type) > K_MIN_VECTOR_BYTES) {
+    } else if (access.active > 1 && k_type_bytes(type) > K_SEGMENT_BYTES) {
         for (int high = 0; high < 2; high++) {
             KAccess half = half_of(k, access, high);
             store_contiguous(k, half, k_half(k, value, high));
@@ -345,7 +352,7 @@ void k_store(KBuilder *k, KAccess access, KValue value)
     KKind kind = k_type(k, value).kind;
     assert(kind != K_VOID && !k_kind_is_mask(kind) && (access.storage == K_AS_IS || kind == K_I32));
     access = prepare(k, access);
-    int size = element_size(kind, access.storage);
+    int size = k_stored_bytes(kind, access.storage);
     bool adjacent = !has_index_vector(k, &access) && access.active > 1;
     KType type = k_type_of(kind, access.lanes);
     if (adjacent && access.stride == size)

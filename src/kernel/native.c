@@ -14,6 +14,7 @@ typedef uint8_t Refusals[K_OP_COUNT];
 typedef struct {
     Refusals scalar, vector;
     bool compares_unsigned_vectors, masks_narrow_lanes;
+    bool rounds_long_to_float_twice;
 } Limits;
 
 static const Limits avx2_limits = {
@@ -62,6 +63,36 @@ static const Limits avx512_limits = {
 static const Refusals c_refusals = {
     [K_MUL_HIGH] = EVERY, [K_UMUL_HIGH] = EVERY, [K_POPCOUNT] = EVERY, [K_CLZ] = EVERY};
 
+static const Limits neon_limits = {
+    .scalar = {[K_LOAD_MASKED] = EVERY, [K_STORE_MASKED] = EVERY, [K_GATHER] = EVERY},
+    .vector = {[K_MUL] = INT64,
+               [K_MIN] = INT64,
+               [K_MAX] = INT64,
+               [K_UMIN] = INT64,
+               [K_UMAX] = INT64,
+               [K_CLZ] = INT64,
+               [K_MUL_HIGH] = EVERY,
+               [K_UMUL_HIGH] = EVERY,
+               [K_SDIV] = EVERY,
+               [K_UDIV] = EVERY,
+               [K_SREM] = EVERY,
+               [K_UREM] = EVERY,
+               /* A plain load has more address modes, and a product takes a scalar as it is. */
+               [K_LOAD_SPLAT] = EVERY,
+               [K_LOAD_MASKED] = EVERY,
+               [K_STORE_MASKED] = EVERY,
+               [K_GATHER] = EVERY},
+    .compares_unsigned_vectors = true,
+    .rounds_long_to_float_twice = true,
+};
+
+static const Limits *limits_of(const Target *target)
+{
+    if (target->features & FEATURE_NEON)
+        return &neon_limits;
+    return target->features & FEATURE_AVX512 ? &avx512_limits : &avx2_limits;
+}
+
 static bool is_unsigned(int64_t predicate)
 {
     return predicate == K_BELOW || predicate == K_BELOW_EQ || predicate == K_ABOVE ||
@@ -72,7 +103,7 @@ bool k_is_native(const Target *target, const KInst *inst, KType from)
 {
     if (target_is_source(target))
         return from.lanes <= 1 && !(target_is_c(target) && c_refusals[inst->op]);
-    const Limits *limits = target->features & FEATURE_AVX512 ? &avx512_limits : &avx2_limits;
+    const Limits *limits = limits_of(target);
     int kinds = 1 << from.kind | 1 << inst->type.kind;
 
     if (from.lanes <= 1)
@@ -80,6 +111,9 @@ bool k_is_native(const Target *target, const KInst *inst, KType from)
     if (limits->vector[inst->op] & kinds)
         return false;
     switch (inst->op) {
+    case K_INT_TO_FLOAT:
+    case K_UINT_TO_FLOAT:
+        return !limits->rounds_long_to_float_twice || kinds != (INT64 | 1 << K_F32);
     case K_COMPARE:
         return !k_kind_is_mask(from.kind) &&
                (limits->compares_unsigned_vectors || !is_unsigned(inst->imm));

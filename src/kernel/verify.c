@@ -24,7 +24,7 @@ static void require(const Verifier *v, bool holds, const char *complaint)
 static void check_type(const Verifier *v, KType type)
 {
     int bytes = k_type_bytes(type);
-    bool fits = k_is_power_of_two(type.lanes) && bytes >= K_MIN_VECTOR_BYTES &&
+    bool fits = k_is_power_of_two(type.lanes) && bytes >= k_least_vector_bytes(v->module->target) &&
                 bytes <= v->module->target->vector_bytes;
     require(v, type.lanes == 1 ? type.kind != K_MASK64 : fits, "a type fits no register");
 }
@@ -132,8 +132,8 @@ static void check_lanes(const Verifier *v, const KInst *inst)
         break;
     case K_INSERT:
         expect(v, inst->args[1], k_type_of(type.kind, 1));
-        fits = plain && is_lane && from.lanes == type.lanes &&
-               k_type_bytes(type) == K_MIN_VECTOR_BYTES;
+        fits =
+            plain && is_lane && from.lanes == type.lanes && k_type_bytes(type) <= K_SEGMENT_BYTES;
         break;
     case K_JOIN:
         expect(v, inst->args[1], from);

@@ -1,7 +1,6 @@
 /* Asks the CPU for its features, and Linux for the CPUs that the process may use. */
 #include "runtime/machine.h"
 
-#include <cpuid.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -15,7 +14,27 @@
 
 /* The features that the default target may use. Adding FEATURE_AVX512 makes x86-64-v4 the default
  * on machines that have it, which must wait until the tests have passed on one. */
-static const uint32_t default_features = FEATURE_AVX2;
+static const uint32_t default_features = FEATURE_AVX2 | FEATURE_NEON;
+
+static const struct {
+    Feature feature;
+    const char *name, *target;
+} levels[] = {
+    {FEATURE_AVX2, "AVX2 with FMA, F16C, BMI1, BMI2, LZCNT and POPCNT", "x86-64-v3"},
+    {FEATURE_AVX512, "AVX-512 F, BW, CD, DQ and VL", "x86-64-v4"},
+    {FEATURE_NEON, "AArch64 with NEON", "aarch64"},
+};
+
+#ifdef __aarch64__
+#include <sys/auxv.h>
+
+uint32_t machine_features(void)
+{
+    return getauxval(AT_HWCAP) & HWCAP_ASIMD ? FEATURE_NEON : 0;
+}
+
+#else
+#include <cpuid.h>
 
 /* Bits of CPUID's answers, and of XCR0, which lists the registers that the system preserves. */
 typedef struct {
@@ -24,17 +43,12 @@ typedef struct {
 
 static const struct {
     Feature feature;
-    const char *name, *target;
     CpuBits bits;
-} levels[] = {
+} signs[] = {
     {FEATURE_AVX2,
-     "AVX2 with FMA, F16C, BMI1, BMI2, LZCNT and POPCNT",
-     "x86-64-v3",
      {bit_AVX | bit_FMA | bit_F16C | bit_POPCNT | bit_MOVBE, bit_AVX2 | bit_BMI | bit_BMI2,
       bit_LZCNT, 0x06}},
     {FEATURE_AVX512,
-     "AVX-512 F, BW, CD, DQ and VL",
-     "x86-64-v4",
      {0, bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL, 0, 0xe6}},
 };
 
@@ -58,15 +72,16 @@ uint32_t machine_features(void)
         return features;
 
     CpuBits has = read_cpu_bits();
-    for (int i = 0; i < COUNT_OF(levels); i++) {
-        CpuBits needs = levels[i].bits;
+    for (int i = 0; i < COUNT_OF(signs); i++) {
+        CpuBits needs = signs[i].bits;
         if (!((needs.leaf1_ecx & ~has.leaf1_ecx) | (needs.leaf7_ebx & ~has.leaf7_ebx) |
               (needs.extended_ecx & ~has.extended_ecx) | (needs.xcr0 & ~has.xcr0)))
-            features |= levels[i].feature;
+            features |= signs[i].feature;
     }
     known = features;
     return features;
 }
+#endif
 
 Error *machine_check_features(const char *target, uint32_t needed, uint32_t available)
 {
@@ -83,10 +98,11 @@ Error *machine_check_features(const char *target, uint32_t needed, uint32_t avai
 
 Error *machine_default_target(uint32_t available, const Target **out)
 {
-    int level = COUNT_OF(levels) - 1;
-    while (level > 0 && !(available & default_features & levels[level].feature))
-        level--;
-    Error *error = target_find(levels[level].target, out);
+    const char *name = HOST_TARGET;
+    for (int i = 0; i < COUNT_OF(levels); i++)
+        if (available & default_features & levels[i].feature)
+            name = levels[i].target;
+    Error *error = target_find(name, out);
     return error ? error : machine_check_features((*out)->name, (*out)->features, available);
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/numbers.h"
 #include "device_program.h"
+#include "jump.h"
 #include "runtime/collective/handlers.h"
 
 enum { MOST_DEVICES = 64 };
@@ -16,8 +17,8 @@ enum { MOST_DEVICES = 64 };
 Error *try_device_program(EntryFunction entry, int devices, const TestSite *sites, int site_count,
                           LoadedProgram **out)
 {
-    uint8_t code[] = {0x48, 0xb8, [10] = 0xff, 0xe0}; /* mov rax, entry; jmp rax */
-    memcpy(code + 2, &entry, sizeof entry);
+    uint8_t code[JUMP_BYTES];
+    write_jump(code, entry);
     static const int64_t layout[] = {0};
     int64_t attributes[MOST_SITES][2 * MOST_DEVICES + 64];
     Port ports[MOST_SITES][2];
@@ -38,7 +39,7 @@ Error *try_device_program(EntryFunction entry, int devices, const TestSite *site
     ExecutableParts parts = {
         .flushes_denormals = true,
         .name = "jump",
-        .target = "x86-64-v3",
+        .target = HOST_TARGET,
         .device_count = devices,
         .signature.shardings = devices > 1 ? &(Sharding){0} : NULL,
         .code = {code, sizeof code},

@@ -6,12 +6,12 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xmmintrin.h>
 
 #include "base/numbers.h"
 #include "jit.h"
+#include "runtime/processor.h"
 
-enum { FLUSH_BITS = 0x8040, CONSTANT_SAMPLES = 32 };
+enum { CONSTANT_SAMPLES = 32 };
 
 /* One way to compile an operation. */
 typedef struct {
@@ -153,10 +153,10 @@ static void run_one_way(Operation operation, const Operands *operands, Way way, 
     for (int i = 0; i < arity(operation) * count; i++)
         pack_element(operation.from, operands->at[i / count][i % count], in + i * size);
 
-    unsigned mode = _mm_getcsr();
-    _mm_setcsr(operation.flushing ? mode | FLUSH_BITS : mode);
+    unsigned mode = get_float_mode();
+    set_float_mode(operation.flushing ? mode | FLUSH_DENORMALS : mode);
     int32_t status = jit_call(run.jit, out, in, NULL);
-    _mm_setcsr(mode);
+    set_float_mode(mode);
     assert_int_equal(status, STATUS_OK);
 
     for (int i = 0; i < count; i++)
@@ -211,8 +211,8 @@ static void compare_with_scalars(Operation operation, const Operands *operands, 
 
 const Element *run_every_way(Operation operation, const Operands *operands)
 {
-    static const Way WAYS[] = {{"x86-64-v3", .lanes = 4},  {"x86-64-v3", .lanes = 8},
-                               {"x86-64-v3", .lanes = 16}, {"x86-64-v4", .lanes = 1},
+    static const Way WAYS[] = {{HOST_TARGET, .lanes = 4},  {HOST_TARGET, .lanes = 8},
+                               {HOST_TARGET, .lanes = 16}, {"x86-64-v4", .lanes = 1},
                                {"x86-64-v4", .lanes = 4},  {"x86-64-v4", .lanes = 16}};
     run_on_scalars(operation, operands);
     for (int i = 0; i < COUNT_OF(WAYS); i++)

@@ -10,22 +10,18 @@
 #include <cmocka.h>
 
 #include "base/numbers.h"
+#include "runtime/machine.h"
 
 const Target *jit_target(const char *name)
 {
     const Target *target = NULL;
-    assert_null(target_find(name ? name : "x86-64-v3", &target));
+    assert_null(target_find(name ? name : HOST_TARGET, &target));
     return target;
 }
 
 bool jit_can_run(const Target *target)
 {
-    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                __builtin_cpu_supports("bmi2");
-    bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                  __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
-                  __builtin_cpu_supports("avx512vl");
-    return avx2 && (avx512 || !(target->features & FEATURE_AVX512));
+    return !(target->features & ~machine_features());
 }
 
 void jit_require(const Target *target)
@@ -67,7 +63,7 @@ Jit *jit_finish(KBuilder *k, int entry_function)
 Jit *jit_load(Arena *arena, const KModule *module)
 {
     k_verify(arena, module);
-    MachineCode machine = emit_x86_64(arena, module);
+    MachineCode machine = emit_machine_code(arena, module);
     Jit *jit = calloc(1, sizeof *jit);
     assert_non_null(jit);
     jit->size = machine.code.size;
@@ -75,6 +71,7 @@ Jit *jit_load(Arena *arena, const KModule *module)
         mmap(NULL, jit->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_ptr_not_equal(jit->mapping, MAP_FAILED);
     memcpy(jit->mapping, machine.code.at, jit->size);
+    __builtin___clear_cache(jit->mapping, (char *)jit->mapping + jit->size);
     assert_int_equal(mprotect(jit->mapping, jit->size, PROT_READ | PROT_EXEC), 0);
     const char *entry = (const char *)jit->mapping + machine.entry_offset;
     memcpy((void *)&jit->entry, (const void *)&entry, sizeof entry);

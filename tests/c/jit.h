@@ -22,7 +22,7 @@ typedef struct {
     size_t size;
 } Jit;
 
-/* With a NULL name, x86-64-v3. */
+/* With a NULL name, HOST_TARGET. */
 const Target *jit_target(const char *name);
 bool jit_can_run(const Target *target);
 /* Skips the current test if this machine cannot run the target's code. Call it outside an arena. */

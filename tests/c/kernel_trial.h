@@ -13,7 +13,7 @@
 #include "format/convention.h"
 #include "kernel/builder.h"
 
-enum { TRIAL_TARGETS = 2, TRIAL_ARGUMENTS = 3 };
+enum { TRIAL_TARGETS = 3, TRIAL_ARGUMENTS = 3 };
 
 typedef struct {
     int target; /* below TRIAL_TARGETS */

@@ -43,8 +43,9 @@ static KType type_of(const Maker *m, KValue value)
 static bool is_valid(const Maker *m, KType type)
 {
     int bytes = type.lanes * k_kind_bytes(type.kind);
-    return type.lanes == 1 ? type.kind != K_MASK64
-                           : bytes >= 16 && bytes <= m->target->vector_bytes;
+    return type.lanes == 1
+               ? type.kind != K_MASK64
+               : bytes >= k_least_vector_bytes(m->target) && bytes <= m->target->vector_bytes;
 }
 
 static bool is_integer(KKind kind)
@@ -194,7 +195,7 @@ static KValue at_most(Maker *m, KType type, int64_t mask)
 static KInst access(Maker *m, KOp op, KType data)
 {
     KInst inst = {.op = op, .args = {m->memory}, .scale = (uint8_t)(1 << below(m, 4))};
-    inst.imm = 8 * below(m, RANDOM_KERNEL_INPUT / 16);
+    inst.imm = one_in(m, 8) ? 0 : 8 * below(m, RANDOM_KERNEL_INPUT / 16);
     if (data.kind == K_I32 && op != K_LOAD_SPLAT && one_in(m, 3))
         inst.storage = (uint8_t)(K_AS_I8 + below(m, 4));
     if (op == K_GATHER || one_in(m, 3))
@@ -237,6 +238,8 @@ static KValue arithmetic_arg(Maker *m, KOp op, KType type, int index)
         return binary(m, K_ADD, small, constant(m, type, one_in(m, 2) ? 1 : -0x2000));
     }
     KValue x = operand(m, type);
+    if ((op == K_FMA || op == K_MUL) && type.lanes > 1 && one_in(m, 4))
+        return add(m, (KInst){K_SPLAT, type, .args = {operand(m, (KType){type.kind, 1})}});
     if (op == K_FMA && one_in(m, 4))
         return binary(m, K_NEG, x, 0);
     if (op == K_ADD && is_integer(type.kind) && one_in(m, 4))
@@ -318,7 +321,7 @@ static KValue conversion(Maker *m, KType type)
 /* Groups of lanes move whole and blocks repeat, often enough for every short form to be tried. */
 static const int64_t *shuffle_pattern(Maker *m, KType type)
 {
-    int n = type.lanes, block = 16 / k_kind_bytes(type.kind), style = below(m, 5);
+    int n = type.lanes, block = MIN(16 / k_kind_bytes(type.kind), n), style = below(m, 5);
     int group = 1 << below(m, 3), sources = 1 + below(m, 2), high = below(m, 2);
     int64_t *picks = NEW_ARRAY(m->arena, int64_t, n);
     group = MIN(group, n);
@@ -353,7 +356,7 @@ static KValue lane_move(Maker *m, KType type)
         from.kind = (uint8_t)(K_MASK32 + below(m, 2));
     if (!is_valid(m, from) || (type.lanes == 1) != (inst.op == K_EXTRACT || inst.op == K_ANY) ||
         (takes_masks ? from.lanes == 1 : k_kind_is_mask(type.kind) != (inst.op == K_ANY)) ||
-        (inst.op == K_INSERT && type.lanes * k_kind_bytes(type.kind) != 16))
+        (inst.op == K_INSERT && type.lanes * k_kind_bytes(type.kind) > 16))
         return 0;
     for (int i = 0; i < k_op_info[inst.op].arg_count; i++)
         inst.args[i] = operand(m, i && inst.op == K_INSERT ? scalar : from);

@@ -13,7 +13,7 @@
 #include "kernel_model.h"
 #include "random_kernel.h"
 
-static const char *const TARGETS[] = {"x86-64-v3", "x86-64-v4"};
+static const char *const TARGETS[] = {"x86-64-v3", "x86-64-v4"}; /* those that Zydis decodes */
 
 /* ---- Decoding ---- */
 
@@ -88,11 +88,21 @@ static int32_t foreign(uint64_t *memory, uint64_t a, uint64_t b, uint64_t c, uin
     uint64_t *record = &memory[RANDOM_KERNEL_MEMORY / sizeof *memory - 1];
     assert_int_equal((uintptr_t)__builtin_frame_address(0) % 16, 0);
     *record = hash_mix(hash_mix(hash_mix(hash_mix(hash_mix(*record, a), b), c), d), e);
+#ifdef __aarch64__
+    /* The upper halves of v8 to v15 too, which the compiler does not count on. */
+    __asm__ volatile(".irp r, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17\n mov x\\r, -7\n .endr\n"
+                     ".irp r, 0,1,2,3,4,5,6,7,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+                     "dup v\\r\\().2d, x0\n .endr\n"
+                     ".irp r, 8,9,10,11,12,13,14,15\n mov v\\r\\().d[1], x0\n .endr" ::
+                         : "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11",
+                           "x12", "x13", "x14", "x15", "x16", "x17");
+#else
     __asm__ volatile(".irp r, rcx, rdx, rsi, rdi, r8, r9, r10, r11\n movq $-7, %%\\r\n .endr\n"
                      "vzeroall" ::
                          : "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "xmm0", "xmm1",
                            "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10",
                            "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+#endif
     return (int32_t)*record;
 }
 
@@ -131,7 +141,9 @@ static void try_random_program(Arena *arena, void *context)
     const Case *c = context;
     KModule *module = random_kernel(arena, c->target, c->seed);
     k_verify(arena, module);
-    check_decodes(c->target, emit_x86_64(arena, module));
+    MachineCode machine = emit_machine_code(arena, module);
+    if (c->target->features & FEATURE_AVX2)
+        check_decodes(c->target, machine);
     if (jit_can_run(c->target))
         check_against_model(arena, module, c->seed);
 }
@@ -142,9 +154,11 @@ static void test_random_programs(void **state)
     (void)state;
     const char *wanted = getenv("SPRAT_TEST_PROGRAMS");
     uint64_t count = wanted ? strtoull(wanted, NULL, 10) : 300;
-    for (int i = 0; i < COUNT_OF(TARGETS); i++)
-        for (uint64_t seed = 0; seed < count; seed++)
+    for (uint64_t seed = 0; seed < count; seed++) {
+        jit_in_arena(try_random_program, &(Case){jit_target("aarch64"), seed});
+        for (int i = 0; i < COUNT_OF(TARGETS) && HOST_FEATURES & FEATURE_AVX2; i++)
             jit_in_arena(try_random_program, &(Case){jit_target(TARGETS[i]), seed});
+    }
 }
 
 /* ---- Particular programs ---- */
@@ -277,7 +291,7 @@ static void emit_batches(Arena *arena, void *context)
 {
     int total = 2 * MAX_FRAME_BYTES / 32, batch = total / *(int *)context;
     KValue p[3], *held = NEW_ARRAY(arena, KValue, (size_t)batch);
-    KBuilder *k = begin(arena, jit_target(NULL), p);
+    KBuilder *k = begin(arena, jit_target(TARGETS[0]), p);
     for (int done = 0; done < total; done += batch) {
         for (int i = 0; i < batch; i++)
             held[i] = k_load(k, K_F32, floats_at(p[0], 0, 8 * (done + i), 8));

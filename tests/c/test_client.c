@@ -9,6 +9,7 @@
 #include "artifact.h"
 #include "base/numbers.h"
 #include "expect_error.h"
+#include "format/target.h"
 #include "sprat.h"
 
 static SpratClient *compile_only(const char *target, int device_count)
@@ -60,7 +61,7 @@ static void a_topology_is_checked_but_need_not_be_this_machine(void **state)
                  "the number of devices");
     assert_string_equal(sprat_target_name(0), "x86-64-v3");
     assert_null(sprat_target_name(-1));
-    assert_null(sprat_target_check("x86-64-v3"));
+    assert_null(sprat_target_check(HOST_TARGET));
     expect_error(sprat_target_check("z80"), "unknown target");
 }
 
@@ -96,7 +97,7 @@ static void only_a_full_client_loads(void **state)
     (void)state;
     Artifact artifact = load_artifact("model");
     SpratProgram program = {.data = artifact.bytes, .size = artifact.size};
-    SpratExecutable *executable = compile_with(compile_only("x86-64-v3", 1), "model");
+    SpratExecutable *executable = compile_with(compile_only(HOST_TARGET, 1), "model");
     SpratClient *absent = compile_only("x86-64-v3", 1), *client = live();
     SpratLoadedExecutable *loaded[2] = {0};
     expect_error(sprat_client_load(absent, executable, NULL, loaded), "compile-only");

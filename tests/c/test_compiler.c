@@ -59,6 +59,7 @@ static void every_stage_verifies_and_the_bytes_repeat(void **state)
         check_program(programs[i], options_for("x86-64-v3", true));
         check_program(programs[i], options_for("x86-64-v3", false));
         check_program(programs[i], options_for("x86-64-v4", true));
+        check_program(programs[i], options_for("aarch64", true));
     }
 }
 

@@ -1,5 +1,6 @@
 /* The FFI's registry, frames, stages and services. The executables' code is a jump to `call_sites`,
  * which calls as generated code would. */
+#include <fenv.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <setjmp.h>
@@ -8,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xmmintrin.h>
 
 #include <cmocka.h>
 
@@ -16,12 +16,15 @@
 #include "base/settings.h"
 #include "expect_error.h"
 #include "format/call_site.h"
+#include "jump.h"
 #include "pjrt/functions.h"
 #include "runtime/ffi/abi.h"
+#include "runtime/ffi/registry.h"
+#include "runtime/processor.h"
 #include "runtime/program.h"
 #include "sprat.h"
 
-enum { SITES = 2, ROUNDS = 3, SIZE = 5, FLUSH_TO_ZERO = 0x8000 };
+enum { SITES = 2, ROUNDS = 3, SIZE = 5 };
 
 static const int64_t dims[] = {SIZE}, layout[] = {0};
 static const Port vector = {ELEMENT_U8, 1, dims, layout, .alias = NO_ALIAS};
@@ -48,7 +51,7 @@ static int32_t call_sites(RunContext *run, void *const *buffers, void *scratch)
     int32_t status = STATUS_OK;
     for (int i = 0; i < SITES * ROUNDS && !status; i++) {
         status = ((CustomCallFunction)run->imports[0])(run, i % SITES, buffers);
-        if (!(_mm_getcsr() & FLUSH_TO_ZERO))
+        if (!(get_float_mode() & FLUSH_DENORMALS))
             return STATUS_IMPORT_FAILED;
     }
     return status;
@@ -64,11 +67,11 @@ static CallSite site_for(const char *target)
 
 static Error *try_create(CallSite site, Executable **out)
 {
-    uint8_t code[] = {0x48, 0xb8, [10] = 0xff, 0xe0}; /* mov rax, entry; jmp rax */
-    memcpy(code + 2, &(EntryFunction){call_sites}, sizeof(EntryFunction));
+    uint8_t code[JUMP_BYTES];
+    write_jump(code, call_sites);
     ExecutableParts parts = {
         .name = "caller",
-        .target = "x86-64-v3",
+        .target = HOST_TARGET,
         .flushes_denormals = true,
         .code = {code, sizeof code},
         .import_count = 1,
@@ -436,8 +439,11 @@ static FfiError *read_an_error(FfiCallFrame *frame)
 
 static FfiError *register_in_both_layouts(FfiCallFrame *frame)
 {
-    FfiHandlerRegister call = {FFI_HEAD(FfiHandlerRegister, early_traits), {"early", 5}, {"cpu", 3},
-                               .early_traits = 1, .traits = 8};
+    FfiHandlerRegister call = {FFI_HEAD(FfiHandlerRegister, early_traits),
+                               {"early", 5},
+                               {"cpu", 3},
+                               .early_traits = 1,
+                               .traits = 8};
     call.stages[FFI_EXECUTE] = (FfiHandler)plain.execute;
     assert_null(frame->api->handler_register(&call));
     assert_int_equal(ffi_find_handler("early", "cpu", SPRAT_TYPED)->traits, 1);
@@ -469,17 +475,17 @@ static void a_handler_can_ask_about_its_run(void **state)
 
 static FfiError *disturb_float_mode(FfiCallFrame *frame)
 {
-    bool flushes = _mm_getcsr() & FLUSH_TO_ZERO;
-    _mm_setcsr(_mm_getcsr() ^ _MM_ROUND_UP);
+    bool flushes = get_float_mode() & FLUSH_DENORMALS;
+    fesetround(FE_UPWARD);
     return flushes ? failure(frame, ERROR_INTERNAL, "the mode is the program's") : NULL;
 }
 
 static void a_handler_has_the_callers_float_mode_and_cannot_change_it(void **state)
 {
     (void)state;
-    unsigned mode = _mm_getcsr();
+    unsigned mode = get_float_mode();
     assert_null(run("plain", disturb_float_mode));
-    assert_int_equal(_mm_getcsr(), mode);
+    assert_int_equal(get_float_mode(), mode);
 }
 
 static void *finish_later(void *argument)

@@ -10,6 +10,7 @@
 #include "expect_error.h"
 #include "format/convention.h"
 #include "format/port.h"
+#include "jump.h"
 #include "sprat.h"
 
 enum { ROWS = 4, COLUMNS = 6, SIZE = ROWS * COLUMNS, DEVICES = 4 };
@@ -32,8 +33,8 @@ static int32_t add_and_double(RunContext *run, void *const *buffers, void *scrat
 static Error *try_create(const int64_t *layout, const Sharding *sharding, Executable **out)
 {
     EntryFunction entry = add_and_double;
-    uint8_t code[] = {0x48, 0xb8, [10] = 0xff, 0xe0}; /* mov rax, entry; jmp rax */
-    memcpy(code + 2, &entry, sizeof entry);
+    uint8_t code[JUMP_BYTES];
+    write_jump(code, entry);
     int64_t dims[] = {ROWS, COLUMNS};
     for (int d = 0; sharding && d < 2; d++)
         dims[d] /= sharding->tiles[d];
@@ -48,7 +49,7 @@ static Error *try_create(const int64_t *layout, const Sharding *sharding, Execut
     const char *names[] = {"state", "step", "", ""};
     ExecutableParts parts = {
         .name = "update",
-        .target = "x86-64-v3",
+        .target = HOST_TARGET,
         .device_count = sharding ? DEVICES : 1,
         .signature = {2, 2, ports, ports + 2, names, sharding ? shardings : NULL},
         .code = {code, sizeof code},

@@ -18,15 +18,26 @@ static void the_features_are_those_that_the_c_compiler_sees(void **state)
 {
     (void)state;
     uint32_t features = machine_features();
+#ifdef __aarch64__
+    assert_int_equal(features, FEATURE_NEON);
+#else
+    assert_false(features & FEATURE_NEON);
     assert_int_equal(!!(features & FEATURE_AVX2), !!__builtin_cpu_supports("avx2"));
     assert_int_equal(!!(features & FEATURE_AVX512), !!__builtin_cpu_supports("avx512vl"));
+#endif
 }
 
 static void a_missing_feature_is_named(void **state)
 {
     (void)state;
     const Target *target = NULL;
-    expect_error(machine_default_target(0, &target), "x86-64-v3 needs AVX2");
+    expect_error(machine_default_target(0, &target), HOST_TARGET " needs ");
+    expect_error(machine_check_features("x86-64-v3", FEATURE_AVX2, FEATURE_NEON),
+                 "x86-64-v3 needs AVX2");
+    expect_error(machine_check_features("aarch64", FEATURE_NEON, FEATURE_AVX2),
+                 "aarch64 needs AArch64 with NEON");
+    assert_null(machine_default_target(FEATURE_NEON, &target));
+    assert_string_equal(target->name, "aarch64");
     assert_null(machine_default_target(FEATURE_AVX2, &target));
     assert_string_equal(target->name, "x86-64-v3");
     expect_error(machine_check_features("x86-64-v4", FEATURE_AVX2 | FEATURE_AVX512, FEATURE_AVX2),

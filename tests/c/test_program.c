@@ -5,14 +5,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xmmintrin.h>
 
 #include <cmocka.h>
 
 #include "base/settings.h"
 #include "expect_error.h"
 #include "format/port.h"
+#include "jump.h"
 #include "runtime/machine.h"
+#include "runtime/processor.h"
 #include "runtime/program.h"
 
 enum { SIZE = 6, SCRATCH = 1000, WORKER_SCRATCH = 100 };
@@ -25,19 +26,20 @@ static const int32_t counting[SIZE] = {0, 1, 2, 3, 4, 5}, constant = 100;
 static Error *try_load(EntryFunction entry, const char *import, uint32_t features,
                        uint64_t scratch_size, LoadedProgram **out)
 {
-    uint8_t code[] = {0xcc, 0x48, 0xb8, [11] = 0xff, 0xe0}; /* int3; mov rax, entry; jmp rax */
-    memcpy(code + 3, &entry, sizeof entry);
+    uint8_t code[2 * JUMP_BYTES];
+    write_jump(code, NULL);
+    write_jump(code + JUMP_BYTES, entry);
     Port arguments[] = {matrix, matrix}, results[] = {matrix, matrix};
     arguments[0].donated = true;
     results[0].alias = 0;
     ExecutableParts parts = {
         .flushes_denormals = true,
         .name = "jump",
-        .target = "x86-64-v3",
+        .target = HOST_TARGET,
         .features = features,
         .signature = {2, 2, arguments, .results = results},
         .code = {code, sizeof code},
-        .entry_offset = 1,
+        .entry_offset = JUMP_BYTES,
         .constants = {(const uint8_t *)&constant, sizeof constant},
         .scratch_size = scratch_size,
         .worker_scratch_size = WORKER_SCRATCH,
@@ -228,9 +230,9 @@ static void each_worker_has_its_own_scratch_and_flushes_denormals(void **state)
     (void)state;
     LoadedProgram *program = load(launch);
     assert_null(settings_set(SETTINGS_OF_THREAD, "threads", "4"));
-    unsigned mode = _mm_getcsr();
+    unsigned mode = get_float_mode();
     assert_null(program_call(program, NULL, &(RunOptions){0}));
-    assert_int_equal(_mm_getcsr(), mode);
+    assert_int_equal(get_float_mode(), mode);
     assert_false(flushes_denormals());
     program_unload(program);
 }
