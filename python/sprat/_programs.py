@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import reprlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -30,6 +31,8 @@ def as_program(source: Any) -> Program:
     if isinstance(source, os.PathLike) or (isinstance(source, str) and os.path.isfile(source)):
         source = Path(source).read_bytes()
     if isinstance(source, str):
+        if source and "{" not in source:
+            raise ArgumentError(f"{reprlib.repr(source)} is neither a file nor StableHLO text")
         from sprat._jax_programs import from_text
 
         return from_text(source)

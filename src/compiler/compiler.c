@@ -1,6 +1,7 @@
 /* The pipeline. */
 #include "compiler/compiler.h"
 
+#include <fenv.h>
 #include <stdlib.h>
 
 #include "compiler/package.h"
@@ -195,7 +196,12 @@ static void run_pipeline(Arena *arena, void *context)
 Error *compile(const Program *program, const CompileOptions *options, Executable **out)
 {
     Job job = {.program = program, .options = options};
+    /* Constants fold with the host's arithmetic, which the caller may have set to flush or trap. */
+    fenv_t callers;
+    (void)fegetenv(&callers);
+    (void)fesetenv(FE_DFL_ENV);
     Error *error = arena_run(run_pipeline, &job);
+    (void)fesetenv(&callers);
     if (!error)
         *out = job.executable;
     return error;

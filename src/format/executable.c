@@ -13,7 +13,7 @@
 #include "format/port.h"
 #include "format/sharding.h"
 
-enum { FORMAT_VERSION = 1, WORD = 8 };
+enum { WORD = 8 };
 enum { SMALLEST_PORT = 5 * WORD, SMALLEST_STRING = 2 * WORD, SMALLEST_CALL_SITE = 10 * WORD };
 
 static const char magic[WORD] = {'S', 'P', 'R', 'A', 'T', 'E', 'X', 'E'};

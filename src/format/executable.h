@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "format/source.h"
 
+enum { FORMAT_VERSION = 1 }; /* docs/format.md says when it changes */
 enum { MAX_RANK = 64, MAX_DEVICES = 1 << 16, NO_ALIAS = -1 };
 #define MAX_EXECUTABLE_BYTES ((size_t)1 << 36)
 

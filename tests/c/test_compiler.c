@@ -1,4 +1,5 @@
 /* The whole pipeline, with every stage verified, for each target and setting. */
+#include <fenv.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -63,6 +64,29 @@ static void every_stage_verifies_and_the_bytes_repeat(void **state)
     }
 }
 
+static uint64_t fingerprint_when_rounding(const char *name, int direction)
+{
+    Artifact artifact = load_artifact(name);
+    CompileOptions options = options_for("x86-64-v3", true);
+    Executable *executable = NULL;
+    fesetround(direction);
+    assert_null(
+        compile(&(Program){.artifact = {artifact.bytes, artifact.size}}, &options, &executable));
+    assert_int_equal(fegetround(), direction);
+    fesetround(FE_TONEAREST);
+    uint64_t fingerprint = executable_checksum(executable);
+    executable_release(executable);
+    return fingerprint;
+}
+
+static void the_callers_float_mode_neither_matters_nor_changes(void **state)
+{
+    (void)state;
+    for (int i = 0; i < COUNT_OF(programs); i++)
+        assert_int_equal(fingerprint_when_rounding(programs[i], FE_UPWARD),
+                         fingerprint_when_rounding(programs[i], FE_TONEAREST));
+}
+
 static Error *refuse_plan(void *context, const char *program, const char *stage, const char *text)
 {
     (void)context, (void)program, (void)text;
@@ -86,6 +110,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_stage_verifies_and_the_bytes_repeat),
+        cmocka_unit_test(the_callers_float_mode_neither_matters_nor_changes),
         cmocka_unit_test(a_failure_midway_is_returned_and_leaks_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

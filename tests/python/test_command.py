@@ -74,6 +74,20 @@ def test_inspect_describes_an_executable_for_another_machine(tmp_path, program):
     assert "dot_general" in output
 
 
+def test_another_process_on_a_lesser_machine_compiles_the_same_bytes(tmp_path):
+    def function(x):
+        return jax.nn.softmax(abs(jnp.fft.fft(x @ x.T)) / 3).sort(), jnp.exp(0.1)
+
+    program = save_program(tmp_path / "program", function, np.ones((40, 9), np.float32))
+    # The C library takes other paths, and new memory holds other bytes.
+    tunables = "glibc.cpu.hwcaps=-AVX2,-FMA,-AVX512F:glibc.malloc.perturb=90"
+    elsewhere = {"GLIBC_TUNABLES": tunables, "SPRAT_THREADS": "7"}
+    for target in ("x86-64-v3", "x86-64-v4"):
+        command("compile", program, "-o", tmp_path / "file", "--target", target, variables=elsewhere)
+        here = sprat.CompileOnlyClient(sprat.Topology(target)).compile(program)
+        assert (tmp_path / "file").read_bytes() == here.serialize()
+
+
 def test_bench_reports_load_and_run(tmp_path, executable):
     output = command("bench", executable, "--runs", 7)
     assert all(word in output for word in ["made up", "load", "median", "quartiles", "of 7 runs"])
