@@ -1,7 +1,10 @@
 /* Sprat's C interface. Every function may be called from any thread.
  *
- * libsprat_runtime has everything up to "Compiling", and libsprat has it all. A struct that the
- * caller fills never changes. One that Sprat lends by pointer may gain fields at its end. */
+ * libsprat_runtime has everything up to "Compiling", and libsprat has it all.
+ *
+ * A struct that the caller fills or gets by value never changes: a new option is a new setting or
+ * function. One that Sprat only lends by pointer may gain fields at its end, and is never an
+ * element of an array. Enums may gain values. */
 #ifndef SPRAT_H
 #define SPRAT_H
 
@@ -431,6 +434,13 @@ SPRAT_API SpratJitCounters sprat_jit_counters(SpratJit *jit);
 
 /* Drops the executables and zeroes the counters. Calls in progress are not affected. */
 SPRAT_API void sprat_jit_clear(SpratJit *jit);
+
+/* PJRT --------------------------------------------------------------------------------------- */
+
+/* libsprat is also a plugin, with the entry `GetPjrtApi`. PJRT does not tell a client that its
+ * process is leaving, so its host calls this before it waits for the other processes to end. It
+ * tells them that this one will make no more runs, and does nothing if there are none. */
+SPRAT_API void sprat_pjrt_leave(void);
 
 #ifdef __cplusplus
 }

@@ -193,15 +193,21 @@ static void run_pipeline(Arena *arena, void *context)
     end_stage(job, "package");
 }
 
-Error *compile(const Program *program, const CompileOptions *options, Executable **out)
+/* Constants fold with the host's arithmetic, which the caller may have set to flush or to trap. */
+static Error *run_job(Job *job)
 {
-    Job job = {.program = program, .options = options};
-    /* Constants fold with the host's arithmetic, which the caller may have set to flush or trap. */
     fenv_t callers;
     (void)fegetenv(&callers);
     (void)fesetenv(FE_DFL_ENV);
-    Error *error = arena_run(run_pipeline, &job);
+    Error *error = arena_run(run_pipeline, job);
     (void)fesetenv(&callers);
+    return error;
+}
+
+Error *compile(const Program *program, const CompileOptions *options, Executable **out)
+{
+    Job job = {.program = program, .options = options};
+    Error *error = run_job(&job);
     if (!error)
         *out = job.executable;
     return error;
@@ -211,7 +217,7 @@ Error *compile_to_c(const Program *program, const CompileOptions *options, const
                     CSource *out)
 {
     Job job = {.program = program, .options = options, .c_name = name};
-    Error *error = arena_run(run_pipeline, &job);
+    Error *error = run_job(&job);
     if (error)
         c_source_free(job.c_source);
     else

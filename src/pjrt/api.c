@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "pjrt/objects.h"
 #include "runtime/devices.h"
+#include "sprat.h"
 
 enum { API_MAJOR = 0, API_MINOR = 112 };
 
@@ -143,10 +144,6 @@ const void *GetPjrtApi(void)
 {
     return &api;
 }
-
-/* For the Python side of the plugin alone: PJRT does not tell a client that its process is leaving.
- */
-__attribute__((visibility("default"))) void sprat_pjrt_leave(void);
 
 void sprat_pjrt_leave(void)
 {

@@ -90,7 +90,8 @@ static Error *make_call(Call call)
     FfiApi api = *frame.api;
     api.stream_get = device_stream;
     frame.api = &api;
-    frame.context = &(FfiContext){.run = &(Run){.options = &(RunOptions){&call.table, 1, 0}}};
+    RunOptions options = {.user_data = &call.table, .user_data_count = 1};
+    frame.context = &(FfiContext){.run = &(Run){.options = &options}};
     frame.operands = (FfiBuffers){.count = call.operand_count, .buffers = pointers};
     frame.results =
         (FfiBuffers){.count = call.result_count, .buffers = pointers + call.operand_count};

@@ -168,6 +168,20 @@ static void the_text_has_the_shapes_that_were_compiled_for(void **state)
     sprat_client_free(client);
 }
 
+/* Programs built against a released sprat.h have these sizes in their code. */
+static void the_structs_that_callers_hold_keep_their_sizes(void **state)
+{
+    (void)state;
+    assert_int_equal(sizeof(SpratArray), 40);
+    assert_int_equal(sizeof(SpratHandler), 40);
+    assert_int_equal(sizeof(SpratCallback), 16);
+    assert_int_equal(sizeof(SpratCallbacks), 16);
+    assert_int_equal(sizeof(SpratHook), 24);
+    assert_int_equal(sizeof(SpratProgram), 32);
+    assert_int_equal(sizeof(SpratTopology), 16);
+    assert_int_equal(sizeof(SpratJitCounters), 24);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -177,6 +191,7 @@ int main(void)
         cmocka_unit_test(only_a_full_client_loads),
         cmocka_unit_test(only_the_settings_for_code_change_the_bytes),
         cmocka_unit_test(the_text_has_the_shapes_that_were_compiled_for),
+        cmocka_unit_test(the_structs_that_callers_hold_keep_their_sizes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -23,7 +23,7 @@
 #define FLOAT scalar_type(ELEMENT_F32)
 #define INT scalar_type(ELEMENT_I32)
 
-static const Target target = {"test", FEATURE_AVX2, 32, 16};
+static const Target target = {"test", FEATURE_AVX2, .vector_bytes = 32, .vector_registers = 16};
 
 /* The program that the running test builds. */
 static Arena *arena;

@@ -83,7 +83,9 @@ def test_another_process_on_a_lesser_machine_compiles_the_same_bytes(tmp_path):
     tunables = "glibc.cpu.hwcaps=-AVX2,-FMA,-AVX512F:glibc.malloc.perturb=90"
     elsewhere = {"GLIBC_TUNABLES": tunables, "SPRAT_THREADS": "7"}
     for target in ("x86-64-v3", "x86-64-v4"):
-        command("compile", program, "-o", tmp_path / "file", "--target", target, variables=elsewhere)
+        command(
+            "compile", program, "-o", tmp_path / "file", "--target", target, variables=elsewhere
+        )
         here = sprat.CompileOnlyClient(sprat.Topology(target)).compile(program)
         assert (tmp_path / "file").read_bytes() == here.serialize()
 
