@@ -13,6 +13,7 @@ from jax.experimental import io_callback
 def forever(x, step=lambda x: x):
     return lax.while_loop(lambda x: x != 0, lambda x: step(x) * 3, x)
 
+jax.devices()  # Else the first call starts Sprat, and the second compiles again.
 one = np.uint32(1)
 endless = jax.jit(forever)
 endless(np.uint32(0))
