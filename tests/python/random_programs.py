@@ -39,6 +39,9 @@ class OnNumpy:
     xp = np
     rounds = sums = False
 
+    def keep(self, x):
+        return x
+
     def loop(self, steps, body, carries, counted):
         for i in range(int(steps)):
             carries = body(np.int32(i), carries)
@@ -83,6 +86,12 @@ class OnJax:
 
     def __init__(self, rounds=False, sums=False):
         self.rounds, self.sums = rounds, sums
+
+    def keep(self, x):
+        return x
+
+    def place(self, x):
+        return jnp.array(x)
 
     def loop(self, steps, body, carries, counted):
         if counted:
@@ -330,7 +339,7 @@ class Generator:
         moves += [self.through_other_type] + [self.rounding] * (4 if self.on.rounds else 0)
         moves += [self.control] * (2 if self.depth < 3 else 0)
         for _ in range(count):
-            x = self.xp.asarray(self.pick(moves)())
+            x = self.on.keep(self.xp.asarray(self.pick(moves)()))
             self.pool.append(x if x.size <= MOST_ELEMENTS else x.ravel()[:1000])
 
 
@@ -352,7 +361,8 @@ def run_seed(seed, backend):
         warnings.filterwarnings("ignore", "Some donated buffers")
         if backend.xp is np:
             return program(*arguments)
-        return jax.jit(program, donate_argnums=donated)(*map(jnp.array, arguments))
+        jitted = jax.jit(program, donate_argnums=donated, keep_unused=True)
+        return jitted(*map(backend.place, arguments))
 
 
 def check_against_numpy(seed):

@@ -69,6 +69,15 @@ static void plan_spreads(const Partitioner *p, LocalOp *local, const Spread *giv
     }
 }
 
+/* An operand may be cut otherwise than wished only because the op before needed that. A product
+ * would then gather its other operand to suit, so it takes the wish instead. */
+static Spread offered_spread(const Partitioner *p, const Op *op, const Value *operand)
+{
+    Spread held = p->shards[operand->id]->spread, wish = wished(p, operand);
+    bool is_recut = spread_digits(held) == spread_digits(wish) && held.unreduced == wish.unreduced;
+    return is_contraction(op) && is_recut ? wish : held;
+}
+
 static LocalOp plan_op(Partitioner *p, const Op *op)
 {
     Arena *arena = p->builder.arena;
@@ -77,7 +86,7 @@ static LocalOp plan_op(Partitioner *p, const Op *op)
     DigitSet digits = 0;
     for (int i = 0; i < count; i++) {
         const Value *old = op_tensor(op, i);
-        given[i] = i < op->operand_count ? p->shards[old->id]->spread : wished(p, old);
+        given[i] = i < op->operand_count ? offered_spread(p, op, old) : wished(p, old);
         digits |= spread_digits(given[i]);
     }
     LocalOp local = {op, given, NEW_ARRAY(arena, TensorType, count),

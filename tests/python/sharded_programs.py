@@ -1,0 +1,183 @@
+"""Programs under seeded random shardings on twelve devices, checked against one device.
+
+All numbers are small and whole, so sums are exact in any order.
+Run `sharded_programs.py FIRST COUNT` to try many seeds.
+"""
+
+import math
+import sys
+import warnings
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import random_programs
+from jax import lax
+from jax.sharding import Mesh, NamedSharding
+
+MESHES = [(12,), (2, 6), (6, 2), (4, 3), (3, 4), (2, 2, 3), (2, 3, 2)]
+SMALL, LARGE, IMAGES = (12, 24), (24, 24, 12), (12, 6, 6, 12)
+
+
+def convolve(x, kernel, **options):
+    layouts = ("NHWC", "HWIO", "NHWC")
+    return lax.conv_general_dilated(x, kernel, (1, 1), "SAME", None, None, layouts, **options)
+
+
+def with_gradients(function):
+    return lambda *xs: jax.value_and_grad(lambda xs: function(*xs).sum())(xs)
+
+
+def max_pool(x):
+    return lax.reduce_window(x, -np.inf, lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID")
+
+
+def places(x, scale=3):
+    """Indices, some of them out of range."""
+    return (x * scale + 6).astype(np.int32)
+
+
+def rewrite_rows(x):
+    return lax.fori_loop(1, 12, lambda i, x: x.at[i].add(x[i - 1] % 5), x)
+
+
+def last_nonzero(x):
+    return lax.reduce(x, np.float32(0), lambda a, b: jnp.where(b != 0, b, a), [0])
+
+
+# For each program, the shapes of its arguments.
+RECIPES = {
+    "elementwise": (lambda x, y: jnp.where(x > y, x, y.T.T * 2) + x[:, :1], SMALL, SMALL),
+    "transpose": (lambda x, y: x.transpose(1, 0, 2) + y, LARGE, LARGE),
+    "merge": (lambda x: (x.reshape(-1, 12), x.reshape(24, -1), x.ravel()), LARGE),
+    "split": (lambda x: (x.reshape(2, 6, 4, 6), x.reshape(8, 36), x.reshape(9, 1, 32)), SMALL),
+    "slices": (lambda x: (x[5], x[:, 10:13], x[1:, ::2, 3], x[6:18, 7:9]), LARGE),
+    "moves": (lambda x: (jnp.roll(x, 5, 0), x[::-1], jnp.pad(x, 6), jnp.tile(x, 2)), LARGE),
+    "window": (lambda x, i: lax.dynamic_slice(x, places(i), (3, 1, 12)), LARGE, (3,)),
+    "wide window": (lambda x, i: lax.dynamic_slice(x, places(i), (12, 2, 5)), LARGE, (3,)),
+    "update": (lambda x, y, i: lax.dynamic_update_slice(x, y, places(i)), SMALL, (5, 2), (2,)),
+    "update rows": (lambda x, y: lax.dynamic_update_slice(x, y, (3, 0)), SMALL, (6, 24)),
+    "sums": (lambda x: (x.sum(0), x.sum((1, 2)), x.astype(np.int8).sum(dtype=np.int8)), LARGE),
+    "sum from five": (lambda x: lax.reduce(x, np.float32(5), lambda a, b: a + b, [0]), SMALL),
+    "extremes": (lambda x: (x.max(0), x.min(), (x > 8).any(1), (x > -9).all(0)), SMALL),
+    "searches": (lambda x: (x.argmax(0), x.argmin(1), x.argmax(), last_nonzero(x)), SMALL),
+    "complex": (lambda x: (jnp.prod(1j * jnp.sign(x + 0.5), 0), (x * 1j).sum(1)), SMALL),
+    "scans": (lambda x: (x.cumsum(0), lax.cummax(x, 2, reverse=True)), LARGE),
+    "sorts": (lambda x: (jnp.sort(x, 0), jnp.argsort(x, 2), lax.top_k(x, 3)), LARGE),
+    "product": (with_gradients(jnp.matmul), SMALL, (24, 12)),
+    "narrow product": (lambda x: x.astype(jnp.bfloat16) @ x.T.astype(jnp.bfloat16), SMALL),
+    "batched product": (lambda x, y: jnp.einsum("bik,bjk->bji", x, y), LARGE, LARGE),
+    "convolution": (with_gradients(convolve), IMAGES, (3, 3, 12, 12)),
+    "grouped": (
+        with_gradients(lambda x, k: convolve(x, k, feature_group_count=4)),
+        IMAGES,
+        (2, 2, 3, 24),
+    ),
+    "pool": (with_gradients(max_pool), IMAGES),
+    "rows": (with_gradients(lambda x, i: x[places(i)] * 2), SMALL, (12, 6)),
+    "points": (with_gradients(lambda x, i: x[places(i[0]), :, places(i[1])]), LARGE, (2, 12)),
+    "along": (lambda x, i: jnp.take_along_axis(x, places(i), 1, "clip"), SMALL, (12, 6)),
+    "scatters": (
+        lambda x, i, y: (x.at[places(i)].max(y), x.at[places(i)].add(y), x.at[:, 7].set(i)),
+        SMALL,
+        (12,),
+        SMALL,
+    ),
+    "iotas": (lambda x: x + jnp.arange(24) + jnp.tri(12, 24) + jnp.ones(SMALL), SMALL),
+    "bits": (lambda x: lax.bitcast_convert_type(x, np.uint8), SMALL),
+    "random": (lambda x: x + jax.random.randint(jax.random.key(1), SMALL, 0, 99), SMALL),
+    "transform": (lambda x: jnp.fft.irfft(jnp.fft.rfft(x, axis=1), axis=1).round(), LARGE),
+    "factor": (lambda x: jnp.linalg.cholesky((abs(x) + 1) ** 2 * jnp.eye(6)), (12, 6, 6)),
+    "scan": (lambda x: lax.scan(lambda c, row: (c + row, c * 2), x[0], x), LARGE),
+    "rewrite": (rewrite_rows, SMALL),
+    "branch": (lambda x, y: lax.cond(x.sum() > 0, lambda: x + 1, lambda: y.T), SMALL, (24, 12)),
+    "empty": (lambda x, y: (jnp.concatenate([x, y]), y.sum(0), y.T @ y), SMALL, (0, 24)),
+    "callback": (lambda x: jax.pure_callback(np.flip, x, x), SMALL),
+}
+
+
+class Placer:
+    """Draws shardings on one mesh, or on several whose axes may clash."""
+
+    def __init__(self, seed, meshes=1):
+        self.rng = np.random.default_rng([seed, 3])
+        devices = np.array(jax.devices())[self.rng.permutation(12) if seed % 4 == 0 else slice(12)]
+        shapes = [MESHES[i] for i in self.rng.integers(len(MESHES), size=meshes)]
+        self.meshes = [Mesh(devices.reshape(s), tuple("xyz"[: len(s)])) for s in shapes]
+
+    def draw(self, shape, even=True, which=0):
+        mesh = self.meshes[which]
+        dims = [[] for _ in shape]
+        for name in self.rng.permutation(mesh.axis_names).tolist() if shape else []:
+            d = self.rng.integers(len(shape))
+            parts = math.prod(mesh.shape[axis] for axis in [*dims[d], name])
+            if self.rng.random() < 0.8 and (shape[d] % parts == 0 or not even):
+                dims[d].append(name)
+        return NamedSharding(mesh, jax.P(*map(tuple, dims)))
+
+    def constrain(self, x):
+        if self.rng.random() < 0.5:
+            return x
+        even, which = self.rng.random() < 0.9, self.rng.integers(len(self.meshes))
+        return lax.with_sharding_constraint(x, self.draw(x.shape, even, which))
+
+
+def assert_shards_equal(results, expected, message):
+    for result, whole in zip(jax.tree.leaves(results), jax.tree.leaves(expected), strict=True):
+        assert len(result.addressable_shards) == 12, message
+        for shard in result.addressable_shards:
+            wanted = np.asarray(whole)[shard.index]
+            np.testing.assert_array_equal(shard.data, wanted, message, strict=True)
+
+
+def check_recipe(seed):
+    name = list(RECIPES)[seed % len(RECIPES)]
+    function, *shapes = RECIPES[name]
+    placer = Placer(seed, meshes=1 + (seed % 3 == 0 and name != "callback"))
+    arguments = [placer.rng.integers(-9, 10, shape).astype(np.float32) for shape in shapes]
+    placed = [jax.device_put(x, placer.draw(x.shape)) for x in arguments]
+    expected = jax.jit(function)(*arguments)
+    # JAX cannot name a sharding that the compiler chose from two meshes.
+    stated = jax.tree.map(lambda x: placer.draw(x.shape), expected)
+    sharded = jax.jit(
+        lambda *xs: jax.tree.map(placer.constrain, function(*map(placer.constrain, xs))),
+        out_shardings=stated if len(placer.meshes) > 1 else None,
+    )
+    assert_shards_equal(sharded(*placed), expected, name)
+
+
+class OnDevices(random_programs.OnJax):
+    def __init__(self, seed):
+        super().__init__()
+        self.placer = Placer(seed)
+
+    def keep(self, x):
+        return self.placer.constrain(x)
+
+    def place(self, x):
+        return jax.device_put(x, self.placer.draw(x.shape))
+
+
+def check_random_program(seed):
+    results = random_programs.run_seed(seed, OnDevices(seed))
+    assert_shards_equal(results, random_programs.run_seed(seed, random_programs.OnNumpy()), "")
+
+
+def main(first, count):
+    jax.config.update("jax_num_cpu_devices", 12)
+    warnings.simplefilter("error")
+    faults = []
+    for seed in range(first, first + count):
+        for check in [check_recipe] + [check_random_program] * (seed % 4 < 2):
+            try:
+                check(seed)
+            except (AssertionError, jax.errors.JaxRuntimeError) as error:
+                faults.append(f"{check.__name__}({seed}): {' '.join(str(error).split())[:200]}")
+        if seed % 50 == 0:
+            jax.clear_caches()
+    print(*faults, f"{count} seeds, {len(faults)} faults", sep="\n")
+    return len(faults) > 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

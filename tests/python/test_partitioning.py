@@ -1,0 +1,140 @@
+"""What the partitioner makes of sharded programs: their results, and the collectives they use."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import P, lax
+from jax.experimental import io_callback
+from jax.sharding import AxisType, Mesh, NamedSharding
+
+
+def on(*spec):
+    return NamedSharding(Mesh(jax.devices(), "i"), P(*spec))
+
+
+def shaped(shape, *spec, dtype=np.float32):
+    return jax.ShapeDtypeStruct(shape, dtype, sharding=on(*spec))
+
+
+def collectives(function, *arguments, **options):
+    text = jax.jit(function, **options).lower(*arguments).compile().as_text()
+    return re.findall(r" (all-\w+(?:-all)?|reduce-scatter|collective-\w+)\(", text)
+
+
+def test_results_do_not_depend_on_shardings():
+    script = Path(__file__).with_name("sharded_programs.py")
+    variables = os.environ | {"JAX_PLATFORMS": "sprat"}
+    done = subprocess.run([sys.executable, script, "0", "37"], env=variables, capture_output=True)
+    assert done.returncode == 0, (done.stdout + done.stderr).decode()
+
+
+def language_loss(weights, tokens):
+    h = weights["embed"][tokens]
+    q, k, v = jnp.split(h @ weights["qkv"], 3, -1)
+    q, k, v = (x.reshape(*tokens.shape, 3, -1) for x in (q, k, v))
+    h += jax.nn.dot_product_attention(q, k, v, is_causal=True).reshape(h.shape) @ weights["out"]
+    h = lax.scan(lambda h, w: (h + jax.nn.gelu(h @ w[0]) @ w[1], None), h, weights["layers"])[0]
+    scores = jax.nn.log_softmax(h @ weights["embed"].T)
+    return -jnp.take_along_axis(scores[:, :-1], tokens[:, 1:, None], 2).mean()
+
+
+@pytest.mark.parametrize(("data", "model"), [("i", None), (None, "i")])
+def test_a_parallel_language_model_gathers_nothing(data, model):
+    weights = {
+        "embed": shaped((300, 48), model),
+        "qkv": shaped((48, 144), None, model),
+        "out": shaped((48, 48), model),
+        "layers": (shaped((2, 48, 96), None, None, model), shaped((2, 96, 48), None, model)),
+    }
+    shardings = jax.tree.map(lambda w: w.sharding, weights)
+    tokens = shaped((12, 32), data, dtype=np.int32)
+    used = collectives(jax.grad(language_loss), weights, tokens, out_shardings=shardings)
+    assert "all-reduce" in used and "all-gather" not in used
+
+
+def test_a_data_parallel_convolutional_network_only_sums():
+    def loss(kernels, images, key):
+        for kernel in kernels:
+            groups = images.shape[1] // kernel.shape[1]
+            images = lax.conv_general_dilated(
+                images, kernel, (1, 1), "SAME", feature_group_count=groups
+            )
+            images = jax.nn.standardize(images, (0, 2, 3))
+            images *= jax.random.bernoulli(key, 0.9, images.shape)
+            images = lax.reduce_window(images, -np.inf, lax.max, *[(1, 1, 2, 2)] * 2, "VALID")
+        return images.reshape(len(images), -1).sum(1).var()
+
+    kernels = [shaped((8, 3, 3, 3)), shaped((8, 1, 3, 3))]
+    used = collectives(jax.grad(loss), kernels, shaped((6, 3, 8, 8), "i"), jax.random.key(0))
+    assert set(used) == {"all-reduce"}
+
+
+@pytest.mark.parametrize(
+    ("function", "result", "expected"),
+    [
+        (lambda x: x + 1, ("i",), []),
+        (lambda x: x, (), ["all-gather"]),
+        (lambda x: x, (None, "i"), ["all-to-all"]),
+        (lambda x: x.T @ x, ("i",), ["reduce-scatter"]),
+        (lambda x: x[7], (), ["all-reduce"]),
+        (lambda x: x.at[7].set(1), ("i",), []),
+        (lambda x: x.cumsum(0), ("i",), ["all-to-all"] * 2),
+    ],
+)
+def test_arrays_move_by_the_cheapest_collective(function, result, expected):
+    assert collectives(function, shaped((96, 96), "i"), out_shardings=on(*result)) == expected
+
+
+def test_an_unreduced_carry_is_summed_once():
+    def total(batches):
+        def add(total, x):
+            return total + jnp.matmul(x.T, x, out_sharding=pending), None
+
+        pending = P(unreduced={"i"})
+        start = jax.reshard(jnp.ones((4, 4)), pending)
+        return jax.reshard(lax.scan(add, start, batches)[0], P())
+
+    x = np.arange(120, dtype=np.float32).reshape(5, 6, 4)
+    with jax.set_mesh(jax.make_mesh((3,), "i", (AxisType.Explicit,))):
+        batches = jax.device_put(x, P(None, "i"))
+        np.testing.assert_array_equal(jax.jit(total)(batches), 1 + np.einsum("bij,bik->jk", x, x))
+        text = jax.jit(total).lower(batches).compile().as_text()
+    assert re.findall(r'calls="(\d+)"', text) == ["1"]
+
+
+def test_a_callback_runs_once_on_the_device_that_it_names():
+    seen = []
+
+    def flip(x):
+        seen.append(np.array(x))
+        return seen[-1][::-1]
+
+    last = jax.sharding.SingleDeviceSharding(jax.devices()[-1])
+    x = np.arange(6, dtype=np.float32)
+    function = jax.jit(lambda x: io_callback(flip, x, x, sharding=last) - x)
+    np.testing.assert_array_equal(function(jax.device_put(x, on("i"))), x[::-1] - x)
+    np.testing.assert_array_equal(seen, [x])
+
+
+def test_a_function_that_is_not_inlined_is_partitioned_for_each_region():
+    negated = lax.neg
+    for _ in range(16):
+        negated = jax.jit(lambda x, half=negated: half(half(x)))
+
+    @jax.jit
+    def long(x):
+        return negated(x) + x.sum()
+
+    each = jax.shard_map(lambda x: long(long(x)), mesh=on().mesh, in_specs=P("i"), out_specs=P("i"))
+    x = np.arange(6, dtype=np.float32)
+    rows = x.reshape(3, 2)
+    mapped, whole = jax.jit(lambda x: (each(x), long(long(x))))(jax.device_put(x, on("i")))
+    np.testing.assert_array_equal(mapped, (rows + 4 * rows.sum(1, keepdims=True)).ravel())
+    np.testing.assert_array_equal(whole, x + 8 * x.sum())
