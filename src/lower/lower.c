@@ -90,6 +90,13 @@ static Callee lower_function(Lowering *l, const Plan *plan)
     return (Callee){function, l->scratch_size};
 }
 
+static const Schedules *schedules_for(const Target *target, bool vectorize)
+{
+    if (target_is_device(target))
+        return &device_schedules;
+    return target_is_c(target) && vectorize ? &vectorized_c_schedules : &cpu_schedules;
+}
+
 Lowered lower(Arena *arena, const Module *module, Plan *const *plans, const Target *target,
               bool vectorize)
 {
@@ -101,7 +108,7 @@ Lowered lower(Arena *arena, const Module *module, Plan *const *plans, const Targ
                   target,
                   &indexer,
                   vectorize && !target_is_source(target),
-                  on_device ? &device_schedules : &cpu_schedules,
+                  schedules_for(target, vectorize),
                   .tiles = 1};
     l.callees = NEW_ARRAY(arena, Callee, module->functions.count);
     for (int i = 0; i < module->functions.count; i++)

@@ -182,7 +182,7 @@ struct Schedules {
                               Index index, KValue update);
 };
 
-extern const Schedules cpu_schedules, device_schedules;
+extern const Schedules cpu_schedules, vectorized_c_schedules, device_schedules;
 
 /* ---- combine.c ---- */
 

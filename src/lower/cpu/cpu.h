@@ -10,5 +10,6 @@ int64_t grain_for(const Lowering *l, int64_t steps, double step_cost);
 void cpu_matmul(Lowering *l, const Step *step);
 void cpu_sort(Lowering *l, const Step *step);
 void cpu_order(Lowering *l, const Step *step);
+bool fold_in_memory(Lowering *l, const Step *step);
 
 #endif

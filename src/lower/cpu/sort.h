@@ -26,7 +26,7 @@ typedef struct {
     KValue counters;
 } KeySorter;
 
-int64_t sorter_counter_bytes(void);
+int64_t sorter_counter_bytes(const KeySorter *sorter);
 /* Instructions for each key, roughly. */
 int sorter_cost(KKind kind, int64_t count);
 /* Returns the address of the items in stable order. `count` is at least 1. */

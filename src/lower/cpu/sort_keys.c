@@ -20,9 +20,15 @@ static int64_t most_ranked(KKind kind)
     return MAX_RANKED_BYTES / k_kind_bytes(kind);
 }
 
-int64_t sorter_counter_bytes(void)
+static int digit_bits(const KeySorter *sorter)
 {
-    return (int64_t)sizeof(int32_t) * ceil_div(WORD_BITS, WIDE_DIGIT) << WIDE_DIGIT;
+    return sorter->usual_count < MIN_WIDE_COUNT ? NARROW_DIGIT : WIDE_DIGIT;
+}
+
+int64_t sorter_counter_bytes(const KeySorter *sorter)
+{
+    int bits = digit_bits(sorter);
+    return (int64_t)sizeof(int32_t) * ceil_div(WORD_BITS, bits) << bits;
 }
 
 int sorter_cost(KKind kind, int64_t count)
@@ -272,7 +278,7 @@ static KValue settle_ties(const Radix *radix)
 static KValue sort_by_digits(const KeySorter *sorter, KValue keys, KValue count)
 {
     KBuilder *k = sorter->k;
-    int bits = sorter->usual_count < MIN_WIDE_COUNT ? NARROW_DIGIT : WIDE_DIGIT;
+    int bits = digit_bits(sorter);
     Radix radix = {sorter,
                    keys,
                    count,

@@ -220,7 +220,7 @@ static Line begin_line(Lowering *l, const Order *order, Index number)
         int64_t size;
     } parts[] = {
         {&line.minima, round_up(order->groups, KEY_PADDING) * key_size},
-        {&line.sorter.counters, sorter_counter_bytes()},
+        {&line.sorter.counters, sorter_counter_bytes(&line.sorter)},
         {&line.sorter.items, room * 8},
         {&line.places, order->groups ? room * 4 : 0},
         {&line.keys, keys_in_spare ? 0 : room * key_size},

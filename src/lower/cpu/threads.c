@@ -114,3 +114,11 @@ const Schedules cpu_schedules = {
     .order = cpu_order,
     .band = lower_band,
 };
+
+const Schedules vectorized_c_schedules = {
+    .independent = emit_independent,
+    .matmul = cpu_matmul,
+    .sort = cpu_sort,
+    .order = cpu_order,
+    .fold = fold_in_memory,
+};

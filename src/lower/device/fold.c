@@ -122,7 +122,7 @@ bool fold_in_groups(Lowering *l, const Step *step)
     KValue group = k_begin_groups(k, count, group_size_for(op->operands[0]->type.count / count));
     Index index = index_variable(l->x, group, 0, count - 1);
     KValue totals[2];
-    reduce_with(l, op, index, share_among_items, totals);
+    reduce_with(l, op, index, share_among_items, NULL, totals);
     k_begin_if(k, k_compare(k, K_EQ, k_item(k), k_int(k, 0)), false);
     for (int i = 0; i < step->results.count; i++) {
         const Value *result = step->results.at[i];

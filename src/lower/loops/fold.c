@@ -10,7 +10,7 @@ enum {
     LANE_COMBINING_COST = 8, /* times that of the combiner */
 };
 
-static Reduction reduction_of(Lowering *l, const Op *op)
+Reduction reduction_of(Lowering *l, const Op *op)
 {
     Reduction r = {op, .input_count = op->operand_count - op->result_count};
     if (op->code == OP_REDUCE) {
@@ -59,7 +59,7 @@ static int combiner_cost(const Reduction *r)
     return r->combiner == COMBINE_MAXIMUM || r->combiner == COMBINE_MINIMUM ? 4 : 1;
 }
 
-static void probe_inputs(Lowering *l, const Sweep *sweep, Probe *probe, Index position)
+void probe_inputs(Lowering *l, const Sweep *sweep, Probe *probe, Index position)
 {
     Reduction *r = sweep->context;
     for (int i = 0; i < r->input_count; i++)
@@ -196,9 +196,11 @@ static void reduce_here(Lowering *l, Reduction *r, const Space *space)
     run_sweep(l, &sweep, *space);
 }
 
-void reduce_with(Lowering *l, const Op *op, Index index, ReductionLoops loops, KValue *results)
+void reduce_with(Lowering *l, const Op *op, Index index, ReductionLoops loops, void *context,
+                 KValue *results)
 {
     Reduction r = reduction_of(l, op);
+    r.context = context;
     r.totals = results;
     r.scratch = NEW_ARRAY(l->arena, KValue, op->operand_count);
     for (int i = 0; i < op->result_count; i++)
@@ -212,5 +214,5 @@ void reduce_with(Lowering *l, const Op *op, Index index, ReductionLoops loops, K
 
 void lower_reduction(Lowering *l, const Op *op, Index index, KValue *results)
 {
-    reduce_with(l, op, index, reduce_here, results);
+    reduce_with(l, op, index, reduce_here, NULL, results);
 }

@@ -15,12 +15,19 @@ typedef struct {
     KValue *scratch; /* room for a region's arguments */
     bool has_vector;
     AxisSet axes; /* that the probed inputs change along */
+    void *context; /* for its ReductionLoops */
 } Reduction;
+
+Reduction reduction_of(Lowering *l, const Op *op);
+
+/* The probe of a sweep over positions in the inputs, whose context is a Reduction. */
+void probe_inputs(Lowering *l, const Sweep *sweep, Probe *probe, Index position);
 
 /* Combines the inputs at the positions of `space` into the totals. */
 typedef void (*ReductionLoops)(Lowering *l, Reduction *r, const Space *space);
 
-void reduce_with(Lowering *l, const Op *op, Index index, ReductionLoops loops, KValue *results);
+void reduce_with(Lowering *l, const Op *op, Index index, ReductionLoops loops, void *context,
+                 KValue *results);
 
 /* Combines the inputs at one position into the totals. */
 void accumulate(Lowering *l, Reduction *r, Index position);

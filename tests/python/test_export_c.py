@@ -1,0 +1,369 @@
+"""The export as plain C: its results, its interface, and where it builds."""
+
+import ctypes
+import os
+import re
+import shutil
+import sys
+
+import exported_c
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from exported_c import STRICT
+from jax import lax
+from standalone import ROOT, command, execute, export, save_program
+
+import sprat
+
+UBSAN = ["-fsanitize=undefined,float-cast-overflow"]
+RNG = np.random.default_rng(0)
+X = np.arange(6, dtype=np.float32).reshape(2, 3)
+
+
+def needs(*programs):
+    missing = [program for program in programs if not shutil.which(program)]
+    return pytest.mark.skipif(bool(missing), reason=f"needs {', '.join(missing)}")
+
+
+def whole_numbers(*shape, dtype=np.float32):
+    """Their sums and products are exact in any order."""
+    return RNG.integers(-4, 5, shape).astype(dtype)
+
+
+def run(model, expected, *arguments):
+    call = model.bind(arguments, [each.nbytes for each in expected])
+    call.run()
+    return [
+        np.frombuffer(data, each.dtype).reshape(each.shape)
+        for data, each in zip(call.results(), expected, strict=True)
+    ]
+
+
+@pytest.fixture
+def check(tmp_path, capfd):
+    """The C must give what Sprat's own code gives, and UBSan must have nothing to say."""
+
+    def compare(function, *arguments, flags=UBSAN, compiler="gcc"):
+        with jax.enable_x64():
+            lowered = jax.jit(function).lower(*arguments)
+        expected = sprat.Client().compile_and_load(lowered)(*arguments)
+        model = exported_c.build(lowered, tmp_path, flags, compiler)
+        for got, want in zip(run(model, expected, *arguments), expected, strict=True):
+            np.testing.assert_array_equal(got, want, strict=True)
+        assert capfd.readouterr().err == ""
+
+    return compare
+
+
+# ---- Results ----
+
+
+def test_integer_corners(check):
+    def corners(a, b):
+        return [
+            result
+            for x, y in [(a.astype(t), b.astype(t)) for t in ("i1", "u2", "i4", "u4", "i8", "u8")]
+            for result in (
+                *(x + y, x * y, -x, lax.div(x, y), lax.rem(x, y), x // 7, x << y, x >> y),
+                *(lax.clz(x), lax.population_count(x), x.astype("f4"), x < y),
+            )
+        ]
+
+    edges = [0, 1, -1, 31, 32, 64, -128, 65535, 2**31 - 1, -(2**31), 2**63 - 1, -(2**63)]
+    check(corners, *(grid.ravel() for grid in np.meshgrid(edges, edges)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_floats_that_fit_no_integer(check, dtype):
+    sizes = [0, 0.9, 2**31 - 128, 2**31 - 0.5, 2**31, 2**31 + 0.5, 2**32, 2**63, 2**64, np.inf]
+    x = np.array([*sizes, *(-size for size in sizes), np.nan], dtype)
+    check(lambda x: [x.astype(t) for t in ("i1", "u1", "i4", "u4", "i8", "u8")], x)
+
+
+def test_every_half(check):
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    with np.errstate(invalid="ignore"):
+        bits = halves.astype(np.float32).view(np.uint32)
+    near_ties = (bits[:, None] + np.uint32([0, 0xFFF, 0x1000, 0x1001, 0x400000])).view(np.float32)
+    check(lambda h, x: (h.astype("f4"), x.astype("f2")), halves, near_ties)
+
+
+def math_functions(x):
+    return [jnp.sin(x), jnp.tan(x), jnp.exp(x), jnp.log(x), jnp.tanh(x), x**x, lax.rem(x, x[::-1])]
+
+
+def any_floats(dtype):
+    bits = np.frombuffer(RNG.bytes(500 * np.dtype(dtype).itemsize), dtype)
+    return np.concatenate([bits, RNG.normal(0, 30, 500).astype(dtype)])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_math_functions_give_the_same_bits(check, dtype):
+    check(math_functions, any_floats(dtype))
+
+
+def test_math_functions_do_without_the_fma_of_newlib(check):
+    check(math_functions, any_floats(np.float64), flags=[*UBSAN, "-D__NEWLIB__"])
+
+
+def test_the_c_compiler_contracts_nothing(check):
+    def rounding_error(x):
+        return lax.optimization_barrier(x * x) - lax.optimization_barrier(x * x)
+
+    check(rounding_error, RNG.normal(size=99), flags=["-O2", "-march=native", "-std=gnu11"])
+
+
+@pytest.mark.parametrize("vectorize", [True, False])
+def test_folds_and_products(check, vectorize):
+    def folds(a, b, c):
+        along = [f(a, axis) for f in (jnp.sum, jnp.max, jnp.argmin) for axis in (0, 1, None)]
+        padded = jnp.pad(c, ((1, 2), (0, 0), (3, 30)), constant_values=2)
+        kinds = [a.astype("f2").sum(0), (a > 3).any(0), a.astype("i1").sum(1, "i1"), (a + 1j).sum()]
+        products = [a @ b, a @ b[:, 0], b[:, 1] @ b, a.astype("f8").T @ a.astype("f8")]
+        return along, kinds, products, padded.sum((0, 2)), padded.sum(1), c.prod((0, 1), "i4")
+
+    with sprat.settings(vectorize=vectorize):
+        check(folds, whole_numbers(21, 403), whole_numbers(403, 11), whole_numbers(3, 9, 10))
+
+
+def busy(x, steps):
+    """Buffers that trade places, branches, sorts, tables and random numbers."""
+    table = np.arange(40, dtype=np.float32) ** 2 % 7
+
+    def step(state):
+        i, a, b = state
+        a, b = lax.cond(i % 2 == 0, lambda: (b[::-1] + table, a), lambda: (jnp.sort(a), b))
+        return i + 1, a, b.at[i].add(1)
+
+    _, a, b = lax.while_loop(lambda state: state[0] < steps, step, (0, x, -x))
+    return a, b, lax.top_k(b, 3), jnp.cumsum(a), jax.random.bits(jax.random.key(steps), (5,))
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flags"),
+    [
+        ("gcc", [*UBSAN, "-funsigned-char"]),
+        ("gcc", ["-O3", "-march=native"]),
+        pytest.param("clang", ["-O2"], marks=needs("clang")),
+        pytest.param("clang", ["-O1", "-fgnuc-version=0"], marks=needs("clang")),
+    ],
+    ids=["sanitized", "optimised", "clang", "without_extensions"],
+)
+def test_control_flow(check, compiler, flags):
+    check(busy, whole_numbers(40), np.int32(5), flags=flags, compiler=compiler)
+
+
+def test_calls_that_are_not_inlined(check, tmp_path):
+    function = jax.jit(lambda x, y, unused: (x[::-1] ^ y) + 1)
+    for _ in range(9):
+        function = jax.jit(lambda x, y, z, f=function: f(f(f(x, x, z), y, z), y[::-1], z))
+    check(function, *whole_numbers(2, 20, dtype=np.int32), np.zeros(0), flags=[])
+    assert "function_1(mode" in (tmp_path / "model.c").read_text()
+
+
+def test_small_linear_algebra_is_inline(tmp_path):
+    def solve(a, b):
+        return jnp.linalg.solve(a, b), jax.scipy.linalg.solve(a, b, assume_a="pos")
+
+    a, b = np.float32([[4, 1, 0], [1, 3, 1], [0, 1, 2]]), np.float32([1, 2, 3])
+    model = exported_c.build(jax.jit(solve).lower(a, b), tmp_path, [])
+    for got in run(model, [b, b], a, b):
+        np.testing.assert_allclose(a @ got, b, rtol=1e-5)
+
+
+@pytest.mark.parametrize("flushes", [True, False])
+def test_subnormals(tmp_path, flushes):
+    tiny = np.float32([1e-40])
+    with sprat.settings(flush_denormals=flushes):
+        model = exported_c.build(jax.jit(lambda x: x + x).lower(tiny), tmp_path, ["-O2"])
+    (got,) = run(model, [tiny], tiny)
+    assert (tiny + tiny).view(np.int32) != 0
+    assert got.view(np.int32) == (0 if flushes else (tiny + tiny).view(np.int32))
+
+
+def test_a_donated_argument_is_written_only_if_it_is_its_result(tmp_path):
+    x = whole_numbers(50)
+    expected = np.concatenate([x[:7], [9], x[8:]], dtype=x.dtype)
+    update = jax.jit(lambda x, i: x.at[i].set(9), donate_argnums=0)
+    model = exported_c.build(update.lower(x, np.int32(7)), tmp_path, ["-O2"])
+    np.testing.assert_array_equal(run(model, [x], x, np.int32(7))[0], expected)
+    assert x[7] != 9
+    call = model.bind([x, np.int32(7)], [x.nbytes])
+    call.pointers[2] = call.pointers[0]
+    call.run()
+    np.testing.assert_array_equal(x, expected)
+
+
+# ---- Functions that the user supplies ----
+
+SUPPLIED = """
+#include <string.h>
+#include "model.h"
+int calls;
+int model_callback_0(const float x[6], float y[1])
+{
+    volatile float tiny = 1e-40f;
+    y[0] = x[5] + (tiny + tiny > 0);
+    return x[0] < 0 ? -42 : 0;
+}
+int model_call_my_scale(const float x[1], float y[1], const int32_t *list, size_t list_count,
+                        const char *mode, size_t mode_count, float scale)
+{
+    calls++;
+    y[0] = x[0] * scale + (float)list[list_count - 1];
+    return mode_count != 5 || strcmp(mode, "\\"*/\\n\\\\") != 0;
+}
+"""
+
+
+def test_custom_calls_and_callbacks(tmp_path):
+    scalar = jax.ShapeDtypeStruct((), np.float32)
+
+    def function(x):
+        y = jax.pure_callback(np.max, scalar, x)
+        for scale in (np.float32(0.5), np.float32(10)):
+            call = jax.ffi.ffi_call("my.scale", scalar)
+            y = call(y, scale=scale, mode='"*/\n\\', list=np.int32([1, -2]))
+        return y
+
+    (tmp_path / "supplied.c").write_text(SUPPLIED)
+    model = exported_c.build(jax.jit(function).lower(X), tmp_path, [tmp_path / "supplied.c"])
+    assert run(model, [np.float32(0)], X) == [(6 * 0.5 - 2) * 10 - 2]
+    with pytest.raises(RuntimeError, match="status -42"):
+        run(model, [np.float32(0)], X - 1)
+    assert ctypes.c_int.in_dll(model.library, "calls").value == 2
+
+
+def test_each_shape_of_a_custom_call_has_its_function(tmp_path):
+    def function(a, b):
+        jax.debug.callback(print, ordered=True)
+        return lax.linalg.cholesky(a), lax.linalg.cholesky(b)
+
+    sprat.export_c(jax.jit(function).lower(np.eye(20), np.eye(30)), tmp_path / "m.c")
+    header = (tmp_path / "m.h").read_text()
+    assert len(set(re.findall(r"int (m_call_lapack_spotrf\w*)\(", header))) == 2
+    assert "f32[30,30], with its dimensions from minor to major in the order 0,1" in header
+    assert "int m_callback_0(void);" in header
+    execute("gcc", *STRICT, "-fsyntax-only", tmp_path / "m.c")
+
+
+# ---- The interface ----
+
+
+def test_the_header_has_names_and_shapes(tmp_path):
+    def model(x, params, unused):
+        return {"product": x @ params["w"], "wave": x[0] * 1j, "none": x[:0] > 0}
+
+    sprat.export_c(jax.jit(model).lower(X, {"w": X[0]}, np.int8(0)), tmp_path / "net.c")
+    assert (tmp_path / "net.h").read_text().split("int net_run(")[1].split()[:45] == """
+        const float in_x[2 * 3], /* x: f32[2,3] */
+        const float in_params_w[3], /* params['w']: f32[3] */
+        const int8_t in_unused[1], /* unused: i8[] */
+        bool *out_none, /* result['none']: bool[0,3] */
+        float out_product[2], /* result['product']: f32[2] */
+        float out_wave[3 * 2], /* result['wave']: c64[3] */
+        void *scratch);""".split()
+
+
+HOSTILE = [
+    *("int", "errno", "scratch", "a b", "a_b", "a_b_4", "", "6", "θ", "\u202e", "/*", "x" * 5000),
+    *("*/ #error", "\n#error\n", "??/\n#error", "\\\n", '"', "%s%n"),
+]
+
+
+def test_names_stay_names(tmp_path):
+    def quoted(name):
+        return '"' + "".join(f"\\{byte:02X}" for byte in name.encode()) + '"'
+
+    kind = "tensor<f32>"
+    arguments = ", ".join(f"%a{i}: {kind} loc({quoted(name)})" for i, name in enumerate(HOSTILE))
+    results = ", ".join(f"{kind} {{jax.result_info = {quoted(name)}}}" for name in HOSTILE)
+    attributes = ", ".join(f"{quoted(name)} = {quoted(name)}" for name in HOSTILE if name)
+    calls = "\n".join(
+        f"%r{i} = stablehlo.custom_call @{quoted(name or 'run')}(%a{i}) {{api_version = 4 : i32, "
+        f"backend_config = {{{attributes}}}}} : ({kind}) -> {kind} loc({quoted(name)}:1:1)"
+        for i, name in enumerate(HOSTILE)
+    )
+    returned = ", ".join(f"%r{i}" for i in range(len(HOSTILE)))
+    source = tmp_path / '0 "*\n??.c'
+    sprat.export_c(
+        f"""module @{quoted("*/ #error")} {{ func.func @main({arguments}) -> ({results}) {{
+            {calls}
+            return {returned} : {", ".join([kind] * len(HOSTILE))} }} }}""",
+        source,
+    )
+    header = source.with_suffix(".h")
+    text = header.read_text("ascii")
+    assert "int model_0_run(" in text
+    assert "in_errno[1]" in text
+    assert len(set(re.findall(r"int (model_0_call_\w+)\(", text))) == len(HOSTILE)
+    execute("gcc", *STRICT, "-fsyntax-only", "-include", "errno.h", source, header)
+
+
+def test_the_command_writes_the_same_files(tmp_path):
+    shape = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 3"), np.float32)
+    program = save_program(tmp_path / "program", jnp.tanh, shape)
+    words = ["compile", "--target", "c", program, "-o", tmp_path / "m.c"]
+    assert "--shape" in command(*words, status=1)
+    command(*words, "--shape", "f32[2,3]")
+    (tmp_path / "other").mkdir()
+    sprat.export_c(export(jnp.tanh, shape), tmp_path / "other/m.c", [X])
+    for name in ("m.c", "m.h"):
+        assert (tmp_path / name).read_text() == (tmp_path / "other" / name).read_text()
+
+
+def test_a_failure_replaces_nothing(tmp_path):
+    lowered, source = jax.jit(jnp.sin).lower(X), tmp_path / "m.c"
+    source.write_text("old")
+    (tmp_path / "m.h").mkdir()
+    with pytest.raises(OSError, match=r"cannot write .*m\.h"):
+        sprat.export_c(lowered, source)
+    with pytest.raises(FileNotFoundError):
+        sprat.export_c(lowered, tmp_path / "missing/m.c")
+    with pytest.raises(ValueError, match=r"must end in \.c"):
+        sprat.export_c(lowered, tmp_path / "m.h")
+    with pytest.raises(sprat.Error):
+        sprat.export_c(b"junk", source)
+    assert (source.read_text(), sorted(os.listdir(tmp_path))) == ("old", ["m.c", "m.h"])
+
+
+def test_a_program_for_several_devices_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="is for 2 devices, but C source runs on one"):
+        sprat.export_c(ROOT / "tests/c/data/two_devices.mlirbc", tmp_path / "m.c")
+
+
+def test_fast_math_is_refused(tmp_path):
+    with pytest.raises(RuntimeError, match="without -ffast-math"):
+        exported_c.build(jax.jit(jnp.sin).lower(X), tmp_path, ["-ffast-math"])
+
+
+# ---- The example, which links two models ----
+
+
+@pytest.fixture(scope="module")
+def example(tmp_path_factory):
+    """The words that build it."""
+    folder = tmp_path_factory.mktemp("cartpole")
+    execute(sys.executable, ROOT / "examples/cartpole.py", folder)
+    return [*STRICT, "-O2", ROOT / "examples/cartpole.c", *folder.glob("*.c"), "-I", folder, "-lm"]
+
+
+def test_the_example_balances_its_pole(example, tmp_path):
+    execute("gcc", *example, "-o", tmp_path / "cartpole")
+    assert "6 s: position  1.000 m" in execute(tmp_path / "cartpole")
+
+
+@needs("arm-none-eabi-gcc")
+def test_the_example_builds_for_a_cortex_m4(example, tmp_path):
+    machine = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]
+    limits = ["-Wstack-usage=512", "--specs=nosys.specs"]
+    execute("arm-none-eabi-gcc", *machine, *limits, *example, "-o", tmp_path / "cartpole")
+
+
+@needs("arm-none-eabi-gcc", "qemu-arm")
+def test_the_example_runs_on_32_bits_without_an_fpu(example, tmp_path):
+    machine = ["-march=armv7-a", "-mthumb", "-mfloat-abi=soft", "--specs=rdimon.specs"]
+    execute("arm-none-eabi-gcc", *machine, *example, "-o", tmp_path / "cartpole")
+    assert "6 s: position  1.000 m" in execute("qemu-arm", tmp_path / "cartpole")
