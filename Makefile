@@ -22,6 +22,7 @@ BIN := .venv/bin
 C_FILES = $(shell find include src python/native tests/c tests/fuzz examples tools -name '*.[ch]' | sort)
 # clang-tidy needs the flags that CMake gives a file, and running_sum.py builds its own.
 BUILT_FILES = $(filter-out examples/running_sum.c,$(filter %.c,$(C_FILES)))
+COMPILER_FILES = $(shell find $(addprefix src/,tensor reader passes kernel lower emit compiler) -name '*.c')
 THREAD_TESTS = $(basename $(notdir $(wildcard tests/c/test_jit_state.c tests/c/test_devices.c \
                                               tests/c/test_cancel.c)))
 WITH_PYTHON := -DSPRAT_PYTHON=ON -DPython_EXECUTABLE='$(CURDIR)/$(BIN)/python'
@@ -88,6 +89,8 @@ lint: lint-tools test-libraries test-programs python-headers
 	cmake -S . -B build/lint --log-level=WARNING -DSPRAT_TESTS=ON -DCMAKE_BUILD_TYPE=Debug $(WITH_PYTHON)
 	clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/python tools/check_layers.py
+	clang-query -f tools/argument_order.query -p build/lint $(COMPILER_FILES) | \
+	    awk '{ print; last = $$0 } END { exit last != "0 matches." }'
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy python bench examples tools
@@ -132,4 +135,4 @@ fuzz-tools:
 	@$(call debian,test -f "$$(clang -print-runtime-dir)/libclang_rt.fuzzer-$$(uname -m).a",clang libclang-rt-dev)
 
 lint-tools:
-	@$(call debian,{ clang-format --version && clang-tidy --version; },clang-format clang-tidy)
+	@$(call debian,{ clang-format --version && clang-tidy --version && clang-query --version; },clang-format clang-tidy clang-tools)

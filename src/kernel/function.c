@@ -235,7 +235,8 @@ void k_barrier(KBuilder *k)
 static KValue begin_items(KBuilder *k, int64_t grid)
 {
     KValue group = k_begin_groups(k, ceil_div(grid, USUAL_GROUP_SIZE), USUAL_GROUP_SIZE);
-    KValue point = k_binary(k, K_ADD, k_with(k, K_MUL, group, USUAL_GROUP_SIZE), k_item(k));
+    KValue item = k_item(k);
+    KValue point = k_binary(k, K_ADD, k_with(k, K_MUL, group, USUAL_GROUP_SIZE), item);
     k->routine->grid = grid;
     k_begin_if(k, k_compare(k, K_LT, point, k_int(k, grid)), false);
     return point;

@@ -47,8 +47,9 @@ static KValue float_to_integer(const Real *m, ElementType to, KValue x)
     int value_bits = element_info[to].bits - is_signed;
     double end = ldexp(1, value_bits);
     KValue zero = number(m, 0);
-    KValue bounded = is_signed ? choose(m, is_nan(m, x), zero, at_least(m, x, -end))
-                               : k_binary(m->k, K_MAX, x, zero);
+    KValue bounded = is_signed ? at_least(m, x, -end) : k_binary(m->k, K_MAX, x, zero);
+    if (is_signed)
+        bounded = choose(m, is_nan(m, x), zero, bounded);
     KOp op = to == ELEMENT_U32 || to == ELEMENT_U64 ? K_FLOAT_TO_UINT : K_FLOAT_TO_INT;
     if (value_bits <= m->mantissa_bits)
         return k_convert(m->k, op, K_I32, at_most(m, bounded, end - 1));

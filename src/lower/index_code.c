@@ -82,7 +82,8 @@ KValue index_value(Indexer *x, Index index)
     if (count == index.count)
         return sum;
     KKind kind = vector_kind(index);
-    return k_binary(x->k, K_ADD, resized(x->k, sum, kind), sum_vectors(x, index, kind));
+    KValue vectors = sum_vectors(x, index, kind);
+    return k_binary(x->k, K_ADD, resized(x->k, sum, kind), vectors);
 }
 
 KAccess index_access(Indexer *x, Index index, KValue base, int64_t offset, int size)

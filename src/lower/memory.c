@@ -149,7 +149,8 @@ KValue load_stored(Lowering *l, Value *value, Index index)
         }
         return k_from_lanes(l->k, l->x->lanes, lanes);
     }
-    return load_at(l, place_of(l, value), value->type.element, index_in_buffer(l, value, index));
+    Index at = index_in_buffer(l, value, index);
+    return load_at(l, place_of(l, value), value->type.element, at);
 }
 
 void store_result(Lowering *l, const Value *value, Index index, KValue element)

@@ -122,7 +122,8 @@ KValue decode_narrow(KBuilder *k, ElementType element, KValue code)
         /* The conversion alone would quieten a signalling NaN. */
         KValue x = k_convert(k, K_HALF_TO_FLOAT, K_F32, code);
         KValue payload = either(m, decode_top_exponent(m, format, code), number(m, -0.0));
-        return choose(m, is_nan(m, x), both(m, x, payload), x);
+        KValue nan = both(m, x, payload);
+        return choose(m, is_nan(m, x), nan, x);
     }
     if (format->specials == POWERS_OF_TWO) {
         KValue bits = k_binary(k, K_MAX, shifted_left(m, code, 23), integer(m, LEAST_POWER));
@@ -164,7 +165,8 @@ KValue encode_narrow(KBuilder *k, ElementType element, KValue x)
     if (element == ELEMENT_F16) {
         KValue code = both(m, k_convert(k, K_FLOAT_TO_HALF, K_I32, x), integer(m, 0xffff));
         KValue payload = shifted_right(m, bits_of(m, x), dropped_bits(format));
-        return choose(m, is_nan(m, x), both(m, code, payload), code);
+        KValue nan = both(m, code, payload);
+        return choose(m, is_nan(m, x), nan, code);
     }
     if (format->specials == POWERS_OF_TWO)
         return shifted_right(m, bits_of(m, magnitude(m, x)), 23);
@@ -202,7 +204,8 @@ static KValue round_to_power(const Real *m, KValue x)
     KValue infinity = bits_of(m, number(m, INFINITY));
     KValue power = both(m, plus(m, bits, integer(m, LEAST_POWER)), infinity);
     KValue least = compare_code(m, bits, K_LT, LEAST_POWER + LEAST_POWER / 2);
-    KValue valid = both(m, compare_code(m, bits, K_GT, 0), test(m, x, K_LT, 0x1.8p127));
+    KValue in_range = test(m, x, K_LT, 0x1.8p127);
+    KValue valid = both(m, compare_code(m, bits, K_GT, 0), in_range);
     power = choose(m, least, integer(m, LEAST_POWER), power);
     return choose(m, valid, from_bits(m, power), number(m, NAN));
 }
@@ -243,7 +246,8 @@ KValue round_to_narrow(KBuilder *k, ElementType element, KValue x)
         return k_convert(k, K_HALF_TO_FLOAT, K_F32, k_convert(k, K_FLOAT_TO_HALF, K_I32, x));
     if (element == ELEMENT_BF16) {
         KValue nan = with_sign_of(m, number(m, NAN), x);
-        return choose(m, is_nan(m, x), nan, round_off_bits(m, x, dropped_bits(format)));
+        KValue rounded = round_off_bits(m, x, dropped_bits(format));
+        return choose(m, is_nan(m, x), nan, rounded);
     }
     return format->specials == POWERS_OF_TWO ? round_to_power(m, x) : round_to_small(m, format, x);
 }

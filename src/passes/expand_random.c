@@ -236,9 +236,9 @@ void expand_random(Rewriter *rewriter, const Op *op)
     Value *result =
         build_convert(builder, build_binary(builder, OP_ADD, base, draws), type.element);
     if (uniform) { /* rounding may reach the upper bound, and the range may be empty */
-        Value *inside = build_binary(builder, OP_AND,
-                                     build_compare(builder, DIRECTION_LT, bounds[0], bounds[1]),
-                                     build_compare(builder, DIRECTION_LT, result, bounds[1]));
+        Value *is_below = build_compare(builder, DIRECTION_LT, result, bounds[1]);
+        Value *inside = build_binary(
+            builder, OP_AND, build_compare(builder, DIRECTION_LT, bounds[0], bounds[1]), is_below);
         result = build_select(builder, inside, result, bounds[0]);
     }
     bind_value(rewriter, op->results, result);

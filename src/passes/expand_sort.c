@@ -225,9 +225,11 @@ static Value *pack_keys(Builder *builder, Value *const *keys, int *end)
         width += width_of(keys[--first]);
     ElementType element = width > 32 ? ELEMENT_U64 : ELEMENT_U32;
     Value *word = build_convert(builder, keys[first], element);
-    for (int i = first + 1; i < *end; i++)
+    for (int i = first + 1; i < *end; i++) {
+        Value *key = build_convert(builder, keys[i], element);
         word = build_binary(builder, OP_OR, with_number(builder, OP_SHL, word, width_of(keys[i])),
-                            build_convert(builder, keys[i], element));
+                            key);
+    }
     *end = first;
     return word;
 }

@@ -46,9 +46,9 @@ static Value *less_product(const Solver *s, Value *x, Value *a, Value *b, int64_
 static Value *compare_with_block(Builder *builder, Direction direction, const Value *x, int dim,
                                  const ArrayLoop *loop, int64_t block)
 {
+    Value *step = build_integer(builder, ELEMENT_I32, block);
     Value *start =
-        build_binary(builder, OP_MULTIPLY, build_convert(builder, loop->index, ELEMENT_I32),
-                     build_integer(builder, ELEMENT_I32, block));
+        build_binary(builder, OP_MULTIPLY, build_convert(builder, loop->index, ELEMENT_I32), step);
     Value *places = array_iota(builder, with_element(x->type, ELEMENT_I32), dim);
     return build_compare(builder, direction, places, start);
 }

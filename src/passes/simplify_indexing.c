@@ -278,9 +278,11 @@ static Value *put_as_select(Simplifier *simplifier, const Op *op, const Access *
         return NULL;
     ElementType element = put->operands[2]->type.element;
     Value *start = emit_reshape(simplifier, put->operands[2], scalar_type(element));
-    if (!put->drop)
+    if (!put->drop) {
+        Value *greatest = emit_integer(simplifier, element, last);
         start = emit_ternary(simplifier, OP_CLAMP, emit_integer(simplifier, element, 0), start,
-                             emit_integer(simplifier, element, last));
+                             greatest);
+    }
     Value *is_start = emit_is_at(simplifier, target->type, start);
     update = emit_reshape(simplifier, update, scalar_type(update->type.element));
     return emit_ternary(simplifier, OP_SELECT, is_start, update, target);

@@ -99,8 +99,9 @@ static void pad_input_at_run_time(Translation *t, Ints *attrs)
         int dim = checked_index(file, attrs[CONV_INPUT_LAYOUT].at[LAYOUT_SPATIAL + s],
                                 operands[0]->type.rank);
         Value *step = build_integer(t->builder, ELEMENT_I64, attrs[CONV_INPUT_DILATIONS].at[s]);
-        operands[0] = build_dynamic_pad(t, operands[0], zero, dim, covered_size(t, attrs, s),
-                                        build_component(t, padding, 2 * s), step);
+        Value *low = build_component(t, padding, 2 * s);
+        operands[0] =
+            build_dynamic_pad(t, operands[0], zero, dim, covered_size(t, attrs, s), low, step);
         ones[s] = 1;
     }
     attrs[CONV_LOW] = attrs[CONV_HIGH] = (Ints){zeros, count};

@@ -3,7 +3,8 @@
  * A tile is a few rows by two vectors of columns, and stays in registers for a block of k. A task
  * is a block of tiles: for each block of k, a strip of the lhs stays in the first cache while the
  * task's part of the rhs streams past from the second. Tasks share no output, and each element is
- * summed in the same order whichever thread takes it. In plain C each column of a tile is a scalar. */
+ * summed in the same order whichever thread takes it. In plain C each column of a tile is a scalar.
+ */
 #include "base/numbers.h"
 #include "lower/cpu/cpu.h"
 
@@ -74,8 +75,8 @@ static void multiply_add(Lowering *l, const Matmul *mm, Tile tile, Index at, int
     int parts = part_count(l, columns);
     KValue right[MAX_TILE_PARTS];
     for (int part = 0; part < parts; part++)
-        right[part] = load_at(l, mm->rhs, mm->type,
-                              at_part(l, rhs, part, mm->padded ? mm->n.tile : columns));
+        right[part] =
+            load_at(l, mm->rhs, mm->type, at_part(l, rhs, part, mm->padded ? mm->n.tile : columns));
     for (int row = 0; row < rows; row++) {
         KValue left =
             load_at(l, tile.lhs_place, mm->type, index_offset(lhs, row * mm->lhs_row_stride));
@@ -145,8 +146,8 @@ static KValue span_end(KBuilder *k, Span span, int64_t unit)
 
 static Index begin_whole_tiles(Lowering *l, Span span)
 {
-    KValue counter =
-        k_begin_for(l->k, span_begin(l->k, span, 1), span_end(l->k, span, 1), 1, 0, NULL);
+    KValue end = span_end(l->k, span, 1);
+    KValue counter = k_begin_for(l->k, span_begin(l->k, span, 1), end, 1, 0, NULL);
     return index_variable(l->x, counter, 0, span.tiling->tiles - 1);
 }
 

@@ -103,8 +103,10 @@ static void place_by_rank(const void *context, KValue first, int size)
     const KeySorter *sorter = context;
     KBuilder *k = sorter->k;
     KValue slots[BATCH];
-    for (int i = 0; i < size; i++)
-        slots[i] = array_load(k, ranks_of(sorter), K_I32, plus(k, first, i));
+    for (int i = 0; i < size; i++) {
+        KValue at = plus(k, first, i);
+        slots[i] = array_load(k, ranks_of(sorter), K_I32, at);
+    }
     for (int i = 0; i < size; i++)
         slots[i] = k_binary(k, K_ADD, slots[i], count_up(k, sorter->counters, slots[i]));
     for (int i = 0; i < size; i++)
@@ -167,9 +169,10 @@ static void load_items(const void *context, KValue first, int size)
     }
     for (int i = 0; i < size; i++) {
         array_store(k, radix->copies[0], plus(k, first, i), items[i]);
-        for (int digit = 0; digit < radix->digit_count; digit++)
-            count_up(k, counters_of(radix, k_int(k, digit)),
-                     digit_of(radix, items[i], k_int(k, digit)));
+        for (int digit = 0; digit < radix->digit_count; digit++) {
+            KValue bucket = digit_of(radix, items[i], k_int(k, digit));
+            count_up(k, counters_of(radix, k_int(k, digit)), bucket);
+        }
     }
 }
 
@@ -197,9 +200,10 @@ static void distribute_items(const void *context, KValue first, int size)
     KValue slots[BATCH];
     for (int i = 0; i < size; i++)
         items[i] = array_load(k, radix->copies[0], K_I64, plus(k, first, i));
-    for (int i = 0; i < size; i++)
-        slots[i] =
-            count_up(k, counters_of(radix, radix->digit), digit_of(radix, items[i], radix->digit));
+    for (int i = 0; i < size; i++) {
+        KValue bucket = digit_of(radix, items[i], radix->digit);
+        slots[i] = count_up(k, counters_of(radix, radix->digit), bucket);
+    }
     for (int i = 0; i < size; i++)
         array_store(k, radix->copies[1], slots[i], items[i]);
     for (int i = 0; i < size && radix->sorter->usual_count >= MIN_PREFETCHED_COUNT; i++) {
@@ -245,8 +249,8 @@ static KValue insert_item(const Radix *radix, KValue at, KValue item)
     KValue slot = at;
     k_begin_while(k, 1, &slot);
     KValue before = array_load(k, items, K_I64, plus(k, k_binary(k, K_MAX, slot, k_int(k, 1)), -1));
-    k_while_test(k, k_binary(k, K_AND, k_compare(k, K_GT, slot, k_int(k, 0)),
-                             k_compare(k, K_GT, long_key_of(radix, before), key)));
+    KValue is_after = k_compare(k, K_GT, long_key_of(radix, before), key);
+    k_while_test(k, k_binary(k, K_AND, k_compare(k, K_GT, slot, k_int(k, 0)), is_after));
     array_store(k, items, slot, before);
     slot = plus(k, slot, -1);
     k_end_while(k, &slot);
@@ -264,9 +268,8 @@ static KValue settle_ties(const Radix *radix)
     KValue item = array_load(k, radix->copies[0], K_I64, at);
     KValue before = array_load(k, radix->copies[0], K_I64, plus(k, at, -1));
     KValue difference = k_binary(k, K_SHR, k_binary(k, K_XOR, item, before), k_int(k, WORD_BITS));
-    k_begin_if(k,
-               k_binary(k, K_AND, k_compare(k, K_EQ, difference, k_int(k, 0)),
-                        k_compare(k, K_GE, allowed, k_int(k, 0))),
+    KValue is_allowed = k_compare(k, K_GE, allowed, k_int(k, 0));
+    k_begin_if(k, k_binary(k, K_AND, k_compare(k, K_EQ, difference, k_int(k, 0)), is_allowed),
                true);
     KValue left = k_binary(k, K_SUB, allowed, insert_item(radix, at, item));
     k_else(k, 1, &left);

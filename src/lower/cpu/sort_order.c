@@ -96,10 +96,11 @@ static void order_by_network(Lowering *l, const Sweep *sweep, Index number)
             exchange(k, inverted, &places[i]);
         }
     }
-    for (int i = 0; i < order->count; i++)
+    for (int i = 0; i < order->count; i++) {
+        KValue place = k_convert(k, K_NARROW, K_I32, places[i]);
         store_at(l, order->result, ELEMENT_I32,
-                 index_in_line(l, order, number, order->count, index_constant(i)),
-                 k_convert(k, K_NARROW, K_I32, places[i]));
+                 index_in_line(l, order, number, order->count, index_constant(i)), place);
+    }
 }
 
 /* ---- The sieve ---- */

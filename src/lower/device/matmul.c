@@ -56,8 +56,8 @@ static KValue zero_of(const Product *p)
 static KValue padded_element(const Product *p, const Operand *operand, Index free, Index along_k)
 {
     Lowering *l = p->l;
-    Truth inside =
-        truth_and(l->x, is_below(l, free, operand->size), is_below(l, along_k, p->depth));
+    Truth within_depth = is_below(l, along_k, p->depth);
+    Truth inside = truth_and(l->x, is_below(l, free, operand->size), within_depth);
     if (inside.when == NEVER)
         return zero_of(p);
     Index within;
@@ -79,8 +79,9 @@ static void copy_slab(const Product *p, const Operand *operand, Index slab)
     Index along_k = k_is_dense ? p->column : p->row;
     for (int64_t i = 0; i < operand->share; i++) {
         Index free = index_offset(k_is_dense ? p->row : p->column, i * SIDE);
-        KValue element = padded_element(p, operand, index_add(l->x, operand->first, free, 1),
-                                        index_add(l->x, slab, along_k, 1));
+        Index depth = index_add(l->x, slab, along_k, 1);
+        KValue element =
+            padded_element(p, operand, index_add(l->x, operand->first, free, 1), depth);
         store_at(l, operand->local, p->type, local_index(l, operand, free, along_k), element);
     }
 }
@@ -143,8 +144,8 @@ static void store_totals(const Product *p, Place out, const KValue *totals)
         Index row = index_add(l->x, index_offset(p->row, i / p->rhs.share * SIDE), p->lhs.first, 1);
         Index column =
             index_add(l->x, index_offset(p->column, i % p->rhs.share * SIDE), p->rhs.first, 1);
-        Truth inside =
-            truth_and(l->x, is_below(l, row, p->lhs.size), is_below(l, column, p->rhs.size));
+        Truth within_row = is_below(l, column, p->rhs.size);
+        Truth inside = truth_and(l->x, is_below(l, row, p->lhs.size), within_row);
         k_begin_if(l->k,
                    inside.when == SOMETIMES ? inside.mask
                                             : k_bits(l->k, K_MASK32, inside.when == ALWAYS),

@@ -108,8 +108,9 @@ static KValue find_source(Lowering *l, const Sort *sort, Index line_start, KValu
     k_end_while(k, range);
 
     KValue left = range[0], right = k_binary(k, K_SUB, sum, left);
-    KValue takes_right = k_binary(k, K_OR, goes_before(l, sort, line_start, right, left),
-                                  k_compare(k, K_GE, left, middle));
+    KValue left_is_spent = k_compare(k, K_GE, left, middle);
+    KValue takes_right =
+        k_binary(k, K_OR, goes_before(l, sort, line_start, right, left), left_is_spent);
     return k_select(k, k_binary(k, K_AND, takes_right, k_compare(k, K_LT, right, end)), right,
                     left);
 }

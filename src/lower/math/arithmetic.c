@@ -35,7 +35,8 @@ static KValue long_remainder(const Real *m, const KValue *arguments)
     KValue rest = k_convert(k, K_INT_TO_FLOAT, m->kind, state[0]);
     rest = times(m, rest, power_of_two(m, -m->mantissa_bits));
     rest = times(m, rest, from_bits(m, shifted_left(m, exponent, m->mantissa_bits)));
-    KValue defined = both(m, is_finite(m, arguments[0]), test(m, arguments[1], K_NE, 0));
+    KValue has_divisor = test(m, arguments[1], K_NE, 0);
+    KValue defined = both(m, is_finite(m, arguments[0]), has_divisor);
     return choose(m, defined, rest, number(m, NAN));
 }
 
@@ -115,12 +116,14 @@ static KValue is_subnormal(const Real *m, KValue x, double sign)
 /* Elsewhere, flushing a subnormal costs next to nothing. Here it would cost a whole unit. */
 KValue real_floor(const Real *m, KValue x)
 {
-    return choose(m, is_subnormal(m, x, -1), number(m, -1), k_unary(m->k, K_FLOOR, x));
+    KValue rounded = k_unary(m->k, K_FLOOR, x);
+    return choose(m, is_subnormal(m, x, -1), number(m, -1), rounded);
 }
 
 KValue real_ceil(const Real *m, KValue x)
 {
-    return choose(m, is_subnormal(m, x, 1), number(m, 1), k_unary(m->k, K_CEIL, x));
+    KValue rounded = k_unary(m->k, K_CEIL, x);
+    return choose(m, is_subnormal(m, x, 1), number(m, 1), rounded);
 }
 
 KValue real_round_away(const Real *m, KValue x)

@@ -46,24 +46,29 @@ static KValue is_zero(const Real *m, KValue x)
 
 static KValue has_infinity(const Real *m, Complex z)
 {
-    return either(m, is_infinite(m, z.re), is_infinite(m, z.im));
+    KValue im = is_infinite(m, z.im);
+    return either(m, is_infinite(m, z.re), im);
 }
 
 static KValue is_all_finite(const Real *m, Complex z)
 {
-    return both(m, is_finite(m, z.re), is_finite(m, z.im));
+    KValue im = is_finite(m, z.im);
+    return both(m, is_finite(m, z.re), im);
 }
 
 static KValue larger_part(const Real *m, Complex z)
 {
-    return k_binary(m->k, K_MAX, magnitude(m, z.re), magnitude(m, z.im));
+    KValue im = magnitude(m, z.im);
+    return k_binary(m->k, K_MAX, magnitude(m, z.re), im);
 }
 
 /* A product in which a zero wins over an infinity and over a NaN. */
 static KValue absorbing_product(const Real *m, KValue a, KValue b)
 {
-    KValue vanishes = either(m, is_zero(m, a), is_zero(m, b));
-    return choose(m, vanishes, sign_bit(m, toggled(m, a, b)), times(m, a, b));
+    KValue b_is_zero = is_zero(m, b);
+    KValue vanishes = either(m, is_zero(m, a), b_is_zero);
+    KValue product = times(m, a, b);
+    return choose(m, vanishes, sign_bit(m, toggled(m, a, b)), product);
 }
 
 /* ---- Arithmetic ---- */
@@ -92,10 +97,12 @@ static Complex multiply(const Real *m, Complex z, Complex w)
 /* Smith's method, which is exact for a real or an imaginary divisor. */
 static Complex finite_quotient(const Real *m, Complex z, Complex w)
 {
-    KValue largest = k_binary(m->k, K_MAX, larger_part(m, z), larger_part(m, w));
+    KValue of_w = larger_part(m, w);
+    KValue largest = k_binary(m->k, K_MAX, larger_part(m, z), of_w);
     KValue may_overflow = test(m, largest, K_GT, m->largest / 2);
     KValue scale = choose(m, may_overflow, number(m, 0.5), number(m, 1));
-    KValue steep = k_compare(m->k, K_LT, magnitude(m, w.re), magnitude(m, w.im));
+    KValue height = magnitude(m, w.im);
+    KValue steep = k_compare(m->k, K_LT, magnitude(m, w.re), height);
     z = times_real(m, choose_complex(m, steep, over_i(m, z), z), scale);
     w = choose_complex(m, steep, over_i(m, w), w);
     KValue ratio = over(m, w.im, w.re);
@@ -117,22 +124,26 @@ static Complex direction_of_infinity(const Real *m, Complex z)
 static Complex limit_of_quotient(const Real *m, Complex z, Complex w, Complex otherwise)
 {
     KValue infinity = number(m, INFINITY);
-    KValue grows = both(m, has_infinity(m, z), is_all_finite(m, w));
-    KValue shrinks = both(m, has_infinity(m, w), is_all_finite(m, z));
+    KValue w_is_finite = is_all_finite(m, w);
+    KValue grows = both(m, has_infinity(m, z), w_is_finite);
+    KValue z_is_finite = is_all_finite(m, z);
+    KValue shrinks = both(m, has_infinity(m, w), z_is_finite);
     Complex top = choose_complex(m, grows, direction_of_infinity(m, z), z);
     Complex bottom = choose_complex(m, shrinks, direction_of_infinity(m, w), w);
     Complex direction = multiply(m, top, conjugate(m, bottom));
     Complex zeros = {sign_bit(m, direction.re), sign_bit(m, direction.im)};
     Complex limit = choose_complex(m, shrinks, zeros, otherwise);
     limit = choose_complex(m, grows, times_real(m, direction, infinity), limit);
-    KValue by_zero = both(m, is_zero(m, w.re), is_zero(m, w.im));
+    KValue w_is_real = is_zero(m, w.im);
+    KValue by_zero = both(m, is_zero(m, w.re), w_is_real);
     return choose_complex(m, by_zero, times_real(m, z, with_sign_of(m, infinity, w.re)), limit);
 }
 
 static Complex divide(const Real *m, Complex z, Complex w)
 {
     Complex quotient = finite_quotient(m, z, w);
-    KValue failed = both(m, is_nan(m, quotient.re), is_nan(m, quotient.im));
+    KValue im_failed = is_nan(m, quotient.im);
+    KValue failed = both(m, is_nan(m, quotient.re), im_failed);
     k_begin_if(m->k, k_any(m->k, failed), true);
     Complex limit = choose_complex(m, failed, limit_of_quotient(m, z, w, quotient), quotient);
     k_else(m->k, 2, (KValue[]){limit.re, limit.im});
@@ -182,23 +193,28 @@ static Scaled rescale(const Real *m, Complex z)
 static KValue absolute(const Real *m, Complex z)
 {
     Scaled s = rescale(m, z);
-    return times(m, square_root(m, s.norm), unscale(m, s, 1));
+    KValue factor = unscale(m, s, 1);
+    return times(m, square_root(m, s.norm), factor);
 }
 
 static Complex sign(const Real *m, Complex z)
 {
     Scaled s = rescale(m, z);
-    return choose_complex(m, is_zero(m, s.norm), z, over_real(m, s.z, square_root(m, s.norm)));
+    Complex unit = over_real(m, s.z, square_root(m, s.norm));
+    return choose_complex(m, is_zero(m, s.norm), z, unit);
 }
 
 /* The larger part of the root comes from a sum that cannot cancel, and the other from it. */
 static Complex root(const Real *m, Complex z)
 {
     Scaled s = rescale(m, z);
-    KValue mean = scaled(m, plus(m, magnitude(m, s.z.re), square_root(m, s.norm)), 0.5);
-    KValue larger = times(m, square_root(m, mean), unscale(m, s, 2));
+    KValue radius = square_root(m, s.norm);
+    KValue mean = scaled(m, plus(m, magnitude(m, s.z.re), radius), 0.5);
+    KValue factor = unscale(m, s, 2);
+    KValue larger = times(m, square_root(m, mean), factor);
     KValue height = magnitude(m, z.im);
-    KValue smaller = choose(m, is_zero(m, larger), larger, over(m, height, scaled(m, larger, 2)));
+    KValue quotient = over(m, height, scaled(m, larger, 2));
+    KValue smaller = choose(m, is_zero(m, larger), larger, quotient);
     Complex result = choose_complex(m, test(m, z.re, K_LT, 0), (Complex){smaller, larger},
                                     (Complex){larger, smaller});
     result = choose_complex(m, is_infinite(m, z.im), (Complex){height, height}, result);
@@ -210,7 +226,8 @@ static Complex inverse_root(const Real *m, Complex z)
     Scaled s = rescale(m, z);
     KValue half_scale = unscale(m, s, -2);
     Complex direction = conjugate(m, root(m, z));
-    KValue divisor = times(m, square_root(m, s.norm), unscale(m, s, 2));
+    KValue factor = unscale(m, s, 2);
+    KValue divisor = times(m, square_root(m, s.norm), factor);
     Complex result = times_real(m, over_real(m, direction, divisor), half_scale);
     result.re = choose(m, is_zero(m, s.norm), number(m, INFINITY), result.re);
     Complex zeros = {number(m, 0), sign_bit(m, direction.im)};
@@ -234,7 +251,8 @@ static Complex cube_root(const Real *m, Complex z)
 static KValue norm_plus(const Real *m, Complex z, KValue addend)
 {
     KValue larger = larger_part(m, z);
-    KValue smaller = k_binary(m->k, K_MIN, magnitude(m, z.re), magnitude(m, z.im));
+    KValue height = magnitude(m, z.im);
+    KValue smaller = k_binary(m->k, K_MIN, magnitude(m, z.re), height);
     Sum first = exact_product(m, larger, larger);
     Sum second = exact_product(m, smaller, smaller);
     Sum partial = exact_sum(m, addend, first.head);
@@ -249,12 +267,13 @@ static KValue norm_plus(const Real *m, Complex z, KValue addend)
 static Complex logarithm_with(const Real *m, Complex z, KValue excess)
 {
     Scaled s = rescale(m, z);
-    KValue near = both(m, test(m, s.norm, K_GT, 0.25), test(m, s.norm, K_LT, 0x1p20));
+    KValue is_modest = test(m, s.norm, K_LT, 0x1p20);
+    KValue near = both(m, test(m, s.norm, K_GT, 0.25), is_modest);
     near = unless(m, near, either(m, s.large, s.small));
     Sum norm = exact_sum(m, number(m, 1), excess);
     double log_of_scale = 2 * scale_exponent(m) * LN2_PARTS[1].terms[0];
-    KValue addend = choose(m, near, over(m, norm.tail, norm.head),
-                           by_scale(m, s, log_of_scale, -log_of_scale, 0));
+    KValue of_scale = by_scale(m, s, log_of_scale, -log_of_scale, 0);
+    KValue addend = choose(m, near, over(m, norm.tail, norm.head), of_scale);
     KValue twice = plus(m, real_log(m, choose(m, near, norm.head, s.norm)), addend);
     return (Complex){scaled(m, twice, 0.5), real_atan2(m, z.im, z.re)};
 }
@@ -303,7 +322,8 @@ static Complex exponential_with(const Real *m, Complex z, Complex unit)
     result.im = choose(m, is_zero(m, z.im), z.im, result.im);
 
     /* With no angle to speak of, only the size is left: zero, or an infinity. */
-    KValue aimless = unless(m, is_infinite(m, z.re), is_finite(m, z.im));
+    KValue has_angle = is_finite(m, z.im);
+    KValue aimless = unless(m, is_infinite(m, z.re), has_angle);
     Complex limit = {size, choose(m, halves, number(m, NAN), size)};
     return choose_complex(m, aimless, limit, result);
 }
@@ -319,9 +339,12 @@ static Complex exponential_minus_one(const Real *m, Complex z)
     KValue one = number(m, 1);
     Complex unit = unit_at(m, z.im);
     Complex whole = exponential_with(m, z, unit);
-    KValue drop = over(m, times(m, unit.im, unit.im), plus(m, one, unit.re));
-    drop = choose(m, test(m, unit.re, K_GT, 0), drop, minus(m, one, unit.re));
-    KValue near = mul_add(m, real_expm1(m, z.re), unit.re, negated(m, drop));
+    KValue divisor = plus(m, one, unit.re);
+    KValue drop = over(m, times(m, unit.im, unit.im), divisor);
+    KValue plain_drop = minus(m, one, unit.re);
+    drop = choose(m, test(m, unit.re, K_GT, 0), drop, plain_drop);
+    KValue rise = negated(m, drop);
+    KValue near = mul_add(m, real_expm1(m, z.re), unit.re, rise);
     KValue is_near = test(m, magnitude(m, z.re), K_LT, 1);
     return (Complex){choose(m, is_near, near, minus(m, whole.re, one)), whole.im};
 }
@@ -382,7 +405,8 @@ static Complex sinh_or_cosh(const Real *m, Complex z, bool odd)
 {
     Hyperbolic h = hyperbolic(m, z.re);
     Complex unit = unit_at(m, z.im);
-    KValue aimless = unless(m, is_infinite(m, z.re), is_finite(m, z.im));
+    KValue has_angle = is_finite(m, z.im);
+    KValue aimless = unless(m, is_infinite(m, z.re), has_angle);
     unit.re = choose(m, aimless, number(m, 1), unit.re);
     KValue re = absorbing_product(m, odd ? h.sinh : h.cosh, unit.re);
     KValue im = absorbing_product(m, odd ? h.cosh : h.sinh, unit.im);
@@ -411,8 +435,10 @@ static Complex hyperbolic_tangent(const Real *m, Complex z)
     KValue inverse = over(m, number(m, 1), times(m, h.cosh, h.again));
     Complex far = {with_sign_of(m, number(m, 1), z.re),
                    times(m, times(m, dividend.im, inverse), inverse)};
-    far.im = choose(m, is_infinite(m, z.re), sign_bit(m, dividend.im), far.im);
-    KValue has_limit = either(m, is_finite(m, z.im), is_infinite(m, z.re));
+    KValue zero = sign_bit(m, dividend.im);
+    far.im = choose(m, is_infinite(m, z.re), zero, far.im);
+    KValue is_endless = is_infinite(m, z.re);
+    KValue has_limit = either(m, is_finite(m, z.im), is_endless);
     KValue is_far = both(m, test(m, magnitude(m, z.re), K_GT, 20), has_limit);
     result = choose_complex(m, is_far, far, result);
     return (Complex){choose(m, is_zero(m, z.re), z.re, result.re),

@@ -38,7 +38,8 @@ static KValue exponential(const Real *m, KValue x, KValue tail)
     Reduced reduced = reduce(m, x, 2 * m->bias);
     KValue r = tail ? plus(m, reduced.rest, mul_add(m, reduced.n, minus_ln2(m, 1), tail))
                     : mul_add(m, reduced.n, minus_ln2(m, 1), reduced.rest);
-    KValue less_one = mul_add(m, times(m, r, r), polynomial(m, EXP_TERMS, r), r);
+    KValue series = polynomial(m, EXP_TERMS, r);
+    KValue less_one = mul_add(m, times(m, r, r), series, r);
 
     /* 2^n may be out of range where the result is not, so it is applied in two halves. */
     KValue half = shifted_right(m, reduced.biased, 1);
@@ -66,13 +67,15 @@ KValue real_expm1(const Real *m, KValue x)
     Reduced reduced = reduce(m, clamped, m->bias - 1);
     KValue low = times(m, reduced.n, minus_ln2(m, 1));
     KValue r = plus(m, reduced.rest, low);
-    KValue small = mul_add(m, times(m, r, r), polynomial(m, EXPM1_TERMS, r), low);
+    KValue series = polynomial(m, EXPM1_TERMS, r);
+    KValue small = mul_add(m, times(m, r, r), series, low);
     KValue scale = with_exponent(m, reduced.biased);
     KValue base = minus(m, scale, number(m, 0.5));
     KValue head = mul_add(m, scale, reduced.rest, base);
     KValue rounding = mul_add(m, scale, reduced.rest, minus(m, base, head));
     KValue half = plus(m, head, mul_add(m, scale, small, rounding));
-    return choose(m, test(m, magnitude(m, x), K_LT, 0x1p-60), x, plus(m, half, half));
+    KValue whole = plus(m, half, half);
+    return choose(m, test(m, magnitude(m, x), K_LT, 0x1p-60), x, whole);
 }
 
 /* With e = exp(-|x|), this is e / (1 + e) or 1 / (1 + e). The remainder of the division, taken
@@ -84,7 +87,8 @@ KValue real_logistic(const Real *m, KValue x)
     KValue dividend = choose(m, test(m, x, K_LT, 0), e, one);
     KValue inverse = over(m, one, plus(m, one, e));
     KValue quotient = times(m, dividend, inverse);
-    KValue remainder = mul_add(m, negated(m, quotient), e, minus(m, dividend, quotient));
+    KValue difference = minus(m, dividend, quotient);
+    KValue remainder = mul_add(m, negated(m, quotient), e, difference);
     return mul_add(m, remainder, inverse, quotient);
 }
 

@@ -61,7 +61,8 @@ static KValue log_of_parts(const Real *m, KValue exponent, KValue f, KValue two_
 {
     KValue s = over(m, f, two_plus_f);
     KValue square = times(m, s, s);
-    KValue factor = mul_add(m, square, polynomial(m, LOG_TERMS, square), negated(m, f));
+    KValue minus_f = negated(m, f);
+    KValue factor = mul_add(m, square, polynomial(m, LOG_TERMS, square), minus_f);
     KValue rest = mul_add(m, s, factor, mul_add(m, exponent, short_ln2(m, 1), f));
     return mul_add(m, exponent, short_ln2(m, 0), rest);
 }
@@ -81,7 +82,8 @@ KValue real_log1p(const Real *m, KValue x)
     KValue sum = plus(m, x, one);
     Split parts = split(m, sum);
     KValue lost = k_binary(m->k, K_MIN, minus(m, x, minus(m, sum, one)), one); /* never NaN */
-    KValue drop = minus(m, bits_of(m, parts.mantissa), bits_of(m, sum));
+    KValue sum_bits = bits_of(m, sum);
+    KValue drop = minus(m, bits_of(m, parts.mantissa), sum_bits);
     KValue scale = at_least(m, from_bits(m, plus(m, drop, bits_of(m, one))), 0); /* 2^-exponent */
     KValue f = mul_add(m, lost, scale, minus(m, parts.mantissa, one));
     return with_sign_of(m, log_of_parts(m, parts.exponent, f, plus(m, f, number(m, 2))), x);
@@ -119,7 +121,8 @@ static Sum long_log(const Real *m, KValue x)
     Sum series = long_atanh_series(m, (Sum){s, times(m, remainder, inverse)});
 
     Sum sum = ordered_sum(m, times(m, parts.exponent, short_ln2(m, 0)), series.head);
-    sum.tail = mul_add(m, parts.exponent, short_ln2(m, 1), plus(m, sum.tail, series.tail));
+    KValue tails = plus(m, sum.tail, series.tail);
+    sum.tail = mul_add(m, parts.exponent, short_ln2(m, 1), tails);
     return sum;
 }
 
@@ -139,9 +142,12 @@ static KValue general_power(const Real *m, KValue x, KValue y)
     KValue whole = is_whole(m, y);
     KValue odd = unless(m, whole, is_whole(m, scaled(m, y, 0.5)));
     result = choose(m, odd, with_sign_of(m, result, x), result);
-    KValue negative = both(m, test(m, x, K_LT, 0), test(m, x, K_GT, -INFINITY));
+    KValue is_bounded = test(m, x, K_GT, -INFINITY);
+    KValue negative = both(m, test(m, x, K_LT, 0), is_bounded);
     result = choose(m, unless(m, negative, whole), number(m, NAN), result);
-    KValue unit = either(m, test(m, x, K_EQ, 1), both(m, test(m, x, K_EQ, -1), is_infinite(m, y)));
+    KValue y_is_infinite = is_infinite(m, y);
+    KValue tends_to_one = both(m, test(m, x, K_EQ, -1), y_is_infinite);
+    KValue unit = either(m, test(m, x, K_EQ, 1), tends_to_one);
     return choose(m, either(m, unit, test(m, y, K_EQ, 0)), number(m, 1), result);
 }
 
@@ -172,8 +178,10 @@ KValue real_power(const Real *m, KValue x, KValue y)
         return half_power(m, x);
     if (exponent == -0.5)
         return over(m, number(m, 1), half_power(m, x));
-    if (exponent == 1.5)
-        return times(m, half_power(m, x), magnitude(m, x));
+    if (exponent == 1.5) {
+        KValue size = magnitude(m, x);
+        return times(m, half_power(m, x), size);
+    }
     return general_power(m, x, y);
 }
 
@@ -201,5 +209,7 @@ KValue real_cbrt(const Real *m, KValue x)
         root = mul_add(m, over(m, excess, square), number(m, -1.0 / 3), root);
     }
     root = times(m, root, from_bits(m, shifted_left(m, bits_of(m, sum), m->mantissa_bits)));
-    return choose(m, is_finite(m, parts.exponent), with_sign_of(m, root, x), plus(m, x, x));
+    KValue special = plus(m, x, x);
+    KValue usual = with_sign_of(m, root, x);
+    return choose(m, is_finite(m, parts.exponent), usual, special);
 }

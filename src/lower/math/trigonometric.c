@@ -119,7 +119,8 @@ static KValue bit_as_sign(const Real *m, KValue bits, int bit)
 static KValue sine_tail(const Real *m, KValue r, KValue tail)
 {
     KValue square = times(m, r, r);
-    return mul_add(m, times(m, square, r), polynomial(m, SIN_TERMS, square), tail);
+    KValue series = polynomial(m, SIN_TERMS, square);
+    return mul_add(m, times(m, square, r), series, tail);
 }
 
 static KValue sine_of_rest(const Real *m, Angle angle)
@@ -137,7 +138,8 @@ static KValue cosine_of_rest(const Real *m, Angle angle)
 static KValue sine(const Real *m, Angle angle, KValue x)
 {
     KValue of_rest = sine_of_rest(m, angle);
-    KValue value = choose(m, is_even(m, angle), of_rest, cosine_of_rest(m, angle));
+    KValue cosine = cosine_of_rest(m, angle);
+    KValue value = choose(m, is_even(m, angle), of_rest, cosine);
     return toggled(m, value, sign_bit(m, toggled(m, x, bit_as_sign(m, angle.quadrant, 1))));
 }
 
@@ -145,7 +147,8 @@ static KValue cosine(const Real *m, Angle angle, KValue x)
 {
     (void)x;
     KValue of_rest = sine_of_rest(m, angle);
-    KValue value = choose(m, is_even(m, angle), cosine_of_rest(m, angle), of_rest);
+    KValue cosine = cosine_of_rest(m, angle);
+    KValue value = choose(m, is_even(m, angle), cosine, of_rest);
     KValue next = plus(m, angle.quadrant, integer(m, 1));
     return toggled(m, value, sign_bit(m, bit_as_sign(m, next, 1)));
 }
@@ -160,7 +163,8 @@ static KValue tangent(const Real *m, Angle angle, KValue x)
     KValue rough = mul_add(m, minus_half_r, r, number(m, 1));
     KValue small = mul_add(m, minus_half_r, r, minus(m, number(m, 1), rough));
     small = mul_add(m, negated(m, r), tail, small);
-    small = mul_add(m, times(m, square, square), polynomial(m, COS_TERMS, square), small);
+    KValue series = polynomial(m, COS_TERMS, square);
+    small = mul_add(m, times(m, square, square), series, small);
     Sum c = ordered_sum(m, rough, small);
     Sum s = ordered_sum(m, r, sine_tail(m, r, times(m, tail, rough)));
 
@@ -241,7 +245,8 @@ KValue real_atan2(const Real *m, KValue y, KValue x)
 
     KValue square = times(m, q, q);
     KValue tail = times(m, eighths, half_pi(m, 1, 0.5));
-    tail = mul_add(m, times(m, square, q), polynomial(m, ATAN_TERMS, square), tail);
+    KValue series = polynomial(m, ATAN_TERMS, square);
+    tail = mul_add(m, times(m, square, q), series, tail);
     KValue angle = plus(m, mul_add(m, eighths, half_pi(m, 0, 0.5), q), tail);
     return with_sign_of(m, angle, y);
 }

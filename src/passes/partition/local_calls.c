@@ -120,8 +120,8 @@ static Block *build_caller_branch(Partitioner *p, LocalOp *local, const OpSpec *
 static void call_once(Partitioner *p, LocalOp *local, const OpSpec *call, int caller)
 {
     Builder *builder = &p->builder;
-    Value *is_other = build_compare(builder, DIRECTION_NE, device_number(p),
-                                    build_integer(builder, ELEMENT_U32, caller));
+    Value *chosen = build_integer(builder, ELEMENT_U32, caller);
+    Value *is_other = build_compare(builder, DIRECTION_NE, device_number(p), chosen);
     Value *index = build_convert(builder, is_other, ELEMENT_I32);
     Block *branches[2];
     for (int i = 0; i < 2; i++)

@@ -18,21 +18,22 @@ static Value *as_index(Builder *builder, Value *x)
 
 static Value *clamped(Builder *builder, Value *x, int64_t limit)
 {
-    x = build_binary(builder, OP_MAXIMUM, as_index(builder, x), index_constant(builder, 0));
+    Value *zero = index_constant(builder, 0);
+    x = build_binary(builder, OP_MAXIMUM, as_index(builder, x), zero);
     return build_binary(builder, OP_MINIMUM, x, index_constant(builder, limit));
 }
 
 static Value *is_below(Builder *builder, Value *places, int64_t end)
 {
-    return build_compare(builder, DIRECTION_LT, build_convert(builder, places, ELEMENT_U64),
-                         build_integer(builder, ELEMENT_U64, end));
+    Value *limit = build_integer(builder, ELEMENT_U64, end);
+    return build_compare(builder, DIRECTION_LT, build_convert(builder, places, ELEMENT_U64), limit);
 }
 
 /* Where the device's range of a dimension of the first operand begins. */
 static Value *own_offset(Partitioner *p, const LocalOp *local, int dim)
 {
-    return build_binary(&p->builder, OP_MULTIPLY, own_part(p, local->spreads[0].dims[dim]),
-                        index_constant(&p->builder, local->types[0].dims[dim]));
+    Value *size = index_constant(&p->builder, local->types[0].dims[dim]);
+    return build_binary(&p->builder, OP_MULTIPLY, own_part(p, local->spreads[0].dims[dim]), size);
 }
 
 /* The start of a window in that dimension, clamped as on one device, and counted from there. */
@@ -146,8 +147,8 @@ void local_update_slice(Partitioner *p, LocalOp *local)
         if (!shifts[d])
             continue;
         Value *places = places_from(builder, shifts[d], update->type, d);
-        update = build_select(builder, is_below(builder, places, given.dims[d]), update,
-                              build_op(builder, &read)->results);
+        Value *present = build_op(builder, &read)->results;
+        update = build_select(builder, is_below(builder, places, given.dims[d]), update, present);
     }
     local->operands[1] = update;
     build_local(p, local, local_spec(local));
@@ -184,9 +185,10 @@ static void shift_indices(Partitioner *p, LocalOp *local, int operand)
         Value *offset = own_offset(p, local, (int)index_map.at[i]);
         if (index_map.count > 1) {
             Value *which = array_iota(builder, (*indices)->type, op_number(op, INDEXING_INDEX_DIM));
+            Value *zero = index_constant(builder, 0);
             offset = build_select(
                 builder, build_compare(builder, DIRECTION_EQ, which, index_constant(builder, i)),
-                offset, index_constant(builder, 0));
+                offset, zero);
         }
         *indices = build_binary(builder, OP_SUBTRACT, *indices, offset);
     }

@@ -25,7 +25,8 @@ static Value *own_position(Partitioner *p)
     OpSpec table = {.code = OP_CONSTANT,
                     .data = positions,
                     .type = tensor_type(builder->arena, ELEMENT_U32, 1, &count)};
-    Value *own = array_block(builder, build_op(builder, &table)->results, 0, 1, device_number(p));
+    Value *device = device_number(p);
+    Value *own = array_block(builder, build_op(builder, &table)->results, 0, 1, device);
     return build_reshape(builder, own, 0, NULL);
 }
 
@@ -38,8 +39,9 @@ Value *own_part(Partitioner *p, Digits digits)
         Value *size = build_integer(builder, ELEMENT_U32, axis.size);
         Value *digit = build_binary(builder, OP_DIVIDE, position,
                                     build_integer(builder, ELEMENT_U32, axis.stride));
+        Value *remainder = build_binary(builder, OP_REMAINDER, digit, size);
         part = build_binary(builder, OP_ADD, build_binary(builder, OP_MULTIPLY, part, size),
-                            build_binary(builder, OP_REMAINDER, digit, size));
+                            remainder);
     }
     return build_convert(builder, part, ELEMENT_I64);
 }

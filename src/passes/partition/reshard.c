@@ -55,8 +55,8 @@ static Value *own_block(Move *move, int dim, Digits digits)
     if (!defined_by(x, OP_IOTA))
         return array_block(builder, x, dim, size, part);
     ElementType index = x->type.dims[dim] <= INT32_MAX ? ELEMENT_I32 : ELEMENT_I64;
-    Value *offset = build_binary(builder, OP_MULTIPLY, build_convert(builder, part, index),
-                                 build_integer(builder, index, size));
+    Value *step = build_integer(builder, index, size);
+    Value *offset = build_binary(builder, OP_MULTIPLY, build_convert(builder, part, index), step);
     Value *places = array_iota(builder, with_element(type, index), dim);
     return build_convert(builder, build_binary(builder, OP_ADD, places, offset), type.element);
 }
@@ -197,8 +197,9 @@ static void make_addends(Move *move)
     DigitSet digits = move->goal.unreduced & ~move->now.unreduced;
     if (!digits || is_zero(move->x))
         return;
-    Value *is_first = build_compare(builder, DIRECTION_EQ, own_part(move->p, digit_list(digits)),
-                                    build_integer(builder, ELEMENT_I64, 0));
+    Value *zero = build_integer(builder, ELEMENT_I64, 0);
+    Value *is_first =
+        build_compare(builder, DIRECTION_EQ, own_part(move->p, digit_list(digits)), zero);
     move->x = build_select(builder, is_first, move->x, empty_sum(builder, move->x->type.element));
 }
 
