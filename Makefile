@@ -4,6 +4,7 @@
 #   make bench   time the programs in bench/ on Sprat beside XLA
 #   make build   build the libraries, the command, and the extension module that .venv imports
 #   make test    run the C tests under ASan, UBSan and TSan, then the Python tests
+#   make test-aarch64  cross-compile, and run the C tests under QEMU (AARCH64_TESTS=test_math)
 #   make lint    check formatting, clang-tidy, ruff, mypy and the layers
 #   make fuzz    fuzz each parser with libFuzzer (PARSERS="bytecode npy" FUZZ_SECONDS=600)
 #   make random-programs  check many random programs against NumPy (SEEDS="first count")
@@ -18,6 +19,8 @@ CTEST_FLAGS ?= --output-on-failure
 SEEDS ?= 1000 10000
 PARSERS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 600
+AARCH64_TESTS ?= $(basename $(notdir $(wildcard tests/c/test_*.c)))
+AARCH64_ROOT := $(CURDIR)/build/aarch64/root
 BIN := .venv/bin
 C_FILES = $(shell find include src python/native tests/c tests/fuzz examples tools -name '*.[ch]' | sort)
 # clang-tidy needs the flags that CMake gives a file, and running_sum.py builds its own.
@@ -34,6 +37,7 @@ debian = $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update && $(SUDO) apt-get ins
 
 .PHONY: demo bench build test test-c test-python fuzz random-programs accuracy standalone lint format wheel clean
 .PHONY: build-tools python-headers test-libraries test-programs lint-tools fuzz-tools
+.PHONY: test-aarch64 aarch64-tools
 
 demo: build
 	$(BIN)/python examples/pendulums.py
@@ -61,6 +65,15 @@ test-c: test-libraries test-programs
 
 test-python: build test-programs
 	$(BIN)/python -m pytest
+
+# With assertions. tools/check_vectors.py uses the command that this builds.
+test-aarch64: test-libraries aarch64-tools $(AARCH64_ROOT)
+	cmake -S . -B build/aarch64 --log-level=WARNING --toolchain cmake/aarch64.cmake -DSPRAT_TESTS=ON \
+	    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-O1 -DCMAKE_PREFIX_PATH='$(AARCH64_ROOT)/usr'
+	cmake --build build/aarch64 --parallel $(JOBS) --target sprat_command $(AARCH64_TESTS)
+	SPRAT_TEST_EMULATED=1 QEMU_SET_ENV='LD_LIBRARY_PATH=$(AARCH64_ROOT)/usr/lib/aarch64-linux-gnu' \
+	    ctest --test-dir build/aarch64 --parallel $(JOBS) --no-tests=error $(CTEST_FLAGS) \
+	    -R "^($$(echo $(AARCH64_TESTS) | tr ' ' '|'))$$"
 
 fuzz: build fuzz-tools
 	cmake -S . -B build/fuzz --log-level=WARNING -DCMAKE_C_COMPILER=clang -DSPRAT_SANITIZE=fuzzer
@@ -133,6 +146,18 @@ test-programs:
 
 fuzz-tools:
 	@$(call debian,test -f "$$(clang -print-runtime-dir)/libclang_rt.fuzzer-$$(uname -m).a",clang libclang-rt-dev)
+
+aarch64-tools:
+	@$(call debian,{ aarch64-linux-gnu-gcc -print-file-name=libc.so | grep / && qemu-aarch64 --version; },gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
+
+# The tests' libraries are only unpacked, so that the system needs no second architecture.
+$(AARCH64_ROOT):
+	mkdir -p '$@.apt/partial'
+	cd '$@.apt' && for words in update 'download libcmocka0 libcmocka-dev libzydis4.0 libzydis-dev libzycore1.4'; do \
+	    apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::Cache="$$PWD" \
+	        -o Dir::State::Lists="$$PWD" -o Dir::State::status=/dev/null $$words || exit; \
+	done && for package in *.deb; do dpkg -x $$package root || exit; done
+	mv '$@.apt/root' '$@' && rm -r '$@.apt'
 
 lint-tools:
 	@$(call debian,{ clang-format --version && clang-tidy --version && clang-query --version; },clang-format clang-tidy clang-tools)

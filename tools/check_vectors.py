@@ -9,6 +9,7 @@ import json
 import os
 import re
 import runpy
+import subprocess
 import sys
 import tempfile
 import zipfile
@@ -21,8 +22,11 @@ import exported_c
 import numpy as np
 
 import sprat
+from sprat._programs import as_program
 
 Arrays = list[np.ndarray[Any, Any]]
+EMULATOR = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", "cortex-a53"]
+AARCH64_COMMAND = Path(__file__).resolve().parent.parent / "build/aarch64/sprat"
 
 
 @dataclass
@@ -51,7 +55,41 @@ def run_as_c(case: Case, folder: Path) -> list[bytes]:
     return call.results()
 
 
-WAYS: dict[str, Way] = {"here": run_here, "c": run_as_c}
+def emulate(folder: Path, *words: str) -> None:
+    command = [*EMULATOR, str(AARCH64_COMMAND), *words]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
+    if done.returncode:
+        raise RuntimeError(f"{words[0]} ended with status {done.returncode}: {done.stderr}")
+
+
+def run_on_aarch64(case: Case, folder: Path) -> list[bytes]:
+    """Compiled here, and run by the command that `make test-aarch64` builds."""
+    artifact = as_program(case.program).artifact
+    (folder / "program").write_bytes(artifact)
+    sprat.CompileOnlyClient(sprat.Topology("aarch64")).compile(artifact).save(folder / "cross")
+    files = [f"{i}.npy" for i in range(len(case.inputs))]
+    for file, array in zip(files, case.inputs, strict=True):
+        is_numpys = array.dtype.isbuiltin == 1
+        np.save(folder / file, array if is_numpys else array.view(f"V{array.itemsize}"))
+    emulate(folder, "run", "cross", *files, "-o", "results")
+    return [np.load(file).tobytes() for file in sorted(folder.glob("results/*.npy"))]
+
+
+def compile_on_aarch64(case: Case, folder: Path) -> list[bytes]:
+    """The same, and that command must compile the same bytes."""
+    results = run_on_aarch64(case, folder)
+    emulate(folder, "compile", "program", "-o", "native")
+    if (folder / "native").read_bytes() != (folder / "cross").read_bytes():
+        raise ValueError("AArch64 compiles other bytes than this machine")
+    return results
+
+
+WAYS: dict[str, Way] = {
+    "here": run_here,
+    "c": run_as_c,
+    "aarch64": run_on_aarch64,
+    "aarch64-native": compile_on_aarch64,
+}
 
 
 class Vectors:

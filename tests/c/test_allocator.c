@@ -286,6 +286,45 @@ static void test_thousands_of_carries(void **state)
     jit_in_arena(run_rotation, numbers);
 }
 
+enum { LONG_STEPS = 150000, FAR = 0x1234568 };
+
+/* On AArch64, conditional branches, addresses of functions and literals reach 1 MiB, and offsets
+ * some KiB. All go further here. */
+static void run_long_loop(Arena *arena, void *context)
+{
+    double *numbers = context;
+    KValue p[3];
+    KBuilder *k = begin(arena, jit_target("aarch64"), p);
+    k_begin_kernel(k, 1, 1);
+    k_store(k, k_at(p[0], 8), k_float(k, K_F64, 5));
+    k_end_kernel(k);
+    KValue sum = k_load(k, K_F64, k_at(p[1], FAR));
+    KValue trip = k_begin_for(k, k_int(k, 0), k_load(k, K_I64, k_at(p[2], 0)), 1, 1, &sum);
+    k_begin_if(k, k_compare(k, K_EQ, trip, k_int(k, 0)), true);
+    k_store(k, k_at(p[0], 16), sum);
+    k_end_if(k, NULL);
+    for (int i = 1; i <= LONG_STEPS; i++)
+        sum = k_binary(k, K_ADD, sum, k_float(k, K_F64, i));
+    k_end_for(k, &sum);
+    k_store(k, k_at(p[0], 0), sum);
+
+    KModule *module = end(k);
+    assert_true(emit_aarch64(arena, module).literal_offset > 1 << 20);
+    if (!jit_can_run(module->target))
+        return;
+    Jit *jit = jit_load(arena, module);
+    assert_int_equal(jit_call(jit, numbers, (void *)((uintptr_t)numbers - FAR), &(int64_t){2}), 0);
+    jit_free(jit);
+    assert_true(numbers[0] == 7 + LONG_STEPS * (LONG_STEPS + 1.0));
+    assert_true(numbers[1] == 5 && numbers[2] == 7);
+}
+
+static void test_far_references(void **state)
+{
+    (void)state;
+    jit_in_arena(run_long_loop, (double[]){7, 0, 0});
+}
+
 /* Copies vectors in batches, each of which is alive all at once. */
 static void emit_batches(Arena *arena, void *context)
 {
@@ -319,6 +358,7 @@ int main(void)
         cmocka_unit_test(test_matrix_loop_has_no_moves),
         cmocka_unit_test(test_rare_call_and_idle_values_cost_nothing),
         cmocka_unit_test(test_thousands_of_carries),
+        cmocka_unit_test(test_far_references),
         cmocka_unit_test(test_slots_are_reused_and_capped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
