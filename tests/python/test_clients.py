@@ -142,6 +142,15 @@ def test_bad_files_are_refused_with_the_reason(executable, tmp_path):
         client.compile(executable.serialize())
 
 
+def test_code_for_the_other_architecture_compiles_and_is_refused_at_load():
+    client = sprat.Client()
+    other = "x86-64-v3" if client.topology.target == "aarch64" else "aarch64"
+    executable = sprat.CompileOnlyClient(sprat.Topology(other)).compile(DOUBLE)
+    assert sprat.Executable.deserialize(executable.serialize()).target == other
+    with pytest.raises(RuntimeError, match=f"code for {other} needs .* which this CPU lacks"):
+        client.load(executable)
+
+
 def test_a_compile_only_client_compiles_for_any_target_and_does_nothing_else():
     elsewhere = sprat.CompileOnlyClient(sprat.Topology("x86-64-v4", devices=16))
     executable = elsewhere.compile(DOUBLE)
