@@ -12,10 +12,6 @@
 #include "base/numbers.h"
 #include "base/settings.h"
 
-/* The features that the default target may use. Adding FEATURE_AVX512 makes x86-64-v4 the default
- * on machines that have it, which must wait until the tests have passed on one. */
-static const uint32_t default_features = FEATURE_AVX2 | FEATURE_NEON;
-
 static const struct {
     Feature feature;
     const char *name, *target;
@@ -100,7 +96,7 @@ Error *machine_default_target(uint32_t available, const Target **out)
 {
     const char *name = HOST_TARGET;
     for (int i = 0; i < COUNT_OF(levels); i++)
-        if (available & default_features & levels[i].feature)
+        if (available & levels[i].feature)
             name = levels[i].target;
     Error *error = target_find(name, out);
     return error ? error : machine_check_features((*out)->name, (*out)->features, available);
