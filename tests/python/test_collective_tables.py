@@ -31,6 +31,8 @@ MESSAGES = {
     "Group": ["*replica_ids 1 int64"],
     "DeviceList": ["*replica_groups 1 Group", "iota_replica_group_list 2 Iota"],
     "Empty": [],
+    "Statistic": ["stat_name 1 string", "stat_val 2 double"],
+    "Statistics": ["stat_index_to_visualize 1 int64", "*statistics 2 Statistic"],
     "Instruction": [
         "name 1 string",
         "opcode 2 string",
@@ -44,7 +46,7 @@ MESSAGES = {
         "*source_target_pairs 52 Pair",
         "frontend_attributes 68 Empty",
         "use_global_device_ids 71 bool",
-        "statistics_viz 82 Empty",
+        "statistics_viz 82 Statistics",
         "collective_device_list 87 DeviceList",
         "iota_collective_device_list 92 Iota",
     ],
