@@ -23,8 +23,8 @@ AARCH64_TESTS ?= $(basename $(notdir $(wildcard tests/c/test_*.c)))
 AARCH64_ROOT := $(CURDIR)/build/aarch64/root
 BIN := .venv/bin
 C_FILES = $(shell find include src python/native tests/c tests/fuzz examples tools -name '*.[ch]' | sort)
-# clang-tidy needs the flags that CMake gives a file, and running_sum.py builds its own.
-BUILT_FILES = $(filter-out examples/running_sum.c,$(filter %.c,$(C_FILES)))
+# clang-tidy needs the flags that CMake gives a file, and it does not build these two.
+BUILT_FILES = $(filter-out examples/running_sum.c examples/cartpole.c,$(filter %.c,$(C_FILES)))
 COMPILER_FILES = $(shell find $(addprefix src/,tensor reader passes kernel lower emit compiler) -name '*.c')
 THREAD_TESTS = $(basename $(notdir $(wildcard tests/c/test_jit_state.c tests/c/test_devices.c \
                                               tests/c/test_cancel.c)))

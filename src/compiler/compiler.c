@@ -161,7 +161,7 @@ static void run_pipeline(Arena *arena, void *context)
 
     advance(job, "read", read_program(arena, job->program));
     check_device_count(job);
-    advance(job, "inline", inline_calls(arena, job->module));
+    advance(job, "inline", inline_calls(arena, job->module, target));
     if (job->module->device_count > 1)
         advance(job, "partition",
                 partition(arena, job->module, job->program->free_arguments,

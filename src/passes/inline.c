@@ -13,6 +13,7 @@ enum {
     SCALAR_SIZE = 65536, /* the most that a call in a region of scalars may expand to */
     BASE_GROWTH = 50000, /* the budget, in ops, is this plus a multiple of the program */
     GROWTH_FACTOR = 4,
+    C_BASE_GROWTH = 2000, /* C must be built and fit in flash, so it gets this plus the program */
     MAX_CALL_DEPTH = 256, /* of the calls that remain, which use the machine's stack */
 };
 
@@ -74,10 +75,12 @@ static int64_t survey_module(Arena *arena, const Module *module, Plan *plans)
     return total;
 }
 
-static Plan *plan_inlining(Arena *arena, const Module *module)
+static Plan *plan_inlining(Arena *arena, const Module *module, const Target *target)
 {
     Plan *plans = NEW_ARRAY(arena, Plan, module->functions.count);
-    int64_t budget = BASE_GROWTH + GROWTH_FACTOR * survey_module(arena, module, plans);
+    int64_t total = survey_module(arena, module, plans);
+    int64_t budget =
+        target_is_c(target) ? C_BASE_GROWTH + total : BASE_GROWTH + GROWTH_FACTOR * total;
     for (int i = 0; i < module->functions.count; i++) {
         Plan *plan = &plans[i];
         plan->full_size = plan->size;
@@ -179,14 +182,14 @@ static void inline_op(Rewriter *rewriter, const Op *op)
     }
 }
 
-Module *inline_calls(Arena *arena, const Module *module)
+Module *inline_calls(Arena *arena, const Module *module, const Target *target)
 {
     Module *result = empty_module_like(arena, module);
     if (module->functions.count == 1) {
         module_add(arena, result, module->functions.at[0]);
         return result;
     }
-    Plan *plans = plan_inlining(arena, module);
+    Plan *plans = plan_inlining(arena, module, target);
     Inliner inliner = {.rewriter = {.module = result, .rewrite_op = inline_op}, .plans = plans};
     int entry = module->functions.count - 1;
     for (int i = entry; i >= 0; i--) {

@@ -7,7 +7,7 @@
 #include "tensor/ir.h"
 
 /* Inlines calls within a growth budget, and drops the functions that nothing calls any more. */
-Module *inline_calls(Arena *arena, const Module *module);
+Module *inline_calls(Arena *arena, const Module *module, const Target *target);
 
 /* Turns a program for several devices into the one that each runs on its shards, with collectives
  * as custom calls. The flags are those of a Program. */

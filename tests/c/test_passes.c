@@ -193,7 +193,7 @@ static Value *const *optimise(int count, Value *const *yields)
 {
     end(count, yields);
     advance(module);
-    advance(inline_calls(arena, module));
+    advance(inline_calls(arena, module, &target));
     advance(expand(arena, module, &target));
     advance(simplify(arena, module));
     advance(contract_multiply_adds(arena, module, true));
@@ -270,7 +270,7 @@ static void long_chain_of_calls_is_inlined(void)
         Value *x = begin(TYPES(FLOAT));
         function = end(VALUES(call(function, unary(OP_SIN, x))));
     }
-    advance(inline_calls(arena, module));
+    advance(inline_calls(arena, module, &target));
     assert_int_equal(module->functions.count, 1);
     assert_int_equal(count_ops(OP_COUNT), 20001);
 }
@@ -282,7 +282,7 @@ static void doubling_calls_stay_within_the_budget(void)
         Value *x = begin(TYPES(FLOAT));
         function = end(VALUES(call(function, call(function, x))));
     }
-    advance(inline_calls(arena, module));
+    advance(inline_calls(arena, module, &target));
     assert_in_range(count_ops(OP_COUNT), 1000, 60000);
     assert_true(count_ops(OP_CALL) > 0);
 }
@@ -302,7 +302,7 @@ static void inlining_keeps_nesting_within_the_limit(void)
         Value *x = begin(TYPES(FLOAT));
         function = end(VALUES(in_branch(function, x)));
     }
-    advance(inline_calls(arena, module));
+    advance(inline_calls(arena, module, &target));
     assert_in_range(module->functions.count, 3, 4);
 }
 
@@ -681,7 +681,7 @@ static void nest_calls_too_deeply(void)
         Value *x = begin(TYPES(FLOAT));
         function = end(VALUES(call(function, call(function, x))));
     }
-    inline_calls(arena, module);
+    inline_calls(arena, module, &target);
 }
 
 static void too_deep_a_chain_of_calls_is_an_error(void **state)

@@ -157,10 +157,25 @@ def test_control_flow(check, compiler, flags):
 
 def test_calls_that_are_not_inlined(check, tmp_path):
     function = jax.jit(lambda x, y, unused: (x[::-1] ^ y) + 1)
-    for _ in range(9):
+    for _ in range(6):
         function = jax.jit(lambda x, y, z, f=function: f(f(f(x, x, z), y, z), y[::-1], z))
     check(function, *whole_numbers(2, 20, dtype=np.int32), np.zeros(0), flags=[])
     assert "function_1(mode" in (tmp_path / "model.c").read_text()
+
+
+def test_the_loops_of_a_large_program_are_functions(check, tmp_path):
+    def large(x, steps):
+        def step(_, state):
+            a, b = state
+            for i in range(100):
+                a = jnp.sin(a * steps)
+                a = a[::-1] - a + b[i % 40]
+            return b[::-1], a
+
+        return lax.fori_loop(0, steps, step, (x, -x))
+
+    check(large, whole_numbers(40), np.int32(3), flags=[])
+    assert "= loop_0_" in (tmp_path / "model.c").read_text()
 
 
 def test_small_linear_algebra_is_inline(tmp_path):
@@ -257,7 +272,9 @@ def test_the_header_has_names_and_shapes(tmp_path):
         return {"product": x @ params["w"], "wave": x[0] * 1j, "none": x[:0] > 0}
 
     sprat.export_c(jax.jit(model).lower(X, {"w": X[0]}, np.int8(0)), tmp_path / "net.c")
-    assert (tmp_path / "net.h").read_text().split("int net_run(")[1].split()[:45] == """
+    assert (
+        (tmp_path / "net.h").read_text().split("int net_run(")[1].split()[:45]
+        == """
         const float in_x[2 * 3], /* x: f32[2,3] */
         const float in_params_w[3], /* params['w']: f32[3] */
         const int8_t in_unused[1], /* unused: i8[] */
@@ -265,6 +282,7 @@ def test_the_header_has_names_and_shapes(tmp_path):
         float out_product[2], /* result['product']: f32[2] */
         float out_wave[3 * 2], /* result['wave']: c64[3] */
         void *scratch);""".split()
+    )
 
 
 HOSTILE = [

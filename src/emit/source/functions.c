@@ -142,7 +142,9 @@ void source_block(const SourcePrinter *p, const KBlock *block)
 {
     for (int i = 0; i < block->insts.count; i++) {
         const KInst *inst = inst_at(p, block->insts.at[i]);
-        if (inst->op == K_IF)
+        if (p->stand_ins && p->stand_ins[block->insts.at[i]])
+            text_printf(p->text, "%s", p->stand_ins[block->insts.at[i]]);
+        else if (inst->op == K_IF)
             print_branches(p, inst);
         else if (inst->op >= K_FOR)
             print_loop(p, inst);
@@ -242,7 +244,8 @@ const char *emit_kernel_source(Arena *arena, const KModule *module)
     for (int i = 1; i < module->functions.count; i++) {
         if (module->functions.at[i]->groups)
             continue;
-        print_function_head(&(SourcePrinter){&text, module->functions.at[i], .spaces = spaces[i]}, i);
+        print_function_head(&(SourcePrinter){&text, module->functions.at[i], .spaces = spaces[i]},
+                            i);
         text_printf(&text, ";\n");
     }
     for (int i = 1, kernels = 0; i < module->functions.count; i++) {

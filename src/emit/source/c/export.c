@@ -61,35 +61,51 @@ static void declare_entry(Text *text, const Interface *interface)
                 interface->head);
 }
 
-/* An argument that is donated becomes its result, so that it is written only if it is that. */
+/* A result that takes an argument's memory starts as a copy of it, unless it is that argument. */
+static void start_results(Text *text, const Interface *interface, bool *is_taken)
+{
+    const Signature *signature = interface->program->signature;
+    for (int i = 0; i < signature->result_count; i++) {
+        const Port *port = &signature->results[i];
+        if (port->alias == NO_ALIAS)
+            continue;
+        is_taken[port->alias] = true;
+        const char *to = interface->ports[signature->argument_count + i];
+        const char *from = interface->ports[port->alias];
+        if (port_size(port) > 0)
+            text_printf(
+                text,
+                "    if ((const void *)%s != (const void *)%s)\n        memcpy(%s, %s, %zu);\n", to,
+                from, to, from, port_size(port));
+    }
+}
+
+/* An array without elements may be NULL, so the scratch stands in for it. */
 static void define_entry(Text *text, const Interface *interface)
 {
     const Signature *signature = interface->program->signature;
     int count = signature_port_count(signature);
-    const char **places = arena_copy(text->arena, interface->ports, count, sizeof *places);
+    bool *is_taken = NEW_ARRAY(text->arena, bool, count);
     text_printf(text, "\n%s\n{\n", interface->head);
     text_printf(text, "    u8 *block = (u8 *)scratch + (0 - (uintptr_t)scratch) %% %" PRId64 ";\n",
                 scratch_alignment(interface->program));
+    start_results(text, interface, is_taken);
+    Text arguments = {.arena = text->arena};
     for (int i = 0; i < count; i++) {
-        const Port *port = signature_port(signature, i);
-        if (port->element == ELEMENT_TOKEN || port_size(port) == 0) {
-            if (places[i])
-                text_printf(text, "    (void)%s;\n", places[i]);
-            places[i] = NULL;
-        } else if (i >= signature->argument_count && port->alias != NO_ALIAS) {
-            text_printf(text, "    if ((const void *)%s != (const void *)%s)\n", places[i],
-                        places[port->alias]);
-            text_printf(text, "        memcpy(%s, %s, %zu);\n", places[i], places[port->alias],
-                        port_size(port));
-            places[port->alias] = places[i];
-        }
+        const char *port = interface->ports[i];
+        bool is_empty = !port || port_size(signature_port(signature, i)) == 0;
+        if (port && is_empty)
+            text_printf(text, "    (void)%s;\n", port);
+        if (is_taken[i] || is_empty)
+            text_printf(&arguments, ",\n        %s", is_taken[i] ? "0" : "at(block, 0)");
+        else
+            text_printf(&arguments, ",\n        (u8 *)%s", port);
     }
-    text_printf(text, "    Mode mode = set_flushing(FLUSHING);\n");
-    text_printf(text, "    u32 status = function_0(mode, block");
-    for (int i = 0; i < count; i++)
-        text_printf(text, places[i] ? ",\n        (u8 *)%s" : ",\n        at(%s, 0)",
-                    places[i] ? places[i] : "block");
-    text_printf(text, ");\n    set_flushing(mode);\n    return (int)status;\n}\n");
+    text_printf(text,
+                "    Mode mode = set_flushing(FLUSHING);\n"
+                "    u32 status = function_0(mode, block%s);\n"
+                "    set_flushing(mode);\n    return (int)status;\n}\n",
+                text_string(&arguments));
 }
 
 static void print_constants(Text *text, Bytes constants)
@@ -109,7 +125,8 @@ static void print_indented(Text *text, const char *code)
     int depth = 0;
     for (const char *end; (end = strchr(code, '\n')); code = end + 1) {
         depth -= *code == '}';
-        text_printf(text, "%*s%.*s\n", MIN(depth * INDENT, MAX_INDENT), "", (int)(end - code), code);
+        text_printf(text, "%*s%.*s\n", MIN(depth * INDENT, MAX_INDENT), "", (int)(end - code),
+                    code);
         depth += end > code && end[-1] == '{';
     }
 }

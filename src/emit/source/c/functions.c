@@ -3,7 +3,6 @@
  * Each takes the caller's floating-point mode in place of its first parameter, which as an address
  * is that of the constants. */
 #include "emit/source/c/parts.h"
-#include "emit/source/printer.h"
 
 typedef struct {
     Arena *arena;
@@ -90,31 +89,40 @@ static void survey_block(Survey *s, SourcePrinter *p, const KBlock *block)
     use(p, block->yields);
 }
 
-/* ---- Printing ---- */
-
-/* A function's arrays overlap only if none of them is written, or if a result of the entry takes
- * the memory of an argument. */
-static bool *find_shared_ports(Arena *arena, const Signature *signature)
-{
-    bool *is_shared = NEW_ARRAY(arena, bool, signature_port_count(signature));
-    for (int i = 0; i < signature->result_count; i++)
-        if (signature->results[i].alias != NO_ALIAS)
-            is_shared[signature->results[i].alias] = is_shared[signature->argument_count + i] = true;
-    return is_shared;
-}
-
-static void print_head(const SourcePrinter *p, int index, const bool *shared_ports)
+/* An argument whose memory a result takes is an offset from that result. So no two pointers that
+ * a function is given reach one array, unless it is only read. */
+static void survey_entry(Survey *s, const Signature *signature)
 {
     enum { FIRST_PORT = 2 };
+    SourcePrinter *entry = reach(s, 0);
+    KValues parameters = entry->function->body.parameters;
+    const KValue *ports = parameters.at + FIRST_PORT;
+    for (int i = 0; i < parameters.count; i++)
+        entry->pointers[parameters.at[i]] = parameters.at[i];
+    for (int i = 0; i < signature->result_count; i++)
+        if (signature->results[i].alias != NO_ALIAS)
+            entry->pointers[ports[signature->results[i].alias]] =
+                ports[signature->argument_count + i];
+    survey_block(s, entry, &entry->function->body);
+}
+
+/* ---- Printing ---- */
+
+void c_print_parameter(const SourcePrinter *p, KValue value, bool is_distinct)
+{
+    if (source_is_pointer(p, value))
+        text_printf(p->text, ", u8 *%sp%d", is_distinct ? "restrict " : "", value);
+    else
+        text_printf(p->text, ", %s v%d", source_types[p->function->insts.at[value].type.kind],
+                    value);
+}
+
+static void print_head(const SourcePrinter *p, int index)
+{
     KValues parameters = p->function->body.parameters;
     text_printf(p->text, "FUNCTION u32 function_%d(Mode mode", index);
-    for (int i = 1; i < parameters.count; i++) {
-        bool is_shared = index == 0 && i >= FIRST_PORT && shared_ports[i - FIRST_PORT];
-        if (p->pointers[parameters.at[i]])
-            text_printf(p->text, ", u8 *%sp%d", is_shared ? "" : "restrict ", parameters.at[i]);
-        else
-            text_printf(p->text, ", u64 v%d", parameters.at[i]);
-    }
+    for (int i = 1; i < parameters.count; i++)
+        c_print_parameter(p, parameters.at[i], true);
     text_printf(p->text, ")");
 }
 
@@ -125,7 +133,8 @@ static void print_body(const SourcePrinter *p)
     for (int i = 1; i < function->body.parameters.count; i++) {
         KValue parameter = function->body.parameters.at[i];
         if (!p->is_used[parameter])
-            text_printf(p->text, "(void)%c%d;\n", p->pointers[parameter] ? 'p' : 'v', parameter);
+            text_printf(p->text, "(void)%c%d;\n", source_is_pointer(p, parameter) ? 'p' : 'v',
+                        parameter);
     }
     if (function->frame_size)
         text_printf(p->text, "u64 frame[%d];\n(void)frame;\n",
@@ -140,23 +149,18 @@ void c_print_functions(Text *text, const CProgram *program, bool *called_sites)
     int count = program->kernels->functions.count;
     Survey s = {arena, program->kernels, NEW_ARRAY(arena, SourcePrinter, count), NULL};
     s.called_sites = called_sites;
-    SourcePrinter *entry = reach(&s, 0);
-    KValues parameters = entry->function->body.parameters;
-    for (int i = 0; i < parameters.count; i++)
-        entry->pointers[parameters.at[i]] = parameters.at[i];
-    survey_block(&s, entry, &entry->function->body);
-
-    const bool *shared_ports = find_shared_ports(arena, program->signature);
+    survey_entry(&s, program->signature);
     for (int i = 0; i < count; i++)
         s.printers[i].text = text;
     for (int i = 1; i < count; i++) {
         text_printf(text, "%s", i == 1 ? "\n" : "");
-        print_head(&s.printers[i], i, shared_ports);
+        print_head(&s.printers[i], i);
         text_printf(text, ";\n");
     }
     for (int i = 0; i < count; i++) {
+        c_print_pieces(&s.printers[i], i);
         text_printf(text, "\n");
-        print_head(&s.printers[i], i, shared_ports);
+        print_head(&s.printers[i], i);
         print_body(&s.printers[i]);
     }
 }

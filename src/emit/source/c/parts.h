@@ -3,6 +3,7 @@
 #define SPRAT_EMIT_SOURCE_C_PARTS_H
 
 #include "emit/source/c/export.h"
+#include "emit/source/printer.h"
 
 /* ---- names.c: the only ways in which text from outside enters the source ---- */
 
@@ -29,8 +30,16 @@ const char **c_declare_ports(Text *text, const Signature *signature, bool more_f
 /* ---- functions.c ---- */
 
 /* Prints the entry as function_0, and all that it calls. A custom call is a call of site_N, and
- * sets its flag in `called_sites`. */
+ * sets its flag in `called_sites`. For an argument whose memory a result takes, pass 0. */
 void c_print_functions(Text *text, const CProgram *program, bool *called_sites);
+
+/* A comma and a parameter. */
+void c_print_parameter(const SourcePrinter *p, KValue value, bool is_distinct);
+
+/* ---- pieces.c ---- */
+
+/* If the function is large, prints its loops as functions, and notes the calls in `stand_ins`. */
+void c_print_pieces(SourcePrinter *p, int function);
 
 /* ---- sites.c ---- */
 
