@@ -15,8 +15,8 @@ import jax
 from sprat import _jax_versions
 
 with _jax_versions.explaining_misfits():
-    from jax._src import compiler, config, distributed, xla_bridge
-    from jax._src.interpreters import pxla
+    from jax._src import compiler, config, core, distributed, xla_bridge
+    from jax._src.interpreters import mlir, pxla
     from jax._src.lib import _jax, _profiler, lapack, xla_client
 
 NAME = "sprat"
@@ -70,6 +70,7 @@ def register_backend(
     xla_bridge._alias_to_platforms[NAME] = ["cpu"]
     _mend_dlpack_copies()
     _refuse_packed_exports()
+    _partition_custom_bodies()
 
 
 def leave_before_shutdown(library: str) -> None:
@@ -133,6 +134,19 @@ def _refuse_packed_exports() -> None:
         return original(buffer, *rest, **keywords)
 
     _jax.buffer_to_dlpack_managed_tensor = to_tensor
+
+
+def _partition_custom_bodies() -> None:
+    """Sprat partitions the function under `custom_partitioning` itself, as it does any other."""
+    from jax._src import custom_partitioning
+
+    def lower(context: Any, *values: Any, **rules: Any) -> Any:
+        backend = context.module_context.backend
+        if backend is None or not is_sprat(backend):
+            return custom_partitioning._custom_partitioning_lowering_rule(context, *values, **rules)
+        return mlir.lower_fun(core.jaxpr_as_fun(rules["call"]))(context, *values)
+
+    mlir.register_lowering(custom_partitioning.custom_partitioning_p, lower)
 
 
 # ---- Compiling ----

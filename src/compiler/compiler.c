@@ -163,9 +163,7 @@ static void run_pipeline(Arena *arena, void *context)
     check_device_count(job);
     advance(job, "inline", inline_calls(arena, job->module, target));
     if (job->module->device_count > 1)
-        advance(job, "partition",
-                partition(arena, job->module, job->program->free_arguments,
-                          job->program->free_results));
+        advance(job, "partition", partition(arena, job->module, &job->program->sharding));
     advance(job, "effects", order_effects(arena, job->module));
     advance(job, "expand", expand(arena, job->module, target));
     advance(job, "simplify", simplify(arena, job->module));

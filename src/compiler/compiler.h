@@ -6,16 +6,14 @@
 #include "emit/source/c/export.h"
 #include "format/executable.h"
 #include "format/target.h"
-#include "tensor/ir.h"
+#include "tensor/sharding.h"
 
 typedef struct {
     Bytes artifact; /* a portable StableHLO artifact: MLIR bytecode */
     /* The shapes of the arguments, if the artifact leaves them symbolic. It may be NULL. */
     const Port *arguments;
     int argument_count;
-    /* On several devices, the ports without a sharding that the compiler may spread as it likes,
-     * rather than replicate: a flag for each, or one for all, or none. */
-    Bytes free_arguments, free_results;
+    ShardingOptions sharding;
     /* If set, it makes the program, in place of an artifact. */
     Module *(*build)(Arena *arena, const void *context);
     const void *build_context;

@@ -30,6 +30,9 @@ struct CallSite {
 #define TARGET_PARTITIONED_CALLBACK "xla_ffi_partitioned_python_cpu_callback"
 #define TARGET_BUFFER_CALLBACK "xla_buffer_python_cpu_callback"
 
+/* Asks how its operand is sharded. The compiler answers, so no executable has it. */
+#define TARGET_INSPECT_SHARDING "InspectSharding"
+
 /* Which of the program's callbacks the site calls; -1 if it is no callback. */
 int call_site_callback(const CallSite *site);
 

@@ -4,15 +4,14 @@
 #define SPRAT_PASSES_PASSES_H
 
 #include "format/target.h"
-#include "tensor/ir.h"
+#include "tensor/sharding.h"
 
 /* Inlines calls within a growth budget, and drops the functions that nothing calls any more. */
 Module *inline_calls(Arena *arena, const Module *module, const Target *target);
 
 /* Turns a program for several devices into the one that each runs on its shards, with collectives
- * as custom calls. The flags are those of a Program. */
-const Module *partition(Arena *arena, const Module *module, Bytes free_arguments,
-                        Bytes free_results);
+ * as custom calls. */
+const Module *partition(Arena *arena, const Module *module, const ShardingOptions *options);
 
 /* Threads a value through the ops with side effects. Without any, it returns the same module. */
 const Module *order_effects(Arena *arena, const Module *module);

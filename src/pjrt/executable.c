@@ -142,7 +142,7 @@ static Error *assign_devices(const PjrtClient *topology, Executable *executable,
 }
 
 Error *compile_for_topology(const PjrtClient *topology, const PjrtProgram *source,
-                            PjrtText option_bytes, PjrtExecutable **out)
+                            PjrtText option_bytes, bool may_call_python, PjrtExecutable **out)
 {
     if (!pjrt_text_is(source->format, "mlir"))
         return errorf(ERROR_UNIMPLEMENTED, "Sprat compiles programs of format mlir, not %.*s",
@@ -152,8 +152,8 @@ Error *compile_for_topology(const PjrtClient *topology, const PjrtProgram *sourc
     if (error)
         return error;
     Program program = {.artifact = pjrt_bytes(source->code),
-                       .free_arguments = options.free_arguments,
-                       .free_results = options.free_results};
+                       .sharding = {options.free_arguments, options.free_results,
+                                    may_call_python ? report_sharding : NULL}};
     Executable *executable = NULL;
     error = client_compile(&topology->client, &program, &options.settings, &executable);
     if (!error)
@@ -166,7 +166,8 @@ Error *compile_for_topology(const PjrtClient *topology, const PjrtProgram *sourc
 Error *pjrt_compile(CompileOnlyCall *call)
 {
     PjrtExecutable *handle = NULL;
-    Error *error = compile_for_topology(call->topology, call->program, call->options, &handle);
+    Error *error =
+        compile_for_topology(call->topology, call->program, call->options, false, &handle);
     call->executable = handle;
     return error;
 }
@@ -317,11 +318,11 @@ Error *pjrt_executable_result_memories(TextListQuery *call)
     return answer_texts(call, handle->memories, results_of(handle));
 }
 
-/* A null list says that the program runs on one device. */
+/* A null list says that there are none. jaxlib refuses an empty list of result shardings. */
 static Error *answer_shardings(TextListQuery *call, PortRange ports)
 {
     const PjrtExecutable *handle = call->object;
-    if (handle->parts->signature.shardings)
+    if (handle->parts->signature.shardings && ports.count > 0)
         return answer_texts(call, handle->shardings, ports);
     *call = (TextListQuery){call->header, call->object, .count = 0};
     return NULL;

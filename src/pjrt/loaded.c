@@ -55,7 +55,8 @@ static Error *load(PjrtClient *client, PjrtExecutable *executable, void **out)
 Error *pjrt_compile_and_load(CompileCall *call)
 {
     PjrtExecutable *executable = NULL;
-    Error *error = compile_for_topology(call->client, call->program, call->options, &executable);
+    Error *error =
+        compile_for_topology(call->client, call->program, call->options, true, &executable);
     return error ? error : load(call->client, executable, &call->loaded);
 }
 

@@ -70,7 +70,7 @@ typedef struct {
 /* These make an executable whose devices are all in `topology`. An assignment in the options takes
  * the place of any earlier one. */
 Error *compile_for_topology(const PjrtClient *topology, const PjrtProgram *source,
-                            PjrtText option_bytes, PjrtExecutable **out);
+                            PjrtText option_bytes, bool may_call_python, PjrtExecutable **out);
 Error *deserialize_for_topology(const PjrtClient *topology, PjrtText serialized,
                                 PjrtText option_bytes, PjrtExecutable **out);
 Error *assign_to_topology(const PjrtClient *topology, Executable *executable,

@@ -1,5 +1,9 @@
-/* Writes a sharding as XLA's OpSharding message, in the form that JAX itself would give it. */
+/* Tells JAX of a sharding, as XLA's OpSharding message in the form that JAX itself would give it.
+ */
 #include "pjrt/sharding.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/protobuf.h"
 
@@ -63,4 +67,43 @@ size_t put_op_sharding(const Sharding *sharding, int rank, int device_count, uin
     }
     put_devices(&message, sharding, tiles, copies);
     return message.size;
+}
+
+/* The layouts that jaxlib gives these. */
+typedef struct Inspection {
+    uint8_t *message;
+    size_t size;
+    const char *error;
+    void *error_state;
+    void (*free_error)(struct Inspection *inspection);
+} Inspection;
+
+typedef struct {
+    void (*call)(void *state, Inspection *inspection);
+    void *state;
+} Inspector;
+
+Error *report_sharding(const CallSite *site, const Sharding *sharding, int device_count)
+{
+    Bytes attributes = site->attributes;
+    CallAttribute config;
+    Inspector inspector;
+    if (!call_attribute_take(&attributes, &config) || config.value.size != sizeof inspector)
+        return errorf(ERROR_INVALID_ARGUMENT, "the call to %s names no function", site->target);
+    memcpy(&inspector, config.value.at, sizeof inspector);
+
+    int rank = site->signature.arguments->rank;
+    Inspection inspection = {.size = put_op_sharding(sharding, rank, device_count, NULL)};
+    inspection.message = malloc(inspection.size);
+    if (!inspection.message)
+        return error_out_of_memory();
+    put_op_sharding(sharding, rank, device_count, inspection.message);
+    inspector.call(inspector.state, &inspection);
+    free(inspection.message);
+    if (!inspection.error)
+        return NULL;
+    Error *error =
+        errorf(ERROR_INTERNAL, "%s: inspect_array_sharding: %s", site->origin, inspection.error);
+    inspection.free_error(&inspection);
+    return error;
 }

@@ -221,7 +221,7 @@ static const char *origin_of(const Bytecode *file)
 static void refuse_unusable(Translation *t, const char *target)
 {
     const Bytecode *file = t->decoder->file;
-    if (strcmp(target, "InspectSharding") == 0 || strcmp(target, "CustomSPMDPartitioning") == 0)
+    if (strcmp(target, "CustomSPMDPartitioning") == 0)
         bytecode_fail(file, ERROR_UNIMPLEMENTED, "the target %s is not supported", target);
     if (decode_array(t->decoder, op_property(t->header, CUSTOM_CALLED_COMPUTATIONS)).count > 0)
         bytecode_fail(file, ERROR_UNIMPLEMENTED,

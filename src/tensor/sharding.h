@@ -5,6 +5,7 @@
 #ifndef SPRAT_TENSOR_SHARDING_H
 #define SPRAT_TENSOR_SHARDING_H
 
+#include "format/executable.h"
 #include "tensor/ir.h"
 
 /* The coordinate of a position along it is position / stride % size. The size is at least 2. */
@@ -52,5 +53,14 @@ struct CallSharding {
     const MeshSharding *results; /* at least one, even if the call has no results */
     const FactorRule *rule;
 };
+
+/* What the caller of a compile for several devices asks, beyond what the program states. */
+typedef struct {
+    /* The ports without a sharding that the compiler may spread as it likes, rather than
+     * replicate: a flag for each, or one for all, or none. */
+    Bytes free_arguments, free_results;
+    /* If set, it is told the sharding at each call of TARGET_INSPECT_SHARDING. */
+    Error *(*inspect)(const CallSite *site, const Sharding *sharding, int device_count);
+} ShardingOptions;
 
 #endif

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from jax import P, lax
 from jax.experimental import io_callback
+from jax.experimental.custom_partitioning import custom_partitioning
 from jax.sharding import AxisType, Mesh, NamedSharding
 
 
@@ -138,3 +139,43 @@ def test_a_function_that_is_not_inlined_is_partitioned_for_each_region():
     mapped, whole = jax.jit(lambda x: (each(x), long(long(x))))(jax.device_put(x, on("i")))
     np.testing.assert_array_equal(mapped, (rows + 4 * rows.sum(1, keepdims=True)).ravel())
     np.testing.assert_array_equal(whole, x + 8 * x.sum())
+
+
+def test_a_partitioned_callback_sees_each_shard():
+    seen = []
+
+    @jax.jit
+    def show(x):
+        jax.debug.callback(lambda part: seen.append(part.tolist()), x * 2, partitioned=True)
+
+    show(jax.device_put(np.arange(6), on("i")))
+    jax.effects_barrier()
+    assert sorted(seen) == [[0, 2], [4, 6], [8, 10]]
+
+
+def test_a_sharding_is_inspected_once_while_compiling():
+    seen = []
+
+    @jax.jit
+    def transposed(x):
+        jax.debug.inspect_array_sharding(x.T + 1, callback=seen.append)
+        return x.T
+
+    x = jax.device_put(np.ones((6, 2)), on("i"))
+    transposed(x), transposed(x)
+    assert len(seen) == 1 and seen[0].is_equivalent_to(on(None, "i"), 2)
+
+    with pytest.raises(jax.errors.JaxRuntimeError, match="ZeroDivisionError"):
+        jax.jit(lambda x: jax.debug.inspect_array_sharding(x, callback=lambda _: 1 / 0))(x)
+
+
+def test_custom_partitioning_runs_the_function_itself():
+    row_sums = custom_partitioning(lambda x: x.sum(1))
+    row_sums.def_partition(partition=lambda *_: pytest.fail("called"), sharding_rule="i j -> i")
+    x = np.arange(12, dtype=np.float32).reshape(6, 2)
+    np.testing.assert_array_equal(jax.jit(row_sums)(jax.device_put(x, on("i"))), x.sum(1))
+    assert collectives(row_sums, shaped((6, 2), "i")) == []
+
+
+def test_a_sharded_function_may_have_no_results():
+    assert jax.jit(lambda x: None, keep_unused=True)(jax.device_put(np.ones(6), on("i"))) is None

@@ -78,29 +78,34 @@ static Spread offered_spread(const Partitioner *p, const Op *op, const Value *op
     return is_contraction(op) && is_recut ? wish : held;
 }
 
-static LocalOp plan_op(Partitioner *p, const Op *op)
+static void plan_op(const Partitioner *p, LocalOp *local)
 {
-    Arena *arena = p->builder.arena;
+    const Op *op = local->op;
     int count = op->operand_count + op->result_count;
-    Spread *given = NEW_ARRAY(arena, Spread, count);
+    Spread *given = local->spreads = NEW_ARRAY(p->builder.arena, Spread, count);
     DigitSet digits = 0;
     for (int i = 0; i < count; i++) {
         const Value *old = op_tensor(op, i);
         given[i] = i < op->operand_count ? offered_spread(p, op, old) : wished(p, old);
         digits |= spread_digits(given[i]);
     }
-    LocalOp local = {op, given, NEW_ARRAY(arena, TensorType, count),
-                     .operands = NEW_ARRAY(arena, Value *, count)};
-    local.results = local.operands + op->operand_count;
     if (digits) {
-        local.spreads = NEW_ARRAY(arena, Spread, count);
-        plan_spreads(p, &local, given);
+        local->spreads = NEW_ARRAY(p->builder.arena, Spread, count);
+        plan_spreads(p, local, given);
     }
+}
+
+static void fetch_operands(Partitioner *p, LocalOp *local)
+{
+    const Op *op = local->op;
+    int count = op->operand_count + op->result_count;
+    local->types = NEW_ARRAY(p->builder.arena, TensorType, count);
+    local->operands = NEW_ARRAY(p->builder.arena, Value *, count);
+    local->results = local->operands + op->operand_count;
     for (int i = 0; i < count; i++)
-        local.types[i] = shard_type(p->numbering, op_tensor(op, i)->type, local.spreads[i]);
+        local->types[i] = shard_type(p->numbering, op_tensor(op, i)->type, local->spreads[i]);
     for (int i = 0; i < op->operand_count; i++)
-        local.operands[i] = shard_as(p, op->operands[i], local.spreads[i]);
-    return local;
+        local->operands[i] = shard_as(p, op->operands[i], local->spreads[i]);
 }
 
 OpSpec local_spec(const LocalOp *local)
@@ -202,7 +207,7 @@ static void bind_result(Partitioner *p, const LocalOp *local, int index)
     bind_shard(p, old, build_convert(&p->builder, x, old->type.element), spread);
 }
 
-void partition_by_map(Partitioner *p, const Op *op)
+static void run_locally(Partitioner *p, LocalOp *local)
 {
     static void (*const rules[OP_COUNT])(Partitioner *, LocalOp *) = {
         [OP_DOT] = local_contraction,
@@ -222,11 +227,24 @@ void partition_by_map(Partitioner *p, const Op *op)
         [OP_PERMUTE] = local_exchange,
         [OP_COLLECTIVE_BROADCAST] = local_exchange,
     };
-    LocalOp local = plan_op(p, op);
+    const Op *op = local->op;
+    fetch_operands(p, local);
     if (rules[op->code])
-        rules[op->code](p, &local);
+        rules[op->code](p, local);
     else
-        build_local(p, &local, local_spec(&local));
+        build_local(p, local, local_spec(local));
     for (int i = 0; i < op->result_count; i++)
-        bind_result(p, &local, i);
+        bind_result(p, local, i);
+}
+
+void partition_by_map(Partitioner *p, const Op *op)
+{
+    LocalOp local = {.op = op};
+    plan_op(p, &local);
+    run_locally(p, &local);
+}
+
+void partition_as_spread(Partitioner *p, const Op *op, Spread *spreads)
+{
+    run_locally(p, &(LocalOp){.op = op, .spreads = spreads});
 }

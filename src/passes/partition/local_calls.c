@@ -1,4 +1,7 @@
 /* Partitions what leaves the device: custom calls, and the program's own collectives. */
+#include <string.h>
+
+#include "format/call_site.h"
 #include "passes/arrays.h"
 #include "passes/partition/partitioner.h"
 
@@ -88,11 +91,17 @@ static const CallSite *local_site(Arena *arena, const LocalOp *local)
     return site;
 }
 
+static bool has_target(const Op *op, const char *target)
+{
+    return strcmp(((const CallSite *)op->data)->target, target) == 0;
+}
+
 /* Outside manual regions, a program is one program: its effects happen once. */
 static int only_caller(const Partitioner *p, const Op *op)
 {
     const CallSharding *sharding = op->sharding;
-    if (p->scope.manual || (sharding && sharding->rule))
+    if (p->scope.manual || (sharding && sharding->rule) ||
+        has_target(op, TARGET_PARTITIONED_CALLBACK))
         return EVERY_DEVICE;
     if (sharding && sharding->results->only_device != EVERY_DEVICE)
         return sharding->results->only_device;
@@ -147,4 +156,52 @@ void local_custom_call(Partitioner *p, LocalOp *local)
         build_local(p, local, call);
     else
         call_once(p, local, &call, caller);
+}
+
+/* As a user sees it: along whole axes, with every sum complete. */
+static Spread visible_spread(const Partitioner *p, const Value *old)
+{
+    Spread spread = copy_spread(p->builder.arena, wished(p, old));
+    for (int d = 0; d < spread.rank; d++)
+        spread.dims[d] = nameable_prefix(p->numbering, spread.dims[d]);
+    spread.unreduced = 0;
+    return spread;
+}
+
+static void call_on_each_shard(Partitioner *p, const Op *op)
+{
+    Arena *arena = p->builder.arena;
+    Spread *spreads = NEW_ARRAY(arena, Spread, op->operand_count + op->result_count);
+    for (int i = 0; i < op->operand_count; i++)
+        spreads[i] = visible_spread(p, op->operands[i]);
+    for (int i = 0; i < op->result_count; i++)
+        spreads[op->operand_count + i] = whole_spread(arena, op->results[i].type.rank);
+    partition_as_spread(p, op, spreads);
+}
+
+/* The call is answered now, and passes its operand on. */
+static void inspect_sharding(Partitioner *p, const Op *op)
+{
+    Arena *arena = p->builder.arena;
+    if (op->operand_count != 1 || op->result_count != 1 ||
+        !same_type(op->operands[0]->type, op->results->type))
+        op_fail(arena, op, ERROR_INVALID_ARGUMENT, "it must return its one operand");
+    p->shards[op->results->id] = p->shards[op->operands[0]->id];
+    if (!p->wishes->options->inspect)
+        return;
+    Sharding sharding =
+        sharding_of(p->numbering, visible_spread(p, op->operands[0]), p->scope.order);
+    Error *error = p->wishes->options->inspect(op->data, &sharding, p->numbering->device_count);
+    if (error)
+        arena_fail(arena, error);
+}
+
+void partition_custom_call(Partitioner *p, const Op *op)
+{
+    if (has_target(op, TARGET_INSPECT_SHARDING))
+        inspect_sharding(p, op);
+    else if (has_target(op, TARGET_PARTITIONED_CALLBACK))
+        call_on_each_shard(p, op);
+    else
+        partition_by_map(p, op);
 }

@@ -51,6 +51,7 @@ void partition_ops(Partitioner *p, const Block *old)
         [OP_FOR] = partition_loop,
         [OP_CASE] = partition_case,
         [OP_CALL] = partition_call,
+        [OP_CUSTOM_CALL] = partition_custom_call,
         [OP_MANUAL] = partition_manual,
         [OP_SHARDING] = partition_constraint,
         [OP_SHARDING_GROUP] = partition_constraint,
@@ -109,7 +110,7 @@ static Function *partition_function(Wishes *wishes, const Instance *instance,
     return p.builder.function;
 }
 
-static Sharding sharding_of(const Numbering *numbering, Spread spread, const int64_t *order)
+Sharding sharding_of(const Numbering *numbering, Spread spread, const int64_t *order)
 {
     int64_t *tiles = NEW_ARRAY(numbering->arena, int64_t, spread.rank);
     for (int d = 0; d < spread.rank; d++)
@@ -143,10 +144,9 @@ static Signature partition_signature(const Wishes *wishes, const Instance *entry
     return signature;
 }
 
-const Module *partition(Arena *arena, const Module *module, Bytes free_arguments,
-                        Bytes free_results)
+const Module *partition(Arena *arena, const Module *module, const ShardingOptions *options)
 {
-    Wishes *wishes = propagate(arena, module, free_arguments, free_results);
+    Wishes *wishes = propagate(arena, module, options);
     Module *result = empty_module_like(arena, module);
     int entry = module->functions.count - 1;
     for (int i = 0; i <= entry; i++) {

@@ -49,6 +49,8 @@ void bind_shard(Partitioner *p, const Value *old, Value *value, Spread spread);
 Value *shard_as(Partitioner *p, const Value *old, Spread spread);
 Value *whole_value(Partitioner *p, const Value *old);
 
+Sharding sharding_of(const Numbering *numbering, Spread spread, const int64_t *order);
+
 /* position.c */
 
 Value *device_number(Partitioner *p);
@@ -86,6 +88,9 @@ Block *partition_scalar_region(Partitioner *p, const Op *op, int index);
 
 void partition_by_map(Partitioner *p, const Op *op);
 
+/* For an op that takes and gives the shards of these spreads, whatever its map says. */
+void partition_as_spread(Partitioner *p, const Op *op, Spread *spreads);
+
 /* The op on its shards, with the old attributes and regions. */
 OpSpec local_spec(const LocalOp *local);
 Ints *copied_attrs(Arena *arena, const Op *op);
@@ -102,5 +107,6 @@ void local_scatter(Partitioner *p, LocalOp *local);
 void local_reduction_across(Partitioner *p, LocalOp *local);
 void local_exchange(Partitioner *p, LocalOp *local);
 void local_custom_call(Partitioner *p, LocalOp *local);
+void partition_custom_call(Partitioner *p, const Op *op);
 
 #endif

@@ -305,11 +305,12 @@ static const int64_t *main_order(const Module *module)
     return NULL;
 }
 
-Wishes *propagate(Arena *arena, const Module *module, Bytes free_arguments, Bytes free_results)
+Wishes *propagate(Arena *arena, const Module *module, const ShardingOptions *options)
 {
     int count = module->functions.count, arguments = module->signature.argument_count;
     int ports = signature_port_count(&module->signature);
     Wishes *wishes = NEW(arena, Wishes);
+    wishes->options = options;
     wishes->numbering = (Numbering){.arena = arena, .device_count = module->device_count};
     wishes->instances = NEW_ARRAY(arena, Instance *, count);
     Linker linker = {arena, wishes, .work.numbering = &wishes->numbering,
@@ -318,8 +319,8 @@ Wishes *propagate(Arena *arena, const Module *module, Bytes free_arguments, Byte
     const Instance *entry = need_instance(&linker, module->functions.at[count - 1]);
     for (int i = 0; i < ports; i++)
         state_port(&linker, port_wish(entry, i), module->port_shardings[i],
-                   i < arguments ? flag_of(free_arguments, i)
-                                 : flag_of(free_results, i - arguments));
+                   i < arguments ? flag_of(options->free_arguments, i)
+                                 : flag_of(options->free_results, i - arguments));
     for (int i = count - 1; i >= 0; i--)
         for (Instance *instance = wishes->instances[i]; instance; instance = instance->next)
             link_instance(&linker, instance);

@@ -38,6 +38,7 @@ struct Instance {
 };
 
 typedef struct {
+    const ShardingOptions *options;
     Numbering numbering;
     Instance **instances; /* by function index */
 } Wishes;
@@ -63,8 +64,7 @@ void settle_links(Worklist *work);
 
 /* wishes.c */
 
-/* The flags are those of a Program. */
-Wishes *propagate(Arena *arena, const Module *module, Bytes free_arguments, Bytes free_results);
+Wishes *propagate(Arena *arena, const Module *module, const ShardingOptions *options);
 
 /* The ports are the arguments, then the results. */
 Wish *port_wish(const Instance *entry, int port);
