@@ -50,9 +50,7 @@ def run_as_c(case: Case, folder: Path) -> list[bytes]:
     """$CC builds it, with $CFLAGS."""
     flags = os.environ.get("CFLAGS", "-O1 -march=native").split()
     model = exported_c.build(case.program, folder, flags)
-    call = model.bind(case.inputs, [each.nbytes for each in case.expected])
-    call.run()
-    return call.results()
+    return [result.tobytes() for result in model(case.inputs, case.expected)]
 
 
 def emulate(folder: Path, *words: str) -> None:

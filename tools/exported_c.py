@@ -38,25 +38,48 @@ class Model:
         self.library = library
         self.scratch_bytes = scratch_bytes
 
-    def bind(self, arguments: Sequence[Any], result_sizes: Sequence[int]) -> "Call":
-        return Call(self, arguments, result_sizes)
+    def __call__(self, arguments: Sequence[Any], like: Sequence[Any]) -> list[Array]:
+        """Runs once, with the least alignment that C allows. The results are `like` those given."""
+        call = Call(self, arguments, like, is_skewed=True)
+        call.run()
+        if [each.tobytes() for each in call.arguments] != [
+            np.asarray(a).tobytes() for a in arguments
+        ]:
+            raise RuntimeError("the run changed an argument")
+        return call.results()
 
 
 class Call:
     """Memory for a run. It starts as junk, and the scratch at an odd address."""
 
-    def __init__(self, model: Model, arguments: Sequence[Any], result_sizes: Sequence[int]) -> None:
+    def __init__(
+        self, model: Model, arguments: Sequence[Any], like: Sequence[Any], is_skewed: bool = False
+    ) -> None:
         self.function = model.library.model_run
-        self.arguments = [np.ascontiguousarray(argument) for argument in arguments]
-        self.blocks = [np.full(size + MARGIN, JUNK, np.uint8) for size in result_sizes]
-        self.blocks.append(np.full(1 + model.scratch_bytes + MARGIN, JUNK, np.uint8)[1:])
-        self.pointers = [ctypes.c_void_p(each.ctypes.data) for each in self.arguments + self.blocks]
+        self.is_skewed = is_skewed
+        self.margins: list[Array] = []
+        self.arguments = [self.room_for(np.asarray(each)) for each in arguments]
+        for room, argument in zip(self.arguments, arguments, strict=True):
+            room[...] = argument
+        self.outputs = [self.room_for(np.asarray(each)) for each in like]
+        self.scratch = self.junk(1, model.scratch_bytes)
+        arrays = [*self.arguments, *self.outputs, self.scratch]
+        self.pointers = [ctypes.c_void_p(each.ctypes.data) for each in arrays]
+
+    def junk(self, skew: int, size: int) -> Array:
+        block = np.full(skew + size + MARGIN, JUNK, np.uint8)
+        self.margins += [block[:skew], block[skew + size :]]
+        return block[skew : skew + size]
+
+    def room_for(self, array: Array) -> Array:
+        skew = array.dtype.alignment if self.is_skewed else 0
+        return self.junk(skew, array.nbytes).view(array.dtype).reshape(array.shape)
 
     def run(self) -> None:
         if status := self.function(*self.pointers):
             raise RuntimeError(f"the run ended with status {status}")
 
-    def results(self) -> list[bytes]:
-        if any((block[-MARGIN:] != JUNK).any() for block in self.blocks):
-            raise RuntimeError("the run wrote past the end of an array")
-        return [block[:-MARGIN].tobytes() for block in self.blocks[:-1]]
+    def results(self) -> list[Array]:
+        if any((margin != JUNK).any() for margin in self.margins):
+            raise RuntimeError("the run wrote outside an array")
+        return self.outputs

@@ -47,13 +47,9 @@ def measure(
         start = time.perf_counter()
         model = exported_c.build(lowered, Path(folder), FLAGS)
         building = time.perf_counter() - start
-    call = model.bind(jax.tree.leaves(on_device), [leaf.nbytes for leaf in theirs])
+    call = exported_c.Call(model, jax.tree.leaves(on_device), theirs)
     call.run()
-    ours = [
-        np.frombuffer(data, leaf.dtype).reshape(leaf.shape)
-        for data, leaf in zip(call.results(), theirs, strict=True)
-    ]
-    check_agreement(ours, theirs, workload.rtol)
+    check_agreement(call.results(), theirs, workload.rtol)
     on_xla = median_time(lambda: jax.block_until_ready(compiled(*on_device)), clock)
     return on_xla, median_time(call.run, clock), building
 

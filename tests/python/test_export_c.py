@@ -32,15 +32,6 @@ def whole_numbers(*shape, dtype=np.float32):
     return RNG.integers(-4, 5, shape).astype(dtype)
 
 
-def run(model, expected, *arguments):
-    call = model.bind(arguments, [each.nbytes for each in expected])
-    call.run()
-    return [
-        np.frombuffer(data, each.dtype).reshape(each.shape)
-        for data, each in zip(call.results(), expected, strict=True)
-    ]
-
-
 @pytest.fixture
 def check(tmp_path, capfd):
     """The C must give what Sprat's own code gives, and UBSan must have nothing to say."""
@@ -50,7 +41,7 @@ def check(tmp_path, capfd):
             lowered = jax.jit(function).lower(*arguments)
         expected = sprat.Client().compile_and_load(lowered)(*arguments)
         model = exported_c.build(lowered, tmp_path, flags, compiler)
-        for got, want in zip(run(model, expected, *arguments), expected, strict=True):
+        for got, want in zip(model(arguments, expected), expected, strict=True):
             np.testing.assert_array_equal(got, want, strict=True)
         assert capfd.readouterr().err == ""
 
@@ -80,6 +71,16 @@ def test_floats_that_fit_no_integer(check, dtype):
     sizes = [0, 0.9, 2**31 - 128, 2**31 - 0.5, 2**31, 2**31 + 0.5, 2**32, 2**63, 2**64, np.inf]
     x = np.array([*sizes, *(-size for size in sizes), np.nan], dtype)
     check(lambda x: [x.astype(t) for t in ("i1", "u1", "i4", "u4", "i8", "u8")], x)
+
+
+def test_bitcasts_assume_no_alignment(check):
+    def bitcasts(data, words):
+        floats = lax.bitcast_convert_type(data, np.float32)
+        pairs = lax.bitcast_convert_type(words, np.uint64)
+        as_bytes = lax.bitcast_convert_type(jnp.sort(floats), np.uint8)
+        return floats, pairs + 1, as_bytes, lax.bitcast_convert_type(pairs * 3, np.uint16)
+
+    check(bitcasts, RNG.integers(1, 99, (40, 4), np.uint8), whole_numbers(40, 2, dtype=np.int32))
 
 
 def test_every_half(check):
@@ -184,7 +185,7 @@ def test_small_linear_algebra_is_inline(tmp_path):
 
     a, b = np.float32([[4, 1, 0], [1, 3, 1], [0, 1, 2]]), np.float32([1, 2, 3])
     model = exported_c.build(jax.jit(solve).lower(a, b), tmp_path, [])
-    for got in run(model, [b, b], a, b):
+    for got in model([a, b], [b, b]):
         np.testing.assert_allclose(a @ got, b, rtol=1e-5)
 
 
@@ -193,7 +194,7 @@ def test_subnormals(tmp_path, flushes):
     tiny = np.float32([1e-40])
     with sprat.settings(flush_denormals=flushes):
         model = exported_c.build(jax.jit(lambda x: x + x).lower(tiny), tmp_path, ["-O2"])
-    (got,) = run(model, [tiny], tiny)
+    (got,) = model([tiny], [tiny])
     assert (tiny + tiny).view(np.int32) != 0
     assert got.view(np.int32) == (0 if flushes else (tiny + tiny).view(np.int32))
 
@@ -203,12 +204,11 @@ def test_a_donated_argument_is_written_only_if_it_is_its_result(tmp_path):
     expected = np.concatenate([x[:7], [9], x[8:]], dtype=x.dtype)
     update = jax.jit(lambda x, i: x.at[i].set(9), donate_argnums=0)
     model = exported_c.build(update.lower(x, np.int32(7)), tmp_path, ["-O2"])
-    np.testing.assert_array_equal(run(model, [x], x, np.int32(7))[0], expected)
-    assert x[7] != 9
-    call = model.bind([x, np.int32(7)], [x.nbytes])
+    np.testing.assert_array_equal(model([x, np.int32(7)], [x])[0], expected)
+    call = exported_c.Call(model, [x, np.int32(7)], [x])
     call.pointers[2] = call.pointers[0]
     call.run()
-    np.testing.assert_array_equal(x, expected)
+    np.testing.assert_array_equal(call.arguments[0], expected)
 
 
 # ---- Functions that the user supplies ----
@@ -245,9 +245,9 @@ def test_custom_calls_and_callbacks(tmp_path):
 
     (tmp_path / "supplied.c").write_text(SUPPLIED)
     model = exported_c.build(jax.jit(function).lower(X), tmp_path, [tmp_path / "supplied.c"])
-    assert run(model, [np.float32(0)], X) == [(6 * 0.5 - 2) * 10 - 2]
+    assert model([X], [np.float32(0)]) == [(6 * 0.5 - 2) * 10 - 2]
     with pytest.raises(RuntimeError, match="status -42"):
-        run(model, [np.float32(0)], X - 1)
+        model([X - 1], [np.float32(0)])
     assert ctypes.c_int.in_dll(model.library, "calls").value == 2
 
 
@@ -272,17 +272,15 @@ def test_the_header_has_names_and_shapes(tmp_path):
         return {"product": x @ params["w"], "wave": x[0] * 1j, "none": x[:0] > 0}
 
     sprat.export_c(jax.jit(model).lower(X, {"w": X[0]}, np.int8(0)), tmp_path / "net.c")
-    assert (
-        (tmp_path / "net.h").read_text().split("int net_run(")[1].split()[:45]
-        == """
-        const float in_x[2 * 3], /* x: f32[2,3] */
-        const float in_params_w[3], /* params['w']: f32[3] */
-        const int8_t in_unused[1], /* unused: i8[] */
-        bool *out_none, /* result['none']: bool[0,3] */
-        float out_product[2], /* result['product']: f32[2] */
-        float out_wave[3 * 2], /* result['wave']: c64[3] */
-        void *scratch);""".split()
-    )
+    declaration = """int net_run(
+    const float in_x[2 * 3], /* x: f32[2,3] */
+    const float in_params_w[3], /* params['w']: f32[3] */
+    const int8_t in_unused[1], /* unused: i8[] */
+    bool *out_none, /* result['none']: bool[0,3] */
+    float out_product[2], /* result['product']: f32[2] */
+    float out_wave[3 * 2], /* result['wave']: c64[3] */
+    void *scratch);"""
+    assert declaration in (tmp_path / "net.h").read_text()
 
 
 HOSTILE = [
