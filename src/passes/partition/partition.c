@@ -22,7 +22,9 @@ void bind_shard(Partitioner *p, const Value *old, Value *value, Spread spread)
 Value *shard_as(Partitioner *p, const Value *old, Spread spread)
 {
     Shard *first = p->shards[old->id];
-    for (const Shard *shard = first; shard; shard = shard->next)
+    if (same_spread(first->spread, spread))
+        return first->value;
+    for (const Shard *shard = first->next; shard; shard = shard->next)
         if (same_spread(shard->spread, spread))
             return shard->value;
     Block *user = p->builder.block;

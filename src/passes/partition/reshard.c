@@ -49,7 +49,7 @@ static Value *own_block(Move *move, int dim, Digits digits)
     TensorType type = with_dim(builder->arena, x->type, dim, size);
     if (x->op && is_splat(x->op))
         return expand_splat(builder, x->op->operands[0], type);
-    if (defined_by(x, OP_IOTA) && op_number(x->op, ATTR_DIM) != dim)
+    if (x->op && x->op->code == OP_IOTA && op_number(x->op, ATTR_DIM) != dim)
         return array_iota(builder, type, op_number(x->op, ATTR_DIM));
     Value *part = own_part(move->p, digits);
     if (!defined_by(x, OP_IOTA))

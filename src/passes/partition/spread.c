@@ -11,7 +11,8 @@ static bool are_independent(MeshAxis a, MeshAxis b)
 static uint8_t number_digit(Numbering *numbering, MeshAxis digit)
 {
     int number = 0;
-    while (number < numbering->count && memcmp(&numbering->digits[number], &digit, sizeof digit))
+    while (number < numbering->count &&
+           memcmp(&numbering->digits[number], &digit, sizeof digit) != 0)
         number++;
     if (number < numbering->count)
         return (uint8_t)number;
