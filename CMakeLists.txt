@@ -5,6 +5,7 @@ cmake_minimum_required(VERSION 3.25)
 project(sprat VERSION 0.1.0 LANGUAGES C)
 
 option(SPRAT_PYTHON "Build the extension module (needs Python's headers)" OFF)
+option(SPRAT_SYCL "Build the module for the target sycl (needs oneAPI's SYCL runtime)" OFF)
 option(SPRAT_TESTS "Build the C tests (needs cmocka and Zydis)" OFF)
 set(SPRAT_SANITIZE OFF CACHE STRING
     "ON for ASan and UBSan, fuzzer for those and libFuzzer, or thread for ThreadSanitizer")
@@ -22,9 +23,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # No -march: the library must start on any x86-64, to say what the CPU lacks. No contraction:
 # constants must fold to the same bits under every C compiler. A char is signed on AArch64 too.
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
-                    -ffp-contract=off -fsigned-char)
-add_compile_definitions(_GNU_SOURCE=)
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -ffp-contract=off -fsigned-char
+                    "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
+add_compile_definitions($<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE=>)
 include_directories(include src)
 
 if(SPRAT_SANITIZE)
@@ -84,6 +85,9 @@ if(SPRAT_PYTHON)
 endif()
 
 include(cmake/install.cmake)
+if(SPRAT_SYCL)
+  include(cmake/sycl.cmake)
+endif()
 
 # These are built only when they are asked for.
 add_executable(spirals EXCLUDE_FROM_ALL examples/spirals.c)

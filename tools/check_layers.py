@@ -45,7 +45,8 @@ def faults(path: Path) -> Iterator[str]:
 
 
 def main() -> int:
-    found = [fault for path in sorted(SOURCE.rglob("*.[ch]")) for fault in faults(path)]
+    sources = [*SOURCE.rglob("*.[ch]"), *SOURCE.rglob("*.cc")]
+    found = [fault for path in sorted(sources) for fault in faults(path)]
     print(*found or ["includes follow the layers"], sep="\n")
     return 1 if found else 0
 

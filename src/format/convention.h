@@ -5,6 +5,8 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#include "format/launch.h"
+
 /* Scratch, worker scratch and constants start at a multiple of this. Arguments and results need
  * only the alignment of their element type. */
 enum { BLOCK_ALIGNMENT = 64 };
@@ -50,17 +52,6 @@ typedef int32_t (*CustomCallFunction)(RunContext *run, int64_t site, void *const
 /* For a device, the code above is only the host's part of the program, and never touches an array.
  * The addresses in `buffers`, `scratch`, `constants` and `worker_scratch` are the device's; the
  * last is one block, for the scalars that pass from kernel to kernel. Work joins one stream. */
-
-/* A kernel is named this and its number. It takes 64-bit words: each as a parameter or, if there
- * are more than this many, one that is the address on the device of them all. */
-#define KERNEL_NAME "sprat_kernel_"
-enum { MAX_KERNEL_PARAMETERS = 120 };
-
-typedef struct KernelLaunch {
-    int64_t kernel;
-    int64_t groups, group_size; /* in one dimension */
-    int64_t word_count;
-} KernelLaunch;
 
 /* The import that starts the executable's launch `launch`. It need not wait for it. */
 #define IMPORT_LAUNCH "sprat.launch"

@@ -2,6 +2,7 @@
 #ifndef SPRAT_RUNTIME_DEVICE_ACCELERATOR_H
 #define SPRAT_RUNTIME_DEVICE_ACCELERATOR_H
 
+#include "format/convention.h"
 #include "runtime/device/driver.h"
 
 enum { MAX_ACCELERATORS = 64 }; /* of one platform */

@@ -9,7 +9,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "format/convention.h"
+#include "format/launch.h"
 #include "format/target.h"
 
 typedef struct {
@@ -60,9 +60,6 @@ typedef struct {
 
 extern const Driver opencl_driver, cuda_driver;
 extern Driver sycl_driver; /* whole once it has started */
-
-/* How a driver in a module of its own makes errors. */
-typedef Error *(*ErrorMaker)(ErrorCode code, const char *format, ...);
 
 enum { MAX_LOG_BYTES = 1 << 16 }; /* of a failed build, in its error */
 

@@ -1,5 +1,7 @@
 /* OpenCL, through the ICD loader. Arrays are in shared virtual memory, since kernels and handlers
  * both need plain addresses. */
+#include "runtime/device/opencl.h"
+
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,13 +29,11 @@ static void *found_devices[MAX_ACCELERATORS];
 typedef struct {
     void *device, *context, *queue;
     uint64_t memory_flags;
-    bool divides_exactly;
 } Context;
 
 /* A kernel holds its arguments until it is launched, so one thread uses it at a time. */
 typedef struct {
     pthread_mutex_t lock;
-    void *program;
     int count;
     void *kernels[];
 } Kernels;
@@ -64,16 +64,25 @@ static int list_devices(void *platform, uint64_t types)
     return kept;
 }
 
-static Error *start(int *device_count)
+Error *opencl_load(void)
 {
     static const LibrarySymbol symbols[] = {
 #define X(result, name, parameters) {"cl" #name, offsetof(Functions, name)},
         SPRAT_OPENCL_FUNCTIONS(X)
 #undef X
     };
+    static bool is_loaded; /* from then on, other threads may be reading the table */
+    Error *error =
+        is_loaded ? NULL : library_load("libOpenCL.so.1", symbols, COUNT_OF(symbols), &cl, ADVICE);
+    is_loaded = !error;
+    return error;
+}
+
+static Error *start(int *device_count)
+{
     static const uint64_t best_first[] = {OPENCL_DEVICE_TYPE_GPU, OPENCL_DEVICE_TYPE_ACCELERATOR,
                                           OPENCL_DEVICE_TYPE_CPU};
-    Error *error = library_load("libOpenCL.so.1", symbols, COUNT_OF(symbols), &cl, ADVICE);
+    Error *error = opencl_load();
     if (error)
         return error;
     void *platforms[MAX_PLATFORMS];
@@ -116,8 +125,6 @@ static Error *open_device(int index, OpenDevice *out)
     *context = (Context){
         .device = device,
         .memory_flags = OPENCL_MEM_READ_WRITE | (is_shared ? OPENCL_MEM_SVM_FINE_GRAIN_BUFFER : 0),
-        .divides_exactly = device_number(device, OPENCL_DEVICE_SINGLE_FP_CONFIG) &
-                           OPENCL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
     };
     Error *error = create_queue(context);
     if (error) {
@@ -144,48 +151,58 @@ static void release(void *handle, void *memory)
     cl.SVMFree(((const Context *)handle)->context, memory);
 }
 
-static Error *build_failure(const Context *context, void *program, int32_t status)
+static Error *build_failure(void *device, void *program, int32_t status)
 {
     size_t size = 0;
-    cl.GetProgramBuildInfo(program, context->device, OPENCL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    cl.GetProgramBuildInfo(program, device, OPENCL_PROGRAM_BUILD_LOG, 0, NULL, &size);
     char *log = calloc(size + 1, 1);
     if (!log)
         return error_out_of_memory();
-    cl.GetProgramBuildInfo(program, context->device, OPENCL_PROGRAM_BUILD_LOG, size, log, NULL);
+    cl.GetProgramBuildInfo(program, device, OPENCL_PROGRAM_BUILD_LOG, size, log, NULL);
     Error *error = errorf(ERROR_INTERNAL, "OpenCL could not build the kernels: error %d\n%.*s",
                           status, MAX_LOG_BYTES, log);
     free(log);
     return error;
 }
 
-static Error *build_kernels(const Context *context, const KernelSource *source, Kernels *built)
+static Error *build_program(void *device, void *program, const KernelSource *source)
 {
-    int32_t status = 0;
-    built->program =
-        cl.CreateProgramWithSource(context->context, 1, &source->source, NULL, &status);
-    if (status)
-        return check(status, "read the kernels");
+    bool divides_exactly = device_number(device, OPENCL_DEVICE_SINGLE_FP_CONFIG) &
+                           OPENCL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
     char text[sizeof "-w -cl-denorms-are-zero -cl-fp32-correctly-rounded-divide-sqrt"];
     (void)snprintf(text, sizeof text, "-w%s%s",
                    source->flushes_denormals ? " -cl-denorms-are-zero" : "",
-                   context->divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
-    status = cl.BuildProgram(built->program, 1, &context->device, text, NULL, NULL);
+                   divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
+    int32_t status = cl.BuildProgram(program, 1, &device, text, NULL, NULL);
+    return status ? build_failure(device, program, status) : NULL;
+}
+
+Error *opencl_build(void *context, void *device, const KernelSource *source, void **kernels)
+{
+    int32_t status = 0;
+    void *program = cl.CreateProgramWithSource(context, 1, &source->source, NULL, &status);
     if (status)
-        return build_failure(context, built->program, status);
-    for (; !status && built->count < source->kernel_count; built->count += !status)
-        built->kernels[built->count] =
-            cl.CreateKernel(built->program, kernel_name(built->count).text, &status);
-    return check(status, "find a kernel");
+        return check(status, "read the kernels");
+    Error *error = build_program(device, program, source);
+    for (int i = 0; !error && i < source->kernel_count; i++) {
+        kernels[i] = cl.CreateKernel(program, kernel_name(i).text, &status);
+        error = check(status, "find a kernel");
+    }
+    cl.ReleaseProgram(program); /* its kernels keep it */
+    return error;
+}
+
+void opencl_release(void *const *kernels, int count)
+{
+    for (int i = 0; i < count && kernels[i]; i++)
+        cl.ReleaseKernel(kernels[i]);
 }
 
 static void discard(void *handle, void *kernels)
 {
     (void)handle;
     Kernels *built = kernels;
-    for (int i = 0; i < built->count; i++)
-        cl.ReleaseKernel(built->kernels[i]);
-    if (built->program)
-        cl.ReleaseProgram(built->program);
+    opencl_release(built->kernels, built->count);
     pthread_mutex_destroy(&built->lock);
     free(built);
 }
@@ -196,7 +213,9 @@ static Error *build(void *handle, const KernelSource *source, void **kernels)
     if (!built)
         return error_out_of_memory();
     pthread_mutex_init(&built->lock, NULL);
-    Error *error = build_kernels(handle, source, built);
+    built->count = source->kernel_count;
+    const Context *context = handle;
+    Error *error = opencl_build(context->context, context->device, source, built->kernels);
     if (error)
         discard(handle, built);
     else

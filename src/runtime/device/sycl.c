@@ -1,18 +1,30 @@
 /* SYCL, whose API is C++: its driver is a module of its own, which is loaded when it is needed. */
 #include "base/library.h"
-#include "runtime/device/driver.h"
+#include "format/convention.h"
+#include "runtime/device/opencl.h"
+#include "runtime/device/sycl_module.h"
+
+#define MODULE "libsprat_sycl.so"
+#define ADVICE                                                                                  \
+    "the target sycl needs oneAPI's SYCL runtime, and Sprat's module for it: install both with " \
+    "'make sycl', or build Sprat with -DSPRAT_SYCL=ON"
 
 static Error *start(int *device_count)
 {
     static const LibrarySymbol symbol = {"sprat_sycl_driver", 0};
-    const Driver *(*find_driver)(ErrorMaker make_error) = NULL;
-    Error *error = library_load("libsprat_sycl.so", &symbol, 1, (void *)&find_driver,
-                                "the target sycl needs a SYCL runtime and Sprat's module for it: "
-                                "install both as docs/gpu.md says");
+    static const SyclServices services = {SYCL_MODULE_REVISION, BLOCK_ALIGNMENT, errorf,
+                                          opencl_build, opencl_release};
+    const Driver *(*find_driver)(const SyclServices *services) = NULL;
+    Error *error = library_load(MODULE, &symbol, 1, (void *)&find_driver, ADVICE);
     if (error)
         return error;
-    const Driver *module = find_driver(errorf);
+    const Driver *module = find_driver(&services);
+    if (!module)
+        return errorf(ERROR_FAILED_PRECONDITION, ADVICE " (" MODULE " is of another version)");
+    /* SYCL goes first, so that the OpenCL loader is the one that comes with it. */
     error = module->start(device_count);
+    if (!error)
+        error = opencl_load();
     if (!error)
         sycl_driver = *module;
     return error;
