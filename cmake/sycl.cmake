@@ -14,8 +14,10 @@ set_target_properties(sprat_sycl PROPERTIES CXX_STANDARD 17 CXX_STANDARD_REQUIRE
                       CXX_EXTENSIONS OFF CXX_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS sprat_sycl DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
-# These look for the module in their own folder.
-set_target_properties(sprat sprat_runtime PROPERTIES BUILD_RPATH $ORIGIN INSTALL_RPATH $ORIGIN)
+# These look for the module in their own folder, or in the installed libraries'.
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(sprat_command PROPERTIES BUILD_RPATH $ORIGIN
-                      INSTALL_RPATH $ORIGIN/${lib_from_bin})
+set_property(TARGET sprat sprat_runtime sprat_command PROPERTY INSTALL_RPATH $ORIGIN)
+set_property(TARGET sprat_command APPEND PROPERTY INSTALL_RPATH $ORIGIN/${lib_from_bin})
+# Otherwise CMake pads the path with an empty entry, which means the working directory.
+set_property(TARGET sprat sprat_runtime sprat_command sprat_sycl
+             PROPERTY BUILD_WITH_INSTALL_RPATH ON)

@@ -12,7 +12,7 @@ _STAGES = ("instantiate", "prepare", "initialize", "execute")
 _registered: list[object] = []  # A ctypes object owns what it points at, and may be called forever.
 
 
-def register_handler(name: str, handler: Any, *, api_version: int = 1, traits: int = 0) -> None:
+def register_handler(name: str, handler: Any, *, platform: str = "cpu", api_version: int = 1, traits: int = 0) -> None:
     """Make `handler` what programs loaded from now on call for the custom call `name`.
 
     It is a capsule or a ctypes function, or a dict of them with the keys "instantiate", "prepare",
@@ -22,7 +22,7 @@ def register_handler(name: str, handler: Any, *, api_version: int = 1, traits: i
     for stage in stages.keys() - {*_STAGES, "record"}:  # That one is for command buffers.
         raise ArgumentError(f"there is no stage {stage!r}; the stages are {', '.join(_STAGES)}")
     pointers = [_pointer(stages.get(stage)) for stage in _STAGES]
-    _native.register_handler(name, "cpu", api_version, traits, *pointers)
+    _native.register_handler(name, platform, api_version, traits, *pointers)
 
 
 def register_type(name: str, type_id: Any, type_info: Any = None) -> None:

@@ -7,7 +7,7 @@ import contextlib
 import ctypes
 import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -205,6 +205,8 @@ def share_all_handlers() -> None:
     # Types come first, because a handler names the type of its state when it is registered.
     _install_hook(xla_client.register_custom_type_handler, _register_type)
     _install_hook(xla_client.register_custom_call_handler, _register_handler)
+    _share_waiting_device_handlers(lambda name: True)
+    _watch_device_registrations()
 
 
 def share_handlers(is_needed: Callable[[str], bool]) -> None:
@@ -223,6 +225,62 @@ def share_handlers(is_needed: Callable[[str], bool]) -> None:
         # A handler that Sprat has already stays. One that it cannot use is reported by the load.
         with contextlib.suppress(Error):
             _share_handler(name, *known[name])
+    _share_waiting_device_handlers(is_needed)
+
+
+def _is_device_platform(platform: str) -> bool:
+    return platform.lower() in ("opencl", "sycl", "oneapi", "cuda")
+
+
+def _waiting_for_devices(queues: dict[str, list[Any]]) -> list[tuple[Any, ...]]:
+    """They stay in JAX's queues, for a plugin of that platform."""
+    return [
+        (platform, *entry)
+        for platform, queue in tuple(queues.items())
+        for entry in tuple(queue)
+        if _is_device_platform(platform)
+    ]
+
+
+def _share_waiting_device_handlers(is_needed: Callable[[str], bool]) -> None:
+    for _, name, capsules in _waiting_for_devices(xla_client._custom_type_id):
+        with _refusal_as_warning(name):
+            _share_type(name, capsules)
+    for platform, name, handler, *options in _waiting_for_devices(xla_client._custom_callback):
+        api_version, traits = options
+        if is_needed(_as_text(name)):
+            with _refusal_as_warning(name):
+                _share_handler(_as_text(name), handler, api_version, traits, platform)
+
+
+def _watch_device_registrations() -> None:
+    """A hook would claim one spelling of one platform, and keep XLA's own plugin from it."""
+    register_handler = xla_client.register_custom_call_target
+    register_type = xla_client.register_custom_type
+
+    def on_handler(
+        name: str, fn: Any, platform: str = "cpu", api_version: int = 0, traits: Any = 0
+    ) -> None:
+        register_handler(name, fn, platform, api_version, traits)
+        platform = xla_client.xla_platform_names.get(platform, platform)
+        if _is_device_platform(platform):
+            _share_handler(_as_text(name), fn, api_version, traits, platform)
+
+    def on_type(type_name: str, type_id: Any, platform: str = "cpu") -> None:
+        register_type(type_name, type_id, platform)
+        if _is_device_platform(xla_client.xla_platform_names.get(platform, platform)):
+            _share_type(type_name, type_id)
+
+    xla_client.register_custom_call_target = on_handler
+    xla_client.register_custom_type = on_type
+
+
+@contextlib.contextmanager
+def _refusal_as_warning(name: object) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, TypeError) as error:
+        warnings.warn(f"Sprat cannot use {name!r}: {error}", stacklevel=1)
 
 
 def _install_hook(install: Callable[..., None], register: Callable[..., None]) -> None:
@@ -230,21 +288,21 @@ def _install_hook(install: Callable[..., None], register: Callable[..., None]) -
     catching_up = True
 
     def hook(*arguments: Any) -> None:
-        try:
+        with _refusal_as_warning(arguments[0]) if catching_up else contextlib.nullcontext():
             register(*arguments)
-        except (RuntimeError, TypeError) as error:
-            if not catching_up:
-                raise
-            warnings.warn(f"Sprat cannot use {arguments[0]!r}: {error}", stacklevel=1)
 
     install("cpu", hook)
     catching_up = False
 
 
 def _register_type(name: str, capsules: dict[str, object]) -> None:
+    _jax.register_custom_type(name, capsules)  # This chooses the id, which Sprat then shares.
+    _share_type(name, capsules)
+
+
+def _share_type(name: str, capsules: dict[str, object]) -> None:
     from sprat import _native
 
-    _jax.register_custom_type(name, capsules)  # This chooses the id, which Sprat then shares.
     _native.register_type(name, capsules["type_id"], capsules.get("type_info"))
 
 
@@ -262,14 +320,18 @@ def _register_handler(
     _share_handler(_as_text(name), handler, api_version, traits)
 
 
-def _share_handler(name: str, handler: Any, api_version: int, traits: int) -> None:
+def _share_handler(
+    name: str, handler: Any, api_version: int, traits: int, platform: str = "cpu"
+) -> None:
     from sprat import _handlers, _native
 
     stages = dict(handler) if isinstance(handler, dict) else {"execute": handler}
     if name.startswith("lapack_") and api_version == 1:
         # These need routines that JAX looks up only if it lowers the program itself.
         stages.setdefault("instantiate", _native.set_up_stage(lapack._lapack.initialize))
-    _handlers.register_handler(name, stages, api_version=api_version, traits=int(traits))
+    _handlers.register_handler(
+        name, stages, platform=platform, api_version=api_version, traits=int(traits)
+    )
 
 
 def _as_text(name: str | bytes) -> str:

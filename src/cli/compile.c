@@ -1,4 +1,4 @@
-/* `sprat compile` and `sprat targets`. */
+/* `sprat compile`. */
 #include <string.h>
 
 #include "cli/input.h"
@@ -36,34 +36,5 @@ int compile_command(int argc, char **argv)
         "Compile a portable StableHLO artifact to an executable, by default for this machine.\n"
         "With --target c, write plain C instead: FILE, which ends in .c, and its header.\n",
         TAKES_FILE | TAKES_OUTPUT | TAKES_TARGET | TAKES_DEVICES | TAKES_SHAPE, compile};
-    return run_subcommand(&subcommand, argc, argv);
-}
-
-static Error *list_targets(const Options *options)
-{
-    (void)options;
-    SpratClient *client = NULL;
-    Error *error = sprat_compile_only_client_create(&(SpratTopology){NULL, 1}, &client);
-    if (error)
-        return error;
-    for (int i = 0; sprat_target_name(i); i++) {
-        const char *name = sprat_target_name(i);
-        bool is_default = strcmp(name, sprat_client_topology(client)->target) == 0;
-        SpratError *obstacle = sprat_target_check(name);
-        printf("%-12s %s%s%s\n", name, is_default ? "the default; " : "",
-               obstacle ? "does not run here: " : "runs here",
-               obstacle ? sprat_error_message(obstacle) : "");
-        sprat_error_free(obstacle);
-    }
-    sprat_client_free(client);
-    return NULL;
-}
-
-int targets_command(int argc, char **argv)
-{
-    static const Subcommand subcommand = {
-        "Usage: sprat targets\n"
-        "List the machines that Sprat compiles for, and say whose code this one can run.\n",
-        0, list_targets};
     return run_subcommand(&subcommand, argc, argv);
 }

@@ -10,9 +10,9 @@
 #include "runtime/device/driver.h"
 
 #define DRIVER_ADVICE "the target cuda needs an NVIDIA GPU and its driver: install the driver"
-#define NVRTC_ADVICE                                                                               \
-    "the target cuda needs NVRTC 12 or 13: install the CUDA toolkit, and put its libraries where " \
-    "the loader looks"
+#define NVRTC_ADVICE                                                                             \
+    "the target cuda needs NVRTC 12 or 13, no later than the driver: install the CUDA toolkit, " \
+    "and put its libraries where the loader looks"
 
 #define X(name, parameters) int(*name) parameters;
 typedef struct {
@@ -54,10 +54,16 @@ static Error *load_compiler(void)
         SPRAT_NVRTC_FUNCTIONS(X)
 #undef X
     };
-    Error *error = library_load("libnvrtc.so.13", symbols, COUNT_OF(symbols), &nvrtc, NVRTC_ADVICE);
-    if (!error)
-        return NULL;
-    error_free(error);
+    /* A driver cannot load what a compiler of a later major version builds. */
+    int driver_version = 0;
+    cu.DriverGetVersion(&driver_version);
+    if (driver_version >= 13000) {
+        Error *error =
+            library_load("libnvrtc.so.13", symbols, COUNT_OF(symbols), &nvrtc, NVRTC_ADVICE);
+        if (!error)
+            return NULL;
+        error_free(error);
+    }
     return library_load("libnvrtc.so.12", symbols, COUNT_OF(symbols), &nvrtc, NVRTC_ADVICE);
 }
 

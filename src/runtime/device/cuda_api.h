@@ -15,6 +15,7 @@ enum {
 /* Name less its "cu", and parameters. Each returns a status. Every handle is a pointer. */
 #define SPRAT_CUDA_FUNCTIONS(X)                                                                \
     X(Init, (unsigned flags))                                                                  \
+    X(DriverGetVersion, (int *version))                                                        \
     X(GetErrorString, (int status, const char **text))                                         \
     X(DeviceGetCount, (int *count))                                                            \
     X(DeviceGet, (int *device, int index))                                                     \

@@ -34,8 +34,7 @@ typedef struct {
 /* A kernel holds its arguments until it is launched, so one thread uses it at a time. */
 typedef struct {
     pthread_mutex_t lock;
-    int count;
-    void *kernels[];
+    OpenclProgram *program;
 } Kernels;
 
 static Error *check(int32_t status, const char *action)
@@ -177,50 +176,68 @@ static Error *build_program(void *device, void *program, const KernelSource *sou
     return status ? build_failure(device, program, status) : NULL;
 }
 
-Error *opencl_build(void *context, void *device, const KernelSource *source, void **kernels)
+static Error *build_kernels(void *context, void *device, const KernelSource *source,
+                            OpenclProgram *built)
 {
     int32_t status = 0;
-    void *program = cl.CreateProgramWithSource(context, 1, &source->source, NULL, &status);
+    built->program = cl.CreateProgramWithSource(context, 1, &source->source, NULL, &status);
     if (status)
         return check(status, "read the kernels");
-    Error *error = build_program(device, program, source);
-    for (int i = 0; !error && i < source->kernel_count; i++) {
-        kernels[i] = cl.CreateKernel(program, kernel_name(i).text, &status);
+    Error *error = build_program(device, built->program, source);
+    for (; !error && built->count < source->kernel_count; built->count += !error) {
+        built->kernels[built->count] =
+            cl.CreateKernel(built->program, kernel_name(built->count).text, &status);
         error = check(status, "find a kernel");
     }
-    cl.ReleaseProgram(program); /* its kernels keep it */
     return error;
 }
 
-void opencl_release(void *const *kernels, int count)
+void opencl_release(OpenclProgram *program)
 {
-    for (int i = 0; i < count && kernels[i]; i++)
-        cl.ReleaseKernel(kernels[i]);
+    for (int i = 0; i < program->count; i++)
+        cl.ReleaseKernel(program->kernels[i]);
+    if (program->program)
+        cl.ReleaseProgram(program->program);
+    free(program);
+}
+
+Error *opencl_build(void *context, void *device, const KernelSource *source, OpenclProgram **out)
+{
+    OpenclProgram *built = calloc(1, sizeof *built + (size_t)source->kernel_count * sizeof(void *));
+    if (!built)
+        return error_out_of_memory();
+    built->kernels = (void **)(built + 1);
+    Error *error = build_kernels(context, device, source, built);
+    if (error)
+        opencl_release(built);
+    else
+        *out = built;
+    return error;
 }
 
 static void discard(void *handle, void *kernels)
 {
     (void)handle;
     Kernels *built = kernels;
-    opencl_release(built->kernels, built->count);
+    opencl_release(built->program);
     pthread_mutex_destroy(&built->lock);
     free(built);
 }
 
 static Error *build(void *handle, const KernelSource *source, void **kernels)
 {
-    Kernels *built = calloc(1, sizeof *built + (size_t)source->kernel_count * sizeof(void *));
+    const Context *context = handle;
+    Kernels *built = malloc(sizeof *built);
     if (!built)
         return error_out_of_memory();
+    Error *error = opencl_build(context->context, context->device, source, &built->program);
+    if (error) {
+        free(built);
+        return error;
+    }
     pthread_mutex_init(&built->lock, NULL);
-    built->count = source->kernel_count;
-    const Context *context = handle;
-    Error *error = opencl_build(context->context, context->device, source, built->kernels);
-    if (error)
-        discard(handle, built);
-    else
-        *kernels = built;
-    return error;
+    *kernels = built;
+    return NULL;
 }
 
 static Error *copy(void *handle, void *to, const void *from, size_t size, CopyDirection direction)
@@ -233,7 +250,7 @@ static Error *copy(void *handle, void *to, const void *from, size_t size, CopyDi
 static Error *launch(void *handle, void *kernels, const LaunchRequest *request)
 {
     Kernels *built = kernels;
-    void *kernel = built->kernels[request->shape.kernel];
+    void *kernel = built->program->kernels[request->shape.kernel];
     size_t group_size = (size_t)request->shape.group_size;
     size_t items = (size_t)request->shape.groups * group_size;
     pthread_mutex_lock(&built->lock);

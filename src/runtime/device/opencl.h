@@ -4,11 +4,16 @@
 
 #include "runtime/device/driver.h"
 
+typedef struct {
+    void *program;
+    int count;
+    void **kernels;
+} OpenclProgram;
+
 /* Finds the ICD loader, for the two below. One thread calls it at a time. */
 Error *opencl_load(void);
 
-/* `kernels` starts as a NULL for each. Even after a failure, it is the caller's to release. */
-Error *opencl_build(void *context, void *device, const KernelSource *source, void **kernels);
-void opencl_release(void *const *kernels, int count);
+Error *opencl_build(void *context, void *device, const KernelSource *source, OpenclProgram **out);
+void opencl_release(OpenclProgram *program);
 
 #endif

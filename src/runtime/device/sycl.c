@@ -5,7 +5,7 @@
 #include "runtime/device/sycl_module.h"
 
 #define MODULE "libsprat_sycl.so"
-#define ADVICE                                                                                  \
+#define ADVICE                                                                                   \
     "the target sycl needs oneAPI's SYCL runtime, and Sprat's module for it: install both with " \
     "'make sycl', or build Sprat with -DSPRAT_SYCL=ON"
 

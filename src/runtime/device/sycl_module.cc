@@ -15,15 +15,19 @@ namespace
 
 constexpr auto opencl = sycl::backend::opencl;
 
-using Kernels = std::vector<sycl::kernel>;
+const SyclServices *sprat;
+
+/* SYCL's kernels need OpenCL's program to outlive them. */
+struct Kernels {
+    std::unique_ptr<OpenclProgram, void (*)(OpenclProgram *)> native;
+    std::vector<sycl::kernel> wrapped;
+};
 
 struct Device {
     sycl::queue queue;
     sycl::usm::alloc memory_kind;
     void *native_context, *native_device;
 };
-
-const SyclServices *sprat;
 
 /* Never destroyed, since SYCL's runtime may be gone by then. */
 const std::vector<sycl::device> *found_devices;
@@ -70,10 +74,11 @@ Error *start(int *device_count)
     return attempt("start", [&]() -> Error * {
         std::vector<sycl::device> devices = best_devices();
         if (devices.empty())
-            return sprat->errorf(ERROR_FAILED_PRECONDITION,
-                                 "the target sycl needs an OpenCL driver with unified shared "
-                                 "memory: install your GPU's, or for the CPU intel-opencl-rt, where "
-                                 "the process's OpenCL loader looks (there is no such device)");
+            return sprat->errorf(
+                ERROR_FAILED_PRECONDITION,
+                "the target sycl needs an OpenCL driver with unified shared "
+                "memory: install your GPU's, or for the CPU intel-opencl-rt, and put "
+                "the SYCL runtime's libraries first in LD_LIBRARY_PATH (there is no such device)");
         *device_count = static_cast<int>(devices.size());
         found_devices = new std::vector<sycl::device>(std::move(devices));
         return nullptr;
@@ -122,30 +127,20 @@ void release(void *handle, void *memory)
     }
 }
 
-/* A SYCL kernel takes a reference of its own to OpenCL's. */
-Error *wrap_kernels(const Device &device, const std::vector<void *> &natives, void **out)
+Error *build(void *handle, const KernelSource *source, void **out)
 {
-    return attempt("take the kernels", [&] {
-        auto kernels = std::make_unique<Kernels>();
-        for (void *native : natives)
-            kernels->push_back(sycl::make_kernel<opencl>(static_cast<cl_kernel>(native),
-                                                         device.queue.get_context()));
-        *out = kernels.release();
-        return nullptr;
-    });
-}
-
-Error *build(void *handle, const KernelSource *source, void **kernels)
-{
-    return attempt("build the kernels", [&] {
+    return attempt("take the kernels", [&]() -> Error * {
         const Device &device = *static_cast<Device *>(handle);
-        std::vector<void *> natives(source->kernel_count);
-        Error *error =
-            sprat->build(device.native_context, device.native_device, source, natives.data());
-        if (!error)
-            error = wrap_kernels(device, natives, kernels);
-        sprat->release(natives.data(), source->kernel_count);
-        return error;
+        OpenclProgram *native = nullptr;
+        if (Error *error =
+                sprat->build(device.native_context, device.native_device, source, &native))
+            return error;
+        Kernels kernels{{native, sprat->release}, {}};
+        for (int i = 0; i < native->count; i++)
+            kernels.wrapped.push_back(sycl::make_kernel<opencl>(
+                static_cast<cl_kernel>(native->kernels[i]), device.queue.get_context()));
+        *out = new Kernels(std::move(kernels));
+        return nullptr;
     });
 }
 
@@ -171,7 +166,7 @@ Error *launch(void *handle, void *kernels, const LaunchRequest *request)
         queue_of(handle).submit([&](sycl::handler &commands) {
             for (int i = 0; i < shape.word_count; i++)
                 commands.set_arg(i, request->words[i]);
-            commands.parallel_for(grid, static_cast<Kernels *>(kernels)->at(shape.kernel));
+            commands.parallel_for(grid, static_cast<Kernels *>(kernels)->wrapped.at(shape.kernel));
         });
         return nullptr;
     });
@@ -189,8 +184,8 @@ Error *wait_for_queue(void *handle)
 
 const Driver *sprat_sycl_driver(const SyclServices *services)
 {
-    static const Driver driver = {start, open_device, allocate,       release, build, discard,
-                                  copy,  launch,      wait_for_queue, nullptr};
+    static const Driver driver = {start,   open_device, allocate, release,        build,
+                                  discard, copy,        launch,   wait_for_queue, nullptr};
     if (services->revision != SYCL_MODULE_REVISION)
         return nullptr;
     sprat = services;

@@ -2,18 +2,17 @@
 #ifndef SPRAT_RUNTIME_DEVICE_SYCL_MODULE_H
 #define SPRAT_RUNTIME_DEVICE_SYCL_MODULE_H
 
-#include "runtime/device/driver.h"
+#include "runtime/device/opencl.h"
 
-/* It goes up with each change to this file or to driver.h. */
+/* It goes up with each change to this file or to those that it includes. */
 enum { SYCL_MODULE_REVISION = 1 };
 
 typedef struct {
     int revision;
     size_t alignment;
-    Error *(*errorf)(ErrorCode code, const char *format, ...) PRINTF_LIKE(2, 3);
-    /* As in opencl.h. */
-    Error *(*build)(void *context, void *device, const KernelSource *source, void **kernels);
-    void (*release)(void *const *kernels, int count);
+    Error *(*errorf)(ErrorCode code, const char *format, ...)PRINTF_LIKE(2, 3);
+    __typeof__(opencl_build) *build;
+    __typeof__(opencl_release) *release;
 } SyclServices;
 
 /* The module's one export. It keeps `services`. NULL if they are of another revision. */
