@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "client/sweep/sweep.h"
+#include "runtime/device/mirror.h"
 #include "runtime/memory.h"
 
 enum { LEAST_RUN_NANOSECONDS = 400000, MOST_TRIPS = 1 << 22 };
@@ -43,7 +44,8 @@ typedef struct {
     LoadedProgram *program;
     int first, count;
     void *(*addresses)[TRIAL_ADDRESSES];
-    void ***lists;
+    Mirror *mirrors; /* for accelerators, which get copies of those */
+    void ***lists;   /* what a run is given */
     int *processes;
     int32_t trips;
     bool never;
@@ -67,6 +69,29 @@ static Error *equip_device(Bench *bench, int index)
     return NULL;
 }
 
+static Placement placement_of(const Bench *bench)
+{
+    return (Placement){.processes = bench->party->over_mpi ? bench->processes : NULL};
+}
+
+static Error *move_to_accelerators(Bench *bench)
+{
+    Placement placement = placement_of(bench);
+    bench->mirrors = calloc((size_t)bench->count + 1, sizeof *bench->mirrors);
+    if (!bench->mirrors)
+        return error_out_of_memory();
+    Error *error = NULL;
+    for (int i = 0, device = -1; !error && i < bench->count; i++) {
+        Mirror *mirror = &bench->mirrors[i];
+        *mirror = (Mirror){&bench->program->parts->signature, .originals = bench->addresses[i]};
+        error = next_accelerator(bench->program, &placement, &device, &mirror->callee);
+        if (!error)
+            error = mirror_open(mirror);
+        bench->lists[i] = mirror->copies;
+    }
+    return error;
+}
+
 /* Under MPI, device i is process i. */
 static Error *equip(Bench *bench)
 {
@@ -83,30 +108,44 @@ static Error *equip(Bench *bench)
     Error *error = NULL;
     for (int i = 0; !error && i < bench->count; i++)
         error = equip_device(bench, i);
-    return error;
+    return error || !bench->program->device_code ? error : move_to_accelerators(bench);
 }
 
 static void dismantle(const Bench *bench)
 {
     for (int i = 0; i < bench->count; i++) {
+        if (bench->mirrors)
+            mirror_close(&bench->mirrors[i]);
         memory_free(bench->addresses[i][TRIAL_OPERAND]);
         memory_free(bench->addresses[i][TRIAL_RESULT]);
     }
     free(bench->addresses);
+    free(bench->mirrors);
     free(bench->lists);
     free(bench->processes);
     program_unload(bench->program);
 }
 
+static Error *send_trips(Bench *bench)
+{
+    Error *error = NULL;
+    for (int i = 0; bench->mirrors && !error && i < bench->count; i++)
+        error = accelerator_copy((Address){bench->mirrors[i].callee, bench->lists[i][TRIAL_TRIPS]},
+                                 (Address){NULL, &bench->trips}, sizeof bench->trips);
+    return error;
+}
+
 /* The slowest process's time. Agreeing on it also starts the next run together. */
 static Error *time_run(Bench *bench, int64_t *nanoseconds)
 {
-    Placement placement = {.processes = bench->party->over_mpi ? bench->processes : NULL};
+    Placement placement = placement_of(bench);
+    Error *error = send_trips(bench);
     int64_t start = now_in_nanoseconds();
-    Error *error = bench->count
-                       ? program_call_devices(bench->program, &placement,
-                                              (void *const *const *)bench->lists, &(RunOptions){0})
-                       : NULL;
+    if (error)
+        error = placement_fail(bench->program, &placement, bench->count, error);
+    else if (bench->count)
+        error = program_call_devices(bench->program, &placement, (void *const *const *)bench->lists,
+                                     &(RunOptions){0});
     *nanoseconds = MAX(now_in_nanoseconds() - start, 1);
     return party_agree(bench->party, error, nanoseconds);
 }
@@ -185,6 +224,8 @@ static Error *run_trial(Bench *bench, int repeats, Timing *out)
     Error *error = calibrate(bench, &one_trip);
     if (!error)
         error = time_repeats(bench, repeats, times);
+    for (int i = 0; bench->mirrors && !error && i < bench->count; i++)
+        error = mirror_return_results(&bench->mirrors[i]);
     for (int i = 0; !error && i < bench->count; i++)
         error = trial_check(bench->trial, bench->first + i, bench->addresses[i][TRIAL_RESULT]);
     error = party_agree(bench->party, error, NULL);
