@@ -12,7 +12,9 @@ _STAGES = ("instantiate", "prepare", "initialize", "execute")
 _registered: list[object] = []  # A ctypes object owns what it points at, and may be called forever.
 
 
-def register_handler(name: str, handler: Any, *, platform: str = "cpu", api_version: int = 1, traits: int = 0) -> None:
+def register_handler(
+    name: str, handler: Any, *, platform: str = "cpu", api_version: int = 1, traits: int = 0
+) -> None:
     """Make `handler` what programs loaded from now on call for the custom call `name`.
 
     It is a capsule or a ctypes function, or a dict of them with the keys "instantiate", "prepare",

@@ -1,11 +1,13 @@
 """The tests run on Sprat with three devices. Stock XLA is `jax.devices("xla_cpu")`."""
 
+import ctypes
 import os
 import subprocess
 import sys
 import textwrap
 
 import jax
+import mock_cuda
 import pytest
 
 import sprat
@@ -40,3 +42,28 @@ def fresh_python(tmp_path):
         return (done.stderr if fails else done.stdout).strip()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def mock_cuda_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mock_cuda")
+    mock_cuda.build(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def target(request):
+    """TEST_TARGET names a platform, which must be there. Without it, CUDA is the mock's."""
+    if "TEST_TARGET" not in os.environ:
+        for name in mock_cuda.LIBRARIES:  # Once loaded, they are what these names mean.
+            ctypes.CDLL(request.getfixturevalue("mock_cuda_folder") / name)
+    return os.environ.get("TEST_TARGET", "cuda")
+
+
+@pytest.fixture(scope="session")
+def target_variables(target, request):
+    """What puts all of a new process on that platform."""
+    variables = {"JAX_PLATFORMS": "sprat", "SPRAT_TARGET": target}
+    if "TEST_TARGET" not in os.environ:
+        variables["LD_LIBRARY_PATH"] = str(request.getfixturevalue("mock_cuda_folder"))
+    return variables

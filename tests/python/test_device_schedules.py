@@ -16,18 +16,6 @@ def whole(*shape, dtype=np.float32, most=9):
     return rng.integers(-most, most + 1, shape).astype(dtype)
 
 
-@pytest.fixture(scope="module", params=["opencl", "sycl", "cuda"])
-def target(request):
-    try:
-        with sprat.settings(target=request.param):
-            jax.jit(lambda: jnp.zeros(())).lower().compile()
-    except jax.errors.JaxRuntimeError as error:
-        if "install" not in str(error):
-            raise
-        pytest.skip(f"there is no {request.param} device")
-    return request.param
-
-
 def assert_as_on_cpu(target, f, *arguments):
     with jax.enable_x64():
         expected = jax.jit(f)(*arguments)

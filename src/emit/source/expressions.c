@@ -8,8 +8,9 @@ const char *const source_types[] = {
     [K_I32] = "u32", [K_I64] = "u64", [K_F32] = "float", [K_F64] = "double", [K_MASK32] = "u32",
 };
 
-/* In a pattern, $0 to $3 are the args, and $A to $C the first three as whole values. $T is the result's type, $W its width and $f the suffix of
- * its math functions; $w is the width of the first arg. */
+/* In a pattern, $0 to $3 are the args, and $A to $C the first three as whole values. $T is the
+ * result's type, $W its width and $f the suffix of its math functions; $w is the width of the first
+ * arg. */
 typedef struct {
     const char *integer, *real;
 } Pattern;

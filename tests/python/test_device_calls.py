@@ -1,0 +1,244 @@
+"""Python callbacks and custom calls on a device: its own handlers, and the host's."""
+
+import concurrent.futures
+import ctypes
+import os
+import subprocess
+
+import jax
+import jax.numpy as jnp
+import mock_cuda
+import numpy as np
+import pytest
+from jax import lax
+from jax.experimental import io_callback
+from jax.experimental.buffer_callback import buffer_callback
+from jax.ffi import ffi_call, pycapsule, register_ffi_target
+from numpy.testing import assert_allclose, assert_array_equal
+
+import sprat
+
+RUN_TIME_ERROR = (jax.errors.JaxRuntimeError, ValueError)
+SPELLINGS = {
+    "opencl": ["OpenCL", "opencl"],
+    "sycl": ["SYCL", "sycl", "ONEAPI", "oneapi"],
+    "cuda": ["CUDA", "cuda", "gpu"],
+}
+X = np.arange(5000, dtype=np.float32)  # Enough for a kernel of many work-items.
+
+
+@pytest.fixture(autouse=True)
+def on_target(target):
+    with sprat.settings(target=target):
+        yield
+
+
+@pytest.fixture(scope="module")
+def rotate_library(target, mock_cuda_folder, tmp_path_factory):
+    """The mock is there to link to. A real driver has the same name, and is loaded in its place."""
+    path = tmp_path_factory.mktemp("rotate") / "rotate.so"
+    compiler, *flags = {
+        "opencl": ["c++", "-lOpenCL"],
+        "sycl": ["icpx", "-fsycl", "-O1"],
+        "cuda": ["c++", f"-L{mock_cuda_folder}", "-l:libcuda.so.1"],
+    }[target]
+    flags += ["-std=c++17", "-w", "-shared", "-fPIC", "-isystem", jax.ffi.include_dir()]
+    command = [compiler, mock_cuda.SOURCES / "rotate.cc", f"-DFOR_{target.upper()}", *flags]
+    subprocess.run([*command, "-o", path], check=True)
+    return path
+
+
+@pytest.fixture(scope="module")
+def rotate(target, rotate_library):
+    register_ffi_target("rotate", pycapsule(ctypes.CDLL(rotate_library).Rotate), target)
+    return lambda x: ffi_call("rotate", x)(x)
+
+
+@pytest.fixture(scope="module")
+def host_handlers(tmp_path_factory):
+    path = tmp_path_factory.mktemp("ffi") / "handlers.so"
+    flags = ["-shared", "-fPIC", "-isystem", jax.ffi.include_dir(), "-o", path]
+    subprocess.run(["cc", *flags, mock_cuda.SOURCES.parent / "ffi_handlers.c"], check=True)
+    return ctypes.CDLL(path)
+
+
+@pytest.fixture
+def mock(target):
+    """Finds a variable of the mock driver."""
+    if "TEST_TARGET" in os.environ:
+        pytest.skip("only the mock of CUDA counts copies and fails on demand")
+    return lambda name: ctypes.c_long.in_dll(ctypes.CDLL("libcuda.so.1"), f"mock_{name}")
+
+
+@pytest.fixture
+def copies(mock):
+    """How many copies a call makes to the host, and to the device, once all is there."""
+
+    def count(f, *arguments):
+        compiled = jax.jit(f).lower(*arguments).compile()
+        arguments = jax.jit(lambda *xs: [x + 0 for x in xs])(*arguments)
+        counters = mock("copies_to_host"), mock("copies_to_device")
+        for counter in counters:
+            counter.value = 0
+        compiled(*arguments)
+        return tuple(counter.value for counter in counters)
+
+    return count
+
+
+def on_host(function, x):
+    return jax.pure_callback(lambda x: function(np.asarray(x)), x, x)
+
+
+def test_a_handler_joins_the_stream_between_two_callbacks(rotate):
+    seen = []
+
+    def negate(x):
+        seen.append(x)
+        return -x
+
+    def f(x):
+        return on_host(negate, rotate(rotate(on_host(negate, x + 1)) * 2)) + 3
+
+    assert_array_equal(jax.jit(f)(X), 2 * np.roll(X + 1, -2) + 3)
+    assert_array_equal(seen, [X + 1, -2 * np.roll(X + 1, -2)])
+
+
+def test_a_handlers_error_reaches_the_caller(rotate):
+    with pytest.raises(RUN_TIME_ERROR, match="custom call rotate: there is nothing to rotate"):
+        rotate(X[:1])
+    assert rotate(X[:3]).tolist() == [1, 2, 0]
+
+
+def test_each_spelling_of_the_platform_serves(target, rotate_library, host_handlers):
+    for platform in SPELLINGS[target]:
+        name = f"rotate on {platform}"
+        register_ffi_target(name, pycapsule(ctypes.CDLL(rotate_library).Rotate), platform)
+        with sprat.settings(target="x86-64-v3"), pytest.raises(RUN_TIME_ERROR, match="No FFI"):
+            ffi_call(name, X)(X)
+        register_ffi_target(name, pycapsule(host_handlers.copy))  # The device's own comes first.
+        assert_array_equal(ffi_call(name, X)(X), np.roll(X, -1))
+
+
+def test_a_handler_may_be_registered_before_jax_starts(
+    target, target_variables, rotate_library, fresh_python
+):
+    script = f"""
+        import ctypes
+        handler = jax.ffi.pycapsule(ctypes.CDLL("{rotate_library}").Rotate)
+        jax.ffi.register_ffi_target("rotate", handler, platform="{SPELLINGS[target][0]}")
+        x = jax.numpy.arange(3.0)
+        print(jax.ffi.ffi_call("rotate", x)(x))
+    """
+    assert fresh_python(script, **target_variables) == "[1. 2. 0.]"
+
+
+def test_the_hosts_handlers_get_copies(host_handlers):
+    register_ffi_target("host copy", pycapsule(host_handlers.copy))
+    matrix = np.float32(np.eye(40) * 50 + X[:1600].reshape(40, 40) % 3)
+
+    def f(x, narrow, matrix):
+        copied = [ffi_call("host copy", each)(each) for each in (x + 1, narrow)]
+        return *copied, jnp.linalg.solve(matrix, x[:40])
+
+    copied, narrow, solution = jax.jit(f)(X, np.array([1, -2, 3], jnp.int4), matrix)
+    assert_array_equal(copied, X + 1)
+    assert narrow.tolist() == [1, -2, 3]
+    assert_allclose(matrix @ np.asarray(solution), X[:40], atol=1e-4)
+
+
+def test_callbacks_take_every_width_and_any_strides():
+    table = X[:21].reshape(3, 7) % 8
+    arrays = [table.astype(each) for each in (bool, jnp.int4, jnp.bfloat16, np.complex64)]
+    arrays.append(np.zeros((0, 2), np.float32))
+
+    def flip(arrays):
+        return [np.asarray(each).T[::-1] for each in arrays]
+
+    expected = flip(arrays)
+    got = jax.jit(lambda arrays: jax.pure_callback(flip, expected, arrays))(arrays)
+    for pair in zip(got, expected, strict=True):
+        assert_array_equal(np.asarray(pair[0]), pair[1], strict=True)
+
+
+def test_ordered_effects_follow_the_program_and_may_keep_their_arguments():
+    kept = []
+
+    def step(i, x):
+        io_callback(kept.append, None, x, ordered=True)
+        lax.cond(i == 1, lambda: io_callback(kept.append, None, -x, ordered=True), lambda: None)
+        return x + 1
+
+    assert_array_equal(jax.jit(lambda x: lax.fori_loop(0, 3, step, x))(X), X + 3)
+    assert_array_equal(kept, [X, X + 1, -X - 1, X + 2])
+
+
+def test_an_exception_stops_the_loop_and_spoils_nothing():
+    seen = []
+
+    def advance(x):
+        seen.append(x[0])
+        if x[0] == 2:
+            raise KeyError("two")
+        return x
+
+    f = jax.jit(lambda x: lax.fori_loop(0, 4, lambda _, x: on_host(advance, x) + 1, x))
+    with pytest.raises(RUN_TIME_ERROR, match="KeyError: 'two'"):
+        f(X)
+    assert_array_equal(f(X + 3), X + 7)
+    assert seen == [0, 1, 2, 3, 4, 5, 6]
+
+
+def test_callbacks_run_programs_on_the_same_device_from_several_threads():
+    inner = jax.jit(lambda x: on_host(np.negative, x * 2)).lower(X).compile()
+    outer = jax.jit(lambda x: on_host(lambda x: np.asarray(inner(x)), x + 1) + 1).lower(X).compile()
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda n: np.asarray(outer(X + n)), range(16)))
+    assert_array_equal(results, [1 - 2 * (X + n + 1) for n in range(16)])
+
+
+def test_buffer_callback_updates_a_copy_in_place():
+    def bump(context, out, x):
+        np.asarray(out)[0] += 5
+
+    call = buffer_callback(bump, X, input_output_aliases={0: 0})
+    assert jax.jit(lambda x: call(x + 1) + x)(X)[:2].tolist() == [6, 3]
+
+
+def test_arrays_stay_on_the_device(copies, rotate):
+    assert copies(lambda x: lax.fori_loop(0, 9, lambda _, x: rotate(x) + x.max(), x), X) == (0, 0)
+
+
+def test_a_callback_copies_each_array_once(copies):
+    def f(x, y):
+        return jax.pure_callback(lambda x, y: np.add(x, y), x, x + 1, y)
+
+    assert copies(f, X, X) == (2, 1)
+    assert copies(lambda x: lax.fori_loop(0, 9, lambda _, x: on_host(abs, x), x), X) == (9, 9)
+    assert copies(lambda x: io_callback(lambda x: None, None, x, ordered=True), X) == (1, 0)
+
+
+def test_a_host_handler_copies_each_array_once(copies, host_handlers):
+    register_ffi_target("counted copy", pycapsule(host_handlers.copy))
+    assert copies(lambda x: ffi_call("counted copy", x)(x), X) == (1, 1)
+    # LAPACK's results are the factors, the pivots and a status.
+    assert copies(lax.linalg.lu, np.eye(100, dtype=np.float32)) == (1, 3)
+
+
+def test_the_host_gets_no_view_of_memory_that_it_cannot_address(mock):
+    x = jax.jit(jnp.negative)(X)
+    with pytest.raises(jax.errors.JaxRuntimeError, match="the host cannot view it"):
+        np.from_dlpack(x)
+    assert_array_equal(x, -X)
+
+
+def test_a_devices_failures_are_errors(mock):
+    f = jax.jit(lambda x: on_host(np.negative, x + 1))
+    x = f(X)
+    f(x)
+    mock("fault").value = 1
+    with pytest.raises(RUN_TIME_ERROR, match=r"could not finish its work: .* \(error 719\)"):
+        f(x)
+    with pytest.raises(RUN_TIME_ERROR, match=r"RESOURCE_EXHAUSTED.*could not allocate"):
+        jnp.zeros(1 << 30)
+    assert_array_equal(f(x), X)
