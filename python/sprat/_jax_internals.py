@@ -86,7 +86,11 @@ def leave_before_shutdown(library: str) -> None:
 
 
 def _mend_compile_only_clients() -> None:
-    """They can fill the persistent cache but load nothing from it, and their code cannot run."""
+    """They can fill the persistent cache but load nothing from it, and their code cannot run.
+
+    jaxlib also writes their programs in an older StableHLO, so JAX must use no newer operation.
+    """
+    is_forward_compat = mlir.LoweringRuleContext.is_forward_compat
     read_cache = compiler._cache_read
     build_call = pxla.UnloadedMeshExecutable.build_unsafe_call
 
@@ -106,6 +110,10 @@ def _mend_compile_only_clients() -> None:
             )
         return build_call(executable)
 
+    def avoids_new_operations(context: Any) -> bool:
+        return compiles_only(context.module_context.backend) or is_forward_compat(context)
+
+    mlir.LoweringRuleContext.is_forward_compat = avoids_new_operations  # type: ignore[method-assign, assignment]
     compiler._cache_read = read  # type: ignore[assignment]
     pxla.UnloadedMeshExecutable.build_unsafe_call = build  # type: ignore[method-assign]
 

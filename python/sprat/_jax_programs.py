@@ -21,8 +21,8 @@ from sprat import _arrays, _jax_internals
 from sprat._errors import ArgumentError, DamagedError
 from sprat._programs import Program
 
-# The plugin asks jaxlib for the same. A fixed version also keeps the bytes the same.
-_STABLEHLO_VERSION = "1.13.7"
+# The plugin asks jaxlib for the same.
+_STABLEHLO_VERSION = stablehlo.get_smaller_version("1.27.0", stablehlo.get_current_version())
 _OPTION_PREFIX = "sprat_"
 _DTYPES = [np.dtype(code) for code in [*"?bhilBHILefdFD", "bfloat16"]]
 

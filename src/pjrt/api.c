@@ -57,9 +57,8 @@ Error *pjrt_error_code(IntQuery *call)
 
 Error *pjrt_plugin_attributes(PluginAttributesCall *call)
 {
-    /* jaxlib writes programs in this version of StableHLO, which is the one that the reader knows.
-     */
-    static const int64_t version[] = {1, 13, 7};
+    /* jaxlib writes programs in this version of StableHLO, or in its own if that is older. */
+    static const int64_t version[] = {1, 27, 0};
     static const char name[] = "stablehlo_current_version";
     static const NamedValue attribute = {
         .header = {.struct_size = sizeof attribute},

@@ -41,11 +41,10 @@ static int groups_property(Opcode code)
     return code == OP_ALL_GATHER || code == OP_ALL_TO_ALL ? 2 : 1;
 }
 
-static Groups read_groups(Translation *t)
+static Groups read_groups(Translation *t, int property)
 {
     const Bytecode *file = t->decoder->file;
-    TensorAttribute table =
-        decode_tensor(t->decoder, op_property(t->header, groups_property(t->spec.code)));
+    TensorAttribute table = decode_groups(t->devices, op_property(t->header, property));
     require_well_formed(file,
                         table.type.element == ELEMENT_I64 &&
                             (table.type.rank == 2 || table.type.count == 0) &&
@@ -235,7 +234,7 @@ static void build_collectives(Translation *t, Groups groups)
 void translate_collective(Translation *t)
 {
     require_arrays(t, t->operands.count);
-    Groups groups = read_groups(t);
+    Groups groups = read_groups(t, groups_property(t->spec.code));
     bool is_alone = id_count(t) == 1 && !(spans_partitions(t) && t->devices->count > 1);
     if (is_alone)
         for (int i = 0; i < t->operands.count; i++)
@@ -245,16 +244,32 @@ void translate_collective(Translation *t)
 }
 
 /* A device that nothing is sent to gets zeros. */
+static void build_transfers(Translation *t, Groups groups)
+{
+    Value **operands = require_arrays(t, t->operands.count);
+    if (groups.count > 0 && id_count(t) > 1) {
+        build_collectives(t, groups);
+        return;
+    }
+    for (int i = 0; i < t->operands.count; i++) {
+        Value *x = operands[i];
+        add_result(t, groups.count ? x : build_spread(t, build_zero(t, x->type.element), 0, x->type));
+    }
+}
+
 void translate_collective_transfer(Translation *t)
 {
-    Value *x = require_arrays(t, 1)[0];
-    Groups groups = read_groups(t);
-    if (groups.count == 0)
-        add_result(t, build_spread(t, build_zero(t, x->type.element), 0, x->type));
-    else if (id_count(t) == 1)
-        add_result(t, x);
-    else
-        build_collectives(t, groups);
+    require_arrays(t, 1);
+    build_transfers(t, read_groups(t, groups_property(t->spec.code)));
+}
+
+/* Version 2 takes several arrays. */
+void translate_collective_broadcast(Translation *t)
+{
+    enum { CHANNEL, HAS_DYNAMIC_ROOT, GROUPS };
+    if (property_number(t, HAS_DYNAMIC_ROOT))
+        bytecode_fail(t->decoder->file, ERROR_UNIMPLEMENTED, "a dynamic root is not supported");
+    build_transfers(t, read_groups(t, GROUPS));
 }
 
 static void add_number_among(Translation *t, int count)

@@ -174,12 +174,30 @@ static void translate_tuple_element(Translation *t)
     add_result(t, tuple->op->operands[index]);
 }
 
+/* Narrow floats compute in f32, where this would round twice. */
+static void translate_fma(Translation *t)
+{
+    ElementType element = first_operand(t)->type.element;
+    if (element != ELEMENT_F32 && element != ELEMENT_F64)
+        bytecode_fail(t->decoder->file, ERROR_UNIMPLEMENTED, "only f32 and f64 are supported");
+    build_as_is(t);
+}
+
+/* Further operands hold scales, or the places of a sparse operand's elements. */
+static void translate_extended_dot(Translation *t)
+{
+    if (t->operands.count > 2)
+        bytecode_fail(t->decoder->file, ERROR_UNIMPLEMENTED,
+                      "block scaling and sparsity are not supported");
+    build_as_is(t);
+}
+
 static void refuse_quantized(Translation *t)
 {
     bytecode_fail(t->decoder->file, ERROR_UNIMPLEMENTED, "quantized types are not supported");
 }
 
-enum { UNVERSIONED = 0, V1 = 1 << 1, V2 = 1 << 2, LAST_VERSION = 2 };
+enum { UNVERSIONED = 0, V1 = 1 << 1, V2 = 1 << 2, V3 = 1 << 3, LAST_VERSION = 3 };
 
 #define PROPERTIES(...) .attr_count = COUNT_OF(((int[]){__VA_ARGS__})), .properties = {__VA_ARGS__}
 
@@ -210,6 +228,8 @@ static const OpRow vhlo_rows[] = {
     {"clamp", V1, .code = OP_CLAMP},
     {"collective_broadcast", V1, OP_COLLECTIVE_BROADCAST, PROPERTIES(0, ABSENT, ABSENT, ABSENT),
      .translate = translate_collective_transfer},
+    {"collective_broadcast", V2, OP_COLLECTIVE_BROADCAST, PROPERTIES(0, ABSENT, ABSENT, ABSENT),
+     .translate = translate_collective_broadcast},
     {"collective_permute", V1, OP_PERMUTE, PROPERTIES(0, ABSENT, ABSENT, ABSENT),
      .translate = translate_collective_transfer},
     {"compare", V1, OP_COMPARE, PROPERTIES(1, 0), .translate = translate_compare},
@@ -227,6 +247,7 @@ static const OpRow vhlo_rows[] = {
     {"dot", V1, NO_OPCODE, .translate = translate_plain_dot},
     {"dot_general", V1, OP_DOT, PROPERTIES(0, 3, 1, 4)},
     {"dot_general", V2, OP_DOT, PROPERTIES(2, 8, 4, 10)},
+    {"dot_general", V3, OP_DOT, PROPERTIES(3, 9, 5, 11), .translate = translate_extended_dot},
     {"dynamic_broadcast_in_dim", V1, OP_BROADCAST, PROPERTIES(0), .translate = translate_shaped},
     {"dynamic_conv", V2, OP_CONVOLUTION, .translate = translate_dynamic_convolution},
     {"dynamic_gather", V1, OP_GATHER, PROPERTIES(3, 0, ABSENT, ABSENT, 4, 1, ABSENT),
@@ -239,10 +260,12 @@ static const OpRow vhlo_rows[] = {
     {"dynamic_slice", V1, OP_DYNAMIC_SLICE, PROPERTIES(0)},
     {"dynamic_update_slice", V1, .code = OP_UPDATE_SLICE},
     {"einsum", V1, NO_OPCODE, .translate = translate_einsum},
+    {"exp2", V1, .code = OP_EXP2},
     {"exponential", V1 | V2, .code = OP_EXP},
     {"exponential_minus_one", V1 | V2, .code = OP_EXPM1},
     {"fft", V1, OP_FFT, PROPERTIES(1, 0)},
     {"floor", V1, .code = OP_FLOOR},
+    {"fma", V1, OP_FMA, .translate = translate_fma},
     {"gather", V1, OP_GATHER, PROPERTIES(3, 0, ABSENT, ABSENT, 5, 1, 4)},
     {"gather", V2, OP_GATHER, PROPERTIES(3, 0, 4, 7, 6, 1, 5)},
     {"get_dimension_size", V1, NO_OPCODE, .translate = translate_dimension_size},
@@ -253,6 +276,7 @@ static const OpRow vhlo_rows[] = {
     {"iota", V1, OP_IOTA, PROPERTIES(0)},
     {"is_finite", V1, .code = OP_IS_FINITE},
     {"log", V1 | V2, .code = OP_LOG},
+    {"log2", V1, .code = OP_LOG2},
     {"log_plus_one", V1 | V2, .code = OP_LOG1P},
     {"logistic", V1 | V2, .code = OP_LOGISTIC},
     {"map", V1, .code = OP_MAP},

@@ -7,16 +7,8 @@
 #include "base/numbers.h"
 
 /* Axes of size 2 or more that do not overlap. */
-enum { MAX_CUTS = 16, MAX_MESH_AXES = 64 };
+enum { MAX_CUTS = 16 };
 _Static_assert(1 << MAX_CUTS >= MAX_DEVICES, "a mesh cannot be cut more often");
-
-struct Mesh {
-    int axis_count;
-    const char *names[MAX_MESH_AXES];
-    MeshAxis axes[MAX_MESH_AXES]; /* of any size */
-    const int64_t *order;
-    int only_device;
-};
 
 static int read_count(Decoder *decoder, const OpHeader *module, const char *key)
 {
@@ -46,26 +38,22 @@ Devices read_devices(Decoder *decoder, const OpHeader *module)
     return devices;
 }
 
-/* Returns the number of positions. */
-static int take_mesh_axes(const Devices *devices, Cursor *c, Mesh *mesh)
+int mesh_positions(const Mesh *mesh)
 {
-    mesh->axis_count = take_count(c);
-    if (mesh->axis_count > MAX_MESH_AXES)
-        bytecode_fail(c->file, ERROR_UNIMPLEMENTED, "a mesh has %d axes; the limit is %d",
-                      mesh->axis_count, MAX_MESH_AXES);
-    int64_t positions = 1;
-    for (int i = 0; i < mesh->axis_count; i++) {
-        Cursor axis = open_sdy_expected(devices->decoder, take_attribute(c), SDY_MESH_AXIS);
-        mesh->names[i] = take_string(&axis);
-        int64_t size = take_signed(&axis);
-        require_well_formed(c->file, size >= 1 && size <= MAX_DEVICES / positions,
-                            "the size of a mesh is out of range");
-        positions *= size;
-        mesh->axes[i].size = (int)size;
-    }
-    for (int i = mesh->axis_count - 1, stride = 1; i >= 0; stride *= mesh->axes[i--].size)
-        mesh->axes[i].stride = stride;
-    return (int)positions;
+    return mesh->axis_count ? mesh->axes[0].stride * mesh->axes[0].size : 1;
+}
+
+void add_mesh_axis(const Bytecode *file, Mesh *mesh, const char *name, int64_t size)
+{
+    if (mesh->axis_count == MAX_MESH_AXES)
+        bytecode_fail(file, ERROR_UNIMPLEMENTED, "a mesh has too many axes; the limit is %d",
+                      MAX_MESH_AXES);
+    require_well_formed(file, size >= 1 && size <= MAX_DEVICES / mesh_positions(mesh),
+                        "the size of a mesh is out of range");
+    for (int i = 0; i < mesh->axis_count; i++)
+        mesh->axes[i].stride *= (int)size;
+    mesh->names[mesh->axis_count] = name;
+    mesh->axes[mesh->axis_count++] = (MeshAxis){.stride = 1, .size = (int)size};
 }
 
 static void set_mesh_devices(const Devices *devices, Mesh *mesh, int positions, Ints ids)
@@ -98,8 +86,12 @@ static const Mesh *decode_mesh(Devices *devices, int attribute)
         return devices->meshes[attribute];
     Cursor c = open_sdy_expected(devices->decoder, attribute, SDY_MESH);
     Mesh *mesh = NEW(c.file->arena, Mesh);
-    int positions = take_mesh_axes(devices, &c, mesh);
-    set_mesh_devices(devices, mesh, positions, take_ints(&c));
+    for (int count = take_count(&c); count > 0; count--) {
+        Cursor axis = open_sdy_expected(devices->decoder, take_attribute(&c), SDY_MESH_AXIS);
+        const char *name = take_string(&axis);
+        add_mesh_axis(c.file, mesh, name, take_signed(&axis));
+    }
+    set_mesh_devices(devices, mesh, mesh_positions(mesh), take_ints(&c));
     return devices->meshes[attribute] = mesh;
 }
 
@@ -110,7 +102,8 @@ void list_mesh(Devices *devices, const OpHeader *mesh)
         return;
     const Mesh *decoded = decode_mesh(devices, op_property(mesh, MESH));
     devices->meshes[op_property(mesh, NAME)] = decoded;
-    PUSH(devices->decoder->file->arena, devices->named_meshes, decoded);
+    NamedMesh named = {decode_string(devices->decoder, op_property(mesh, NAME)), decoded};
+    PUSH(devices->decoder->file->arena, devices->named_meshes, named);
 }
 
 /* Leaves the cursor after the mesh, which is given in place or by its name. */
@@ -309,8 +302,8 @@ static const Mesh *manual_mesh(Devices *devices, const int lists[2], const char 
         }
     }
     for (int i = 0; i < devices->named_meshes.count; i++)
-        if (find_axis(devices->named_meshes.at[i], axis))
-            return devices->named_meshes.at[i];
+        if (find_axis(devices->named_meshes.at[i].mesh, axis))
+            return devices->named_meshes.at[i].mesh;
     bytecode_fail(devices->decoder->file, ERROR_INVALID_ARGUMENT, "no mesh has an axis named %s",
                   axis);
 }

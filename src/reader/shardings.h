@@ -23,7 +23,24 @@ enum {
     SDY_SHARDING_WITH_REDUCTION = 17,
 };
 
-typedef struct Mesh Mesh;
+enum { MAX_MESH_AXES = 64 };
+
+typedef struct {
+    int axis_count;
+    const char *names[MAX_MESH_AXES];
+    MeshAxis axes[MAX_MESH_AXES]; /* of any size */
+    const int64_t *order;
+    int only_device;
+} Mesh;
+
+typedef struct {
+    const char *name;
+    const Mesh *mesh;
+} NamedMesh;
+
+/* The new axis is the least significant. */
+void add_mesh_axis(const Bytecode *file, Mesh *mesh, const char *name, int64_t size);
+int mesh_positions(const Mesh *mesh);
 
 /* As they are written: one for a token, or one that cuts nothing, may have no dimensions. */
 typedef struct {
@@ -38,7 +55,7 @@ typedef struct {
     /* These are for several partitions only. The first two are by attribute. */
     const Mesh **meshes; /* a mesh's name leads to it too */
     Shardings *shardings;
-    VEC(const Mesh *) named_meshes;
+    VEC(NamedMesh) named_meshes;
 } Devices;
 
 Devices read_devices(Decoder *decoder, const OpHeader *module);
@@ -57,6 +74,11 @@ Shardings find_shardings(Devices *devices, int dictionary);
 
 /* Sets the axes and the order of a manual region from their names. `lists` are its shardings. */
 void decode_manual_axes(Devices *devices, int names, const int lists[2], ManualRegion *manual);
+
+/* mesh_groups.c */
+
+/* A collective's groups, a row for each. */
+TensorAttribute decode_groups(const Devices *devices, int attribute);
 
 /* factor_rules.c */
 

@@ -108,6 +108,7 @@ void translate_einsum(Translation *t);
 
 void translate_collective(Translation *t);
 void translate_collective_transfer(Translation *t);
+void translate_collective_broadcast(Translation *t);
 void translate_partition_id(Translation *t);
 void translate_replica_id(Translation *t);
 

@@ -38,8 +38,10 @@ typedef enum {
     UNARY(X, RSQRT,      "rsqrt",                 OP_COSTLY, infer_inexact) \
     UNARY(X, CBRT,       "cbrt",                  OP_COSTLY, infer_inexact) \
     UNARY(X, EXP,        "exponential",           OP_COSTLY, infer_inexact) \
+    UNARY(X, EXP2,       "exp2",                  OP_COSTLY, infer_inexact) \
     UNARY(X, EXPM1,      "exponential_minus_one", OP_COSTLY, infer_inexact) \
     UNARY(X, LOG,        "log",                   OP_COSTLY, infer_inexact) \
+    UNARY(X, LOG2,       "log2",                  OP_COSTLY, infer_inexact) \
     UNARY(X, LOG1P,      "log_plus_one",          OP_COSTLY, infer_inexact) \
     UNARY(X, LOGISTIC,   "logistic",              OP_COSTLY, infer_inexact) \
     UNARY(X, SIN,        "sine",                  OP_COSTLY, infer_inexact) \

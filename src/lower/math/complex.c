@@ -283,6 +283,12 @@ static Complex logarithm(const Real *m, Complex z)
     return logarithm_with(m, z, norm_plus(m, z, number(m, -1)));
 }
 
+static Complex binary_logarithm(const Real *m, Complex z)
+{
+    Complex natural = logarithm(m, z);
+    return (Complex){scaled(m, natural.re, M_LOG2E), scaled(m, natural.im, M_LOG2E)};
+}
+
 static Complex logarithm_of_one_plus(const Real *m, Complex z)
 {
     Complex sum = {plus(m, z.re, number(m, 1)), z.im};
@@ -331,6 +337,11 @@ static Complex exponential_with(const Real *m, Complex z, Complex unit)
 static Complex exponential(const Real *m, Complex z)
 {
     return exponential_with(m, z, unit_at(m, z.im));
+}
+
+static Complex binary_exponential(const Real *m, Complex z)
+{
+    return exponential(m, (Complex){scaled(m, z.re, M_LN2), scaled(m, z.im, M_LN2)});
 }
 
 /* Near zero, the real part is expm1(re) cos(im) + (cos(im) - 1). */
@@ -460,8 +471,10 @@ static const struct {
     [OP_RSQRT] = {.unary = inverse_root},
     [OP_CBRT] = {.unary = cube_root},
     [OP_EXP] = {.unary = exponential},
+    [OP_EXP2] = {.unary = binary_exponential},
     [OP_EXPM1] = {.unary = exponential_minus_one},
     [OP_LOG] = {.unary = logarithm},
+    [OP_LOG2] = {.unary = binary_logarithm},
     [OP_LOG1P] = {.unary = logarithm_of_one_plus},
     [OP_LOGISTIC] = {.unary = logistic},
     [OP_SIN] = {.unary = sine},

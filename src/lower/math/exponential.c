@@ -32,20 +32,26 @@ static double overflow_limit(const Real *m)
     return m->wide ? 710 : 89;
 }
 
+/* 2^n exp(r), where `biased` has n plus twice the bias in its low bits. */
+static KValue scaled_exponential(const Real *m, KValue biased, KValue r)
+{
+    KValue series = polynomial(m, EXP_TERMS, r);
+    KValue less_one = mul_add(m, times(m, r, r), series, r);
+
+    /* 2^n may be out of range where the result is not, so it is applied in two halves. */
+    KValue half = shifted_right(m, biased, 1);
+    KValue first = with_exponent(m, half);
+    KValue second = with_exponent(m, minus(m, biased, half));
+    return times(m, mul_add(m, less_one, first, first), second);
+}
+
 static KValue exponential(const Real *m, KValue x, KValue tail)
 {
     x = at_least(m, at_most(m, x, overflow_limit(m)), m->wide ? -746 : -104);
     Reduced reduced = reduce(m, x, 2 * m->bias);
     KValue r = tail ? plus(m, reduced.rest, mul_add(m, reduced.n, minus_ln2(m, 1), tail))
                     : mul_add(m, reduced.n, minus_ln2(m, 1), reduced.rest);
-    KValue series = polynomial(m, EXP_TERMS, r);
-    KValue less_one = mul_add(m, times(m, r, r), series, r);
-
-    /* 2^n may be out of range where the result is not, so it is applied in two halves. */
-    KValue half = shifted_right(m, reduced.biased, 1);
-    KValue first = with_exponent(m, half);
-    KValue second = with_exponent(m, minus(m, reduced.biased, half));
-    return times(m, mul_add(m, less_one, first, first), second);
+    return scaled_exponential(m, reduced.biased, r);
 }
 
 KValue real_exp(const Real *m, KValue x)
@@ -57,6 +63,16 @@ KValue real_exp_of_sum(const Real *m, Sum x)
 {
     KValue usable = test(m, magnitude(m, x.tail), K_LT, 0x1p-6);
     return exponential(m, x.head, choose(m, usable, x.tail, number(m, 0)));
+}
+
+KValue real_exp2(const Real *m, KValue x)
+{
+    x = at_least(m, at_most(m, x, m->bias + 1), -m->bias - m->mantissa_bits - 1);
+    KValue shift = number(m, rounding_shift(m) + 2 * m->bias);
+    KValue sum = plus(m, x, shift);
+    KValue minus_fraction = minus(m, minus(m, sum, shift), x);
+    KValue low = times(m, minus_fraction, minus_ln2(m, 1));
+    return scaled_exponential(m, bits_of(m, sum), mul_add(m, minus_fraction, minus_ln2(m, 0), low));
 }
 
 /* With s = 2^n, this is (s * rest + (s - 1)) + s * (the small terms), where the rounding error of

@@ -11,12 +11,14 @@
 /* exponential.c */
 KValue real_exp(const Real *m, KValue x);
 KValue real_exp_of_sum(const Real *m, Sum x); /* any tail will do if the head is out of range */
+KValue real_exp2(const Real *m, KValue x);
 KValue real_expm1(const Real *m, KValue x);
 KValue real_logistic(const Real *m, KValue x);
 KValue real_tanh(const Real *m, KValue x);
 
 /* logarithm.c */
 KValue real_log(const Real *m, KValue x);
+KValue real_log2(const Real *m, KValue x);
 KValue real_log1p(const Real *m, KValue x);
 KValue real_power(const Real *m, KValue x, KValue y);
 KValue real_cbrt(const Real *m, KValue x);

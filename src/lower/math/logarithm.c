@@ -1,4 +1,4 @@
-/* log, and the functions that split their argument as it does: log1p, power and cbrt. */
+/* log, and the functions that split their argument as it does: log2, log1p, power and cbrt. */
 #include "lower/math/coefficients.h"
 #include "lower/math/functions.h"
 
@@ -73,6 +73,15 @@ KValue real_log(const Real *m, KValue x)
     Split parts = split(m, x);
     KValue f = minus(m, parts.mantissa, one);
     return log_of_parts(m, parts.exponent, f, plus(m, parts.mantissa, one));
+}
+
+KValue real_log2(const Real *m, KValue x)
+{
+    KValue one = number(m, 1);
+    Split parts = split(m, x);
+    KValue f = minus(m, parts.mantissa, one);
+    KValue natural = log_of_parts(m, number(m, 0), f, plus(m, parts.mantissa, one));
+    return mul_add(m, natural, number(m, LOG2_E), parts.exponent);
 }
 
 /* What rounding takes from 1 + x goes back into the mantissa. */
