@@ -277,6 +277,8 @@ typedef enum {
     X(fuse_loops, FLAG, CODE, "SPRAT_FUSE_LOOPS", "Let operations share loops.", .initial = true) \
     X(vectorize, FLAG, CODE, "SPRAT_VECTORIZE", "Use vector instructions in loops.",              \
       .initial = true)                                                                            \
+    X(check_nans, FLAG, CODE, "SPRAT_CHECK_NANS",                                                 \
+      "Fail a run that makes a NaN, and name the operation.", .initial = false)                   \
     X(dump_dir, TEXT, COMPILE, "SPRAT_DUMP_DIR",                                                  \
       "A folder for the program's text after each stage of a compile.", .choice = NULL)           \
     X(profile_dir, TEXT, COMPILE, "SPRAT_PROFILE_DIR",                                            \

@@ -1,23 +1,8 @@
 /* Prints errors, types, and text that a terminal must not take for commands. */
 #include <inttypes.h>
 
+#include "base/utf8.h"
 #include "cli/cli.h"
-
-/* The bytes of the printable UTF-8 character at `text`, or 0 if there is none. */
-static int printable_size(const unsigned char *text)
-{
-    if (text[0] < 0x80)
-        return text[0] >= ' ' && text[0] != 0x7f;
-    bool is_control = text[0] == 0xc2 && text[1] < 0xa0;
-    bool is_overlong = (text[0] == 0xe0 && text[1] < 0xa0) || (text[0] == 0xf0 && text[1] < 0x90);
-    if (text[0] < 0xc2 || text[0] > 0xf4 || is_control || is_overlong)
-        return 0;
-    int size = 2 + (text[0] >= 0xe0) + (text[0] >= 0xf0);
-    for (int i = 1; i < size; i++)
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-    return size;
-}
 
 void print_text(FILE *stream, const char *text)
 {

@@ -8,6 +8,7 @@
 #include "compiler/compiler.h"
 #include "runtime/loaded.h"
 #include "runtime/machine.h"
+#include "runtime/trace.h"
 
 static Error *choose_target(const char *name, const Target **out)
 {
@@ -54,6 +55,7 @@ CompileOptions client_options(const Target *target, const Settings *settings, Du
         .fuse_multiply_add = snapshot_fuse_multiply_add(settings),
         .fuse_loops = snapshot_fuse_loops(settings),
         .vectorize = snapshot_vectorize(settings),
+        .check_nans = snapshot_check_nans(settings),
         .dump = dump->root ? dump_stage : NULL,
         .dump_context = dump,
     };
@@ -64,9 +66,10 @@ Error *client_compile(const Client *client, const Program *program, const Settin
 {
     const char *profile_dir = snapshot_profile_dir(settings);
     Dump dump;
+    bool is_traced = trace_start() != 0;
     Stopwatch watch = stopwatch_start();
     CompileOptions options = client_options(client->target, settings, &dump);
-    options.stage_done = profile_dir ? stopwatch_lap : NULL;
+    options.stage_done = profile_dir || is_traced ? stopwatch_lap : NULL;
     options.stage_context = &watch;
     Executable *executable = NULL;
     Error *error = settings_read_environment();
@@ -76,6 +79,8 @@ Error *client_compile(const Client *client, const Program *program, const Settin
         error = compile(program, &options, &executable);
     if (!error)
         error = check_device_count(client, executable);
+    if (is_traced)
+        trace_compile(executable, &watch);
     if (!error && profile_dir)
         error = profile_compile(profile_dir, executable, &watch);
     if (error)
@@ -91,7 +96,10 @@ Error *client_load(const Client *client, Executable *executable, LoadedProgram *
         return errorf(ERROR_FAILED_PRECONDITION, "a compile-only client cannot load or run %s",
                       executable_parts(executable)->name);
     LoadedProgram *program = NULL;
+    int64_t start = trace_start();
     Error *error = program_load(executable, &program);
+    if (start)
+        trace_report((TraceEvent){TRACE_LOAD, start, .name = executable_parts(executable)->name});
     const char *profile_dir = setting_profile_dir();
     if (!error && profile_dir)
         error = profile_load(profile_dir, program);

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "client/dump.h"
+#include "runtime/trace.h"
 
 Stopwatch stopwatch_start(void)
 {
@@ -24,6 +25,15 @@ void stopwatch_lap(void *context, const char *stage)
         return;
     watch->stages[watch->count++] = stage;
     watch->ends[watch->count] = now_in_nanoseconds();
+}
+
+void trace_compile(const Executable *executable, const Stopwatch *watch)
+{
+    const char *name = executable ? executable_parts(executable)->name : "(failed)";
+    trace_report((TraceEvent){TRACE_COMPILE, watch->ends[0], .name = name});
+    for (int i = 0; i < watch->count; i++)
+        trace_report((TraceEvent){TRACE_STAGE, watch->ends[i], watch->ends[i + 1],
+                                  .name = watch->stages[i]});
 }
 
 static FILE *open_log(const char *folder, const char *stem, const char *suffix)

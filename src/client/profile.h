@@ -5,7 +5,7 @@
 
 #include "runtime/program.h"
 
-enum { MAX_STAGES = 16 };
+enum { MAX_STAGES = 32 };
 
 typedef struct {
     int count;
@@ -17,6 +17,9 @@ Stopwatch stopwatch_start(void);
 
 /* The `stage_done` of CompileOptions, whose context is a Stopwatch. */
 void stopwatch_lap(void *context, const char *stage);
+
+/* Tells a listening profiler of the compile and its stages. `executable` is NULL if it failed. */
+void trace_compile(const Executable *executable, const Stopwatch *watch);
 
 /* These append to FOLDER/compile-times-PID.txt and FOLDER/perf-PID.map. */
 Error *profile_compile(const char *folder, const Executable *executable, const Stopwatch *watch);

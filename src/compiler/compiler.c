@@ -162,6 +162,8 @@ static void run_pipeline(Arena *arena, void *context)
     advance(job, "read", read_program(arena, job->program));
     check_device_count(job);
     advance(job, "inline", inline_calls(arena, job->module, target));
+    if (options->check_nans)
+        advance(job, "check", check_nans(arena, job->module));
     if (job->module->device_count > 1)
         advance(job, "partition", partition(arena, job->module, &job->program->sharding));
     advance(job, "effects", order_effects(arena, job->module));

@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     const Target *target;
     bool flush_denormals, fuse_multiply_add, fuse_loops, vectorize; /* as the settings */
+    bool check_nans;                                                /* likewise */
     bool verifies; /* each stage is checked, even without a dump */
     /* If set, it gets the program as text after each stage, in order. Its error ends the compile.
      * Each stage is then verified too. */

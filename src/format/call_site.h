@@ -36,6 +36,10 @@ struct CallSite {
 /* Which of the program's callbacks the site calls; -1 if it is no callback. */
 int call_site_callback(const CallSite *site);
 
+/* A typed call site that fails the run. It takes a u8 list of messages, each ending in a NUL, and
+ * the i32 place at which one starts. */
+#define TARGET_FAIL "sprat.fail"
+
 enum { MAX_ATTRIBUTE_DEPTH = 32 };
 
 typedef enum {

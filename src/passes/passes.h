@@ -9,6 +9,9 @@
 /* Inlines calls within a growth budget, and drops the functions that nothing calls any more. */
 Module *inline_calls(Arena *arena, const Module *module, const Target *target);
 
+/* Adds what fails a run that makes a NaN and uses it. The pipeline has it only on request. */
+Module *check_nans(Arena *arena, const Module *module);
+
 /* Turns a program for several devices into the one that each runs on its shards, with collectives
  * as custom calls. */
 const Module *partition(Arena *arena, const Module *module, const ShardingOptions *options);

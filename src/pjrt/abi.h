@@ -15,7 +15,12 @@ typedef struct {
     void *extensions;
 } PjrtHeader;
 
-typedef enum { EXTENSION_LAYOUTS = 4, EXTENSION_FFI = 5, EXTENSION_SHARDINGS = 19 } ExtensionType;
+typedef enum {
+    EXTENSION_PROFILER = 1,
+    EXTENSION_LAYOUTS = 4,
+    EXTENSION_FFI = 5,
+    EXTENSION_SHARDINGS = 19,
+} ExtensionType;
 
 typedef struct {
     size_t struct_size;

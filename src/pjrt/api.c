@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 #include "pjrt/objects.h"
+#include "pjrt/profiler.h"
 #include "runtime/devices.h"
 #include "sprat.h"
 
@@ -116,7 +117,9 @@ typedef PjrtError *(*Slot)(void *call);
         ExtensionHeader header;            \
         Slot slots[SLOT_COUNT(TABLE)];     \
     } name = {{sizeof name, type, next}, SLOTS(TABLE)}
-EXTENSION(ffi, EXTENSION_FFI, PJRT_FFI_FUNCTIONS, NULL);
+static const ProfilerExtension profiler = {{sizeof profiler, EXTENSION_PROFILER, NULL},
+                                           .api = &profiler_api};
+EXTENSION(ffi, EXTENSION_FFI, PJRT_FFI_FUNCTIONS, &profiler);
 EXTENSION(shardings, EXTENSION_SHARDINGS, PJRT_SHARDINGS_FUNCTIONS, &ffi);
 EXTENSION(layouts, EXTENSION_LAYOUTS, PJRT_LAYOUTS_FUNCTIONS, &shardings);
 

@@ -10,6 +10,7 @@
 #include "runtime/machine.h"
 #include "runtime/processor.h"
 #include "runtime/program.h"
+#include "runtime/trace.h"
 
 /* A size past any memory stays so, without overflow in the sums that follow. */
 static size_t aligned_size(uint64_t size)
@@ -104,12 +105,16 @@ Error *run_enter(const LoadedProgram *program, Run *run, void *const *addresses)
 {
     if (run->context.stop == STATUS_CANCELLED)
         return error_interrupted(program->parts->name);
+    int64_t start = trace_start();
     set_float_mode(run->float_mode);
     int32_t status = run->accelerator ? kernels_enter(program, run, addresses)
                                       : program->entry(&run->context, addresses, run->scratch);
     set_float_mode(run->caller_float_mode);
     if (run->sites)
         sites_end_run(run);
+    if (start)
+        trace_report(
+            (TraceEvent){TRACE_RUN, start, .name = program->parts->name, .member = run->member});
     return status == STATUS_OK ? NULL : failure_of(run, status, program->parts->name);
 }
 

@@ -8,6 +8,7 @@
 #include "runtime/callback.h"
 #include "runtime/collective/handlers.h"
 #include "runtime/device/kernels.h"
+#include "runtime/failure.h"
 #include "runtime/ffi/site.h"
 #include "runtime/imports.h"
 #include "runtime/machine.h"
@@ -64,6 +65,8 @@ Error *program_load(Executable *executable, LoadedProgram **out)
         error = sprat_register_callbacks(NULL);
     if (!error)
         error = collectives_register();
+    if (!error)
+        error = failure_register();
     if (!error)
         error = sites_bind(parts, program->target->platform, &program->sites);
     if (!error)

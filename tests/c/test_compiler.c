@@ -44,7 +44,7 @@ static void check_program(const char *name, CompileOptions options)
     options.dump_context = &stages;
     assert_null(compile(&(Program){.artifact = bytes}, &options, &verified));
 
-    assert_int_equal(stages, 12);
+    assert_int_equal(stages, 12 + options.check_nans);
     assert_int_equal(executable_parts(plain)->features, options.target->features);
     assert_int_equal(executable_bytes(plain).size, executable_bytes(verified).size);
     assert_memory_equal(executable_bytes(plain).at, executable_bytes(verified).at,
@@ -61,6 +61,9 @@ static void every_stage_verifies_and_the_bytes_repeat(void **state)
         check_program(programs[i], options_for("x86-64-v3", false));
         check_program(programs[i], options_for("x86-64-v4", true));
         check_program(programs[i], options_for("aarch64", true));
+        CompileOptions checking = options_for("x86-64-v3", true);
+        checking.check_nans = true;
+        check_program(programs[i], checking);
     }
 }
 

@@ -85,6 +85,14 @@ def test_the_host_steers_by_what_the_device_computes(target):
     assert_as_on_cpu(target, f, whole(6000, dtype=np.int64), 3)
 
 
+def test_check_nans_stops_a_loop(target):
+    f = jax.jit(lambda x: lax.fori_loop(0, 9, lambda _, y: jnp.sqrt(y) - 1, x))
+    with sprat.settings(target=target, check_nans=True):
+        assert np.isinf(f(np.full(100, np.inf))).all()
+        with pytest.raises((ValueError, RuntimeError), match=r"schedules.py:\d+: sqrt made a NaN"):
+            f(np.arange(100.0)).block_until_ready()
+
+
 def test_a_kernel_may_take_many_addresses(target):
     scalars = [np.float32(i) for i in range(150)]
     assert_as_on_cpu(target, lambda *xs: [x + xs[0] + xs[-1] for x in xs], *scalars)

@@ -49,6 +49,8 @@ ElementType element_from_ffi(FfiType type)
 
 Error *site_error(const CallSite *site, Error *error)
 {
+    if (strcmp(site->target, TARGET_FAIL) == 0)
+        return error; /* the message has an origin of its own */
     return error_context(error, "%s%scustom call %s", site->origin, *site->origin ? ": " : "",
                          site->target);
 }

@@ -5,6 +5,7 @@
 #include "runtime/ffi/packing.h"
 #include "runtime/ffi/site.h"
 #include "runtime/processor.h"
+#include "runtime/trace.h"
 
 enum { BUFFERS_ON_STACK = 32 };
 
@@ -185,8 +186,11 @@ int32_t site_call(RunContext *context, int64_t index, void *const *addresses)
     BoundSite *bound = &run->sites[index];
     if ((run->caller_float_mode ^ run->float_mode) & FLOAT_SETTINGS)
         set_float_mode(run->caller_float_mode);
+    int64_t start = trace_start();
     Error *error = run->accelerator ? call_from_device(run, bound, addresses)
                                     : call_from_host(run, bound, addresses);
+    if (start)
+        trace_report((TraceEvent){TRACE_CALL, start, .site = bound->site, .member = run->member});
     set_float_mode(run->float_mode);
     if (!error)
         return context->stop ? context->attend(context) : STATUS_OK;
