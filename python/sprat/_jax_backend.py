@@ -38,6 +38,15 @@ def enable() -> None:
         )
 
 
+def private_client(device_count: int) -> Any:
+    """A client that JAX does not know of, in a process whose backend is stock XLA."""
+    from sprat import _callbacks
+
+    _load_plugin()
+    _callbacks.connect_process()
+    return _jax_internals.make_client({"device_count": device_count})
+
+
 def _requested_platforms() -> list[str]:
     return [name for name in (jax.config.values["jax_platforms"] or "").split(",") if name]
 

@@ -1,0 +1,1 @@
+"""`python -m sprat compare`: a script runs once, and its calls are repeated on both backends."""
