@@ -172,16 +172,17 @@ static Value *blame_where(Builder *builder, Value *condition, Value *blame, Tens
 {
     if (!blame)
         return NULL;
-    return build_select(builder, condition, spread(builder, blame, shape),
-                        spread(builder, NULL, shape));
+    Value *none = spread(builder, NULL, shape);
+    return build_select(builder, condition, spread(builder, blame, shape), none);
 }
 
 /* Blames `op` for the NaNs of `result`, but not where `excuse` holds. That may be NULL. */
 static Value *accuse(Checker *c, const Op *op, Value *result, Value *excuse)
 {
     Builder *builder = &c->rewriter.builder;
-    Value *is_new = join(builder, OP_AND, find_nans(builder, result),
-                         excuse ? build_unary(builder, OP_NOT, excuse) : NULL);
+    Value *is_new = find_nans(builder, result);
+    if (excuse)
+        is_new = build_binary(builder, OP_AND, is_new, build_unary(builder, OP_NOT, excuse));
     Value *place = build_integer(builder, ELEMENT_I32, c->places[op->results->id]);
     return blame_where(builder, is_new, place, result->type);
 }

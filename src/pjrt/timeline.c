@@ -160,7 +160,7 @@ void timeline_stop(Timeline *timeline)
     take_lock();
     if (recording == timeline) {
         recording = NULL;
-        trace_listener = NULL;
+        trace_listener = (TraceListener)NULL;
     }
     drop_lock();
 }

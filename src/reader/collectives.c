@@ -253,7 +253,8 @@ static void build_transfers(Translation *t, Groups groups)
     }
     for (int i = 0; i < t->operands.count; i++) {
         Value *x = operands[i];
-        add_result(t, groups.count ? x : build_spread(t, build_zero(t, x->type.element), 0, x->type));
+        add_result(t,
+                   groups.count ? x : build_spread(t, build_zero(t, x->type.element), 0, x->type));
     }
 }
 

@@ -79,7 +79,7 @@ TensorAttribute decode_groups(const Devices *devices, int attribute)
     Run references = decode_array(d, take_attribute(&c));
     require_well_formed(d->file, references.count <= mesh->axis_count,
                         "its groups name too many axes");
-    MeshAxis within[MAX_MESH_AXES];
+    MeshAxis within[MAX_MESH_AXES] = {0};
     bool is_within[MAX_MESH_AXES] = {0};
     for (int i = 0; i < references.count; i++)
         within[i] = claim_axis(d, take_attribute(&references.cursor), mesh, is_within);

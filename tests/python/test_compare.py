@@ -79,7 +79,8 @@ def compare(folder, script, *arguments, options=(), **variables):
 def row(done, label):
     """The cells after the label."""
     (line,) = [each for each in done.stdout.splitlines() if re.match(f"{label}[^:]*:?\\d*  ", each)]
-    names = "calls compared xla_compile compile _ xla_run run _ absolute relative".split()
+    times = ["xla_compile", "compile", "_", "xla_run", "run", "_"]
+    names = ["calls", "compared", *times, "absolute", "relative"]
     return dict(zip(names, re.split("  +", line)[1:], strict=True))
 
 

@@ -42,7 +42,8 @@ def test_compiles_runs_and_callbacks_are_on_jaxs_clock(tmp_path):
     assert contains(step, run)
     assert contains(run, only(lines, r"Sprat callback at test_trace\.py:\d+"))
 
-    shown = json.load(gzip.open(next(tmp_path.rglob("*.trace.json.gz"))))["traceEvents"]
+    with gzip.open(next(tmp_path.rglob("*.trace.json.gz"))) as file:
+        shown = json.load(file)["traceEvents"]
     names = {event.get("name") for event in shown}
     assert {"step", "Sprat compile jit_traced", run.name} <= names
 

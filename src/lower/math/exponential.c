@@ -72,7 +72,8 @@ KValue real_exp2(const Real *m, KValue x)
     KValue sum = plus(m, x, shift);
     KValue minus_fraction = minus(m, minus(m, sum, shift), x);
     KValue low = times(m, minus_fraction, minus_ln2(m, 1));
-    return scaled_exponential(m, bits_of(m, sum), mul_add(m, minus_fraction, minus_ln2(m, 0), low));
+    KValue r = mul_add(m, minus_fraction, minus_ln2(m, 0), low);
+    return scaled_exponential(m, bits_of(m, sum), r);
 }
 
 /* With s = 2^n, this is (s * rest + (s - 1)) + s * (the small terms), where the rounding error of

@@ -156,7 +156,7 @@ static Error *call_packed(Run *run, BoundSite *bound, void *const *addresses)
     Error *error = pack_operands(bound, addresses, &packed);
     if (error)
         return error;
-    error = bound->is_on_device
+    error = run->accelerator && bound->is_on_device
                 ? call_mirrored(run, bound, (Mirror){.callee = run->accelerator, packed},
                                 call_on_device)
                 : call_handler(run, bound, packed);
