@@ -5,6 +5,7 @@
 #   make build   build the libraries, the command, and the extension module that .venv imports
 #   make test    run the C tests under ASan, UBSan and TSan, then the Python tests
 #   make test-aarch64  cross-compile, and run the C tests under QEMU (AARCH64_TESTS=test_math)
+#   make export-tools  install the compilers for the tests of exported C that are otherwise skipped
 #   make lint    check formatting, clang-tidy, ruff, mypy and the layers
 #   make fuzz    fuzz each parser with libFuzzer (PARSERS="bytecode npy" FUZZ_SECONDS=600)
 #   make random-programs  check many random programs against NumPy (SEEDS="first count")
@@ -37,7 +38,7 @@ debian = $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update && $(SUDO) apt-get ins
 
 .PHONY: demo bench build test test-c test-python fuzz random-programs accuracy standalone lint format wheel clean
 .PHONY: build-tools python-headers test-libraries test-programs lint-tools fuzz-tools
-.PHONY: test-aarch64 aarch64-tools
+.PHONY: test-aarch64 aarch64-tools export-tools
 
 demo: build
 	$(BIN)/python examples/pendulums.py
@@ -149,6 +150,9 @@ fuzz-tools:
 
 aarch64-tools:
 	@$(call debian,{ aarch64-linux-gnu-gcc -print-file-name=libc.so | grep / && qemu-aarch64 --version; },gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
+
+export-tools:
+	@$(call debian,{ clang --version && qemu-arm --version && arm-none-eabi-gcc -print-file-name=libm.a | grep /; },--no-install-recommends clang qemu-user gcc-arm-none-eabi libnewlib-arm-none-eabi)
 
 # The tests' libraries are only unpacked, so that the system needs no second architecture.
 $(AARCH64_ROOT):

@@ -1,7 +1,7 @@
 """Run StableHLO's test vectors in a way other than through JAX, and compare with this machine.
 
-FOLDER holds vectors.zip and run_vectors.py, whose comparison judges the results. A case that also
-fails when this machine runs it is reported as known, and does not count as a failure.
+FOLDER holds vectors.zip and run_vectors.py, whose comparison judges the results. A case whose
+values are also off when this machine runs it is reported as known, and does not count as a failure.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +36,10 @@ class Case:
     inputs: Arrays
     expected: Arrays
     rules: list[dict[str, Any]]
+
+
+class WrongValuesError(Exception):
+    pass
 
 
 # A way runs a case, with an empty folder to work in, and returns the bytes of each result.
@@ -117,20 +122,23 @@ class Vectors:
             wrong = np.flatnonzero(self.runner["mismatches"](got, want, rule))
             if wrong.size:
                 at = wrong[0]
-                raise ValueError(
+                raise WrongValuesError(
                     f"result {i}: {wrong.size} wrong, [{at}] is {got[at]}, not {want[at]}"
                 )
         if len(results) != len(case.rules):
             raise ValueError(f"there are {len(results)} results, not {len(case.rules)}")
 
-    def fault(self, name: str, way: Way) -> str | None:
+    def fault(self, name: str, way: Way) -> Exception | None:
         case = self.read(name)
         try:
             with tempfile.TemporaryDirectory() as folder:
                 self.compare(case, way(case, Path(folder)))
         except Exception as error:
-            return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+            return error
         return None
+
+    def is_known(self, name: str, fault: Exception) -> bool:
+        return isinstance(fault, WrongValuesError) and self.fault(name, run_here) is not None
 
 
 def main() -> int:
@@ -145,19 +153,16 @@ def main() -> int:
     vectors = Vectors(options.folder)
     names = [name for name in vectors.names if re.search(options.k, name)]
     count = len(names) if options.sample is None else min(options.sample, len(names))
-    passed = known = failed = 0
+    tally: Counter[str] = Counter()
     for name in (names[i * len(names) // count] for i in range(count)):
         fault = vectors.fault(name, WAYS[options.way])
-        if not fault:
-            passed += 1
-        elif vectors.fault(name, run_here):
-            known += 1
-            print(f"KNOWN {name}: {fault}", flush=True)
-        else:
-            failed += 1
-            print(f"FAIL {name}: {fault}", flush=True)
-    print(f"{passed} passed, {known} known, {failed} failed")
-    return 0 if passed and not failed else 1
+        verdict = "passed" if not fault else "known" if vectors.is_known(name, fault) else "failed"
+        tally[verdict] += 1
+        if fault:
+            message = " ".join(str(fault).split())[:300]
+            print(f"{verdict.upper()} {name}: {type(fault).__name__}: {message}", flush=True)
+    print(f"{tally['passed']} passed, {tally['known']} known, {tally['failed']} failed")
+    return 0 if tally["passed"] and not tally["failed"] else 1
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ enum {
 
 int64_t grain_for(const Lowering *l, int64_t steps, double step_cost)
 {
-    if (target_is_c(l->target) || k_in_kernel(l->k) || steps < 2 || (double)steps * step_cost < MIN_PARALLEL_COST)
+    if (target_is_c(l->target) || k_in_kernel(l->k) || steps < 2 ||
+        (double)steps * step_cost < MIN_PARALLEL_COST)
         return 0;
     return 1 + (int64_t)(GRAIN_COST / step_cost);
 }

@@ -56,8 +56,8 @@ static void print_type(Text *text, const Port *port)
 static const char *without_result(const char *name)
 {
     size_t length = strlen("result");
-    bool is_path = strncmp(name, "result", length) == 0 && name[length] &&
-                   strchr("[.", name[length]);
+    bool is_path =
+        strncmp(name, "result", length) == 0 && name[length] && strchr("[.", name[length]);
     return is_path ? name + length : name;
 }
 
@@ -75,8 +75,9 @@ const char **c_declare_ports(Text *text, const Signature *signature, bool more_f
             continue;
         const char *name = signature->names && signature->names[i] ? signature->names[i] : "";
         int result = i - signature->argument_count;
-        identifiers[i] = result < 0 ? c_declare(arena, &scope, "in_", name, i)
-                                    : c_declare(arena, &scope, "out_", without_result(name), result);
+        identifiers[i] = result < 0
+                             ? c_declare(arena, &scope, "in_", name, i)
+                             : c_declare(arena, &scope, "out_", without_result(name), result);
         text_printf(text, "    %s", result < 0 ? "const " : "");
         print_declarator(text, port, identifiers[i]);
         text_printf(text, "%s /* %s%s", more_follow || i + 1 < end ? "," : "",

@@ -82,22 +82,21 @@ static const char flushing[] =
     "#define SET_MODE(mode) __asm__ volatile(\"vmsr fpscr, %0\" : : \"r\"(mode) : \"memory\")\n"
     "#endif\n";
 
-static const char mode_setter[] =
-    "#ifdef FLUSHING\n"
-    "HELPER Mode set_flushing(Mode bits)\n"
-    "{\n"
-    "    Mode mode = 0;\n"
-    "    GET_MODE(mode);\n"
-    "    Mode old = mode & FLUSHING;\n"
-    "    mode ^= old ^ bits;\n"
-    "    if (old != bits)\n"
-    "        SET_MODE(mode);\n"
-    "    return old;\n"
-    "}\n"
-    "#else\n"
-    "#define FLUSHING 0u\n"
-    "HELPER Mode set_flushing(Mode bits) { return bits; }\n"
-    "#endif\n";
+static const char mode_setter[] = "#ifdef FLUSHING\n"
+                                  "HELPER Mode set_flushing(Mode bits)\n"
+                                  "{\n"
+                                  "    Mode mode = 0;\n"
+                                  "    GET_MODE(mode);\n"
+                                  "    Mode old = mode & FLUSHING;\n"
+                                  "    mode ^= old ^ bits;\n"
+                                  "    if (old != bits)\n"
+                                  "        SET_MODE(mode);\n"
+                                  "    return old;\n"
+                                  "}\n"
+                                  "#else\n"
+                                  "#define FLUSHING 0u\n"
+                                  "HELPER Mode set_flushing(Mode bits) { return bits; }\n"
+                                  "#endif\n";
 
 /* A float that does not fit gives the least integer, or 0. The bounds are exact in either type. */
 static const char truncations[] =
