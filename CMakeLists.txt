@@ -117,4 +117,9 @@ if(SPRAT_TESTS)
     target_link_libraries(${name} PRIVATE under_test)
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endforeach()
+  # tests/c/failing_allocator.c stands before these.
+  foreach(function malloc calloc realloc aligned_alloc posix_memalign strdup strndup fopen
+                   open_memstream newlocale mmap munmap mprotect pthread_create)
+    target_link_options(test_out_of_memory PRIVATE LINKER:--wrap=${function})
+  endforeach()
 endif()

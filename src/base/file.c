@@ -14,10 +14,24 @@
 
 #include "base/numbers.h"
 
+Error *error_from_errno(const char *format, ...)
+{
+    int number = errno;
+    ErrorCode code = number == ENOMEM   ? ERROR_RESOURCE_EXHAUSTED
+                     : number == ENOENT ? ERROR_NOT_FOUND
+                                        : ERROR_FAILED_PRECONDITION;
+    va_list arguments;
+    va_start(arguments, format);
+    Error *action = verrorf(code, format, arguments);
+    va_end(arguments);
+    Error *error = errorf(action->code, "%s: %s", action->message, strerror(number));
+    error_free(action);
+    return error;
+}
+
 static Error *system_error(const char *action, const char *path)
 {
-    return errorf(errno == ENOENT ? ERROR_NOT_FOUND : ERROR_FAILED_PRECONDITION, "cannot %s %s: %s",
-                  action, path, strerror(errno));
+    return error_from_errno("cannot %s %s", action, path);
 }
 
 static Error *too_large(const char *path, size_t limit)

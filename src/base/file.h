@@ -16,4 +16,7 @@ Error *file_replace(const char *path, Bytes bytes);
 /* The same for a few files. None is replaced until all have been written. */
 Error *files_replace(int count, const char *const *paths, const Bytes *contents);
 
+/* For a system call that has just failed. `errno` chooses the code, and ends the message. */
+Error *error_from_errno(const char *format, ...) PRINTF_LIKE(1, 2);
+
 #endif

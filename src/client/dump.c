@@ -9,6 +9,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
+
 SafeName safe_name(const char *name)
 {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-";
@@ -70,6 +72,5 @@ Error *dump_stage(void *context, const char *program, const char *stage, const c
         if (write_file(path, text))
             return NULL;
     }
-    return errorf(ERROR_FAILED_PRECONDITION, "cannot write %s, as the setting dump_dir asks: %s",
-                  path, strerror(errno));
+    return error_from_errno("cannot write %s, as the setting dump_dir asks", path);
 }

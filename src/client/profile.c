@@ -1,7 +1,6 @@
 /* Writes compile times and the names of generated functions, a line for each. */
 #include "client/profile.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "client/dump.h"
 #include "runtime/trace.h"
 
@@ -51,9 +51,7 @@ static Error *close_log(FILE *file, const char *folder)
     bool written = file && !ferror(file);
     if (file && fclose(file) == 0 && written)
         return NULL;
-    return errorf(ERROR_FAILED_PRECONDITION,
-                  "cannot write in %s, as the setting profile_dir asks: %s", folder,
-                  strerror(errno));
+    return error_from_errno("cannot write in %s, as the setting profile_dir asks", folder);
 }
 
 Error *profile_compile(const char *folder, const Executable *executable, const Stopwatch *watch)

@@ -1,9 +1,9 @@
 /* Turns an executable into a program that can run. */
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/file.h"
 #include "base/settings.h"
 #include "runtime/callback.h"
 #include "runtime/collective/handlers.h"
@@ -32,12 +32,11 @@ static Error *map_code(LoadedProgram *program)
     void *pages = mmap(NULL, code.size, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     if (pages == MAP_FAILED)
-        return errorf(ERROR_RESOURCE_EXHAUSTED, "cannot map the code: %s", strerror(errno));
+        return error_from_errno("cannot map the code");
     program->code = memcpy(pages, code.at, code.size);
     __builtin___clear_cache(pages, (char *)pages + code.size);
     if (mprotect(pages, code.size, PROT_READ | PROT_EXEC))
-        return errorf(ERROR_FAILED_PRECONDITION, "cannot make the code executable: %s",
-                      strerror(errno));
+        return error_from_errno("cannot make the code executable");
     program->entry = (EntryFunction)((uintptr_t)pages + program->parts->entry_offset);
     return NULL;
 }
