@@ -20,15 +20,17 @@ static int choice(Bytes artifact, int which)
 
 static CompileOptions chosen_options(Bytes artifact)
 {
-    static const char *const targets[] = {"x86-64-v3", "x86-64-v4", "opencl"};
+    static const char *const targets[] = {"x86-64-v3", "x86-64-v4", "opencl", "aarch64"};
     int off = choice(artifact, CHOICE_FLAGS);
-    CompileOptions options = {.flush_denormals = !(off & 1),
+    CompileOptions options = {.target = &c_target,
+                              .flush_denormals = !(off & 1),
                               .fuse_multiply_add = !(off & 2),
                               .fuse_loops = !(off & 4),
                               .vectorize = !(off & 8),
                               .verifies = true};
-    require(
-        target_find(targets[choice(artifact, CHOICE_TARGET) % COUNT_OF(targets)], &options.target));
+    int target = choice(artifact, CHOICE_TARGET) % (COUNT_OF(targets) + 1);
+    if (target < COUNT_OF(targets))
+        require(target_find(targets[target], &options.target));
     return options;
 }
 
@@ -71,7 +73,13 @@ static void compile_and_run(Arena *arena, void *context)
         give_sizes(&decoder, program);
     CompileOptions options = chosen_options(program->artifact);
     Executable *executable = NULL;
-    if (!accepted(compile(program, &options, &executable)))
+    CSource source = {0};
+    Error *error = target_is_c(options.target) ? compile_to_c(program, &options, "model", &source)
+                                               : compile(program, &options, &executable);
+    c_source_free(source);
+    if (error)
+        arena_fail(arena, error);
+    if (!executable)
         return;
 
     const ExecutableParts *parts = executable_parts(executable);
@@ -86,7 +94,7 @@ static void compile_and_run(Arena *arena, void *context)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (size >= PRODUCER_START + CHOICE_COUNT)
-        accepted(arena_run(compile_and_run, &(Program){.artifact = {data, size}}));
+        note_outcome(arena_run(compile_and_run, &(Program){.artifact = {data, size}}));
     return 0;
 }
 

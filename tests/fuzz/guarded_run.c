@@ -105,11 +105,11 @@ static int32_t custom_call(RunContext *context, int64_t site, void *const *buffe
     CHECK(site >= 0 && site < trial->parts->call_site_count);
     const Signature *ports = &trial->parts->call_sites[site].signature;
     for (int i = 0; i < signature_port_count(ports); i++) {
-        size_t size = port_size(signature_port(ports, i));
+        const Port *port = signature_port(ports, i);
         if (i < ports->argument_count)
-            absorb(trial, buffers[i], size);
-        else if (size)
-            memset(buffers[i], 0, size);
+            absorb(trial, buffers[i], port_size(port));
+        else
+            fill((Guarded){.at = buffers[i], port_size(port)}, port->element, (uint64_t)(site + i));
     }
     return attend(context);
 }
@@ -176,5 +176,6 @@ void run_guarded(const ExecutableParts *parts)
     if (!is_small(parts))
         return;
     uint64_t lower = run_once(parts, false), upper = run_once(parts, true);
-    CHECK(lower == upper || !lower || !upper); /* a run that was stopped says nothing */
+    /* A run that was stopped says nothing, and one device's part may rightly be undefined. */
+    CHECK(lower == upper || !lower || !upper || parts->device_count > 1);
 }

@@ -1,6 +1,6 @@
 /* Random bytes seldom get past the container, and a new size seldom past the declared types. So
- * this changes one number of a type, an attribute or an op, mends the lengths around it, and may
- * make the sizes of a type symbolic, which leaves them to the reader to infer. */
+ * this changes one number of a type, an attribute or an op, and mends the lengths around it. A
+ * declared type that no longer fits gets symbolic sizes, which the reader infers. */
 #include "mutate.h"
 
 #include "base/numbers.h"
@@ -115,51 +115,56 @@ static Entry *pick_entry(Mutation *m, Entry *entries, int count, int kind, Curso
     fail_malformed(m->file, "there is no such entry");
 }
 
-static void change_sizes(Mutation *m, bool to_symbolic)
+/* The sizes of an array's type, and the cursor after them. None for any other type. */
+static Ints sizes_of(Mutation *m, const Entry *type, Cursor *c)
+{
+    bool is_array = open_entry(&(Decoder){.file = m->file}, type, c) == TYPE_TENSOR;
+    return is_array ? take_ints(c) : (Ints){0};
+}
+
+enum { EVERY_AXIS = -1 };
+
+/* Where the size along `axis` is `*old`, or wherever if that is NULL. */
+static void replace_size(Mutation *m, Entry *type, int axis, const int64_t *old, int64_t new)
 {
     Cursor c;
-    Entry *type = pick_entry(m, m->file->types, m->file->type_count, TYPE_TENSOR, &c);
+    Ints sizes = sizes_of(m, type, &c);
+    if (!sizes.count)
+        return;
     Text to = {.arena = m->file->arena};
-    int rank = take_count(&c), changed = (int)pick(m, MAX(rank, 1));
-    put_between(&to, type->bytes.at, c.at);
-    for (int d = 0; d < rank; d++) {
-        int64_t size = take_signed(&c);
-        put_signed(&to, to_symbolic ? INT64_MIN : d == changed ? near(m, size) : size);
-    }
+    put_varint(&to, TYPE_TENSOR >> 2);
+    put_varint(&to, sizes.count);
+    for (int d = 0; d < sizes.count; d++)
+        put_signed(&to, (axis == EVERY_AXIS || axis == d) && (!old || *old == sizes.at[d])
+                            ? new
+                            : sizes.at[d]);
     put_between(&to, c.at, c.end);
     type->bytes = proto_written(&to);
 }
 
-static void forget_sizes(Mutation *m)
-{
-    change_sizes(m, true);
-}
-
+/* In one type, or in all that have an axis of that size. */
 static void change_size(Mutation *m)
 {
-    change_sizes(m, false);
+    Cursor c;
+    Entry *type = pick_entry(m, m->file->types, m->file->type_count, TYPE_TENSOR, &c);
+    Ints sizes = take_ints(&c);
+    int axis = (int)pick(m, sizes.count);
+    int64_t new = near(m, sizes.at[axis]);
+    if (pick(m, 3) == 0)
+        replace_size(m, type, axis, NULL, new);
+    else
+        for (int i = 0; i < m->file->type_count; i++)
+            replace_size(m, &m->file->types[i], EVERY_AXIS, &sizes.at[axis], new);
 }
 
-/* An axis of one size is likely to be in several types. */
-static void change_size_everywhere(Mutation *m)
+static void change_element(Mutation *m)
 {
     Cursor c;
     pick_entry(m, m->file->types, m->file->type_count, TYPE_TENSOR, &c);
-    Ints picked = take_ints(&c);
-    int64_t old = picked.at[pick(m, picked.count)], new = near(m, old);
-    for (int i = 0; i < m->file->type_count; i++) {
-        Entry *type = &m->file->types[i];
-        if (open_entry(&(Decoder){.file = m->file}, type, &c) != TYPE_TENSOR)
-            continue;
-        Text to = {.arena = m->file->arena};
-        int rank = take_count(&c);
-        for (put_between(&to, type->bytes.at, c.at); rank > 0; rank--) {
-            int64_t size = take_signed(&c);
-            put_signed(&to, size == old ? new : size);
-        }
-        put_between(&to, c.at, c.end);
-        type->bytes = proto_written(&to);
-    }
+    take_ints(&c);
+    Text to = {.arena = m->file->arena};
+    put_varint(&to, pick(m, TYPE_BUFFER >> 2));
+    m->file->types[take_type(&c)].bytes = proto_written(&to);
 }
 
 /* Strides, paddings and the like are constants of i64. */
@@ -204,24 +209,80 @@ static void change_op(Mutation *m)
 static void mutate(Arena *arena, void *context)
 {
     static void (*const changes[])(Mutation *) = {
-        change_size,     change_size_everywhere, change_constant,
-        change_constant, change_entry,           change_op,
-        change_op,
+        change_size,     change_size,  change_element, change_constant,
+        change_constant, change_entry, change_op,      change_op,
     };
     Mutation *m = context;
     m->file = open_bytecode(arena, (Bytes){m->data, m->size});
     changes[pick(m, COUNT_OF(changes))](m);
-    while (pick(m, 3) == 0)
-        forget_sizes(m);
     rewrite(m);
 }
 
+/* libFuzzer tries each mutation and then mutates it again, several times over. */
+static struct {
+    Bytes parent;   /* of the last mutation */
+    uint64_t hash;  /* of that mutation */
+    Error *refusal; /* of it, if it was refused */
+} last;
+
+static uint64_t hash_of(const uint8_t *data, size_t size)
+{
+    uint64_t hash = size;
+    for (size_t i = 0; i < size; i++)
+        hash = hash_mix(hash, data[i]);
+    return hash;
+}
+
+void note_outcome(Error *refusal)
+{
+    error_free(last.refusal);
+    last.refusal = refusal;
+    if (refusal && refusal->code == ERROR_INTERNAL)
+        report_fault(refusal->message);
+}
+
+/* Makes the sizes symbolic in the declared type that the refusal names. */
+static void repair(Arena *arena, void *context)
+{
+    static const char lead[] = "is declared as ";
+    Mutation *m = context;
+    Decoder decoder = new_decoder(m->file = open_bytecode(arena, (Bytes){m->data, m->size}));
+    const char *named = strstr(last.refusal->message, lead);
+    for (int i = 0; named && i < m->file->type_count; i++) {
+        Entry *type = &m->file->types[i];
+        Ints sizes = sizes_of(m, type, &(Cursor){0});
+        if (!sizes.count || sizes.at[0] == INT64_MIN ||
+            strcmp(type_string(arena, *decode_type(&decoder, i)), named + strlen(lead)) != 0)
+            continue;
+        replace_size(m, type, EVERY_AXIS, NULL, INT64_MIN);
+        rewrite(m);
+        return;
+    }
+    fail_malformed(m->file, "it is past repair");
+}
+
+static void change(Mutation *m, Bytes choices)
+{
+    uint64_t kind = m->random % 8;
+    free((void *)last.parent.at);
+    last.parent = (Bytes){memcpy(malloc(m->size + 1), m->data, m->size), m->size};
+    if (kind == 0 || !accepted(arena_run(mutate, m)))
+        m->size = LLVMFuzzerMutate(m->data, m->size, m->room);
+    else if (kind == 1 && choices.at + choices.size <= m->data + m->size)
+        m->data[choices.at - m->data + m->random % choices.size] =
+            (uint8_t)(m->random >> 16 | 0x80);
+}
+
+/* To go on from what was refused would only be refused again. */
 size_t mutate_artifact(uint8_t *data, size_t size, size_t room, unsigned seed, Bytes choices)
 {
     Mutation m = {data, size, room, .random = hash_mix(1, seed)};
-    if (seed % 5 == 0 || !accepted(arena_run(mutate, &m)))
-        return LLVMFuzzerMutate(data, size, room);
-    if (seed % 5 == 1 && choices.at + choices.size <= data + m.size)
-        data[choices.at - data + m.random % choices.size] = (uint8_t)(m.random >> 16 | 0x80);
+    bool was_refused = last.refusal && last.hash == hash_of(data, size) && last.parent.size <= room;
+    if (!was_refused || !accepted(arena_run(repair, &m))) {
+        if (was_refused)
+            memcpy(data, last.parent.at, m.size = last.parent.size);
+        change(&m, choices);
+    }
+    last.hash = hash_of(data, m.size);
     return m.size;
 }

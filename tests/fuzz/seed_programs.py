@@ -1,5 +1,7 @@
 """Small programs, about one for each loop that Sprat can make, as portable artifacts."""
 
+import warnings
+
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -104,6 +106,7 @@ def export(types, function, given=None, wanted=None):
 
 
 def artifacts():
+    warnings.filterwarnings("ignore", "Some donated buffers")
     jax.config.update("jax_enable_x64", True)
     jax.config.update("jax_traceback_in_locations_limit", 0)
     yield from (export(*program) for program in PROGRAMS)
