@@ -93,6 +93,37 @@ def test_arrays_move_by_the_cheapest_collective(function, result, expected):
     assert collectives(function, shaped((96, 96), "i"), out_shardings=on(*result)) == expected
 
 
+@pytest.mark.parametrize("name", ["float32", "bfloat16", "float16", "complex128", "float4_e2m1fn"])
+def test_rows_fetched_from_other_devices_keep_their_bits(name):
+    dtype = jnp.dtype(name)
+    bits = np.random.default_rng(0).integers(0, 256, (6, 4096), np.uint8)
+    bits[1], bits[4] = np.arange(4096) % dtype.itemsize == 0, 0x80  # Denormals, and -0 if narrow.
+    x = (bits & 15 if name == "float4_e2m1fn" else bits).view(dtype)
+    with jax.enable_x64():
+        fetch = jax.jit(lambda x, rows: (x[1], x[rows]), in_shardings=(on("i"), on()))
+        row, rows = fetch(x, np.array([4, 0, 5]))
+    assert np.asarray(row).tobytes() == x[1].tobytes()
+    assert np.asarray(rows).tobytes() == x[[4, 0, 5]].tobytes()
+
+
+@pytest.mark.parametrize(
+    ("combine", "initial", "column", "expected"),
+    [
+        (lax.add, 1, np.float16([4e4, 4e4, -4e4, -4e4, 2, 3]), 6),
+        (lax.mul, 2, np.float16([1024, 1024, 1 / 1024, 1 / 1024, 3, 1]), 6),
+        (lax.mul, 2, np.complex64([1, 1j, 1, 1j, 3, 1]), -6),
+        (lax.bitwise_xor, 64, np.int32([1, 2, 4, 8, 16, 32]), 127),
+    ],
+)
+def test_a_cut_reduction_rounds_once_and_starts_once(combine, initial, column, expected):
+    def total(x):
+        return lax.reduce(x, column.dtype.type(initial), combine, [0])
+
+    for devices in (2, 3):
+        cut = NamedSharding(Mesh(jax.devices()[:devices], "i"), P("i"))
+        assert jax.jit(total, in_shardings=cut)(column) == expected
+
+
 def test_an_unreduced_carry_is_summed_once():
     def total(batches):
         def add(total, x):

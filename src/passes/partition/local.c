@@ -172,23 +172,67 @@ static void reduce_partials(Partitioner *p, LocalOp *local, Groups groups)
         local->results[i] = expand_reshape(builder, local->results[i], shape);
 }
 
-static void local_reduce(Partitioner *p, LocalOp *local)
+/* Narrow floats are left as f32, to be rounded once. */
+static Value *reduce_shard(Builder *builder, const LocalOp *local, Combiner combiner)
 {
-    build_local(p, local, local_spec(local));
-    if (local->reduced.count == 0 || gives_addends(local->op))
+    TensorType scalar = scalar_type(accumulation_element(local->types[0].element));
+    Value *operands[] = {build_convert(builder, local->operands[0], scalar.element),
+                         build_convert(builder, local->operands[1], scalar.element)};
+    Block *outer = builder->block;
+    Block *region = builder->block = new_region(builder, 2, (TensorType[]){scalar, scalar});
+    Value *pair = region->arguments;
+    Value *total = build_binary(builder, combiner_ops[combiner], &pair[0], &pair[1]);
+    set_yields(builder, region, 1, &total);
+    builder->block = outer;
+    OpSpec spec = local_spec(local);
+    spec.operands = operands;
+    spec.regions = &region;
+    return build_op(builder, &spec)->results;
+}
+
+/* The initial value of a product or an exclusive or must count once in all, so it comes last. */
+static void reduce_by_combiner(Partitioner *p, LocalOp *local, Combiner combiner)
+{
+    Builder *builder = &p->builder;
+    Value *initial = local->operands[1], **x = local->results;
+    bool is_deferred = combiner == COMBINE_MULTIPLY || combiner == COMBINE_XOR;
+    if (is_deferred)
+        local->operands[1] =
+            expand_number(builder, initial->type.element, combiner == COMBINE_MULTIPLY);
+    *x = reduce_shard(builder, local, combiner);
+    if (gives_addends(local->op))
         return;
     Groups groups = groups_along(p, local->reduced);
-    Combiner combiner = COMBINE_ADD;
-    if (region_combiner(local->op->regions[0], &combiner) &&
-        can_reduce_across(combiner, local->results[0]->type.element))
-        local->results[0] = build_all_reduce(&p->builder, local->results[0], groups, combiner);
+    if (can_reduce_across(combiner, (*x)->type.element))
+        *x = build_all_reduce(builder, *x, groups, combiner);
     else
         reduce_partials(p, local, groups);
+    if (is_deferred)
+        *x = build_binary(builder, combiner_ops[combiner], *x,
+                          build_convert(builder, initial, (*x)->type.element));
+}
+
+static void local_reduce(Partitioner *p, LocalOp *local)
+{
+    Combiner combiner = COMBINE_ADD;
+    if (local->reduced.count > 0 && region_combiner(local->op->regions[0], &combiner)) {
+        reduce_by_combiner(p, local, combiner);
+        return;
+    }
+    build_local(p, local, local_spec(local));
+    if (local->reduced.count > 0)
+        reduce_partials(p, local, groups_along(p, local->reduced));
 }
 
 static void local_partition_id(Partitioner *p, LocalOp *local)
 {
     local->results[0] = device_number(p);
+}
+
+/* Whether one device has each element of a partial result, and the others have zeros. */
+static bool fetches(const Op *op)
+{
+    return op->code == OP_SLICE || op->code == OP_DYNAMIC_SLICE || op->code == OP_GATHER;
 }
 
 /* Completes the sums that the op left partial, unless the program wants them so. */
@@ -203,7 +247,10 @@ static void bind_result(Partitioner *p, const LocalOp *local, int index)
         spread.dims = wish.dims;
         spread.unreduced &= wish.unreduced;
     }
-    Value *x = reshard(p, local->results[index], computed, spread);
+    Value *x = local->results[index];
+    x = fetches(local->op) && due && due == computed.unreduced
+            ? join_fetched(p, x, computed, spread)
+            : reshard(p, x, computed, spread);
     bind_shard(p, old, build_convert(&p->builder, x, old->type.element), spread);
 }
 

@@ -70,7 +70,28 @@ static Value *window_of(Builder *builder, Value *x, int dim, Value *start, int64
 
 static Value *addend_where(Builder *builder, Value *is_own, Value *x)
 {
-    return build_select(builder, is_own, x, empty_sum(builder, x->type.element));
+    return build_select(builder, is_own, x, expand_number(builder, x->type.element, 0));
+}
+
+static Value *reinterpreted(Builder *builder, Value *x, ElementType element)
+{
+    OpSpec spec = {OP_REINTERPRET, 1, .operands = &x, .type = scalar_type(element)};
+    return build_op(builder, &spec)->results;
+}
+
+/* Floats are added as words. As numbers, a denormal would flush, and -0 or a NaN would change. */
+Value *join_fetched(Partitioner *p, Value *x, Spread from, Spread to)
+{
+    static const ElementType words[] = {
+        [1] = ELEMENT_U8, [2] = ELEMENT_U16, [4] = ELEMENT_U32, [8] = ELEMENT_U64};
+    Builder *builder = &p->builder;
+    ElementType element = x->type.element;
+    if (!element_is(element, CLASS_FLOAT) && !element_is(element, CLASS_COMPLEX))
+        return reshard(p, x, from, to);
+    element = element_info[element].bits < 8 ? ELEMENT_F32 : element;
+    x = build_convert(builder, x, element);
+    x = reinterpreted(builder, x, words[MIN(element_bytes(element), 8)]);
+    return reinterpreted(builder, reshard(p, x, from, to), element);
 }
 
 static bool is_cut(const LocalOp *local, int tensor, int64_t dim)

@@ -71,9 +71,6 @@ Value *reorder(Partitioner *p, Value *x, Spread spread, const int64_t *from, con
 
 Value *reshard(Partitioner *p, Value *x, Spread from, Spread to);
 
-/* The scalar that leaves any sum as it is. */
-Value *empty_sum(Builder *builder, ElementType element);
-
 /* control.c */
 
 void partition_loop(Partitioner *p, const Op *op);
@@ -108,5 +105,8 @@ void local_reduction_across(Partitioner *p, LocalOp *local);
 void local_exchange(Partitioner *p, LocalOp *local);
 void local_custom_call(Partitioner *p, LocalOp *local);
 void partition_custom_call(Partitioner *p, const Op *op);
+
+/* As `reshard`, for addends that are all zeros but one. It keeps that one's bits. */
+Value *join_fetched(Partitioner *p, Value *x, Spread from, Spread to);
 
 #endif

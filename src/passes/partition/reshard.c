@@ -139,7 +139,8 @@ static bool all_to_all(Move *move, int from)
     return false;
 }
 
-Value *empty_sum(Builder *builder, ElementType element)
+/* The scalar that leaves any sum as it is. */
+static Value *empty_sum(Builder *builder, ElementType element)
 {
     Value *zero = expand_number(builder, element, 0);
     bool is_signed = element_is(element, CLASS_FLOAT) || element_is(element, CLASS_COMPLEX);
