@@ -6,6 +6,9 @@
 #   make test    run the C tests under ASan, UBSan and TSan, then the Python tests
 #   make test-aarch64  cross-compile, and run the C tests under QEMU (AARCH64_TESTS=test_math)
 #   make export-tools  install the compilers for the tests of exported C that are otherwise skipped
+#   make sycl    build, with the module for the target sycl (SYCL_ROOT=a oneAPI installation)
+#   make test-opencl, make test-sycl  run the tests of devices on that platform (DEVICE_TESTS=...)
+#   make test-gpu  on an NVIDIA GPU, run those and the suites in SUITES, and time XLA there too
 #   make lint    check formatting, clang-tidy, ruff, mypy and the layers
 #   make fuzz    fuzz each parser with libFuzzer (PARSERS="bytecode npy" FUZZ_SECONDS=600)
 #   make random-programs  check many random programs against NumPy (SEEDS="first count")
@@ -22,8 +25,16 @@ PARSERS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 600
 AARCH64_TESTS ?= $(basename $(notdir $(wildcard tests/c/test_*.c)))
 AARCH64_ROOT := $(CURDIR)/build/aarch64/root
+SYCL_ROOT ?= $(CURDIR)/build/oneapi
+DEVICE_TESTS ?= $(patsubst %,tests/python/test_device_%.py,calls collectives schedules)
+SUITES ?= ../shared
+CUDA_MAJOR ?= 13
+XLA_GPU := $(CURDIR)/build/xla-cuda$(CUDA_MAJOR)
+WITH_NVRTC = LD_LIBRARY_PATH="$$(dirname '$(XLA_GPU)'/nvidia/*/lib/libnvrtc.so.$(CUDA_MAJOR))$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
+ON_GPU = $(WITH_NVRTC) JAX_PLATFORMS=sprat SPRAT_TARGET=cuda
 BIN := .venv/bin
 C_FILES = $(shell find include src python/native tests/c tests/fuzz examples tools -name '*.[ch]' | sort)
+DEVICE_FILES = $(wildcard src/runtime/device/*.cc tests/python/devices/*)
 # clang-tidy needs the flags that CMake gives a file, and it does not build these two.
 BUILT_FILES = $(filter-out examples/running_sum.c examples/cartpole.c,$(filter %.c,$(C_FILES)))
 COMPILER_FILES = $(shell find $(addprefix src/,tensor reader passes kernel lower emit compiler) -name '*.c')
@@ -39,6 +50,7 @@ debian = $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update && $(SUDO) apt-get ins
 .PHONY: demo bench build test test-c test-python fuzz random-programs accuracy standalone lint format wheel clean
 .PHONY: build-tools python-headers test-libraries test-programs lint-tools fuzz-tools
 .PHONY: test-aarch64 aarch64-tools export-tools
+.PHONY: sycl test-opencl test-sycl test-gpu
 
 demo: build
 	$(BIN)/python examples/pendulums.py
@@ -76,6 +88,29 @@ test-aarch64: test-libraries aarch64-tools $(AARCH64_ROOT)
 	    ctest --test-dir build/aarch64 --parallel $(JOBS) --no-tests=error $(CTEST_FLAGS) \
 	    -R "^($$(echo $(AARCH64_TESTS) | tr ' ' '|'))$$"
 
+sycl: build | $(SYCL_ROOT)
+	@$(call debian,c++ --version,g++)
+	cmake -S . -B build/release --log-level=WARNING -DSPRAT_SYCL=ON -DSYCL_ROOT='$(SYCL_ROOT)'
+	cmake --build build/release --parallel $(JOBS)
+
+test-opencl: build test-programs
+	@$(call debian,{ pkg-config OpenCL && ls /etc/OpenCL/vendors/*.icd; },ocl-icd-opencl-dev pocl-opencl-icd)
+	TEST_TARGET=opencl $(BIN)/python -m pytest $(DEVICE_TESTS)
+
+test-sycl: sycl test-programs
+	PATH="$$PATH:$(SYCL_ROOT)/bin" LD_LIBRARY_PATH="$(SYCL_ROOT)/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" \
+	    TEST_TARGET=sycl $(BIN)/python -m pytest $(DEVICE_TESTS)
+
+# DLPack would give the host a pointer into the GPU's memory.
+test-gpu: build test-programs
+	$(BIN)/sprat targets | grep '^cuda ' | tee /dev/stderr | grep -qv 'needs an NVIDIA GPU'
+	$(MAKE) '$(XLA_GPU)'
+	$(WITH_NVRTC) TEST_TARGET=cuda $(BIN)/python -m pytest $(DEVICE_TESTS)
+	$(ON_GPU) $(BIN)/python -m pytest -p no:cacheprovider -k 'not dlpack' \
+	    $(patsubst %,$(SUITES)/acceptance/test_%.py,first_hour callbacks ffi devices)
+	$(ON_GPU) $(BIN)/python $(SUITES)/conformance/run_vectors.py --allow 22
+	$(ON_GPU) PYTHONPATH='$(XLA_GPU)' $(BIN)/python tools/compare_on_gpu.py cuda $(SUITES)/bench/compare.py
+
 fuzz: build fuzz-tools
 	cmake -S . -B build/fuzz --log-level=WARNING -DCMAKE_C_COMPILER=clang -DSPRAT_SANITIZE=fuzzer
 	cmake --build build/fuzz --parallel $(JOBS) --target $(PARSERS:%=fuzz_%)
@@ -101,7 +136,7 @@ standalone: build
 
 lint: lint-tools test-libraries test-programs python-headers
 	cmake -S . -B build/lint --log-level=WARNING -DSPRAT_TESTS=ON -DCMAKE_BUILD_TYPE=Debug $(WITH_PYTHON)
-	clang-format --dry-run --Werror $(C_FILES)
+	clang-format --dry-run --Werror $(C_FILES) $(DEVICE_FILES)
 	$(BIN)/python tools/check_layers.py
 	clang-query -f tools/argument_order.query -p build/lint $(COMPILER_FILES) | \
 	    awk '{ print; last = $$0 } END { exit last != "0 matches." }'
@@ -112,7 +147,7 @@ lint: lint-tools test-libraries test-programs python-headers
 	@echo $(BUILT_FILES) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/lint
 
 format: .venv/installed lint-tools
-	clang-format -i $(C_FILES)
+	clang-format -i $(C_FILES) $(DEVICE_FILES)
 	$(BIN)/ruff check --select I --fix .
 	$(BIN)/ruff format .
 
@@ -144,6 +179,16 @@ test-libraries: build-tools
 test-programs:
 	@$(call debian,{ pkg-config --version && mpirun --version && pkg-config ompi-c; },pkg-config openmpi-bin libopenmpi-dev)
 	@$(call debian,/sbin/ldconfig -p | grep libopenblas.so.0,libopenblas0)
+	@$(call debian,c++ --version,g++)
+
+# Intel's compiler and its driver for CPUs, under Intel's licence: 3.4 GB.
+$(SYCL_ROOT):
+	micromamba create --yes --quiet --prefix '$@' --channel conda-forge dpcpp_linux-64=2025.3 intel-opencl-rt
+
+# XLA's GPU backend brings NVRTC. It stays out of .venv, where it would become JAX's default.
+$(XLA_GPU): | .venv/installed
+	$(BIN)/pip install --quiet --target '$@' \
+	    "jax-cuda$(CUDA_MAJOR)-plugin[with-cuda]==$$($(BIN)/python -c 'import jax; print(jax.__version__)')"
 
 fuzz-tools:
 	@$(call debian,test -f "$$(clang -print-runtime-dir)/libclang_rt.fuzzer-$$(uname -m).a",clang libclang-rt-dev)

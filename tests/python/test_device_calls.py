@@ -133,6 +133,12 @@ def test_a_handler_may_be_registered_before_jax_starts(
     assert fresh_python(script, **target_variables) == "[1. 2. 0.]"
 
 
+def test_an_untyped_handler_for_the_device_is_refused(target, host_handlers):
+    register_ffi_target("untyped", pycapsule(host_handlers.copy), target, api_version=0)
+    with pytest.raises(RUN_TIME_ERROR, match="a device's handler must be typed"):
+        ffi_call("untyped", X, custom_call_api_version=2)(X)
+
+
 def test_the_hosts_handlers_get_copies(host_handlers):
     register_ffi_target("host copy", pycapsule(host_handlers.copy))
     matrix = np.float32(np.eye(40) * 50 + X[:1600].reshape(40, 40) % 3)

@@ -60,11 +60,20 @@ int cuInit(unsigned flags)
 {
     if (getenv("MOCK_CUDA_HAS_NO_DEVICE"))
         return NO_DEVICE;
+    if (base)
+        return 0;
     base = next_address = (uint64_t)mmap(NULL, (DEVICES + 1) * WINDOW, PROT_NONE,
                                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     for (int i = 0; i < DEVICES; i++)
         devices[i].shadow = (i + 1) * WINDOW;
     return flags || base == (uint64_t)MAP_FAILED ? INVALID_VALUE : 0;
+}
+
+/* The real NVRTC asks for the driver's cache. */
+int cuGetExportTable(const void **table, const void *id)
+{
+    *table = NULL;
+    return NOT_SUPPORTED;
 }
 
 #define ANSWER(name, parameters, statement) \
