@@ -59,6 +59,8 @@ def stand_in(example: Any, weak_type: DType | None, what: str) -> Array | None:
         return None
     if not isinstance(getattr(example, "dtype", None), np.dtype):
         example = _key_data(example) if _is_key(example) else dense(example, weak_type, what)
+    if not all(hasattr(size, "__index__") for size in example.shape):
+        raise ArgumentError(f"{what} needs sizes that are numbers, not {example.shape}")
     return np.broadcast_to(np.zeros((), example.dtype.newbyteorder("=")), example.shape)
 
 

@@ -40,6 +40,8 @@ def _compile_with(
     arguments: Iterable[Any] | None,
 ) -> object:
     shapes = None
+    if hasattr(arguments, "shape"):
+        raise ArgumentError("arguments must be a list of arrays, even if there is only one")
     if arguments is not None:
         shapes = [
             _arrays.stand_in(each, program.dtype_of(index), _arrays.label("argument", index))

@@ -103,6 +103,11 @@ class Table:
 
     def predict(self, executable: Executable | LoadedExecutable) -> float:
         """The seconds that one run of the executable spends in collectives."""
+        if not isinstance(executable, Executable | LoadedExecutable):
+            raise ArgumentError(
+                f"predict takes a sprat.Executable, not {type(executable).__name__}; for JAX's, "
+                "use the setting collective_table and cost_analysis()"
+            )
         return _native.predict(self._handle, executable._handle)
 
     def plot(self, path: _errors.Path | None = None, *, axes: Any = None) -> Any:

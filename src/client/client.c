@@ -122,7 +122,10 @@ static Error *ports_of(const SpratArray *arrays, int count, Port *ports)
 
 Error *program_from_public(const SpratProgram *program, Program *out)
 {
-    *out = (Program){.artifact = {program->data, program->size}};
+    /* A result with no stated sharding stays where it is computed, as under JAX. */
+    static const uint8_t all = true;
+    *out =
+        (Program){.artifact = {program->data, program->size}, .sharding.free_results = {&all, 1}};
     if (!program->arguments)
         return NULL;
     int count = program->argument_count;

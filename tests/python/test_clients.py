@@ -184,6 +184,8 @@ def test_a_program_for_several_devices_takes_whole_arrays():
     executable = sprat.CompileOnlyClient(sprat.Topology("x86-64-v3", 3)).compile(lowered)
     assert executable.devices == 3
     assert executable.shardings.arguments[0].startswith("{devices=[3,1]")
+    assert executable.shardings.results == executable.shardings.arguments[:1]
+    assert executable.handlers.count("sprat.all-gather") == 0
     assert_array_equal(client.load(executable)(W, X)[0], W - W.sum(0))
     with pytest.raises(ValueError, match="devices"):
         sprat.CompileOnlyClient(sprat.Topology("x86-64-v3", 2)).compile(lowered)
@@ -319,6 +321,11 @@ def test_symbolic_shapes_take_the_sizes_of_the_arguments_given(platforms):
     assert huge.signature.results[0].shape == (2**30, 4)
     with pytest.raises(sprat.Error, match="shape"):
         client.compile(exported)
+    for lone in (W, ShapeDtypeStruct((2, 3), np.float32)):
+        with pytest.raises(sprat.Error, match="arguments must be a list"):
+            client.compile(exported, lone)
+    with pytest.raises(sprat.Error, match="argument 1 needs sizes"):
+        client.compile(exported, [W, batch])
 
 
 # ---- Callbacks ----

@@ -334,6 +334,8 @@ def test_a_table_predicts_an_executables_time_in_collectives():
         }"""
     executable = sprat.CompileOnlyClient(sprat.Topology("x86-64-v3", 4)).compile(program)
     assert Table(str(xla_table([1024, 4096]))).predict(executable) == pytest.approx(1024e-9)
+    with pytest.raises(TypeError, match=r"takes a sprat\.Executable, not str"):
+        Table().predict(program)
 
 
 def test_a_table_is_also_csv_readable_text_and_a_pickle(measured, tmp_path):
