@@ -15,7 +15,11 @@ set_target_properties(sprat_sycl PROPERTIES CXX_STANDARD 17 CXX_STANDARD_REQUIRE
 install(TARGETS sprat_sycl DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
 # These look for the module in their own folder, or in the installed libraries'.
-file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+if(SKBUILD)
+  set(lib_from_bin ../lib/python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}/site-packages/sprat)
+else()
+  file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+endif()
 set_property(TARGET sprat sprat_runtime sprat_command PROPERTY INSTALL_RPATH $ORIGIN)
 set_property(TARGET sprat_command APPEND PROPERTY INSTALL_RPATH $ORIGIN/${lib_from_bin})
 # Otherwise CMake pads the path with an empty entry, which means the working directory.
