@@ -138,7 +138,6 @@ int k_begin_function(KBuilder *k, const char *name, int count, KValue *parameter
 void k_end_function(KBuilder *k);
 int k_find_function(const KBuilder *k, const char *name); /* -1 if there is none */
 
-KValue k_run_context(KBuilder *k);
 /* The address of the executable's constants. */
 KValue k_constants(KBuilder *k);
 

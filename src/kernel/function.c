@@ -83,7 +83,7 @@ int k_find_function(const KBuilder *k, const char *name)
     return -1;
 }
 
-KValue k_run_context(KBuilder *k)
+static KValue k_run_context(KBuilder *k)
 {
     return k->routine->parameters.at[RUN];
 }

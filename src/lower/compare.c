@@ -14,7 +14,8 @@ static const struct {
     [DIRECTION_LT] = {K_LT, K_BELOW, DIRECTION_LT},
 };
 
-KValue total_order_key(KBuilder *k, KValue x)
+/* A signed integer of the float's width, which orders as IEEE 754's totalOrder does. */
+static KValue total_order_key(KBuilder *k, KValue x)
 {
     const Real real = real_format(k, k_type(k, x).kind), *m = &real;
     KValue bits = bits_of(m, x);

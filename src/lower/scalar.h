@@ -23,8 +23,6 @@ void store_element(KBuilder *k, ElementType element, KAccess access, KValue valu
 
 KValue convert_element(KBuilder *k, ElementType from, ElementType to, KValue x);
 KValue bitcast_element(KBuilder *k, ElementType from, ElementType to, KValue x); /* of one width */
-/* A signed integer of the float's width, which orders as IEEE 754's totalOrder does. */
-KValue total_order_key(KBuilder *k, KValue x);
 KValue compare_elements(KBuilder *k, ElementType element, Direction direction, bool total_order,
                         KValue a, KValue b);
 

@@ -52,7 +52,7 @@ static void add_turned(Builder *builder, Parts a, Parts b, Parts *plus, Parts *m
     minus->im = build_binary(builder, OP_SUBTRACT, a.im, b.re);
 }
 
-Parts parts_product(Builder *builder, Parts a, Parts b)
+static Parts parts_product(Builder *builder, Parts a, Parts b)
 {
     Parts like = parts_combined(builder, OP_MULTIPLY, a, b);
     Parts mixed = parts_combined(builder, OP_MULTIPLY, a, parts_exchanged(b));

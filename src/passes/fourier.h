@@ -20,7 +20,6 @@ static inline Parts parts_exchanged(Parts x)
 
 Parts parts_conjugate(Builder *builder, Parts x);
 Parts parts_combined(Builder *builder, Opcode code, Parts a, Parts b); /* part by part */
-Parts parts_product(Builder *builder, Parts a, Parts b);
 Parts parts_scaled(Builder *builder, Parts x, double factor);
 Parts parts_range(Builder *builder, Parts x, int dim, int64_t first, int64_t count, int64_t step);
 Parts parts_join(Builder *builder, int count, const Parts *pieces, int dim);

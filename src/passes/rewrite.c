@@ -73,7 +73,8 @@ void rewrite_ops(Rewriter *rewriter, const Block *old)
     rewriter->builder.location = outer;
 }
 
-Block *rewrite_region(Rewriter *rewriter, const Block *old)
+/* Rewrites `old` into a new region of the current block. */
+static Block *rewrite_region(Rewriter *rewriter, const Block *old)
 {
     Builder *builder = &rewriter->builder;
     Block *outer = builder->block;

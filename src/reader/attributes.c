@@ -226,7 +226,7 @@ int decode_symbol(Decoder *d, int attribute)
 
 int open_sdy_attribute(Decoder *d, int attribute, Cursor *c)
 {
-    int kind = open_attribute(d, attribute, c), code = kind >> 2;
+    int kind = open_attribute(d, attribute, c), code = CODE_OF(kind);
     require_well_formed(d->file, kind == KIND(DIALECT_SDY, code), "an attribute is not Shardy's");
     return code;
 }

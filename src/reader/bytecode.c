@@ -182,8 +182,10 @@ static void read_strings(Cursor c)
 
 static Dialect dialect_named(const char *name)
 {
-    static const char *const names[] = {
-        [DIALECT_BUILTIN] = "builtin", [DIALECT_VHLO] = "vhlo", [DIALECT_SDY] = "sdy"};
+    static const char *const names[] = {[DIALECT_BUILTIN] = "builtin",
+                                        [DIALECT_VHLO] = "vhlo",
+                                        [DIALECT_SDY] = "sdy",
+                                        [DIALECT_STABLEHLO] = "stablehlo"};
     for (int dialect = DIALECT_BUILTIN; dialect < COUNT_OF(names); dialect++)
         if (strcmp(name, names[dialect]) == 0)
             return dialect;

@@ -8,7 +8,14 @@
 
 enum { NO_ENTRY = -1 };
 
-typedef enum { DIALECT_OTHER, DIALECT_BUILTIN, DIALECT_VHLO, DIALECT_SDY } Dialect;
+typedef enum {
+    DIALECT_OTHER,
+    DIALECT_BUILTIN,
+    DIALECT_VHLO,
+    DIALECT_SDY,
+    DIALECT_STABLEHLO,
+    DIALECT_COUNT,
+} Dialect;
 
 /* An attribute or a type, still encoded. One that is stored as text is of DIALECT_OTHER. */
 typedef struct {

@@ -106,7 +106,7 @@ static SourceFunction *find_instance(Translation *t, int name, Value *const *ope
     return *bucket = instance;
 }
 
-Op *build_call(Translation *t, int name, Value *const *operands, int count)
+static Op *build_call(Translation *t, int name, Value *const *operands, int count)
 {
     Arena *arena = t->builder->arena;
     SourceFunction *callee = t->decoder->has_symbolic_shapes

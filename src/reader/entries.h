@@ -5,7 +5,8 @@
 #include "reader/attributes.h"
 
 /* A kind joins a dialect with the code that starts an entry. */
-#define KIND(dialect, code) ((code) << 2 | (dialect))
+#define KIND(dialect, code) ((code) << 3 | (dialect))
+#define CODE_OF(kind) ((kind) >> 3)
 #define BUILTIN(code) KIND(DIALECT_BUILTIN, code)
 #define VHLO(code) KIND(DIALECT_VHLO, code)
 
@@ -53,6 +54,7 @@ enum {
     TYPE_TENSOR = VHLO(20),
     TYPE_BOUNDED_TENSOR = VHLO(21),
     TYPE_TOKEN = VHLO(22),
+    TYPE_UNVERSIONED_TOKEN = KIND(DIALECT_STABLEHLO, 0), /* at the border of a manual region */
     TYPE_TUPLE = VHLO(23),
     TYPE_QUANTIZED = VHLO(24),
     TYPE_UNRANKED_TENSOR = VHLO(25),

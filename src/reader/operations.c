@@ -371,7 +371,7 @@ const OpRow *find_op_row(const Bytecode *file, const OpName *name)
     static const struct {
         const OpRow *rows;
         int count;
-    } tables[] = {
+    } tables[DIALECT_COUNT] = {
         [DIALECT_BUILTIN] = {builtin_rows, COUNT_OF(builtin_rows)},
         [DIALECT_VHLO] = {vhlo_rows, COUNT_OF(vhlo_rows)},
         [DIALECT_SDY] = {sdy_rows, COUNT_OF(sdy_rows)},

@@ -66,7 +66,6 @@ void use_known_scalars(Translation *t, Value **values, int count);
 
 void translate_call(Translation *t);
 void translate_composite(Translation *t);
-Op *build_call(Translation *t, int name, Value *const *operands, int count);
 
 /* A region that calls the function that a custom call names. */
 Block *build_calling_region(Translation *t);

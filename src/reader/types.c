@@ -59,7 +59,7 @@ static _Noreturn void refuse_type(const Decoder *d, int kind)
 
 ElementType real_element(const Decoder *d, int kind)
 {
-    int code = kind >> 2;
+    int code = CODE_OF(kind);
     if (kind != VHLO(code) || code >= COUNT_OF(elements_by_code) ||
         elements_by_code[code] == ELEMENT_TOKEN)
         refuse_type(d, kind);
@@ -82,7 +82,7 @@ static TensorType decode_new_type(Decoder *d, int type)
 {
     Cursor c;
     int kind = open_type(d, type, &c);
-    if (kind == TYPE_TOKEN)
+    if (kind == TYPE_TOKEN || kind == TYPE_UNVERSIONED_TOKEN)
         return tensor_type(d->file->arena, ELEMENT_TOKEN, 1, (int64_t[]){0});
     if (kind != TYPE_TENSOR)
         refuse_type(d, kind);

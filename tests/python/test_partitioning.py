@@ -210,3 +210,18 @@ def test_custom_partitioning_runs_the_function_itself():
 
 def test_a_sharded_function_may_have_no_results():
     assert jax.jit(lambda x: None, keep_unused=True)(jax.device_put(np.ones(6), on("i"))) is None
+
+
+def test_ordered_callbacks_run_in_order_inside_a_manual_region():
+    seen = []
+
+    def note_twice(x):
+        for step in range(2):
+            io_callback(lambda part: seen.append(part.tolist()), None, x + 10 * step, ordered=True)
+
+    jax.jit(jax.shard_map(note_twice, mesh=on().mesh, in_specs=P("i"), out_specs=None))(
+        np.arange(3)
+    )
+    jax.effects_barrier()
+    assert sorted(seen) == [[0], [1], [2], [10], [11], [12]]
+    assert all(seen.index([i]) < seen.index([i + 10]) for i in range(3))

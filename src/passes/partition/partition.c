@@ -117,7 +117,8 @@ Sharding sharding_of(const Numbering *numbering, Spread spread, const int64_t *o
     int64_t *tiles = NEW_ARRAY(numbering->arena, int64_t, spread.rank);
     for (int d = 0; d < spread.rank; d++)
         tiles[d] = parts_of(numbering, spread.dims[d]);
-    Digits digits = spread_cuts(spread), addends = digit_list(spread.unreduced);
+    Digits digits = spread_cuts(spread),
+           addends = digits_in_mesh_order(numbering, spread.unreduced);
     append_digits(&digits, addends);
     return (Sharding){tiles, parts_of(numbering, addends),
                       devices_by_digits(numbering, digits, order)};

@@ -73,6 +73,21 @@ Digits digit_list(DigitSet set)
     return digits;
 }
 
+Digits digits_in_mesh_order(const Numbering *numbering, DigitSet set)
+{
+    Digits digits = digit_list(set);
+    for (int i = 1; i < digits.count; i++) {
+        uint8_t digit = digits.at[i];
+        int at = i;
+        for (; at > 0 &&
+               numbering->digits[digits.at[at - 1]].stride < numbering->digits[digit].stride;
+             at--)
+            digits.at[at] = digits.at[at - 1];
+        digits.at[at] = digit;
+    }
+    return digits;
+}
+
 Digits digits_between(Digits digits, int first, int end)
 {
     Digits range = {0};

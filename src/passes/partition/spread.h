@@ -35,6 +35,7 @@ typedef struct {
 Digits axes_digits(Numbering *numbering, MeshAxes axes);
 DigitSet digit_set(Digits digits);
 Digits digit_list(DigitSet set);
+Digits digits_in_mesh_order(const Numbering *numbering, DigitSet set);
 Digits digits_between(Digits digits, int first, int end);
 void append_digits(Digits *digits, Digits more);
 int common_prefix(Digits a, Digits b);
