@@ -225,3 +225,13 @@ def test_ordered_callbacks_run_in_order_inside_a_manual_region():
     jax.effects_barrier()
     assert sorted(seen) == [[0], [1], [2], [10], [11], [12]]
     assert all(seen.index([i]) < seen.index([i + 10]) for i in range(3))
+
+
+def test_no_device_calls_back_under_the_callers_mesh():
+    def add_one(part):
+        return jax.pure_callback(lambda x: x + 1, jax.ShapeDtypeStruct((2,), np.int32), part)
+
+    with jax.set_mesh(jax.make_mesh((3,), ("i",))):
+        x = jax.device_put(np.arange(6, dtype=np.int32), P("i"))
+        result = jax.shard_map(add_one, out_specs=P("i"), check_vma=False)(x)
+    np.testing.assert_array_equal(result, np.arange(1, 7))

@@ -5,7 +5,7 @@
 
 #include "runtime/collective/team.h"
 
-/* The first is on the caller's thread, and each other on one of its own. */
+/* Each is on a thread of its own. The first has the caller's, unless several call handlers. */
 int64_t run_on_threads(Team *team);
 
 /* All are on the caller's thread. The program must call no outside handler. */

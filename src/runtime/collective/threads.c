@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/settings.h"
 #include "runtime/collective/crew.h"
+#include "runtime/collective/handlers.h"
 #include "runtime/futex.h"
 #include "runtime/interrupt.h"
 #include "runtime/pool.h"
@@ -79,10 +80,10 @@ static DeviceThread *claim_thread(DeviceThread *_Atomic *link)
     return thread;
 }
 
-static void hand_out_members(Team *team)
+static void hand_out_members(Team *team, int first)
 {
     DeviceThread *_Atomic *link = &threads;
-    for (int i = 1; i < team->count; i++) {
+    for (int i = first; i < team->count; i++) {
         DeviceThread *thread = claim_thread(link);
         if (!thread) {
             team_fail(team, errorf(ERROR_RESOURCE_EXHAUSTED, "cannot start a thread for device %d",
@@ -101,8 +102,13 @@ static void hand_out_members(Team *team)
 
 int64_t run_on_threads(Team *team)
 {
-    hand_out_members(team);
-    take_part_timed(team->members);
+    /* Or the first device's handlers alone would see the caller's state, such as JAX's mesh. */
+    bool takes_part = team->count == 1 || !team->program->teamwork->calls_out;
+    hand_out_members(team, takes_part);
+    if (takes_part)
+        take_part_timed(team->members);
+    else
+        team_heed_interrupts(team);
     for (uint32_t left = team->unfinished; left; left = team->unfinished) {
         futex_wait(&team->unfinished, left, NAP);
         team_heed_interrupts(team);
