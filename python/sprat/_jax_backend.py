@@ -7,6 +7,7 @@ XLA:CPU moves to "xla_cpu".
 import functools
 import os
 import re
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +68,7 @@ def _load_plugin() -> Any:
     _jax_versions.warn_if_untried()
     api = _jax_internals.load_plugin(_LIBRARY)
     _jax_internals.add_compile_options(_SettingsInKeys().options)
+    _jax_internals.watch_compiles(_dump_as_hlo)
     return api
 
 
@@ -131,3 +133,17 @@ class _SettingsInKeys:
         if not getattr(jax.config, "jax_cpu_flush_subnormals", True):  # Not in every JAX.
             snapshot["flush_denormals"] = "false"
         return {f"{NAME}_{name}": text for name, text in snapshot.items()}
+
+
+def _dump_as_hlo(executable: Any, options: dict[str, Any]) -> None:
+    """Writes what `as_text()` shows, under the names by which tools find it in XLA's dumps."""
+    if not options.get("xla_dump_to"):
+        return
+    (module,) = executable.hlo_modules()
+    proto = module.as_serialized_hlo_module_proto()
+    name = re.sub(r"\W", "_", module.name)[:64]
+    stem = Path(options["xla_dump_to"], f"{name}-{zlib.crc32(proto):08x}.after_optimizations")
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    Path(f"{stem}.txt").write_text(module.to_string(), encoding="utf-8")
+    if options.get("xla_dump_hlo_as_proto"):
+        Path(f"{stem}.hlo.pb").write_bytes(proto)

@@ -190,6 +190,21 @@ def add_compile_options(ambient: Callable[[], dict[str, str]]) -> None:
     compiler.get_compile_options = get_compile_options
 
 
+def watch_compiles(notify: Callable[[Any, dict[str, Any]], None]) -> None:
+    """Passes on each of Sprat's executables and its options, even from the persistent cache."""
+    original = compiler.compile_or_get_cached
+
+    @functools.wraps(original)
+    def compile_or_get_cached(backend: Any, *arguments: Any, **keywords: Any) -> Any:
+        executable = original(backend, *arguments, **keywords)
+        for each in (*arguments, *keywords.values()):
+            if isinstance(each, xla_client.CompileOptions) and is_sprat(backend):
+                notify(executable, dict(each.env_option_overrides))
+        return executable
+
+    compiler.compile_or_get_cached = compile_or_get_cached
+
+
 class LoweredParts(NamedTuple):
     constants: list[Any]  # The first arguments of the module, if JAX hoists constants.
     names: list[str]  # Of all the function's arguments; it may be empty.

@@ -1,4 +1,7 @@
-/* Decodes the rule by which Shardy relates the dimensions of a custom call. */
+/* Decodes the rule that relates the dimensions of a custom call. */
+#include <stdlib.h>
+
+#include "format/port.h"
 #include "reader/shardings.h"
 
 enum { IN_OPERAND = 1, IN_RESULT = 2, SUMMED = 4, KEPT_WHOLE = 8 };
@@ -66,11 +69,37 @@ static Ints whole_factors(const RuleReader *reader, Arena *arena)
     return (Ints){factors, count};
 }
 
+/* The call promises that this many leading dimensions, alike in all its arrays, are a batch. */
+static const FactorRule *find_batch_rule(Decoder *decoder, int dictionary, const Signature *call)
+{
+    int hints = find_attribute(decoder, dictionary, "mhlo.frontend_attributes");
+    int attribute = find_attribute(decoder, hints, "num_batch_dims");
+    long batch = attribute == NO_ENTRY ? 0 : strtol(decode_string(decoder, attribute), NULL, 10);
+    if (batch <= 0 || call->argument_count == 0)
+        return NULL;
+    Arena *arena = decoder->file->arena;
+    const Port *first = call->arguments;
+    int count = signature_port_count(call);
+    const Ints **factors = NEW_ARRAY(arena, const Ints *, count);
+    for (int i = 0; i < count; i++) {
+        const Port *port = signature_port(call, i);
+        Ints *dims = NEW_ARRAY(arena, Ints, port->rank);
+        for (int64_t d = 0; d < batch; d++) {
+            if (d >= port->rank || port->dims[d] != first->dims[d])
+                return NULL;
+            dims[d] = (Ints){arena_copy(arena, &d, 1, sizeof d), 1};
+        }
+        factors[i] = dims;
+    }
+    FactorRule rule = {.factor_sizes = {first->dims, (int)batch}, .factors = factors};
+    return arena_copy(arena, &rule, 1, sizeof rule);
+}
+
 const FactorRule *find_factor_rule(Decoder *decoder, int dictionary, const Signature *call)
 {
     int attribute = find_attribute(decoder, dictionary, "sdy.sharding_rule");
     if (attribute == NO_ENTRY)
-        return NULL;
+        return find_batch_rule(decoder, dictionary, call);
     Cursor c = open_sdy_expected(decoder, attribute, SDY_RULE);
     Arena *arena = c.file->arena;
     RuleReader reader = {decoder, take_ints(&c), NULL};

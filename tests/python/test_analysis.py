@@ -48,3 +48,11 @@ def test_memory_shows_donation_and_scratch():
 
     shifted = compiled(lambda x: (y := jnp.sin(x)) + y[::-1], (100_000,)).memory_analysis()
     assert shifted.temp_size_in_bytes == size
+
+
+def test_the_text_is_dumped_where_xla_would_put_it(tmp_path):
+    options = {"xla_dump_to": str(tmp_path / "new"), "xla_dump_hlo_as_proto": True}
+    compiled = jax.jit(jnp.cos, compiler_options=options).lower(1.0).compile()
+    proto, text = sorted((tmp_path / "new").glob("jit_cos-*.after_optimizations.*"))
+    assert text.read_text() == compiled.as_text()
+    assert proto.suffix == ".pb" and b"cosine" in proto.read_bytes()

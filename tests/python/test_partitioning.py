@@ -7,12 +7,14 @@ import sys
 from pathlib import Path
 
 import jax
+import jax.extend
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import P, lax
 from jax.experimental import io_callback
 from jax.experimental.custom_partitioning import custom_partitioning
+from jax.interpreters import mlir
 from jax.sharding import AxisType, Mesh, NamedSharding
 
 
@@ -235,3 +237,16 @@ def test_no_device_calls_back_under_the_callers_mesh():
         x = jax.device_put(np.arange(6, dtype=np.int32), P("i"))
         result = jax.shard_map(add_one, out_specs=P("i"), check_vma=False)(x)
     np.testing.assert_array_equal(result, np.arange(1, 7))
+
+
+@pytest.mark.parametrize(("batch", "expected"), [("1", []), ("0", ["all-gather"])])
+def test_a_handler_that_names_its_batch_gets_shards(batch, expected):
+    def lower(context, x):
+        hints = {"mhlo.frontend_attributes": mlir.ir_attribute({"num_batch_dims": batch})}
+        return jax.ffi.ffi_lowering("lapack_sgeqrf_ffi", extra_attributes=hints)(context, x)
+
+    factor = jax.extend.core.Primitive("factor")
+    factor.multiple_results = True
+    factor.def_abstract_eval(lambda x: (x, jax.core.ShapedArray(x.shape[:-1], x.dtype)))
+    mlir.register_lowering(factor, lower)
+    assert collectives(factor.bind, shaped((6, 4, 4), "i")) == expected
