@@ -47,12 +47,26 @@ static bool is_small_constant(const SourcePrinter *p, KValue value)
     return inst->op == K_CONSTANT && inst->imm > INT32_MIN / 2 && inst->imm < INT32_MAX / 2;
 }
 
+/* Whether a loop is innermost, fills a vector, and is so short that GCC would unroll it first. */
+static bool is_about_one_vector(const SourcePrinter *p, const KInst *loop)
+{
+    enum { MIN_TRIPS = 8, MAX_TRIPS = 16 };
+    int64_t trips = (inst_at(p, loop->args[1])->imm - inst_at(p, loop->args[0])->imm) / loop->imm;
+    KValues body = loop->control->blocks[0].insts;
+    for (int i = 0; i < body.count; i++)
+        if (inst_at(p, body.at[i])->op >= K_FOR)
+            return false;
+    return trips >= MIN_TRIPS && trips <= MAX_TRIPS && loop->control->results.count == 0;
+}
+
 /* A signed counter tells a C compiler that the loop ends, and a long is one register. */
 static void begin_c_loop(const SourcePrinter *p, const KInst *inst, KValue index)
 {
     bool is_short = is_small_constant(p, inst->args[0]) && is_small_constant(p, inst->args[1]) &&
                     inst->imm < INT32_MAX / 2;
     const char *type = is_short ? "long" : "i64";
+    if (is_short && is_about_one_vector(p, inst))
+        text_printf(p->text, "KEEP_LOOP\n");
     text_printf(p->text, "for (%s i_%d = (%s)", type, index, type);
     source_value(p, inst->args[0]);
     text_printf(p->text, "; i_%d < (%s)", index, type);
