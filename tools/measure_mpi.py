@@ -1,10 +1,11 @@
 """Time a large all-reduce through JAX on Sprat, beside a direct call of MPI_Allreduce.
 
-usage: JAX_PLATFORMS=sprat mpirun -n 4 python tools/measure_mpi.py
+usage: JAX_PLATFORMS=sprat mpirun -n 4 python tools/measure_mpi.py [MEBIBYTES...]
 """
 
 import ctypes
 import statistics
+import sys
 import time
 from collections.abc import Callable
 
@@ -53,7 +54,7 @@ def main() -> None:
     jax.distributed.initialize()
     jax.devices()  # Sprat starts MPI.
     mpi = ctypes.CDLL("libmpi.so.40")
-    for size in MEBIBYTES:
+    for size in [int(word) for word in sys.argv[1:]] or MEBIBYTES:
         ours, theirs = measure(mpi, size << 18)
         if jax.process_index() == 0:
             ratio = ours / theirs
