@@ -90,7 +90,7 @@ test-aarch64: test-libraries aarch64-tools $(AARCH64_ROOT)
 
 sycl: build | $(SYCL_ROOT)
 	@$(call debian,c++ --version,g++)
-	cmake -S . -B build/release --log-level=WARNING -DSPRAT_SYCL=ON -DSYCL_ROOT='$(SYCL_ROOT)'
+	cmake -S . -B build/release --log-level=WARNING -U 'SYCL_*' -DSPRAT_SYCL=ON -DSYCL_ROOT='$(SYCL_ROOT)'
 	cmake --build build/release --parallel $(JOBS)
 
 test-opencl: build test-programs
