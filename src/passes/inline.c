@@ -13,6 +13,7 @@ enum {
     SCALAR_SIZE = 65536, /* the most that a call in a region of scalars may expand to */
     BASE_GROWTH = 50000, /* the budget, in ops, is this plus a multiple of the program */
     GROWTH_FACTOR = 4,
+    MAX_GROWTH = 1 << 20, /* more copies than this would take gigabytes to compile */
     C_BASE_GROWTH = 2000, /* C must be built and fit in flash, so it gets this plus the program */
     MAX_CALL_DEPTH = 256, /* of the calls that remain, which use the machine's stack */
 };
@@ -81,6 +82,7 @@ static Plan *plan_inlining(Arena *arena, const Module *module, const Target *tar
     int64_t total = survey_module(arena, module, plans);
     int64_t budget =
         target_is_c(target) ? C_BASE_GROWTH + total : BASE_GROWTH + GROWTH_FACTOR * total;
+    budget = MIN(budget, MAX_GROWTH);
     for (int i = 0; i < module->functions.count; i++) {
         Plan *plan = &plans[i];
         plan->full_size = plan->size;

@@ -57,6 +57,16 @@ static void read_operands(Walker *w, const OpHeader *op, const OpRow *row)
     }
 }
 
+static void count_ops(Walker *w, int count)
+{
+    FunctionTable *functions = w->translation.functions;
+    if (count > MAX_OPS - functions->op_count)
+        bytecode_fail(w->file, ERROR_RESOURCE_EXHAUSTED,
+                      "the program has more than %d operations; roll its repeats into a loop",
+                      MAX_OPS);
+    functions->op_count += count;
+}
+
 /* Returns the scope to go back to. */
 static Scope enter_region(Walker *w, const RegionHeader *region, bool isolated)
 {
@@ -65,6 +75,7 @@ static Scope enter_region(Walker *w, const RegionHeader *region, bool isolated)
     if (outer.depth > MAX_NESTING)
         bytecode_fail(w->file, ERROR_RESOURCE_EXHAUSTED, "regions nest more than %d deep",
                       MAX_NESTING);
+    count_ops(w, region->op_count);
     require_well_formed(w->file, region->value_count <= (int)w->file->whole.size - begin,
                         "it has more values than bytes");
     w->scope = (Scope){isolated ? begin : outer.origin, begin, begin, outer.depth + 1};

@@ -269,6 +269,8 @@ static void read_properties(Cursor c)
 static Cursor skip_preamble(Bytecode *file, Bytes bytes)
 {
     static const uint8_t magic[] = {'M', 'L', 0xef, 'R'};
+    if (bytes.size == 0)
+        bytecode_fail(file, ERROR_INVALID_ARGUMENT, "the program is empty");
     if (bytes.size < sizeof magic || memcmp(bytes.at, magic, sizeof magic) != 0)
         bytecode_fail(file, ERROR_INVALID_ARGUMENT,
                       "the program is not MLIR bytecode; expected a portable StableHLO artifact");

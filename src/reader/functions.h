@@ -35,6 +35,7 @@ typedef struct {
     SourceFunction **by_name; /* by the index of the name: equal attributes are stored once */
     VEC(SourceFunction *) reached;
     SourceFunction **instances; /* a hash table */
+    int op_count;               /* of the regions that have been entered */
 } FunctionTable;
 
 FunctionTable new_function_table(Decoder *decoder);

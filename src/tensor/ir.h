@@ -14,8 +14,8 @@
 #include "format/executable.h"
 #include "tensor/ops.h"
 
-/* Limits, which keep recursion shallow and index arithmetic far from overflow. */
-enum { MAX_NESTING = 256 };
+/* Limits, which keep recursion shallow, and counts and index arithmetic far from overflow. */
+enum { MAX_NESTING = 256, MAX_OPS = 1 << 24 };
 #define MAX_ELEMENTS ((int64_t)1 << 56)
 
 typedef struct {

@@ -432,6 +432,7 @@ static void refusals_say_what_and_where(void **state)
         expect_refusal(&artifact, refusals[i].code, refusals[i].message);
     }
     expect_refusal(&(Artifact){"module {}", 9}, ERROR_INVALID_ARGUMENT, "not MLIR bytecode");
+    expect_refusal(&(Artifact){"", 0}, ERROR_INVALID_ARGUMENT, "the program is empty");
 }
 
 static uint8_t short_varint(int number)
@@ -464,6 +465,57 @@ static void make_f32_quantized(Arena *arena, void *context)
         if (entry_is(&file->types[i], DIALECT_VHLO, F32_TYPE))
             artifact->bytes[file->types[i].bytes.at - artifact->bytes] =
                 short_varint(QUANTIZED_TYPE);
+}
+
+static uint8_t *put_long_varint(uint8_t *to, uint64_t number)
+{
+    *to = 0;
+    memcpy(to + 1, &number, sizeof number);
+    return to + 1 + sizeof number;
+}
+
+/* Copies what lies between `from` and the size of `section`, which then reaches to `end`. */
+static uint8_t *reopen_section(uint8_t *to, const uint8_t *end, const uint8_t *from, Cursor section)
+{
+    size_t size = (size_t)(section.at - from) - (section.end - section.at < 128 ? 1 : 2);
+    memcpy(to, from, size);
+    return put_long_varint(to + size, (uint64_t)(end - (to + size + 9)));
+}
+
+/* The last section of ops wins, so this adds one in which `main` claims that many, all zeros. */
+static void read_claiming_ops(Arena *arena, void *count)
+{
+    enum { SECTION_IR = 4 };
+    Artifact artifact = load_artifact("loop");
+    Bytecode *file = open_bytecode(arena, (Bytes){artifact.bytes, artifact.size});
+    Cursor c = cursor_over(file, file->ir);
+    OpHeader module, function;
+    take_varint(&c);
+    take_op_header(&c, &module);
+    c = module.region_bytes;
+    take_region_header(&c);
+    take_op_header(&c, &function);
+
+    size_t size = 2 * artifact.size + (size_t) * (int *)count;
+    uint8_t *bytes = arena_alloc(arena, size, 1), *end = bytes + size;
+    uint8_t *at = (uint8_t *)memcpy(bytes, artifact.bytes, artifact.size) + artifact.size;
+    *at++ = SECTION_IR;
+    at = put_long_varint(at, (uint64_t)(end - (at + 9)));
+    at = reopen_section(at, end, file->ir.at, module.region_bytes);
+    at = reopen_section(at, end, module.region_bytes.at, function.region_bytes);
+    *at++ = short_varint(1); /* block */
+    *at++ = short_varint(0); /* values */
+    put_long_varint(at, 2 * (uint64_t) * (int *)count);
+    read_artifact(arena, (Bytes){bytes, size}, NULL, 0);
+}
+
+static void too_many_ops_are_refused_before_one_is_read(void **state)
+{
+    (void)state;
+    expect_error(arena_run(read_claiming_ops, &(int){MAX_OPS}), ERROR_INVALID_ARGUMENT,
+                 "malformed");
+    expect_error(arena_run(read_claiming_ops, &(int){MAX_OPS + 1}), ERROR_RESOURCE_EXHAUSTED,
+                 "more than 16777216 operations");
 }
 
 static void cyclic_locations_are_refused(void **state)
@@ -526,6 +578,7 @@ int main(void)
         cmocka_unit_test(symbolic_shapes_are_specialised),
         cmocka_unit_test(arguments_must_fit),
         cmocka_unit_test(refusals_say_what_and_where),
+        cmocka_unit_test(too_many_ops_are_refused_before_one_is_read),
         cmocka_unit_test(cyclic_locations_are_refused),
         cmocka_unit_test(quantized_types_are_refused),
         cmocka_unit_test(every_truncation_is_refused),
