@@ -298,7 +298,8 @@ static Complex logarithm_of_one_plus(const Real *m, Complex z)
 /* -i log((x + i y) / sqrt(x^2 + y^2)) */
 static Complex arctangent(const Real *m, Complex y, Complex x)
 {
-    Complex length = root(m, add(m, multiply(m, x, x), multiply(m, y, y)));
+    Complex square = multiply(m, x, x);
+    Complex length = root(m, add(m, square, multiply(m, y, y)));
     return over_i(m, logarithm(m, divide(m, add(m, x, times_i(m, y)), length)));
 }
 
@@ -366,7 +367,8 @@ static Complex logistic(const Real *m, Complex z)
     KValue left = test(m, z.re, K_LT, 0);
     Complex falling = choose_complex(m, left, z, negate(m, z));
     Complex e = exponential(m, falling);
-    return divide(m, choose_complex(m, left, e, one), add(m, one, e));
+    Complex numerator = choose_complex(m, left, e, one);
+    return divide(m, numerator, add(m, one, e));
 }
 
 static Complex resize(const Real *to, Complex z)
