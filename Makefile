@@ -15,9 +15,12 @@
 #   make accuracy  measure the error of each math function
 #   make standalone  train examples/spirals.py, run it from C, and measure what that costs
 #   make format  reformat the C and the Python
-#   make wheel   build a wheel into dist/
+#   make wheel   build the sdist, and from it an audited wheel, into dist/
+#   make newest-jax  install that wheel beside the newest JAX, in build/newest
 
 PYTHON ?= python3
+# The newest JAX needs Python 3.12 or later. Name one, or micromamba fetches one.
+NEWER_PYTHON ?= build/python/bin/python
 JOBS ?= $(shell nproc)
 CTEST_FLAGS ?= --output-on-failure
 SEEDS ?= 1000 10000
@@ -49,7 +52,7 @@ debian = $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update && $(SUDO) apt-get ins
 
 .PHONY: demo bench build test test-c test-python fuzz random-programs accuracy standalone lint format wheel clean
 .PHONY: build-tools python-headers test-libraries test-programs lint-tools fuzz-tools
-.PHONY: test-aarch64 aarch64-tools export-tools
+.PHONY: test-aarch64 aarch64-tools newest-jax export-tools
 .PHONY: sycl test-opencl test-sycl test-gpu
 
 demo: build
@@ -152,7 +155,19 @@ format: .venv/installed lint-tools
 	$(BIN)/ruff format .
 
 wheel: build-tools python-headers
-	$(BIN)/pip wheel --no-deps --wheel-dir dist .
+	rm -rf dist build/wheel
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(BIN)/python -m build --no-isolation --outdir build/wheel
+	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair --wheel-dir dist build/wheel/*.whl
+	mv build/wheel/*.tar.gz dist
+	test "$$(stat --format %s dist/*-abi3-manylinux*.whl)" -lt 3000000
+
+newest-jax: wheel $(filter build/%,$(NEWER_PYTHON))
+	$(NEWER_PYTHON) -m venv build/newest
+	build/newest/bin/pip install --quiet --upgrade jax flatbuffers pytest scipy
+	build/newest/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
+
+build/python/bin/python:
+	micromamba create --yes --quiet --prefix '$(CURDIR)/build/python' --channel conda-forge python=3.13
 
 clean:
 	rm -rf build dist python/sprat/*.so

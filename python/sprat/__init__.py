@@ -37,7 +37,7 @@ __all__ = ["collectives", "enable"]
 __all__ += [name for names in _PARTS.values() for name in names]
 
 
-def __getattr__(name: str) -> object:
+def _load(name: str) -> object:
     if name == "collectives":
         return importlib.import_module("sprat.collectives")
     for part, names in _PARTS.items():
@@ -45,6 +45,10 @@ def __getattr__(name: str) -> object:
             value = globals()[name] = getattr(importlib.import_module(f"sprat.{part}"), name)
             return value
     raise AttributeError(f"module 'sprat' has no attribute {name!r}")
+
+
+if not TYPE_CHECKING:  # Or a checker would accept any name.
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:
