@@ -27,7 +27,8 @@ def plant(state: jax.Array, force: jax.Array) -> jax.Array:
 
 def controller(state: jax.Array, goal: jax.Array) -> dict[str, jax.Array]:
     """Linearises the plant where it is now, and solves for the best force over the horizon."""
-    a, b = jax.jacfwd(plant, (0, 1))(state, jnp.float32(0))
+    slopes: tuple[jax.Array, jax.Array] = jax.jacfwd(plant, (0, 1))(state, jnp.float32(0))
+    a, b = slopes
     weights = jnp.diag(jnp.array([10.0, 30.0, 1.0, 1.0]))
 
     def gain(cost: jax.Array) -> jax.Array:
