@@ -133,6 +133,22 @@ def test_a_handler_may_be_registered_before_jax_starts(
     assert fresh_python(script, **target_variables) == "[1. 2. 0.]"
 
 
+def test_ctrl_c_stops_a_loop_of_launches(target_variables, fresh_python):
+    script = """
+        import os, signal, threading
+        step = lambda _, x: jax.numpy.roll(x, 1) + 1
+        f = jax.jit(lambda x, trips: jax.lax.fori_loop(0, trips, step, x))
+        x = f(np.zeros(3000), 1)
+        f(x, 1)
+        try:
+            threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+            f(x, 2**31 - 1)
+        except KeyboardInterrupt:
+            print(np.asarray(f(x, 2))[0])
+    """
+    assert fresh_python(script, **target_variables) == "3.0"
+
+
 def test_an_untyped_handler_for_the_device_is_refused(target, host_handlers):
     register_ffi_target("untyped", pycapsule(host_handlers.copy), target, api_version=0)
     with pytest.raises(RUN_TIME_ERROR, match="a device's handler must be typed"):

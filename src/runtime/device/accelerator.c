@@ -2,6 +2,7 @@
 #include "runtime/device/accelerator.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,6 +46,16 @@ const char *platform_name(Platform platform)
     return names[platform];
 }
 
+/* The LLVM in some drivers, such as PoCL, takes SIGINT over. No run would hear of Ctrl-C then. */
+static Error *start_keeping_sigint(const Driver *driver, int *count)
+{
+    struct sigaction before;
+    sigaction(SIGINT, NULL, &before);
+    Error *error = driver->start(count);
+    sigaction(SIGINT, &before, NULL);
+    return error;
+}
+
 Error *accelerator_count(Platform platform, int *out)
 {
     PlatformState *state = &platforms[platform];
@@ -52,7 +63,7 @@ Error *accelerator_count(Platform platform, int *out)
     if (!state->count) {
         pthread_mutex_lock(&opening);
         int count = state->count;
-        error = count ? NULL : state->driver->start(&count);
+        error = count ? NULL : start_keeping_sigint(state->driver, &count);
         state->count = error ? 0 : MIN(count, MAX_ACCELERATORS);
         pthread_mutex_unlock(&opening);
     }
