@@ -7,6 +7,7 @@ XLA:CPU moves to "xla_cpu".
 import functools
 import os
 import re
+import threading
 import zlib
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,7 @@ def enable() -> None:
         if _jax_internals.is_registered():  # Then "cpu" already stands for Sprat.
             platforms = [name for name in platforms if name != "cpu"]
         _take_over([NAME, *platforms, STOCK])
+        _settings_in_keys().add()  # Nothing has been compiled yet, so now it costs nothing.
     elif not _jax_internals.is_sprat(jax.devices()[0].client):
         raise RuntimeError(
             "JAX has already started without Sprat: call sprat.enable() before the first use of "
@@ -67,7 +69,7 @@ def _load_plugin() -> Any:
     """All that compiling needs. Stock XLA may still be the backend."""
     _jax_versions.warn_if_untried()
     api = _jax_internals.load_plugin(_LIBRARY)
-    _jax_internals.add_compile_options(_SettingsInKeys().options)
+    _jax_internals.add_compile_options(_settings_in_keys().options)
     _jax_internals.watch_compiles(_dump_as_hlo)
     return api
 
@@ -96,7 +98,11 @@ def _client_options() -> dict[str, Any]:
 
 
 class _SettingsInKeys:
-    """Copies of the compile settings, in the keys of JAX's tracing, compile and dispatch caches."""
+    """Copies of the compile settings, in the keys of JAX's tracing, compile and dispatch caches.
+
+    Adding them changes every key, and JAX may start in the middle of a function's first call. So
+    they are added only once a setting changes, or that function would be traced and compiled twice.
+    """
 
     def __init__(self) -> None:
         from sprat import _settings
@@ -105,17 +111,32 @@ class _SettingsInKeys:
             name: _settings._as_text(_settings._FIELDS[name].default)
             for name in _settings.compile_snapshot()
         }
-        self._copies = {
-            name: _jax_internals.new_cache_key(name, text) for name, text in self._defaults.items()
-        }
-        self._epoch = _jax_internals.new_cache_key("epoch", 0)
+        self._first_values = dict(self._defaults)  # The global ones, when JAX started.
+        self._copies: dict[str, Any] = {}
+        self._lock = threading.Lock()
+        self._is_starting = True
         _settings.watch(self._copy)
+        self._is_starting = False
+
+    def add(self) -> dict[str, Any]:
+        with self._lock:
+            if not self._copies:
+                values = {**self._first_values, "epoch": 0}
+                self._copies = {
+                    name: _jax_internals.new_cache_key(name, value)
+                    for name, value in values.items()
+                }
+        return self._copies
 
     def _copy(self, name: str, for_thread: bool, text: str | None) -> None:
         if for_thread:
-            self._copies[name].set_local(_jax_internals.UNSET if text is None else text)
+            self.add()[name].set_local(_jax_internals.UNSET if text is None else text)
+            return
+        text = self._defaults[name] if text is None else text
+        if self._is_starting and not self._copies:
+            self._first_values[name] = text
         else:
-            self._copies[name].set_global(self._defaults[name] if text is None else text)
+            self.add()[name].set_global(text)
 
     def options(self) -> dict[str, str]:
         """This thread's compile settings, for a compile that is about to enter JAX's caches."""
@@ -123,16 +144,19 @@ class _SettingsInKeys:
 
         snapshot = _settings.compile_snapshot()
         for name, text in snapshot.items():
-            if text != self._copies[name].value and (
-                _settings.describe_settings()[name].origin == "thread"
-            ):
+            in_keys = self._copies[name].value if self._copies else self._first_values[name]
+            if text != in_keys and _settings.describe_settings()[name].origin == "thread":
                 # This thread entered `sprat.settings` before another started JAX, so the entry's
                 # key lacks the override. A new epoch keeps everyone from finding that entry.
-                self._epoch.set_global(self._epoch.get_global() + 1)
+                epoch = self.add()["epoch"]
+                epoch.set_global(epoch.get_global() + 1)
                 self._copy(name, True, text)
         if not getattr(jax.config, "jax_cpu_flush_subnormals", True):  # Not in every JAX.
             snapshot["flush_denormals"] = "false"
         return {f"{NAME}_{name}": text for name, text in snapshot.items()}
+
+
+_settings_in_keys = functools.cache(_SettingsInKeys)
 
 
 def _dump_as_hlo(executable: Any, options: dict[str, Any]) -> None:

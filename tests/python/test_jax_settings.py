@@ -189,3 +189,26 @@ def test_the_persistent_cache_is_keyed_by_the_settings(fresh_python, tmp_path):
         [True, True],
         [False, True],
     )
+
+
+def test_the_call_that_starts_jax_is_traced_once_and_settings_still_count(fresh_python):
+    script = """
+        @jax.jit
+        def multiply(x, y):
+            print("traced")
+            return x * y
+
+        def show():
+            print(np.asarray(multiply(np.float32(1e-30), np.float32(1e-10))).view(np.uint32) == 0)
+
+        show(), show()
+        import sprat
+        with sprat.settings(flush_denormals=True):
+            show()
+        show()
+        sprat.configure(flush_denormals=True)
+        show()
+    """
+    output = fresh_python(script, JAX_PLATFORMS="sprat", SPRAT_FLUSH_DENORMALS="0").split()
+    assert output[:4] == ["traced", "False", "False", "traced"]
+    assert [word for word in output[4:] if word != "traced"] == ["True", "False", "True"]
