@@ -73,6 +73,10 @@ PROGRAMS = [
     ("f32:11,37 i32:21", swap),
     ("f32:11,37", shifted),
     ("f32:37 i32:", lambda x, i: lax.switch(i, [jnp.exp, jnp.flip, lambda y: y], x)),
+    # Near the limits: these are compiled, and most are too large to run.
+    ("f32:" + "2," * 34, lambda x: x.T + 1),
+    ("f32:3," + "1," * 62 + "5", lambda x: (x.T.sort(0), jnp.cumsum(x, 63))),
+    (f"f32:3,{2**31 + 11} i64:2", lambda x, at: (pool(x), x[:, at], x @ x.T)),
 ]
 
 # These cut the rows of each argument, and the columns of each result.
