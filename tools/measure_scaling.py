@@ -1,10 +1,12 @@
 """Print the CPU time and the peak memory of `sprat compile`, for each operation of a program.
 
 Each shape of program stresses one thing, and is made at several sizes. It exits with 1 if an
-operation of the largest size costs over three times as much as one of the size before.
+operation of the largest size costs over three times as much as one of the size before, or if the
+program is refused, which shows as nan.
 """
 
 import argparse
+import math
 import os
 import sys
 import tempfile
@@ -297,7 +299,7 @@ def measure(shape: str, count: int, folder: Path) -> Cost:
         command = ["sprat", "compile", str(path), "-o", f"{scratch}/out", "--target", "x86-64-v3"]
         _, status, usage = os.wait4(os.posix_spawnp("sprat", command, os.environ), 0)
     if status:
-        sys.exit(f"{path} did not compile")
+        return Cost(math.nan, math.nan)
     return Cost((usage.ru_utime + usage.ru_stime) * 1e6 / count, usage.ru_maxrss / count)
 
 
