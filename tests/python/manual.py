@@ -31,9 +31,9 @@ STAND_INS = {
     r"mpirun -n 4": "mpirun -n 2 --allow-run-as-root --oversubscribe --mca btl self,vader",
     r"cmake --install build": f"cmake --install {LIBRARIES}",
     r"/usr/local": '"$PWD/local"',
-    # These build Sprat again, or take minutes. `.ci/run` has them, or a sample of them.
+    # These build Sprat again, take minutes, or need files from outside the project.
     r"(?m)^make ": f"make --dry-run -C {ROOT} >/dev/null ",
-    r"(?m)^(?=pip install|cmake -S|cmake --build|qemu-aarch64|.*check_vectors)": "# ",
+    r"(?m)^(?=pip install|cmake -S|cmake --build|qemu-aarch64|.* FOLDER)": "# ",
     r"(?m)^(?=.*derive_coefficients|build/fuzz/|python examples/gpt2)": "# ",
     # These need what `make test` does not install.
     r"perf record |perf report": "",
