@@ -179,7 +179,9 @@ static void check_call(const Verifier *v, const KInst *inst)
     expect(v, inst->args[0], INDEX);
     const KValues *inputs = &inst->control->inputs;
     bool on_device = target_is_device(v->module->target);
-    require(v, (target_is_source(v->module->target) || inputs->count <= 6) && k_same_type(inst->type, STATUS),
+    require(v,
+            (target_is_source(v->module->target) || inputs->count <= 6) &&
+                k_same_type(inst->type, STATUS),
             "the signature is wrong");
     for (int i = 0; i < inputs->count; i++)
         expect(v, inputs->at[i], on_device ? use(v, inputs->at[i]) : INDEX);

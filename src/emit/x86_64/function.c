@@ -288,7 +288,7 @@ MachineCode emit_x86_64(Arena *arena, const KModule *module)
                  .has_avx512 = (module->target->features & FEATURE_AVX512) != 0,
                  .machine = describe_machine(module->target),
                  .selector = {module->target, .choose = x86_choose_args},
-.as.arena = arena};
+                 .as.arena = arena};
     e.allocator = ra_new(arena, &e.machine, &e);
     int *frames = NEW_ARRAY(arena, int, module->functions.count);
     for (int i = 0; i < module->functions.count; i++)

@@ -64,7 +64,8 @@ static void absorb_load(Selector *s, KValue user)
         const KInst *load = &s->insts[arg];
         bool fits = load->op == K_LOAD ? load->storage == K_AS_IS
                                        : load->op == K_LOAD_SPLAT && has_avx512(s);
-        if (fits && s->usage.at[arg].uses == 1 && s->usage.at[arg].stretch == s->usage.at[user].stretch) {
+        if (fits && s->usage.at[arg].uses == 1 &&
+            s->usage.at[arg].stretch == s->usage.at[user].stretch) {
             absorb(s, user, arg);
             return;
         }
@@ -91,9 +92,9 @@ static void absorb_args(Selector *s, KValue user)
         break;
     }
     bool may_rotate = inst->op == K_OR && (inst->type.lanes == 1 || has_avx512(s));
-        if (!(inst->op == K_ADD && absorb_scaled_term(s, user)) &&
-            !(may_rotate && absorb_rotation(s, user)))
-            absorb_load(s, user);
+    if (!(inst->op == K_ADD && absorb_scaled_term(s, user)) &&
+        !(may_rotate && absorb_rotation(s, user)))
+        absorb_load(s, user);
 }
 
 static void mark_immediates(Selector *s, KValue user)

@@ -14,7 +14,7 @@ typedef struct {
     KValue lanes[2]; /* the running totals of each lane, if it has the vector */
     KValue *scratch; /* room for a region's arguments */
     bool has_vector;
-    AxisSet axes; /* that the probed inputs change along */
+    AxisSet axes;  /* that the probed inputs change along */
     void *context; /* for its ReductionLoops */
 } Reduction;
 
