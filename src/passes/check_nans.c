@@ -66,6 +66,9 @@ static bool is_suspect(const Op *op)
         return is_literal(op->operands[1]) || is_literal(op->operands[2]);
     case OP_CONVERT: /* Some types have no infinity to overflow to. */
         return element_info[op->results->type.element].bits <= 8;
+    case OP_ALL_REDUCE: /* A device cannot tell a new NaN from one that another device sent. */
+    case OP_REDUCE_SCATTER:
+        return false;
     case OP_WHILE:
         return is_library_loop(op);
     case OP_SCATTER:
@@ -296,12 +299,28 @@ static Value *blame_of_logic(Checker *c, const Op *op)
     return blame;
 }
 
+static bool is_equality_with_literal(const Op *op)
+{
+    return op->code == OP_COMPARE && op->attrs[COMPARE_DIRECTION].at[0] == DIRECTION_EQ &&
+           is_literal(op->operands[1]) && element_is(op->operands[1]->type.element, CLASS_FLOAT);
+}
+
+/* `x == inf` only asks what kind of number x is, as a test for NaN does. */
+static Value *blame_of_equality(Checker *c, const Op *op)
+{
+    Builder *builder = &c->rewriter.builder;
+    Value *counts = build_unary(builder, OP_IS_FINITE, mapped(&c->rewriter, op->operands[1]));
+    return blame_where(builder, counts, c->blames[op->operands[0]->id], op->results->type);
+}
+
 static Value *inherited_blame(Checker *c, const Op *op)
 {
     Value *const *operands = op->operands;
     if (!has_blame(c, op->operand_count, operands) || op->code == OP_IS_FINITE ||
         (op->code == OP_COMPARE && operands[0] == operands[1]))
         return NULL;
+    if (is_equality_with_literal(op))
+        return blame_of_equality(c, op);
     if (op->code == OP_SELECT)
         return blame_of_select(c, op);
     if ((op->code == OP_AND || op->code == OP_OR) && op->results->type.element == ELEMENT_BOOL)

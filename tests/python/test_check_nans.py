@@ -149,6 +149,7 @@ def test_a_handler_is_blamed_but_gets_no_new_nan():
         (lambda x: jnp.where(x > 0, jnp.log(x) * 2, 0).sum(), X),
         (lambda x: jnp.nansum(jnp.log(x)), X),
         (lambda x: jnp.nan_to_num(jnp.sqrt(x)), X),
+        (lambda x: jnp.isinf(jnp.sqrt(x)) | (jnp.log(x) == -INF), X),
         (lambda x: jnp.log(x)[::2], X),
         (lambda x: jnp.where(x > 0, jnp.log(x), x).cumsum(), np.float32([-1, np.nan, 2])),
         (lambda x: jnp.nanmedian(x) + (x @ x), np.float32([1, np.nan, 2])),
@@ -199,3 +200,16 @@ def test_on_several_devices_one_that_makes_a_nan_ends_the_run():
     mapped = jax.shard_map(part, mesh=mesh, in_specs=jax.P("i"), out_specs=jax.P())
     expect_blame("log", mapped, x)
     expect_quiet(mapped, abs(x))
+
+
+def test_equality_with_a_finite_number_uses_a_nan():
+    with sprat.settings(check_nans=True), pytest.raises(jax.errors.JaxRuntimeError, match="log"):
+        jax.jit(lambda x: jnp.log(x) == 0)(X).block_until_ready()
+
+
+def test_a_nan_from_another_device_is_not_new():
+    mesh = jax.sharding.Mesh(jax.devices(), "i")
+    total = jax.shard_map(
+        lambda x: lax.psum(x, "i"), mesh=mesh, in_specs=jax.P("i"), out_specs=jax.P()
+    )
+    expect_quiet(total, np.float32([1, np.nan, 2]))
