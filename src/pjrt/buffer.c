@@ -163,10 +163,10 @@ Error *pjrt_buffer_copy(CopyCall *call)
         error = buffer_create(accelerator, &buffer->port, &copy);
     if (copy)
         error = buffer_read(buffer, &copy->port, (Address){accelerator, copy->data});
-    if (error)
-        buffer_destroy(copy);
-    else
+    if (copy && !error)
         call->copy = settle(copy, call->destination);
+    else
+        buffer_destroy(copy);
     buffer_drop(buffer, HOLD_USE);
     return error;
 }

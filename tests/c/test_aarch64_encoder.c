@@ -174,7 +174,7 @@ static int64_t any_immediate(A64Inst *inst)
     case FIELD_SHIFTED: return first % 3 * 64 + second % width;
     case FIELD_IMM4:    return first % 16;
     case FIELD_IMM12:   return first % 4096 << second % 2 * 12;
-    case FIELD_IMM16:   return (int64_t)((uint64_t)first % 65536 << second % (lane / 2) * 16);
+    case FIELD_IMM16:   return (int64_t)((uint64_t)first % 65536 << second % (lane == 8 ? 4 : 2) * 16);
     case FIELD_BITMASK: return bitmask(width, 1 + first % (width - 1), second % width, lane);
     case FIELD_V_RIGHT: return 1 + first % width;
     case FIELD_RA:      return any_register(inst->op, 'a');
@@ -223,6 +223,7 @@ static FILE *create(const Listing *listing, const char *name)
 
 static Listing begin_listing(void)
 {
+    /* NOLINTNEXTLINE(cert-env33-c): the test drives binutils */
     if (system("command -v " BINUTILS "as >/dev/null"))
         skip();
     Listing listing = {.folder = "/tmp/sprat-encoder-XXXXXX"};
@@ -251,7 +252,7 @@ static void compare_listings(const Listing *listing)
              "objdump -dz a.out | grep '^ *4' > $f; done; diff words texts | head -n 40; "
              "cmp -s words texts; test $(grep -vc undefined words) = %d",
              listing->folder, listing->folder, listing->count);
-    assert_int_equal(system(script), 0);
+    assert_int_equal(system(script), 0); /* NOLINT(cert-env33-c) */
 }
 
 static void every_row_is_what_binutils_makes_of_its_text(void **state)

@@ -154,9 +154,10 @@ static void test_random_programs(void **state)
     (void)state;
     const char *wanted = getenv("SPRAT_TEST_PROGRAMS");
     uint64_t count = wanted ? strtoull(wanted, NULL, 10) : 300;
+    bool runs_x86 = jit_target(TARGETS[0])->features == HOST_FEATURES;
     for (uint64_t seed = 0; seed < count; seed++) {
         jit_in_arena(try_random_program, &(Case){jit_target("aarch64"), seed});
-        for (int i = 0; i < COUNT_OF(TARGETS) && HOST_FEATURES & FEATURE_AVX2; i++)
+        for (int i = 0; i < COUNT_OF(TARGETS) && runs_x86; i++)
             jit_in_arena(try_random_program, &(Case){jit_target(TARGETS[i]), seed});
     }
 }

@@ -135,7 +135,7 @@ static void only_the_settings_for_code_change_the_bytes(void **state)
     } cases[] = {
         {"threads", "1", false},         {"threads", "64", false},
         {"default_device", "3", false},  {"extra_context", "x", false},
-        {"flush_denormals", "no", true}, {"target", "x86-64-v4", true},
+        {"flush_denormals", "no", true}, {"target", "aarch64", true},
     };
     SpratExecutable *first = compile_with(compile_only(NULL, 16), "mixed");
     for (int i = 0; i < COUNT_OF(cases); i++) {

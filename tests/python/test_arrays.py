@@ -97,12 +97,11 @@ def test_a_result_can_ask_for_host_memory():
     assert (y.sharding, y.tolist()) == (pinned, [1, 2, 3])
 
 
-def test_a_program_over_several_devices_is_refused():
+def test_an_array_may_span_several_devices():
     sharding = jax.NamedSharding(jax.make_mesh((3,), ("i",)), jax.P("i"))
     x = jax.device_put(counting(6), sharding)
     assert_array_equal(x, counting(6))
-    with pytest.raises(jax.errors.JaxRuntimeError, match=r"one device .* 3 devices"):
-        jax.jit(lambda x: x + 1)(x)
+    assert_array_equal(x + x, 2 * counting(6))
 
 
 def test_arguments_and_results_can_have_any_layout():

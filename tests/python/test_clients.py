@@ -67,7 +67,7 @@ def test_text_compiles_to_the_same_bytes_however_it_was_saved():
         (DOUBLE.replace("main", "other"), "main"),
         ("", "main"),
         ("absent.mlir", "'absent.mlir' is neither a file nor"),
-        (b"", "bytecode"),
+        (b"", "empty"),
         (b"junk", "bytecode"),
         (b"junk ML\xefR junk", "neither"),
         (jax.jit(layer), r"lower\(...\)"),

@@ -1,4 +1,6 @@
 /* Moving lanes between registers and within them. */
+#include <assert.h>
+
 #include <string.h>
 
 #include "base/numbers.h"
@@ -73,6 +75,7 @@ static bool try_insert(Emitter *e, KValue value, KValue base)
     }
     if (odd_count > 1)
         return false;
+    assert(lanes > 0);
     int source = a64_arg(e, value, (int)inst->lanes[odd] / lanes);
     a64_emit_with(e, A64_V_INS, a64_shape(inst->type), ra_result_over(e->allocator, value, base),
                   source, 0, odd + 4 * (inst->lanes[odd] % lanes));

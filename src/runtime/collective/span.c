@@ -97,6 +97,7 @@ static void forget_letters(const Span *span)
 /* With a NULL `context`, only another process can end the wait. */
 static Error *take_step(Span *span, RunContext *context, LetterKind kind, uint64_t word, Bytes own)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.*): it takes a failed span_begin for a success */
     Post *post = span->post;
     forget_letters(span);
     pthread_mutex_lock(&post->lock);
@@ -124,6 +125,7 @@ Error *span_step(Span *span, RunContext *context, uint64_t step, Bytes own)
 Error *span_read(Span *span, int rank, size_t size, const char **out)
 {
     Partner *partner = &span->partners[rank];
+    /* NOLINTNEXTLINE(clang-analyzer-core.*): as above */
     if (size > partner->letter->size - partner->read)
         return errorf(ERROR_FAILED_PRECONDITION,
                       "in %s, processes %d and %d disagree on where the devices are", span->name,

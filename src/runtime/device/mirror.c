@@ -15,7 +15,8 @@ static bool is_alias(const Signature *signature, int index)
 static Error *copy_ports(const Mirror *mirror, int begin, int end, bool to_callee)
 {
     const Accelerator *device = mirror->caller ? mirror->caller : mirror->callee;
-    CopyDirection direction = to_callee == (mirror->callee != NULL) ? COPY_TO_DEVICE : COPY_TO_HOST;
+    CopyDirection direction =
+        to_callee == (device == mirror->callee) ? COPY_TO_DEVICE : COPY_TO_HOST;
     Error *error = NULL;
     for (int i = begin; !error && i < end; i++) {
         void *ends[] = {mirror->originals[i], mirror->copies[i]};
