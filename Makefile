@@ -53,7 +53,7 @@ debian = $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update && $(SUDO) apt-get ins
 .PHONY: demo bench build test test-c test-python fuzz random-programs accuracy standalone lint format wheel clean
 .PHONY: build-tools python-headers test-libraries test-programs lint-tools fuzz-tools
 .PHONY: test-aarch64 aarch64-tools newest-jax export-tools
-.PHONY: sycl test-opencl test-sycl test-gpu
+.PHONY: sycl test-opencl test-sycl test-gpu opencl-tools all-tools
 
 demo: build
 	$(BIN)/python examples/pendulums.py
@@ -96,8 +96,7 @@ sycl: build | $(SYCL_ROOT)
 	cmake -S . -B build/release --log-level=WARNING -U 'SYCL_*' -DSPRAT_SYCL=ON -DSYCL_ROOT='$(SYCL_ROOT)'
 	cmake --build build/release --parallel $(JOBS)
 
-test-opencl: build test-programs
-	@$(call debian,{ pkg-config OpenCL && ls /etc/OpenCL/vendors/*.icd; },ocl-icd-opencl-dev pocl-opencl-icd)
+test-opencl: build test-programs opencl-tools
 	TEST_TARGET=opencl $(BIN)/python -m pytest $(DEVICE_TESTS)
 
 test-sycl: sycl test-programs
@@ -182,6 +181,8 @@ clean:
 	echo "$(CURDIR)/python" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/sprat.pth"
 	touch $@
 
+all-tools: test-libraries test-programs lint-tools aarch64-tools export-tools opencl-tools
+
 build-tools:
 	@$(call debian,{ cmake --version && $(CC) --version; },cmake gcc libc6-dev)
 
@@ -204,6 +205,9 @@ $(SYCL_ROOT):
 $(XLA_GPU): | .venv/installed
 	$(BIN)/pip install --quiet --target '$@' \
 	    "jax-cuda$(CUDA_MAJOR)-plugin[with-cuda]==$$($(BIN)/python -c 'import jax; print(jax.__version__)')"
+
+opencl-tools: test-programs
+	@$(call debian,{ pkg-config OpenCL && ls /etc/OpenCL/vendors/*.icd; },ocl-icd-opencl-dev pocl-opencl-icd)
 
 fuzz-tools:
 	@$(call debian,test -f "$$(clang -print-runtime-dir)/libclang_rt.fuzzer-$$(uname -m).a",clang libclang-rt-dev)
