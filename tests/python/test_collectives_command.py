@@ -98,13 +98,15 @@ def test_a_fault_in_one_rank_ends_all(tmp_path):
     assert "cannot write" in errors
 
 
-@pytest.mark.parametrize("ranks", [0, 2])
-def test_an_interrupt_keeps_the_rows(tmp_path, ranks):
+@pytest.mark.parametrize(
+    "ranks, how", [(0, signal.SIGINT), (2, signal.SIGINT), (0, signal.SIGKILL)]
+)
+def test_an_interrupt_keeps_the_rows(tmp_path, ranks, how):
     path = tmp_path / "table.pb"
     words = [*launcher(ranks), *ENDLESS, "-o", path]
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
         assert any("all-reduce" in line for line in process.stderr)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(how)
         process.communicate(timeout=60)
     assert process.returncode != 0
     assert float(rows("--merge", path)[0]["seconds"]) > 0

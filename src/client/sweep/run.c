@@ -172,6 +172,12 @@ static void count_points(Arena *arena, Job *job)
         check_memory(arena, job, largest);
 }
 
+/* mpirun may follow Ctrl-C with a kill, so even the first row cannot wait for the end. */
+static bool is_time_to_save(const Job *job)
+{
+    return !job->saved || job->table->count == job->total || now_in_nanoseconds() >= job->next_save;
+}
+
 static Error *save(Job *job)
 {
     if (!job->sweep->output || job->party.world.rank != 0)
@@ -260,7 +266,7 @@ static void run_points(Arena *arena, void *context)
         for (int i = 0; i < job->series.count; i++) {
             job->current = &job->series.at[i];
             require(arena, arena_run(add_point, job));
-            if (now_in_nanoseconds() >= job->next_save || job->table->count == job->total)
+            if (is_time_to_save(job))
                 require(arena, save(job));
             report_progress(arena, job);
         }
