@@ -119,10 +119,9 @@ KValue decode_narrow(KBuilder *k, ElementType element, KValue code)
     if (element == ELEMENT_BF16)
         return from_bits(m, shifted_left(m, code, 16));
     if (element == ELEMENT_F16) {
-        /* The conversion alone would quieten a signalling NaN. */
+        /* The conversion would quieten a signalling NaN, and a GPU's drops its sign and payload. */
         KValue x = k_convert(k, K_HALF_TO_FLOAT, K_F32, code);
-        KValue payload = either(m, decode_top_exponent(m, format, code), number(m, -0.0));
-        KValue nan = both(m, x, payload);
+        KValue nan = decode_sign(m, format, decode_top_exponent(m, format, code), code);
         return choose(m, is_nan(m, x), nan, x);
     }
     if (format->specials == POWERS_OF_TWO) {
@@ -134,6 +133,12 @@ KValue decode_narrow(KBuilder *k, ElementType element, KValue code)
 }
 
 /* ---- Encoding ---- */
+
+static KValue encode_sign(const Real *m, const Format *format, KValue size_code, KValue x)
+{
+    KValue sign = bits_of(m, sign_bit(m, x));
+    return either(m, size_code, shifted_right(m, sign, 31 - sign_position(format)));
+}
 
 static KValue encode_small(const Real *m, const Format *format, KValue x)
 {
@@ -152,8 +157,7 @@ static KValue encode_small(const Real *m, const Format *format, KValue x)
         special = integer(m, 1 << sign_position(format));
     if (format->specials != ALL_FINITE)
         code = choose(m, is_finite(m, x), code, special);
-    KValue sign = bits_of(m, sign_bit(m, x));
-    return either(m, code, shifted_right(m, sign, 31 - sign_position(format)));
+    return encode_sign(m, format, code, x);
 }
 
 KValue encode_narrow(KBuilder *k, ElementType element, KValue x)
@@ -165,7 +169,7 @@ KValue encode_narrow(KBuilder *k, ElementType element, KValue x)
     if (element == ELEMENT_F16) {
         KValue code = both(m, k_convert(k, K_FLOAT_TO_HALF, K_I32, x), integer(m, 0xffff));
         KValue payload = shifted_right(m, bits_of(m, x), dropped_bits(format));
-        KValue nan = both(m, code, payload);
+        KValue nan = encode_sign(m, format, both(m, payload, integer(m, all_ones(format))), x);
         return choose(m, is_nan(m, x), nan, code);
     }
     if (format->specials == POWERS_OF_TWO)

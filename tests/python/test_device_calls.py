@@ -264,3 +264,23 @@ def test_a_devices_failures_are_errors(mock):
     with pytest.raises(RUN_TIME_ERROR, match=r"RESOURCE_EXHAUSTED.*could not allocate"):
         jnp.zeros(1 << 30)
     assert_array_equal(f(x), X)
+
+
+def test_a_failure_that_a_release_hears_of_reaches_the_next_run(mock):
+    f = jax.jit(jnp.negative)
+    x = f(X)
+    f(x)
+    large = jax.jit(lambda: jnp.empty(40 << 20))()  # The cache keeps no block this large.
+    mock("fault").value = 1
+    large.delete()
+    assert mock("fault").value == 0
+    with pytest.raises(RUN_TIME_ERROR, match="error 719"):
+        f(x)
+    assert_array_equal(f(x), X)
+
+
+def test_the_threads_cuda_context_is_left_as_it_was(mock, rotate):
+    rotate(X)
+    context = ctypes.c_void_p(1)
+    ctypes.CDLL("libcuda.so.1").cuCtxGetCurrent(ctypes.byref(context))
+    assert context.value is None

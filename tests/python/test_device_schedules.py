@@ -121,6 +121,13 @@ def test_rare_paths_and_narrow_types(target):
     assert_as_on_cpu(target, f, np.float32([0.5, -3, 7e4, 1e30, np.inf, np.nan] * 100))
 
 
+def test_moving_halves_keeps_their_bits(target):
+    bits = np.arange(1 << 16, dtype=np.uint16)
+    with sprat.settings(target=target):
+        got = jax.jit(jnp.flip)(bits.view(np.float16))
+    np.testing.assert_array_equal(np.asarray(got).view(np.uint16), bits[::-1])
+
+
 def test_a_loop_over_small_state_is_one_kernel(tmp_path):
     def f(state, forces):
         def step(state, force):

@@ -15,6 +15,7 @@ enum { CACHE_SLOTS = 256, SMALLEST_BLOCK = 256, CACHED_SHARE = 8 };
  * stream orders a block's next use after its last. */
 struct BlockCache {
     pthread_mutex_t lock;
+    Error *unreported; /* what the stream said when a release waited for it */
     int count;
     size_t bytes;
     struct {
@@ -129,12 +130,23 @@ const Accelerator *accelerator_of_stream(const void *stream)
     return NULL;
 }
 
-Error *accelerator_wait(const Accelerator *accelerator, Error *error)
+static Error *first_of(Error *earlier, Error *later)
 {
-    Error *later = accelerator ? accelerator->driver->wait(accelerator->device.handle) : NULL;
-    if (!error)
+    if (!earlier)
         return later;
     error_free(later);
+    return earlier;
+}
+
+Error *accelerator_wait(const Accelerator *accelerator, Error *error)
+{
+    if (!accelerator)
+        return error;
+    Error *latest = accelerator->driver->wait(accelerator->device.handle);
+    pthread_mutex_lock(&accelerator->cache->lock);
+    error = first_of(error, first_of(accelerator->cache->unreported, latest));
+    accelerator->cache->unreported = NULL;
+    pthread_mutex_unlock(&accelerator->cache->lock);
     return error;
 }
 
@@ -159,12 +171,26 @@ static void *remove_slot(BlockCache *cache, int slot)
     return memory;
 }
 
+static bool is_too_large_to_keep(const Accelerator *accelerator, size_t size)
+{
+    return size > accelerator->device.memory_size / CACHED_SHARE;
+}
+
+/* The cache is locked. A platform may report a failure only once, so it is kept for the next wait.
+ */
+static void wait_to_release(const Accelerator *accelerator)
+{
+    BlockCache *cache = accelerator->cache;
+    cache->unreported =
+        first_of(cache->unreported, accelerator->driver->wait(accelerator->device.handle));
+}
+
 /* The cache is locked. */
 static void shrink_cache(const Accelerator *accelerator, int count, size_t bytes)
 {
     BlockCache *cache = accelerator->cache;
     if (cache->count > count || cache->bytes > bytes)
-        error_free(accelerator_wait(accelerator, NULL));
+        wait_to_release(accelerator);
     while (cache->count > count || cache->bytes > bytes)
         accelerator->driver->release(accelerator->device.handle, remove_slot(cache, 0));
 }
@@ -186,12 +212,22 @@ static Error *allocate_block(const Accelerator *accelerator, size_t size, void *
     return accelerator->driver->allocate(accelerator->device.handle, size, out);
 }
 
+static void keep_block(const Accelerator *accelerator, void *memory, size_t size)
+{
+    BlockCache *cache = accelerator->cache;
+    cache->slots[cache->count].memory = memory;
+    cache->bytes += cache->slots[cache->count++].size = size;
+    shrink_cache(accelerator, cache->count == CACHE_SLOTS ? CACHE_SLOTS / 2 : CACHE_SLOTS,
+                 accelerator->device.memory_size / CACHED_SHARE);
+}
+
 Error *accelerator_allocate(const Accelerator *accelerator, size_t size, void **out)
 {
     if (!accelerator)
         return memory_allocate(size, out);
     pthread_mutex_lock(&accelerator->cache->lock);
-    Error *error = allocate_block(accelerator, block_size(size), out);
+    Error *error = allocate_block(
+        accelerator, is_too_large_to_keep(accelerator, size) ? size : block_size(size), out);
     pthread_mutex_unlock(&accelerator->cache->lock);
     return error;
 }
@@ -202,13 +238,14 @@ void accelerator_free(const Accelerator *accelerator, void *memory, size_t size)
         memory_free(memory);
         return;
     }
-    BlockCache *cache = accelerator->cache;
-    pthread_mutex_lock(&cache->lock);
-    cache->slots[cache->count].memory = memory;
-    cache->bytes += cache->slots[cache->count++].size = block_size(size);
-    shrink_cache(accelerator, cache->count == CACHE_SLOTS ? CACHE_SLOTS / 2 : CACHE_SLOTS,
-                 accelerator->device.memory_size / CACHED_SHARE);
-    pthread_mutex_unlock(&cache->lock);
+    pthread_mutex_lock(&accelerator->cache->lock);
+    if (is_too_large_to_keep(accelerator, size)) {
+        wait_to_release(accelerator);
+        accelerator->driver->release(accelerator->device.handle, memory);
+    } else {
+        keep_block(accelerator, memory, block_size(size));
+    }
+    pthread_mutex_unlock(&accelerator->cache->lock);
 }
 
 static Error *copy_through_host(Address to, Address from, size_t size)

@@ -47,7 +47,31 @@ static Error *check(int status, const char *action)
                   "CUDA could not %s: %s (error %d)", action, text ? text : "unknown", status);
 }
 
-static Error *load_compiler(void)
+static int describe_device(int device, OpenDevice *out)
+{
+    int major = 0, minor = 0;
+    int status = cu.DeviceGetAttribute(&major, CUDA_COMPUTE_CAPABILITY_MAJOR, device);
+    if (!status)
+        status = cu.DeviceGetAttribute(&minor, CUDA_COMPUTE_CAPABILITY_MINOR, device);
+    if (!status)
+        status = cu.DeviceGetName(out->name, sizeof out->name - 1, device);
+    out->cuda_architecture = 10 * major + minor;
+    return status ? status : cu.DeviceTotalMem_v2(&out->memory_size, device);
+}
+
+/* It builds for nothing older than Turing. */
+static bool all_suit_nvrtc_13(int device_count)
+{
+    for (int i = 0, device = 0; i < device_count; i++) {
+        OpenDevice facts = {0};
+        if (cu.DeviceGet(&device, i) || describe_device(device, &facts) ||
+            facts.cuda_architecture < CUDA_TURING)
+            return false;
+    }
+    return true;
+}
+
+static Error *load_compiler(int device_count)
 {
     static const LibrarySymbol symbols[] = {
 #define X(name, parameters) {"nvrtc" #name, offsetof(CompilerFunctions, name)},
@@ -57,7 +81,7 @@ static Error *load_compiler(void)
     /* A driver cannot load what a compiler of a later major version builds. */
     int driver_version = 0;
     cu.DriverGetVersion(&driver_version);
-    if (driver_version >= 13000) {
+    if (driver_version >= 13000 && all_suit_nvrtc_13(device_count)) {
         Error *error =
             library_load("libnvrtc.so.13", symbols, COUNT_OF(symbols), &nvrtc, NVRTC_ADVICE);
         if (!error)
@@ -82,20 +106,23 @@ static Error *start(int *device_count)
         status = cu.DeviceGetCount(device_count);
     if (status)
         return error_context(check(status, "start"), DRIVER_ADVICE);
-    return *device_count ? load_compiler()
+    return *device_count ? load_compiler(*device_count)
                          : errorf(ERROR_FAILED_PRECONDITION, DRIVER_ADVICE " (there is no device)");
 }
 
-static int describe_device(int device, OpenDevice *out)
+/* The thread's current context is also the current device of CUDA's runtime API, so it is put back
+ * after each use. */
+static int push_context(const Context *context)
 {
-    int major = 0, minor = 0;
-    int status = cu.DeviceGetAttribute(&major, CUDA_COMPUTE_CAPABILITY_MAJOR, device);
-    if (!status)
-        status = cu.DeviceGetAttribute(&minor, CUDA_COMPUTE_CAPABILITY_MINOR, device);
-    if (!status)
-        status = cu.DeviceGetName(out->name, sizeof out->name - 1, device);
-    out->cuda_architecture = 10 * major + minor;
-    return status ? status : cu.DeviceTotalMem_v2(&out->memory_size, device);
+    return cu.CtxPushCurrent_v2(context->context);
+}
+
+/* Passes on the status of what was done in the context. */
+static int pop_context(int status)
+{
+    void *popped = NULL;
+    cu.CtxPopCurrent_v2(&popped);
+    return status;
 }
 
 static Error *open_device(int index, OpenDevice *out)
@@ -110,9 +137,9 @@ static Error *open_device(int index, OpenDevice *out)
     if (!status)
         status = cu.DevicePrimaryCtxRetain(&context->context, device);
     if (!status)
-        status = cu.CtxSetCurrent(context->context);
+        status = push_context(context);
     if (!status)
-        status = cu.StreamCreate(&context->stream, CUDA_STREAM_NON_BLOCKING);
+        status = pop_context(cu.StreamCreate(&context->stream, CUDA_STREAM_NON_BLOCKING));
     if (status) {
         free(context);
         return check(status, "open the device");
@@ -123,31 +150,30 @@ static Error *open_device(int index, OpenDevice *out)
     return NULL;
 }
 
-/* The current context is the thread's, and anyone may have changed it. */
-static int make_current(const Context *context)
-{
-    return cu.CtxSetCurrent(context->context);
-}
-
 static Error *enter(void *handle)
 {
-    return check(make_current(handle), "use the device");
+    return check(push_context(handle), "use the device");
+}
+
+static void leave(void)
+{
+    pop_context(0);
 }
 
 static Error *allocate(void *handle, size_t size, void **out)
 {
     uint64_t address = 0;
-    int status = make_current(handle);
+    int status = push_context(handle);
     if (!status)
-        status = cu.MemAlloc_v2(&address, size);
+        status = pop_context(cu.MemAlloc_v2(&address, size));
     *out = (void *)(uintptr_t)address;
     return status ? error_context(check(status, "allocate"), "%zu bytes", size) : NULL;
 }
 
 static void release(void *handle, void *memory)
 {
-    if (!make_current(handle))
-        cu.MemFree_v2((uintptr_t)memory);
+    if (!push_context(handle))
+        pop_context(cu.MemFree_v2((uintptr_t)memory));
 }
 
 /* Sets *out to the image, or on a failure to the log, for the caller to free. */
@@ -181,8 +207,10 @@ static Error *load_module(const Context *context, const KernelSource *source, Ke
         compile_program(program, context->architecture, source->flushes_denormals, &image);
     nvrtc.DestroyProgram(&program);
     if (!error) {
-        status = make_current(context);
-        error = check(status ? status : cu.ModuleLoadData(&built->module, image), "load kernels");
+        status = push_context(context);
+        if (!status)
+            status = pop_context(cu.ModuleLoadData(&built->module, image));
+        error = check(status, "load kernels");
     }
     free(image);
     return error;
@@ -191,9 +219,17 @@ static Error *load_module(const Context *context, const KernelSource *source, Ke
 static void discard(void *handle, void *kernels)
 {
     Kernels *built = kernels;
-    if (built->module && !make_current(handle))
-        cu.ModuleUnload(built->module);
+    if (built->module && !push_context(handle))
+        pop_context(cu.ModuleUnload(built->module));
     free(built);
+}
+
+static int find_kernels(Kernels *built, int count)
+{
+    int status = 0;
+    for (int i = 0; !status && i < count; i++)
+        status = cu.ModuleGetFunction(&built->functions[i], built->module, kernel_name(i).text);
+    return status;
 }
 
 static Error *build(void *handle, const KernelSource *source, void **kernels)
@@ -202,10 +238,10 @@ static Error *build(void *handle, const KernelSource *source, void **kernels)
     if (!built)
         return error_out_of_memory();
     Error *error = load_module(handle, source, built);
-    for (int i = 0; !error && i < source->kernel_count; i++)
-        error =
-            check(cu.ModuleGetFunction(&built->functions[i], built->module, kernel_name(i).text),
-                  "find a kernel");
+    if (!error)
+        error = enter(handle);
+    if (!error)
+        error = check(pop_context(find_kernels(built, source->kernel_count)), "find a kernel");
     if (error)
         discard(handle, built);
     else
@@ -218,9 +254,9 @@ static Error *copy(void *handle, void *to, const void *from, size_t size, CopyDi
 {
     (void)direction;
     const Context *context = handle;
-    int status = make_current(context);
+    int status = push_context(context);
     if (!status)
-        status = cu.MemcpyAsync((uintptr_t)to, (uintptr_t)from, size, context->stream);
+        status = pop_context(cu.MemcpyAsync((uintptr_t)to, (uintptr_t)from, size, context->stream));
     return check(status, "copy");
 }
 
@@ -234,19 +270,20 @@ static Error *launch(void *handle, void *kernels, const LaunchRequest *request)
     void *parameters[MAX_KERNEL_PARAMETERS];
     for (int i = 0; i < shape.word_count; i++)
         parameters[i] = (void *)&request->words[i];
-    int status = make_current(context);
+    int status = push_context(context);
     if (!status)
-        status = cu.LaunchKernel(((const Kernels *)kernels)->functions[shape.kernel],
-                                 (unsigned)shape.groups, 1, 1, (unsigned)shape.group_size, 1, 1, 0,
-                                 context->stream, parameters, NULL);
+        status = pop_context(cu.LaunchKernel(
+            ((const Kernels *)kernels)->functions[shape.kernel], (unsigned)shape.groups, 1, 1,
+            (unsigned)shape.group_size, 1, 1, 0, context->stream, parameters, NULL));
     return check(status, "launch a kernel");
 }
 
 static Error *wait_for_stream(void *handle)
 {
     const Context *context = handle;
-    int status = make_current(context);
-    return check(status ? status : cu.StreamSynchronize(context->stream), "finish its work");
+    int status = push_context(context);
+    return check(status ? status : pop_context(cu.StreamSynchronize(context->stream)),
+                 "finish its work");
 }
 
 const Driver cuda_driver = {
@@ -260,4 +297,5 @@ const Driver cuda_driver = {
     .launch = launch,
     .wait = wait_for_stream,
     .enter = enter,
+    .leave = leave,
 };

@@ -10,6 +10,7 @@ enum {
     CUDA_STREAM_NON_BLOCKING = 1,
     CUDA_COMPUTE_CAPABILITY_MAJOR = 75,
     CUDA_COMPUTE_CAPABILITY_MINOR = 76,
+    CUDA_TURING = 75, /* as an architecture */
 };
 
 /* Name less its "cu", and parameters. Each returns a status. Every handle is a pointer. */
@@ -23,7 +24,8 @@ enum {
     X(DeviceGetAttribute, (int *value, int attribute, int device))                             \
     X(DeviceTotalMem_v2, (size_t * size, int device))                                          \
     X(DevicePrimaryCtxRetain, (void **context, int device))                                    \
-    X(CtxSetCurrent, (void *context))                                                          \
+    X(CtxPushCurrent_v2, (void *context))                                                      \
+    X(CtxPopCurrent_v2, (void **context))                                                      \
     X(StreamCreate, (void **stream, unsigned flags))                                           \
     X(StreamSynchronize, (void *stream))                                                       \
     X(MemAlloc_v2, (uint64_t * address, size_t size))                                          \

@@ -54,8 +54,9 @@ typedef struct {
     Error *(*launch)(void *handle, void *kernels, const LaunchRequest *request);
     Error *(*wait)(void *handle);
 
-    /* Readies this thread to call a handler for the device. It may be NULL. */
+    /* These ready this thread to call a handler for the device, and undo that. Both may be NULL. */
     Error *(*enter)(void *handle);
+    void (*leave)(void);
 } Driver;
 
 extern const Driver opencl_driver, cuda_driver;

@@ -236,7 +236,9 @@ static Error *run_id_get(FfiRunIdGet *call)
 
 static Error *device_ordinal_get(FfiDeviceOrdinalGet *call)
 {
-    if (call->context->run)
+    if (call->context->accelerator)
+        call->ordinal = call->context->accelerator->index;
+    else if (call->context->run)
         call->ordinal = call->context->run->options->device_ordinal;
     return require_run(call->context);
 }

@@ -143,10 +143,15 @@ static Error *call_mirrored(Run *run, BoundSite *bound, Mirror mirror, SiteCall 
 
 static Error *call_on_device(Run *run, BoundSite *bound, void *const *addresses)
 {
-    const Accelerator *accelerator = run->accelerator;
-    Error *error =
-        accelerator->driver->enter ? accelerator->driver->enter(accelerator->device.handle) : NULL;
-    return error ? error : call_handler(run, bound, addresses);
+    const Driver *driver = run->accelerator->driver;
+    if (!driver->enter)
+        return call_handler(run, bound, addresses);
+    Error *error = driver->enter(run->accelerator->device.handle);
+    if (error)
+        return error;
+    error = call_handler(run, bound, addresses);
+    driver->leave();
+    return error;
 }
 
 /* Only the host packs, so a handler on a device gets the packed copies sent back there. */

@@ -47,17 +47,18 @@ template <class T> static T saturated(double x, T least, T most)
 #define __float2uint_rz __double2uint_rz
 #define __float2ull_rz __double2ull_rz
 
-/* The only assembly converts `x` to `y`, from or to half precision. */
+/* The only assembly converts `x` to `y`, from or to half precision. All NaNs become one. */
 #define asm(...) convert_half(x, y)
 
 static inline void convert_half(uint32_t x, float &y)
 {
     y = __builtin_bit_cast(_Float16, (uint16_t)x);
+    y = y == y ? y : __uint_as_float(0x7fffffff);
 }
 
 static inline void convert_half(float x, uint16_t &y)
 {
-    y = __builtin_bit_cast(uint16_t, (_Float16)x);
+    y = x == x ? __builtin_bit_cast(uint16_t, (_Float16)x) : 0x7fff;
 }
 
 extern "C" {

@@ -18,7 +18,7 @@
 SPRAT_CUDA_FUNCTIONS(X)
 
 enum { INVALID_VALUE = 1, NO_DEVICE = 100, INVALID_CONTEXT = 201, NOT_FOUND = 500, FAILED = 719 };
-enum { NOT_SUPPORTED = 801 };
+enum { NOT_SUPPORTED = 801, MAX_CONTEXTS = 64 };
 enum { DEVICES = 2, PAGE = 4096, MEMORY = 1 << 30, MAX_ITEMS = 1024, STACK = 1 << 18 };
 
 /* Addresses are in the first of these, and each device's bytes in one of the next. */
@@ -51,7 +51,8 @@ long mock_copies_to_device, mock_copies_to_host, mock_kernels_found, mock_fault;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Device devices[DEVICES];
-static _Thread_local Device *current;
+static _Thread_local Device *current, *outer_contexts[MAX_CONTEXTS];
+static _Thread_local int context_depth;
 static uint64_t base, next_address;
 
 /* ---- Devices ---- */
@@ -91,7 +92,11 @@ ANSWER(cuDeviceGetName, (char *name, int room, int device), snprintf(name, room,
 ANSWER(cuDeviceGetAttribute, (int *value, int name, int device), *value = name == 75 ? 9 : 0)
 ANSWER(cuDeviceTotalMem_v2, (size_t * size, int device), *size = MEMORY)
 ANSWER(cuDevicePrimaryCtxRetain, (void **context, int device), *context = &devices[device])
-ANSWER(cuCtxSetCurrent, (void *context), current = context)
+ANSWER(cuCtxGetCurrent, (void **context), *context = current)
+ANSWER(cuCtxPushCurrent_v2, (void *context),
+       (outer_contexts[context_depth++] = current, current = context))
+ANSWER(cuCtxPopCurrent_v2, (void **context),
+       (*context = current, current = outer_contexts[--context_depth]))
 ANSWER(cuStreamCreate, (void **stream, unsigned flags), *stream = current)
 
 /* ---- Kernels ---- */
