@@ -199,6 +199,26 @@ def test_subnormals(tmp_path, flushes):
     assert got.view(np.int32) == (0 if flushes else (tiny + tiny).view(np.int32))
 
 
+def test_the_callers_rounding_is_set_aside_and_restored(tmp_path):
+    x, upward, libm = np.float32([0.25, 1.25]), 0x800, ctypes.CDLL("libm.so.6")
+    with sprat.settings(flush_denormals=False):
+        model = exported_c.build(jax.jit(jnp.rint).lower(x), tmp_path, ["-O0"])
+    libm.fesetround(upward)
+    (got,) = model([x], [x])
+    after = libm.fegetround()
+    libm.fesetround(0)
+    assert (got.tolist(), after) == ([0, 1], upward)
+
+
+@needs("clang")
+def test_clang_reassociates_nothing(check):
+    flags = ["-O2", "-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math"]
+    x = np.float32([0.3, 1.1, 77])
+    check(
+        lambda x: x.astype(jnp.float8_e4m3fn).astype(np.float32), x, flags=flags, compiler="clang"
+    )
+
+
 def test_a_donated_argument_is_written_only_if_it_is_its_result(tmp_path):
     x = whole_numbers(50)
     expected = np.concatenate([x[:7], [9], x[8:]], dtype=x.dtype)
@@ -353,6 +373,19 @@ def test_a_program_for_several_devices_is_refused(tmp_path):
 def test_fast_math_is_refused(tmp_path):
     with pytest.raises(RuntimeError, match="without -ffast-math"):
         exported_c.build(jax.jit(jnp.sin).lower(X), tmp_path, ["-ffast-math"])
+
+
+def test_doubles_refuse_constants_of_single_precision(check):
+    flags = ["-fsingle-precision-constant"]
+    check(lambda x: x * 0.1, X, flags=flags)
+    with pytest.raises(RuntimeError, match="without_fsingle_precision_constant"):
+        check(lambda x: x * 0.1, X.astype(np.float64), flags=flags)
+
+
+def test_the_bound_of_a_huge_array_does_not_overflow(tmp_path):
+    huge = jax.ShapeDtypeStruct((1 << 16, 1 << 15), np.int8)
+    sprat.export_c(jax.jit(lambda x: x[0, 0]).lower(huge), tmp_path / "m.c")
+    execute("gcc", *STRICT, "-fsyntax-only", tmp_path / "m.c")
 
 
 # ---- The example, which links two models ----

@@ -53,12 +53,14 @@ static void declare_entry(Text *text, const Interface *interface)
     const CProgram *program = interface->program;
     text_printf(text, "#define %s %" PRId64 "\n\n", interface->scratch_macro,
                 program->scratch_size + scratch_alignment(program));
-    text_printf(text,
-                "/* Arrays are dense and row-major, and no result may overlap another, unless its\n"
-                " * line says so. `scratch` is that many bytes at any address, and keeps nothing\n"
-                " * between runs. Returns 0, or the status of a function of yours that failed. */\n"
-                "%s;\n",
-                interface->head);
+    text_printf(
+        text,
+        "/* Arrays are dense and row-major, and a result may overlap no argument and no\n"
+        " * other result, unless its line says so. `scratch` is that many bytes of its own,\n"
+        " * at any address, and keeps nothing between runs. Returns 0, or the status of a\n"
+        " * function of yours that failed. */\n"
+        "%s;\n",
+        interface->head);
 }
 
 /* A result that takes an argument's memory starts as a copy of it, unless it is that argument. */
@@ -102,9 +104,9 @@ static void define_entry(Text *text, const Interface *interface)
             text_printf(&arguments, ",\n        (u8 *)%s", port);
     }
     text_printf(text,
-                "    Mode mode = set_flushing(FLUSHING);\n"
+                "    Mode mode = set_mode(OWN_MODE);\n"
                 "    u32 status = function_0(mode, block%s);\n"
-                "    set_flushing(mode);\n    return (int)status;\n}\n",
+                "    set_mode(mode);\n    return (int)status;\n}\n",
                 text_string(&arguments));
 }
 

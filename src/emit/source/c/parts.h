@@ -10,7 +10,19 @@
 /* Letters and digits, with single underscores between them. It may be empty. */
 const char *c_word(Arena *arena, const char *name);
 
-typedef VEC(const char *) Scope;
+typedef struct {
+    const char *key, *value;
+} Binding;
+
+/* A hash table. Zeroed, it is empty. */
+typedef struct {
+    Binding *slots;
+    int count, capacity;
+} Scope;
+
+/* NULL if the key is not there. */
+const char *c_look_up(const Scope *scope, const char *key);
+void c_bind(Arena *arena, Scope *scope, const char *new_key, const char *value);
 
 /* Adds an identifier to the scope: the prefix, then the name's word or else the number. */
 const char *c_declare(Arena *arena, Scope *scope, const char *prefix, const char *name, int number);

@@ -31,7 +31,7 @@ static void print_declarator(Text *text, const Port *port, const char *identifie
     text_printf(text, "%s %s%s", c_element_type(port->element), size ? "" : "*", identifier);
     if (size == 0)
         return;
-    text_printf(text, "[");
+    text_printf(text, size > INT32_MAX ? "[(int64_t)" : "[");
     print_numbers(text, port->dims, port->rank, " * ");
     if (port->rank == 0)
         text_printf(text, is_complex ? "2]" : "1]");

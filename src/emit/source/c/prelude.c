@@ -24,6 +24,9 @@ static const char opening[] =
     "#pragma GCC optimize(\"fp-contract=off\", \"no-trapping-math\")\n"
     "#else\n"
     "#pragma STDC FP_CONTRACT OFF\n"
+    "#endif\n"
+    "#if defined __clang__ && __clang_major__ >= 13\n"
+    "#pragma clang fp reassociate(off)\n"
     "#endif\n\n"
     "typedef uint8_t u8; typedef uint16_t u16; typedef uint32_t u32; typedef uint64_t u64;\n"
     "typedef int8_t i8; typedef int16_t i16; typedef int32_t i32; typedef int64_t i64;\n"
@@ -72,28 +75,31 @@ static const char opening[] =
     "#define NO_FMA64\n"
     "#endif\n\n";
 
-static const char flushing[] =
-    "/* The bits of the floating-point mode that flush subnormal numbers to zero. */\n"
+static const char modes[] =
+    "/* The bits of the floating-point mode that flush subnormals, and that round otherwise. */\n"
     "#if defined __GNUC__ && defined __SSE2_MATH__\n"
     "#define FLUSHING 0x8040u\n"
+    "#define ROUNDING 0x6000u\n"
     "#define GET_MODE(mode) __asm__ volatile(\"stmxcsr %0\" : \"+m\"(mode) : : \"memory\")\n"
     "#define SET_MODE(mode) __asm__ volatile(\"ldmxcsr %0\" : : \"m\"(mode) : \"memory\")\n"
     "#elif defined __GNUC__ && defined __aarch64__\n"
     "#define FLUSHING 0x1000000u\n"
+    "#define ROUNDING 0xc00000u\n"
     "#define GET_MODE(mode) __asm__ volatile(\"mrs %0, fpcr\" : \"=r\"(mode) : : \"memory\")\n"
     "#define SET_MODE(mode) __asm__ volatile(\"msr fpcr, %0\" : : \"r\"(mode) : \"memory\")\n"
     "#elif defined __GNUC__ && defined __ARM_FP && (defined __thumb2__ || !defined __thumb__)\n"
     "#define FLUSHING 0x1000000u\n"
+    "#define ROUNDING 0xc00000u\n"
     "#define GET_MODE(mode) __asm__ volatile(\"vmrs %0, fpscr\" : \"=r\"(mode) : : \"memory\")\n"
     "#define SET_MODE(mode) __asm__ volatile(\"vmsr fpscr, %0\" : : \"r\"(mode) : \"memory\")\n"
     "#endif\n";
 
 static const char mode_setter[] = "#ifdef FLUSHING\n"
-                                  "HELPER Mode set_flushing(Mode bits)\n"
+                                  "HELPER Mode set_mode(Mode bits)\n"
                                   "{\n"
                                   "    Mode mode = 0;\n"
                                   "    GET_MODE(mode);\n"
-                                  "    Mode old = mode & FLUSHING;\n"
+                                  "    Mode old = mode & (FLUSHING | ROUNDING);\n"
                                   "    mode ^= old ^ bits;\n"
                                   "    if (old != bits)\n"
                                   "        SET_MODE(mode);\n"
@@ -101,7 +107,7 @@ static const char mode_setter[] = "#ifdef FLUSHING\n"
                                   "}\n"
                                   "#else\n"
                                   "#define FLUSHING 0u\n"
-                                  "HELPER Mode set_flushing(Mode bits) { return bits; }\n"
+                                  "HELPER Mode set_mode(Mode bits) { return bits; }\n"
                                   "#endif\n";
 
 /* A float that does not fit gives the least integer, or 0. The bounds are exact in either type. */
@@ -170,19 +176,21 @@ static const char exact_fma[] =
     "#define fma exact_fma\n"
     "#endif\n";
 
+static const char double_constants[] =
+    "typedef char build_this_without_fsingle_precision_constant[sizeof 1.0 == 8 ? 1 : -1];\n";
+
 /* Each is printed if the code has its word. */
 static const struct {
     const char *word, *text;
 } options[] = {
-    {"TO_I", truncations},
-    {"TO_U", truncations},
-    {"_HALF(", halves},
-    {"fma(", exact_fma},
+    {"TO_I", truncations}, {"TO_U", truncations},        {"_HALF(", halves},
+    {"fma(", exact_fma},   {"double", double_constants},
 };
 
 void c_print_prelude(Text *text, const char *code, bool flushes_denormals)
 {
-    text_printf(text, "%s%s%s", opening, flushes_denormals ? flushing : "", mode_setter);
+    text_printf(text, "%s%s%s#define OWN_MODE %s\n", opening, modes, mode_setter,
+                flushes_denormals ? "FLUSHING" : "0u");
     const char *last = NULL;
     for (int i = 0; i < COUNT_OF(options); i++) {
         if (options[i].text == last || !strstr(code, options[i].word))

@@ -15,7 +15,7 @@ typedef struct {
     Text *declarations;
     const char *prefix;
     Scope names;
-    VEC(const char *) keys; /* for each name, all else that its declaration says */
+    Scope declared; /* from all else that a declaration says, to its name */
 } Supplied;
 
 /* As bits, so that every value is exact. Each array has a zero after its end. */
@@ -78,13 +78,13 @@ static const char *supplied_function(Supplied *supplied, const CallSite *site,
         text_printf(&name, "%s", site->target);
     text_printf(&prefix, "%s_%s_", supplied->prefix, callback >= 0 ? "callback" : "call");
     text_printf(&key, "%s%s(%s", text_string(&prefix), text_string(&name), parameters);
-    for (int i = 0; i < supplied->keys.count; i++)
-        if (strcmp(supplied->keys.at[i], text_string(&key)) == 0)
-            return supplied->names.at[i];
+    const char *function = c_look_up(&supplied->declared, text_string(&key));
+    if (function)
+        return function;
 
-    const char *function = c_declare(arena, &supplied->names, text_string(&prefix),
-                                     text_string(&name), supplied->names.count);
-    PUSH(arena, supplied->keys, text_string(&key));
+    function = c_declare(arena, &supplied->names, text_string(&prefix), text_string(&name),
+                         supplied->names.count);
+    c_bind(arena, &supplied->declared, text_string(&key), function);
     text_printf(supplied->declarations,
                 "\n/* For you to define: the %s %s%s%s. Any status but 0 ends the run. */\n"
                 "int %s(%s%s);\n",
@@ -114,11 +114,11 @@ static void print_site(Text *code, Supplied *supplied, const CallSite *site, int
             text_printf(&unused, "(void)p%d;\n", i);
     }
     text_printf(&arguments, "%s", text_string(&attributes.arguments));
-    text_printf(code, ")\n{\n%s%sset_flushing(mode);\nint status = %s(%s);\n",
+    text_printf(code, ")\n{\n%s%sset_mode(mode);\nint status = %s(%s);\n",
                 text_string(&attributes.data), text_string(&unused),
                 supplied_function(supplied, site, text_string(&parameters)),
                 text_string(&arguments) + MIN(arguments.chars.count, (int)strlen(", ")));
-    text_printf(code, "set_flushing(FLUSHING);\nreturn (u32)status;\n}\n");
+    text_printf(code, "set_mode(OWN_MODE);\nreturn (u32)status;\n}\n");
 }
 
 void c_print_sites(Text *declarations, Text *code, const CProgram *program, const char *prefix,
