@@ -106,6 +106,7 @@ Error *run_enter(const LoadedProgram *program, Run *run, void *const *addresses)
     if (run->context.stop == STATUS_CANCELLED)
         return error_interrupted(program->parts->name);
     int64_t start = trace_start();
+    notice_new_code();
     set_float_mode(run->float_mode);
     int32_t status = run->accelerator ? kernels_enter(program, run, addresses)
                                       : program->entry(&run->context, addresses, run->scratch);

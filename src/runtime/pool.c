@@ -133,6 +133,7 @@ static void *serve(void *argument)
         wait_while(worker, MAILBOX_IDLE, MAILBOX_ASLEEP);
         if (!change_state(worker, MAILBOX_OFFERED, MAILBOX_WORKING))
             continue;
+        notice_new_code();
         set_float_mode(pool->float_mode);
         take_part(pool, (int)(worker - pool->workers));
         post(worker, MAILBOX_IDLE);

@@ -1,4 +1,4 @@
-/* What C cannot say about the processor: its floating-point mode, and how to wait in a loop. */
+/* What C cannot say about the processor: its floating-point mode, its fetching, and spinning. */
 #ifndef SPRAT_RUNTIME_PROCESSOR_H
 #define SPRAT_RUNTIME_PROCESSOR_H
 
@@ -25,6 +25,10 @@ static inline void spin_pause(void)
     _mm_pause();
 }
 
+static inline void notice_new_code(void)
+{
+}
+
 #elif defined(__aarch64__)
 
 #include <stdint.h>
@@ -49,6 +53,12 @@ static inline void set_float_mode(unsigned mode)
 static inline void spin_pause(void)
 {
     __asm__ volatile("isb");
+}
+
+/* A core may have fetched instructions before another core wrote them. */
+static inline void notice_new_code(void)
+{
+    __asm__ volatile("isb" : : : "memory");
 }
 
 #else

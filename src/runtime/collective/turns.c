@@ -4,6 +4,7 @@
 #include "runtime/collective/crew.h"
 #include "runtime/collective/handlers.h"
 #include "runtime/interrupt.h"
+#include "runtime/processor.h"
 
 /* Room for the runtime's own functions, and for a signal handler. */
 enum { SPARE_STACK = 128 << 10 };
@@ -12,8 +13,10 @@ enum { SPARE_STACK = 128 << 10 };
 static int32_t attend_from_fiber(RunContext *context)
 {
     Member *member = ((Run *)context)->member;
-    if (context->stop == STOP_UNDECIDED && pthread_equal(pthread_self(), member->team->caller))
+    if (context->stop == STOP_UNDECIDED && pthread_equal(pthread_self(), member->team->caller)) {
         fiber_yield(&member->fiber);
+        set_float_mode(member->run->float_mode); /* the other devices may have changed it */
+    }
     int32_t stop = context->stop;
     return stop == STOP_UNDECIDED ? STATUS_OK : stop;
 }
