@@ -86,7 +86,8 @@ typedef struct {
     bool in_place; /* JAX's buffer_callback: a result that aliases an operand starts as that */
 } SpratCallbackCall;
 
-/* Runs on the thread that runs the program, and may itself run programs. An error ends the run. */
+/* Runs on the thread that runs the program or, with several devices, perhaps on their threads and
+ * several at once. It may itself run programs. An error ends the run. */
 typedef SpratError *(*SpratCallbackFunction)(void *context, const SpratCallbackCall *call);
 
 typedef struct {
@@ -101,10 +102,8 @@ typedef struct {
     size_t count;
 } SpratCallbacks;
 
-/* Registers the handler of the custom calls that JAX emits for callbacks. It may be repeated.
- *
- * `call_object` serves the runs that jaxlib starts, and gets a Python callable as its context.
- * A program without Python passes NULL. */
+/* For bindings to Python: `call_object` serves the runs that jaxlib starts, and gets a Python
+ * callable as its context. Other programs need not call this. It may be repeated, or given NULL. */
 SPRAT_API SpratError *sprat_register_callbacks(SpratCallbackFunction call_object);
 
 /* Executables -------------------------------------------------------------------------------- */
@@ -213,10 +212,10 @@ SPRAT_API SpratCanceller *sprat_set_canceller(SpratCanceller *canceller);
 /* Cancels its runs in progress, and every later one until it is reset. It accepts NULL, never
  * waits, and is safe in a signal handler on any thread.
  *
- * A run stops when it next goes round a loop, starts a parallel one or returns from a handler, and
- * succeeds if it ends first. Otherwise it fails with code 1, and its results and donated arguments
- * may hold anything. Through PJRT the call itself succeeds, with results that are deleted and an
- * event that carries the error: that lets Python raise its pending KeyboardInterrupt. */
+ * A run stops when it next goes round a long loop, starts a parallel one or returns from a handler,
+ * and succeeds if it ends first. Otherwise it fails with code 1, and its results and donated
+ * arguments may hold anything. Through PJRT the call itself succeeds, with results that are deleted
+ * and an event that carries the error: that lets Python raise its pending KeyboardInterrupt. */
 SPRAT_API void sprat_cancel(SpratCanceller *canceller);
 
 /* Lets later runs go ahead. Those that were cancelled stay so. */

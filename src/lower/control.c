@@ -117,7 +117,7 @@ static KValue bound_of(Lowering *l, Value *bound)
 /* Whether a counted loop is sure to end soon, and so need not look for a request to stop. */
 static bool is_brief(const Lowering *l, const Sequence *body, KValue begin, KValue end)
 {
-    enum { MAX_BRIEF_TRIPS = 1 << 20 };
+    enum { MAX_BRIEF_STEPS = 1 << 23 };
     for (int i = 0; i < body->steps.count - 1; i++) {
         const Step *step = body->steps.at[i];
         bool small_put = step->kind == STEP_OWN && step->op->code == OP_PUT &&
@@ -126,7 +126,8 @@ static bool is_brief(const Lowering *l, const Sequence *body, KValue begin, KVal
             (step->kind != STEP_SCALARS || step->op->code == OP_FOLD || step->region_count > 0))
             return false;
     }
-    return (double)k_range(l->k, end).high - (double)k_range(l->k, begin).low <= MAX_BRIEF_TRIPS;
+    double trips = (double)k_range(l->k, end).high - (double)k_range(l->k, begin).low;
+    return trips * body->steps.count <= MAX_BRIEF_STEPS;
 }
 
 static void lower_for(Lowering *l, const Step *step)
