@@ -461,7 +461,8 @@ static void check_whole(Checker *c, const Op *op)
     }
 }
 
-/* Its NaNs go back to the first of those that it got, or else to itself. */
+/* Its NaNs go back to the first of those that it got, or else to itself. A result that cannot be a
+ * NaN may depend on any of them. */
 static void check_library_loop(Checker *c, const Op *op)
 {
     Builder *builder = &c->rewriter.builder;
@@ -478,8 +479,11 @@ static void check_library_loop(Checker *c, const Op *op)
     copy_unchecked(c, op);
     for (int i = 0; i < op->result_count; i++) {
         Value *result = mapped(&c->rewriter, &op->results[i]);
-        if (!is_inexact(result))
+        if (!is_inexact(result)) {
+            c->blames[op->results[i].id] =
+                inherited ? spread(builder, inherited, result->type) : NULL;
             continue;
+        }
         Value *passed = blame_where(builder, find_nans(builder, result), inherited, result->type);
         c->blames[op->results[i].id] =
             join(builder, OP_MINIMUM, passed, accuse(c, op, result, excuse));

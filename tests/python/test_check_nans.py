@@ -110,6 +110,7 @@ def test_a_shared_function_gets_the_line_of_the_call():
         ("log_plus_one", lambda x: jnp.arctanh(x), X),
         ("log", lambda x: (jnp.log(x) > 0) & (x < 0), X),
         ("log", lambda x: special.gammainc(1.0, jnp.log(x)), X),
+        ("log", lambda x: jnp.searchsorted(np.arange(99.0), jnp.log(x)), X),
         ("custom call lapack_spotrf_ffi", lambda x: jnp.linalg.cholesky(jnp.diag(x)), X),
         ("select", lambda x: jnp.take(x, x.astype(int)), X),
     ],
@@ -159,6 +160,7 @@ def test_a_handler_is_blamed_but_gets_no_new_nan():
         (lambda x: special.gammaln(x) + special.xlogy(0, x) + special.ndtri(x / 20 + 0.5), X),
         (lambda x: jnp.isclose(x, x), INFS),
         (lambda x: special.gammainc(1.0, x), np.float32([0, 2, INF])),
+        (lambda x: jnp.where(x > 0, special.gammainc(1.0, jnp.sqrt(x)), 0), X),
         (lambda x: jnp.log(x[:0]).sum(), X),
     ],
 )
