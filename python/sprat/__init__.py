@@ -8,15 +8,21 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from sprat import collectives as collectives
+    from sprat import sysconfig as sysconfig
     from sprat._clients import Client as Client
     from sprat._clients import CompileOnlyClient as CompileOnlyClient
     from sprat._clients import Topology as Topology
     from sprat._clients import export_c as export_c
     from sprat._errors import Error as Error
+    from sprat._executables import Cost as Cost
     from sprat._executables import Executable as Executable
     from sprat._executables import LoadedExecutable as LoadedExecutable
+    from sprat._executables import Memory as Memory
+    from sprat._executables import Port as Port
+    from sprat._executables import Signature as Signature
     from sprat._handlers import register_handler as register_handler
     from sprat._handlers import register_type as register_type
+    from sprat._jit import Jit as Jit
     from sprat._jit import jit as jit
     from sprat._settings import configure as configure
     from sprat._settings import describe_settings as describe_settings
@@ -27,19 +33,19 @@ if TYPE_CHECKING:
 _PARTS = {
     "_clients": ["Client", "CompileOnlyClient", "Topology", "export_c"],
     "_errors": ["Error"],
-    "_executables": ["Executable", "LoadedExecutable"],
+    "_executables": ["Cost", "Executable", "LoadedExecutable", "Memory", "Port", "Signature"],
     "_handlers": ["register_handler", "register_type"],
-    "_jit": ["jit"],
+    "_jit": ["Jit", "jit"],
     "_settings": ["configure", "describe_settings", "get_setting", "settings"],
 }
 
-__all__ = ["collectives", "enable"]
+__all__ = ["collectives", "enable", "sysconfig"]
 __all__ += [name for names in _PARTS.values() for name in names]
 
 
 def _load(name: str) -> object:
-    if name == "collectives":
-        return importlib.import_module("sprat.collectives")
+    if name in ("collectives", "sysconfig"):
+        return importlib.import_module(f"sprat.{name}")
     for part, names in _PARTS.items():
         if name in names:
             value = globals()[name] = getattr(importlib.import_module(f"sprat.{part}"), name)

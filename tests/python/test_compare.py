@@ -70,9 +70,9 @@ def compare(folder, script, *arguments, options=(), **variables):
         for name, value in os.environ.items()
         if not name.startswith(("JAX_", "XLA_", "SPRAT_"))
     }
-    command = [sys.executable, "-m", "sprat", "compare", *options, folder / "script.py", *arguments]
+    command = [sys.executable, "-m", "sprat", "compare", *options, "script.py", *arguments]
     return subprocess.run(
-        command, env=inherited | variables, capture_output=True, text=True, timeout=300
+        command, cwd=folder, env=inherited | variables, capture_output=True, text=True, timeout=300
     )
 
 
@@ -144,3 +144,13 @@ def test_a_script_may_turn_sprat_on_itself(tmp_path):
 )
 def test_differences(a, b, expected):
     assert difference([np.array(a)], [np.array(b)]) == expected
+
+
+def test_a_script_finds_its_folder_and_the_platforms_that_it_asked_for(tmp_path):
+    script = """
+        import os, jax
+        print(os.path.dirname(__file__))
+        jax.jit(lambda x: x + 1)(jax.device_put(1.0, jax.devices("xla_cpu")[0]))
+    """
+    done = compare(tmp_path, script, JAX_PLATFORMS="sprat,xla_cpu")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (0, str(tmp_path))

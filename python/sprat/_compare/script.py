@@ -26,7 +26,8 @@ def compare(path: str, arguments: list[str], *, every_call: bool, list_eager: bo
         twins.Watcher(records, every_call).start()
 
     # On XLA, the script goes on past a function that Sprat refuses.
-    if "sprat" in os.environ.get("JAX_PLATFORMS", "").split(","):
+    platforms = os.environ.get("JAX_PLATFORMS", "").split(",")
+    if "sprat" in platforms and "xla_cpu" not in platforms:
         os.environ["JAX_PLATFORMS"] = "cpu"
     if "jax" in sys.modules:
         watch()
@@ -39,7 +40,7 @@ def compare(path: str, arguments: list[str], *, every_call: bool, list_eager: bo
         if os.getpid() == process:  # The script may have forked.
             print(f"\n{report.render(records, status, list_eager)}", file=sys.__stdout__)
 
-    status = _run(path, arguments)
+    status = _run(os.path.abspath(path), arguments)
     return status
 
 
