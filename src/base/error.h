@@ -33,4 +33,13 @@ Error *error_context(Error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 
 void error_free(Error *error);
 
+/* Consumes both, and returns the earlier if it is an error, or else the later. */
+static inline Error *error_first(Error *earlier, Error *later)
+{
+    if (!earlier)
+        return later;
+    error_free(later);
+    return earlier;
+}
+
 #endif

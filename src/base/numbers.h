@@ -41,4 +41,11 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
     return hash ^ hash >> 32;
 }
 
+static inline uint64_t hash_string(uint64_t hash, const char *string)
+{
+    for (; *string; string++)
+        hash = hash_mix(hash, (unsigned char)*string);
+    return hash;
+}
+
 #endif

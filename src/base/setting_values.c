@@ -113,9 +113,7 @@ static Error *parse_hook(const char *text, SpratSettingValue *value)
 static uint64_t hash_of(const SpratSettingValue *value)
 {
     uint64_t hash = hash_mix(0, (uint64_t)value->number);
-    for (const char *at = value->text; at && *at; at++)
-        hash = hash_mix(hash, (uint8_t)*at);
-    return hash;
+    return value->text ? hash_string(hash, value->text) : hash;
 }
 
 static SpratSettingValue initial(SettingId id, SpratOrigin origin)

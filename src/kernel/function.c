@@ -18,10 +18,7 @@ static const char *copy_name(KBuilder *k, const char *name)
 
 static int name_bucket(const char *name)
 {
-    uint64_t hash = 0;
-    for (; *name; name++)
-        hash = hash_mix(hash, (unsigned char)*name);
-    return (int)(hash % K_NAME_BUCKETS);
+    return (int)(hash_string(0, name) % K_NAME_BUCKETS);
 }
 
 static KValue add_parameter(KBuilder *k, KType type)

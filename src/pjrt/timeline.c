@@ -65,9 +65,7 @@ static void name_event(Name *name, const TraceEvent *event)
 /* -1 if there is no room for it. */
 static int index_of_name(Timeline *timeline, const char *name)
 {
-    uint64_t hash = 0;
-    for (const char *at = name; *at; at++)
-        hash = hash_mix(hash, (unsigned char)*at);
+    uint64_t hash = hash_string(0, name);
     int *slot = NULL;
     while (*(slot = &timeline->name_slots[hash++ % COUNT_OF(timeline->name_slots)]))
         if (strcmp(timeline->names[*slot - 1], name) == 0)

@@ -134,11 +134,7 @@ static Image image_of(const Staging *staging, int index)
 /* Waits even after an error, since earlier copies may still be using the staged memory. */
 static Error *finish_copies(const Staging *staging, Error *error)
 {
-    Error *later = staging->copies ? staging->copies->wait(staging->stream) : NULL;
-    if (!error)
-        return later;
-    error_free(later);
-    return error;
+    return error_first(error, staging->copies ? staging->copies->wait(staging->stream) : NULL);
 }
 
 /* In place, a result may be an alias of an operand, and so have a value already. */

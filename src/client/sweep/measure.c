@@ -32,9 +32,7 @@ Error *party_agree(Party *party, Error *error, int64_t *value)
     }
     free(votes);
     party->has_failed = error || others;
-    if (error)
-        error_free(others);
-    return error ? error : others;
+    return error_first(error, others);
 }
 
 /* A loaded trial, with the memory of the devices in this process. */

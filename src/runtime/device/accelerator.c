@@ -130,21 +130,13 @@ const Accelerator *accelerator_of_stream(const void *stream)
     return NULL;
 }
 
-static Error *first_of(Error *earlier, Error *later)
-{
-    if (!earlier)
-        return later;
-    error_free(later);
-    return earlier;
-}
-
 Error *accelerator_wait(const Accelerator *accelerator, Error *error)
 {
     if (!accelerator)
         return error;
     Error *latest = accelerator->driver->wait(accelerator->device.handle);
     pthread_mutex_lock(&accelerator->cache->lock);
-    error = first_of(error, first_of(accelerator->cache->unreported, latest));
+    error = error_first(error, error_first(accelerator->cache->unreported, latest));
     accelerator->cache->unreported = NULL;
     pthread_mutex_unlock(&accelerator->cache->lock);
     return error;
@@ -176,13 +168,12 @@ static bool is_too_large_to_keep(const Accelerator *accelerator, size_t size)
     return size > accelerator->device.memory_size / CACHED_SHARE;
 }
 
-/* The cache is locked. A platform may report a failure only once, so it is kept for the next wait.
- */
+/* The cache is locked. A platform may report a failure only once, so the next wait gets it. */
 static void wait_to_release(const Accelerator *accelerator)
 {
     BlockCache *cache = accelerator->cache;
     cache->unreported =
-        first_of(cache->unreported, accelerator->driver->wait(accelerator->device.handle));
+        error_first(cache->unreported, accelerator->driver->wait(accelerator->device.handle));
 }
 
 /* The cache is locked. */

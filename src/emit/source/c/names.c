@@ -28,10 +28,7 @@ const char *c_word(Arena *arena, const char *name)
 
 static Binding *slot_for(const Scope *scope, const char *key)
 {
-    uint64_t hash = 0;
-    for (const char *at = key; *at; at++)
-        hash = hash_mix(hash, (unsigned char)*at);
-    for (;; hash++) {
+    for (uint64_t hash = hash_string(0, key);; hash++) {
         Binding *slot = &scope->slots[hash % (uint64_t)scope->capacity];
         if (!slot->key || strcmp(slot->key, key) == 0)
             return slot;
