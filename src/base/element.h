@@ -75,6 +75,11 @@ static inline bool element_is_integer(ElementType type)
     return element_is(type, CLASS_SIGNED) || element_is(type, CLASS_UNSIGNED);
 }
 
+static inline bool element_is_inexact(ElementType type)
+{
+    return element_is(type, CLASS_FLOAT) || element_is(type, CLASS_COMPLEX);
+}
+
 /* The type in which sums and products of `element` accumulate. */
 static inline ElementType accumulation_element(ElementType element)
 {

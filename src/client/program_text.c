@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/stack.h"
 #include "reader/reader.h"
 #include "runtime/loaded.h"
 #include "sprat.h"
@@ -44,13 +45,18 @@ static void print_program(Arena *arena, void *context)
         arena_fail(arena, error_out_of_memory());
 }
 
+static Error *run_job(void *job)
+{
+    return arena_run(print_program, job);
+}
+
 SpratError *sprat_executable_text(const SpratExecutable *executable, char **out)
 {
     Job job = {.executable = executable};
     Error *error = sprat_executable_describe(executable, &job.description);
     if (error)
         return error;
-    error = arena_run(print_program, &job);
+    error = call_with_deep_stack(run_job, &job);
     sprat_description_free(job.description);
     if (!error)
         *out = job.text;

@@ -4,6 +4,7 @@
 #include <fenv.h>
 #include <stdlib.h>
 
+#include "base/stack.h"
 #include "compiler/package.h"
 #include "passes/passes.h"
 #include "passes/planning.h"
@@ -161,7 +162,7 @@ static void run_pipeline(Arena *arena, void *context)
 
     advance(job, "read", read_program(arena, job->program));
     check_device_count(job);
-    advance(job, "inline", inline_calls(arena, job->module, target));
+    advance(job, "inline", select_masked_products(arena, inline_calls(arena, job->module, target)));
     if (options->check_nans)
         advance(job, "check", check_nans(arena, job->module));
     if (job->module->device_count > 1)
@@ -194,7 +195,7 @@ static void run_pipeline(Arena *arena, void *context)
 }
 
 /* Constants fold with the host's arithmetic, which the caller may have set to flush or to trap. */
-static Error *run_job(Job *job)
+static Error *run_job(void *job)
 {
     fenv_t callers;
     (void)fegetenv(&callers);
@@ -207,7 +208,7 @@ static Error *run_job(Job *job)
 Error *compile(const Program *program, const CompileOptions *options, Executable **out)
 {
     Job job = {.program = program, .options = options};
-    Error *error = run_job(&job);
+    Error *error = call_with_deep_stack(run_job, &job);
     if (!error)
         *out = job.executable;
     return error;
@@ -217,7 +218,7 @@ Error *compile_to_c(const Program *program, const CompileOptions *options, const
                     CSource *out)
 {
     Job job = {.program = program, .options = options, .c_name = name};
-    Error *error = run_job(&job);
+    Error *error = call_with_deep_stack(run_job, &job);
     if (error)
         c_source_free(job.c_source);
     else

@@ -124,3 +124,11 @@ int call_site_callback(const CallSite *site)
             return (int)MIN(*(const uint64_t *)attribute.value.at, INT_MAX - 1);
     return -1;
 }
+
+bool call_site_is_seed(const CallSite *site)
+{
+    const Signature *signature = &site->signature;
+    return strcmp(site->target, TARGET_SEED) == 0 && signature->argument_count == 0 &&
+           signature->result_count == 1 && signature->results->element == ELEMENT_U64 &&
+           signature->results->rank == 0;
+}

@@ -40,6 +40,12 @@ int call_site_callback(const CallSite *site);
  * the i32 place at which one starts. */
 #define TARGET_FAIL "sprat.fail"
 
+/* A typed call site that gives a u64 which differs from call to call, and between devices. */
+#define TARGET_SEED "sprat.seed"
+
+/* Whether a site has that target, and the right signature for it. */
+bool call_site_is_seed(const CallSite *site);
+
 enum { MAX_ATTRIBUTE_DEPTH = 32 };
 
 typedef enum {

@@ -10,8 +10,7 @@ KValue neutral_element(Lowering *l, Combiner combiner, ElementType type, KValue 
     case COMBINE_DOT:
     case COMBINE_XOR: {
         KValue zero = convert_element(l->k, ELEMENT_I32, type, k_bits(l->k, K_I32, 0));
-        bool signed_zero = element_is(type, CLASS_FLOAT) || element_is(type, CLASS_COMPLEX);
-        return signed_zero ? apply_elementwise(l->k, OP_NEGATE, type, &zero) : zero;
+        return element_is_inexact(type) ? apply_elementwise(l->k, OP_NEGATE, type, &zero) : zero;
     }
     default:
         return initial; /* combining it again changes nothing */

@@ -226,22 +226,10 @@ static void build_failure(Builder *builder, Bytes messages, Value *place)
 {
     Arena *arena = builder->arena;
     TensorType type = tensor_type(arena, ELEMENT_U8, 1, &(int64_t){(int64_t)messages.size});
-    static const int64_t order[] = {0};
-    const Port ports[] = {{ELEMENT_U8, 1, type.dims, order, .alias = NO_ALIAS},
-                          {ELEMENT_I32, 0, type.dims, order, .alias = NO_ALIAS}};
-    CallSite *site = NEW(arena, CallSite);
-    *site = (CallSite){.target = TARGET_FAIL, .origin = "", .api_version = API_TYPED};
-    site->signature.argument_count = COUNT_OF(ports);
-    site->signature.arguments = arena_copy(arena, ports, COUNT_OF(ports), sizeof *ports);
-
     OpSpec table = {.code = OP_CONSTANT, .data = messages.at, .type = type};
-    OpSpec spec = {.code = OP_CUSTOM_CALL,
-                   .operand_count = COUNT_OF(ports),
-                   .operands = (Value *[]){build_op(builder, &table)->results, place},
-                   .attr_count = 1,
-                   .attrs = &(Ints){&(int64_t){true}, 1},
-                   .data = site};
-    build_op(builder, &spec);
+    Value *operands[] = {build_op(builder, &table)->results, place};
+    build_runtime_call(builder, &(RuntimeCall){TARGET_FAIL, .operand_count = COUNT_OF(operands),
+                                               .operands = operands, .has_effects = true});
 }
 
 static void settle(Checker *c)

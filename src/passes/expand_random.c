@@ -212,14 +212,12 @@ static Value *draw_normals(Builder *builder, State *state, TensorType shape)
     return build_binary(builder, OP_MULTIPLY, radius, build_unary(builder, OP_COS, angle));
 }
 
-/* A program has no hidden state, so each op has a fixed stream of its own. */
 void expand_random(Rewriter *rewriter, const Op *op)
 {
     Builder *builder = &rewriter->builder;
     TensorType type = op->results[0].type;
-    State state = {build_integer(builder, ELEMENT_U64, op->results[0].id), NULL, NULL};
-    state.low = build_integer(builder, ELEMENT_U64, 0);
-    state.high = build_integer(builder, ELEMENT_U64, rewriter->module->functions.count);
+    Value *zero = build_integer(builder, ELEMENT_U64, 0);
+    State state = {mapped(rewriter, op->operands[2]), zero, zero};
 
     bool is_float = element_is(type.element, CLASS_FLOAT);
     bool uniform = op_number(op, RANDOM_DISTRIBUTION) == DISTRIBUTION_UNIFORM;

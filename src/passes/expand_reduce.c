@@ -57,8 +57,7 @@ static Value *neutral_value(Builder *builder, const Fold *fold)
         return fold->initials[0];
     ElementType element = fold->initials[0]->type.element;
     Value *number = expand_number(builder, element, fold->combiner == COMBINE_MULTIPLY);
-    bool signed_zero = fold->combiner == COMBINE_ADD &&
-                       (element_is(element, CLASS_FLOAT) || element_is(element, CLASS_COMPLEX));
+    bool signed_zero = fold->combiner == COMBINE_ADD && element_is_inexact(element);
     return signed_zero ? build_unary(builder, OP_NEGATE, number) : number;
 }
 
@@ -259,14 +258,23 @@ static Value *build_simple_fold(Builder *builder, Combiner combiner, Value *cons
         .initials = {accumulated(builder, operands[1], combiner)},
         .reduced = reduced,
     };
-    Value *result = reduced_extent(&fold) > 1 ? build_blocked_fold(builder, &fold)
-                                              : build_binary(builder, combiner_ops[combiner],
-                                                             fold.initials[0], fold.inputs[0]);
-    return build_convert(builder, result, operands[0]->type.element);
+    if (reduced_extent(&fold) > 1)
+        return build_blocked_fold(builder, &fold);
+    return build_binary(builder, combiner_ops[combiner], fold.initials[0], fold.inputs[0]);
+}
+
+/* Binds the results of `op` to totals that may be wider, and of another shape. */
+static void bind_totals(Rewriter *rewriter, const Op *op, Value *totals)
+{
+    for (int i = 0; i < op->result_count; i++) {
+        TensorType type = op->results[i].type;
+        Value *total = build_convert(&rewriter->builder, &totals[i], type.element);
+        bind_value(rewriter, &op->results[i], expand_reshape(&rewriter->builder, total, type));
+    }
 }
 
 /* Reduces (inputs..., initials...) with the region of `op`, and binds the results of `op`. */
-static void bind_reduction(Rewriter *rewriter, const Op *op, Value *const *operands, Ints dims)
+static void bind_reduction(Rewriter *rewriter, const Op *op, Value **operands, Ints dims)
 {
     Builder *builder = &rewriter->builder;
     Fold fold = {0};
@@ -284,16 +292,9 @@ static void bind_reduction(Rewriter *rewriter, const Op *op, Value *const *opera
         }
         results = build_blocked_fold(builder, &fold);
     } else {
-        OpSpec spec = spec_of(op);
-        spec.code = OP_REDUCE;
-        spec.operands = operands;
-        spec.attr_count = 1;
-        spec.attrs = &dims;
-        results = build_rewriting_regions(rewriter, &spec)->results;
+        results = expand_own_reduce(rewriter, op->regions[0], operands, dims)->results;
     }
-    for (int i = 0; i < op->result_count; i++)
-        bind_value(rewriter, &op->results[i],
-                   expand_reshape(builder, &results[i], op->results[i].type));
+    bind_totals(rewriter, op, results);
 }
 
 /* The new operands, converted to the types of the region, which may be wider. Empty inputs are
@@ -353,12 +354,12 @@ static bool padding_is_harmless(Combiner combiner, const Value *initial)
            (combiner == COMBINE_MULTIPLY ? is_constant_one(initial) : is_constant_zero(initial));
 }
 
-/* With no combiner, it uses the op's body, whose identity the initial value is taken to be. */
+/* With no combiner, it uses the op's body, and the initial value counts once. */
 static void bind_scan(Rewriter *rewriter, const Op *op, Value **operands, int64_t dim,
                       const Combiner *combiner)
 {
     Builder *builder = &rewriter->builder;
-    ElementType element = operands[0]->type.element;
+    Block *body = combiner ? NULL : expand_scan_body(rewriter, op->regions[0], operands, dim);
     for (int i = 0; combiner && i < op->operand_count; i++)
         operands[i] = accumulated(builder, operands[i], *combiner);
     int64_t combiner_number = combiner ? *combiner : COMBINE_ADD;
@@ -369,13 +370,11 @@ static void bind_scan(Rewriter *rewriter, const Op *op, Value **operands, int64_
         .operand_count = op->operand_count,
         .operands = operands,
         .region_count = !combiner,
-        .regions = op->regions,
+        .regions = &body,
         .attr_count = 3,
         .attrs = attrs,
     };
-    Op *scan = build_rewriting_regions(rewriter, &spec);
-    bind_results(rewriter, op, scan);
-    bind_value(rewriter, op->results, build_convert(builder, scan->results, element));
+    bind_totals(rewriter, op, build_op(builder, &spec)->results);
 }
 
 /* The windows of `x`: the dimensions of the result and then those of a window, less all of size

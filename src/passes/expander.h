@@ -34,6 +34,12 @@ void expand_reduce_window(Rewriter *rewriter, const Op *op);
 /* The sum of a * b over their last `reduced_rank` dimensions. */
 Value *expand_sum_of_products(Builder *builder, Value *a, Value *b, int reduced_rank);
 
+/* expand_combiner.c. Both take an old body and new (inputs..., initial scalars...), and may replace
+ * those by wider ones. The results are then wider too. */
+
+Op *expand_own_reduce(Rewriter *rewriter, const Block *body, Value **operands, Ints dims);
+Block *expand_scan_body(Rewriter *rewriter, const Block *body, Value **operands, int64_t dim);
+
 /* expand_dot.c */
 
 /* The result of a dot_general, or if `transposed` that of the same with its operands exchanged. */

@@ -9,6 +9,10 @@
 /* Inlines calls within a growth budget, and drops the functions that nothing calls any more. */
 Module *inline_calls(Arena *arena, const Module *module, const Target *target);
 
+/* Turns each product with a converted bool into a select. Without any, it returns the same module.
+ */
+const Module *select_masked_products(Arena *arena, const Module *module);
+
 /* Adds what fails a run that makes a NaN and uses it. The pipeline has it only on request. */
 Module *check_nans(Arena *arena, const Module *module);
 

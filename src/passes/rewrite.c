@@ -73,8 +73,7 @@ void rewrite_ops(Rewriter *rewriter, const Block *old)
     rewriter->builder.location = outer;
 }
 
-/* Rewrites `old` into a new region of the current block. */
-static Block *rewrite_region(Rewriter *rewriter, const Block *old)
+Block *rewrite_region(Rewriter *rewriter, const Block *old)
 {
     Builder *builder = &rewriter->builder;
     Block *outer = builder->block;

@@ -45,6 +45,9 @@ Function *finish_rewrite(Rewriter *rewriter, const Function *old);
 /* Rewrites the ops of `old` into the current block. Its arguments must be bound. */
 void rewrite_ops(Rewriter *rewriter, const Block *old);
 
+/* Rewrites `old` into a new region of the current block. */
+Block *rewrite_region(Rewriter *rewriter, const Block *old);
+
 /* The spec of `op`, with the new operands and callee but still the old regions. */
 OpSpec mapped_spec(const Rewriter *rewriter, const Op *op);
 

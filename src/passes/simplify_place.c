@@ -15,9 +15,7 @@ enum {
 
 static bool commutes(const OpSpec *spec)
 {
-    /* A complex product rounds its two halves differently. */
-    return spec->operand_count == 2 && (op_info[spec->code].traits & OP_COMMUTES) &&
-           !element_is(spec->type.element, CLASS_COMPLEX);
+    return spec->operand_count == 2 && (op_info[spec->code].traits & OP_COMMUTES);
 }
 
 static uint64_t hash_constant(uint64_t hash, const OpSpec *spec)

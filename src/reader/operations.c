@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "format/call_site.h"
 
 /* Properties that translators read for themselves. */
 enum { FIRST_PROPERTY = 0 };
@@ -117,6 +118,18 @@ static void translate_select_and_scatter(Translation *t)
     for (int i = 1; i < 3; i++)
         operands[i] = build_convert(t->builder, operands[i], t->spec.type.element);
     split_padding(t, t->attrs[SELECTION_LOW], &t->attrs[SELECTION_LOW], &t->attrs[SELECTION_HIGH]);
+    build_as_is(t);
+}
+
+/* The op's hidden state is the runtime's. Asking for a seed is a side effect, so it happens on each
+ * trip of a loop, and once for all devices unless each runs a region of its own. */
+static void translate_random(Translation *t)
+{
+    Value **operands = require_arrays(t, 3);
+    t->spec.type = resolved_type(t, t->spec.type, operands[2]);
+    TensorType seed = scalar_type(ELEMENT_U64);
+    RuntimeCall call = {TARGET_SEED, .result = &seed, .has_effects = true};
+    operands[2] = build_runtime_call(t->builder, &call)->results;
     build_as_is(t);
 }
 
@@ -304,7 +317,7 @@ static const OpRow vhlo_rows[] = {
     {"reshape", V1, .code = OP_RESHAPE},
     {"return", V1, NO_OPCODE, .form = FORM_RETURN},
     {"reverse", V1, OP_REVERSE, PROPERTIES(0)},
-    {"rng", V1, OP_RANDOM, PROPERTIES(0), .translate = translate_shaped},
+    {"rng", V1, OP_RANDOM, PROPERTIES(0), .translate = translate_random},
     {"rng_bit_generator", V1, OP_RANDOM_BITS, PROPERTIES(0), .translate = translate_random_bits},
     {"round_nearest_afz", V1, .code = OP_ROUND_AWAY},
     {"round_nearest_even", V1, .code = OP_ROUND_EVEN},

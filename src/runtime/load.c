@@ -8,10 +8,10 @@
 #include "runtime/callback.h"
 #include "runtime/collective/handlers.h"
 #include "runtime/device/kernels.h"
-#include "runtime/failure.h"
 #include "runtime/ffi/site.h"
 #include "runtime/imports.h"
 #include "runtime/machine.h"
+#include "runtime/own_handlers.h"
 #include "runtime/program.h"
 
 static Error *bind_imports(LoadedProgram *program)
@@ -65,7 +65,7 @@ Error *program_load(Executable *executable, LoadedProgram **out)
     if (!error)
         error = collectives_register();
     if (!error)
-        error = failure_register();
+        error = own_handlers_register();
     if (!error)
         error = sites_bind(parts, program->target->platform, &program->sites);
     if (!error)

@@ -3,6 +3,8 @@
 
 #include <assert.h>
 
+#include "format/call_site.h"
+#include "format/port.h"
 #include "tensor/rules.h"
 
 /* Most ops have one result and no attribute, and so take a single allocation. */
@@ -178,4 +180,35 @@ Value *build_integer(Builder *builder, ElementType element, int64_t number)
                    .data = arena_copy(builder->arena, &number, 1, sizeof number),
                    .type = scalar_type(element)};
     return build_op(builder, &spec)->results;
+}
+
+static Port row_major_port(TensorType type)
+{
+    return (Port){type.element, type.rank, type.dims, port_row_major(type.rank), .alias = NO_ALIAS};
+}
+
+Op *build_runtime_call(Builder *builder, const RuntimeCall *call)
+{
+    Arena *arena = builder->arena;
+    int count = call->operand_count;
+    Port *ports = NEW_ARRAY(arena, Port, count + 1);
+    for (int i = 0; i < count; i++)
+        ports[i] = row_major_port(call->operands[i]->type);
+    if (call->result)
+        ports[count] = row_major_port(*call->result);
+    Text origin = {.arena = arena};
+    if (builder->location && builder->location->file)
+        text_printf(&origin, "%s:%d", builder->location->file, builder->location->line);
+
+    CallSite *site = NEW(arena, CallSite);
+    *site =
+        (CallSite){call->target, text_string(&origin), API_TYPED, .attributes = call->attributes};
+    site->signature = (Signature){count, call->result != NULL, ports, .results = ports + count};
+    OpSpec spec = {.code = OP_CUSTOM_CALL,
+                   .operand_count = count,
+                   .operands = call->operands,
+                   .attr_count = 1,
+                   .attrs = &(Ints){&(int64_t){call->has_effects}, 1},
+                   .data = site};
+    return build_op(builder, &spec);
 }

@@ -53,4 +53,16 @@ Value *build_reshape(Builder *builder, Value *x, int rank, const int64_t *dims);
 /* A scalar constant of an integer type, or bool. */
 Value *build_integer(Builder *builder, ElementType element, int64_t number);
 
+/* A call to one of the runtime's own handlers, on row-major arrays. */
+typedef struct {
+    const char *target;
+    Bytes attributes;
+    int operand_count;
+    Value *const *operands;
+    const TensorType *result; /* NULL if it has none */
+    bool has_effects;
+} RuntimeCall;
+
+Op *build_runtime_call(Builder *builder, const RuntimeCall *call);
+
 #endif

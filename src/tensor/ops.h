@@ -102,7 +102,8 @@ typedef enum {
     X(TRIANGULAR_SOLVE, "triangular_solve",  2,  0, OP_SOURCE, infer_triangular_solve, \
       "left_side lower transpose unit_diagonal") \
     X(RANDOM_BITS,   "rng_bit_generator",    1,  0, OP_SOURCE, infer_random_bits, "algorithm") \
-    X(RANDOM,        "rng",                  2,  0, OP_SOURCE, infer_random, "distribution") \
+    /* (low or mean, high or deviation, u64 seed) */ \
+    X(RANDOM,        "rng",                  3,  0, OP_SOURCE, infer_random, "distribution") \
     \
     /* Only in programs for several devices, until `partition`; `data` is in tensor/sharding.h. */ \
     /* Gives its operand, spread as the MeshSharding says. */ \

@@ -198,6 +198,7 @@ void infer_random(const Typing *t)
     require_class(t, element, distribution == DISTRIBUTION_NORMAL ? FLOATS : LOGICALS | FLOATS);
     for (int i = 0; i < 2; i++)
         require_operand(t, i, scalar_type(element));
+    require_operand(t, 2, scalar_type(ELEMENT_U64));
     typing_result(t, typing_given(t, element));
 }
 

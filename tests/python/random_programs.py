@@ -61,6 +61,13 @@ class OnNumpy:
             x[where] = new
         return x
 
+    def masked(self, x, keep):
+        return np.where(keep, x, 0)
+
+    def alternating_sum(self, x, axis):
+        x = np.moveaxis(x, axis, -1)
+        return 7 * (-1) ** x.shape[-1] + x[..., ::-2].sum(-1) - x[..., -2::-2].sum(-1)
+
     def window(self, x, starts, sizes):
         starts = [
             np.clip(s, 0, n - size) for s, n, size in zip(starts, x.shape, sizes, strict=True)
@@ -111,6 +118,18 @@ class OnJax:
 
     def update(self, x, where, new, add):
         return x.at[where].add(new) if add else x.at[where].set(new)
+
+    def masked(self, x, keep):
+        return x * keep
+
+    def alternating_sum(self, x, axis):
+        """By composing the maps y -> x - y, which do not commute."""
+        return lax.reduce(
+            (-jnp.ones_like(x), x),
+            (x.dtype.type(1), x.dtype.type(7)),
+            lambda f, g: (f[0] * g[0], g[0] * f[1] + g[1]),
+            (axis,),
+        )[1]
 
     def dynamic_slice(self, x, starts, sizes):
         return lax.dynamic_slice(x, starts, sizes, allow_negative_indices=False)
@@ -186,6 +205,7 @@ class Generator:
             lambda: xp.maximum(a, b), lambda: xp.where(a > b, a + 1, b), lambda: a * 3 + 1,
             lambda: a.astype(self.pick(TYPES)), lambda: a // 3 + b % 7,
             lambda: (self.small_float(a) * 3 + 7).astype(a.dtype) + b,
+            lambda: self.on.masked(2 / self.small_float(a), a % 5 > 2).astype(a.dtype),
         ]  # fmt: skip
         return self.pick(recipes)()
 
@@ -267,6 +287,7 @@ class Generator:
             lambda: a.argmax(axes[0]).astype(np.int32),
             lambda: self.small_float(a).argmin(axes[0]).astype(np.int32),
             lambda: self.small_float(a).sum(axes).astype(np.int32),
+            lambda: self.on.alternating_sum(self.small_float(a), axes[0]).astype(np.int32),
             lambda: (a > 2).any(axes).astype(np.int32),
             lambda: self.xp.cumsum(a, axes[0], a.dtype),
             lambda: self.xp.sort(a, axes[0]),

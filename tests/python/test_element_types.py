@@ -100,3 +100,11 @@ def test_a_convolution_pads_a_type_without_zero_with_zeros():
     x, kernel = (np.ones((1, 1, n), jnp.float8_e8m0fnu) for n in (4, 3))
     result = lax.conv(x, kernel, (1,), "SAME", preferred_element_type=np.float32)
     assert result.ravel().tolist() == [2, 3, 3, 2]
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_a_number_times_its_conjugate_is_real(dtype):
+    z = np.random.default_rng(0).standard_normal((1001, 2)).view(np.complex128)[:, 0].astype(dtype)
+    with jax.enable_x64():
+        products = jax.jit(lambda z, w: (z * w, w * z, jnp.vdot(z, z), z[0] * w[0]))(z, z.conj())
+    assert not any(np.imag(np.asarray(product)).any() for product in products)

@@ -51,6 +51,13 @@ def check(tmp_path, capfd):
 # ---- Results ----
 
 
+def test_each_run_draws_new_random_numbers(tmp_path):
+    lowered = jax.jit(lambda low: lax.rng_uniform(low, low + 1, (8,))).lower(np.float32(0))
+    model = exported_c.build(lowered, tmp_path, UBSAN, "gcc")
+    first, second = (model([np.float32(0)], [np.zeros(8, np.float32)])[0] for _ in range(2))
+    assert len({*first, *second}) == 16
+
+
 def test_integer_corners(check):
     def corners(a, b):
         return [

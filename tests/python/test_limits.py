@@ -1,10 +1,14 @@
 """A program at each limit of docs/limits.md compiles, and one just past it is refused."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import sprat
+from sprat._programs import as_program
 
 INDEX = "tensor<i32>"
 
@@ -65,3 +69,22 @@ def test_the_limit_is_exact(program, limit, message):
 def test_the_deepest_nesting_runs():
     loaded = sprat.Client().compile_and_load(of_nesting(256))
     assert_array_equal([loaded(np.int32(x)) for x in (0, 5)], [[-1], [5]])
+
+
+def test_the_deepest_programs_compile_on_a_small_stack(tmp_path):
+    steps = "".join(f"%x{i + 1} = stablehlo.negate %x{i} : tensor<64xi32>\n" for i in range(2000))
+    chain = f"""func.func @main(%x0: tensor<64xi32>) -> tensor<64xi32> {{
+        {steps} return %x2000 : tensor<64xi32> }}"""
+    artifacts = [as_program(text).artifact for text in (of_nesting(256), chain)]
+
+    def work(artifact):
+        sprat.export_c(artifact, tmp_path / "f.c")
+        return sprat.Client().compile(artifact).text
+
+    before = threading.stack_size(128 << 10)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            nested, chained = pool.map(work, artifacts)
+    finally:
+        threading.stack_size(before)
+    assert (nested.count("case"), chained.count("negate")) == (256, 2000)

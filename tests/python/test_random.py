@@ -74,3 +74,28 @@ def test_uniform_integers(dtype):
 def test_normal_floats():
     x = draw_twice("NORMAL", np.float32(1), np.float32(3))
     assert scipy.stats.kstest(x, "norm", (1, 3)).statistic < 0.02
+
+
+def draw(low=0.0):
+    return jax.lax.rng_uniform(low, low + 1, (6,))
+
+
+def assert_rows_differ(rows):
+    assert len(np.unique(rows, axis=0)) == len(rows)
+
+
+def test_each_call_and_trip_draws_new_numbers():
+    trips = jax.jit(lambda: jax.lax.scan(lambda c, _: (c, draw()), 0, length=50)[1])
+    assert_rows_differ(np.concatenate([trips(), trips()]))
+
+
+def test_devices_draw_their_own_numbers_but_agree_on_a_replicated_array():
+    mesh = jax.sharding.Mesh(jax.devices(), "d")
+    each = jax.shard_map(
+        lambda x: draw(x[0])[None], mesh=mesh, in_specs=jax.P("d"), out_specs=jax.P("d")
+    )
+    assert_rows_differ(jax.jit(each)(np.zeros(3, np.float32)))
+    shared = jax.jit(draw, out_shardings=jax.NamedSharding(mesh, jax.P()))
+    copies = [shard.data for shard in shared().addressable_shards]
+    assert len(np.unique(copies, axis=0)) == 1
+    assert_rows_differ([copies[0], shared()])

@@ -1,10 +1,11 @@
 /* Scans: a running reduction along each line. Lanes and threads take different lines. */
-#include "base/numbers.h"
+#include <string.h>
+
 #include "lower/loops/lines.h"
 
 enum {
     STEP_LATENCY = 8, /* each step waits for the last, for as long as this many instructions take */
-    MIN_SUM_BLOCK = 512,
+    MIN_BLOCK = 512,
 };
 
 typedef struct {
@@ -13,7 +14,6 @@ typedef struct {
     Lines lines;
     ElementType type; /* of a known combiner's total */
     Place *results;
-    KValue *totals, *arguments;
 } Scan;
 
 static void probe_line(Lowering *l, const Sweep *sweep, Probe *probe, Index start)
@@ -31,78 +31,132 @@ static void probe_line(Lowering *l, const Sweep *sweep, Probe *probe, Index star
     probe_loop(probe, &inner, (double)scan->lines.length, inner.scalar_work);
 }
 
-/* A region always gets the earlier elements first. */
-static void advance(Lowering *l, const Scan *scan, Index position)
+/* Combines `later` into `totals`. A region always gets the elements of lower index first. */
+static void join(Lowering *l, const Scan *scan, KValue *totals, const KValue *later)
 {
-    const Op *op = scan->op;
-    int count = op->result_count;
-    bool reverse = op_number(op, SCAN_REVERSE);
-    KValue *inputs = scan->arguments + (reverse ? 0 : count);
+    int count = scan->op->result_count;
+    bool reverse = op_number(scan->op, SCAN_REVERSE);
+    if (!scan->region) {
+        combine(l, (Combiner)op_number(scan->op, SCAN_COMBINER), &scan->type, totals, later);
+        return;
+    }
+    KValue *arguments = NEW_ARRAY(l->arena, KValue, 2 * (size_t)count);
     for (int i = 0; i < count; i++) {
-        inputs[i] = element(l, op->operands[i], position);
-        scan->arguments[i + (reverse ? count : 0)] = scan->totals[i];
+        arguments[i + (reverse ? count : 0)] = totals[i];
+        arguments[i + (reverse ? 0 : count)] = later[i];
     }
-    if (scan->region)
-        apply_region(l, scan->region, scan->arguments, scan->totals);
-    else
-        combine(l, (Combiner)op_number(op, SCAN_COMBINER), &scan->type, scan->totals, inputs);
+    apply_region(l, scan->region, arguments, totals);
 }
 
-/* Takes the steps from `begin` to `end`. What is stored is the total, plus `base` if there is one.
- */
-static void scan_steps(Lowering *l, const Scan *scan, Index start, KValue begin, KValue end,
-                       KValue base)
+static Index step_position(Lowering *l, const Scan *scan, Index start, KValue step)
 {
-    KBuilder *k = l->k;
-    const Op *op = scan->op;
-    KValue at = k_begin_for(k, begin, end, 1, op->result_count, scan->totals);
-    if (op_number(op, SCAN_REVERSE))
-        at = k_binary(k, K_SUB, k_int(k, scan->lines.length - 1), at);
-    Index position = line_position(l, &scan->lines, start, at);
-    advance(l, scan, position);
-    for (int i = 0; i < op->result_count; i++) {
-        ElementType type = op->results[i].type.element;
-        KValue total = scan->totals[i];
-        if (base)
-            combine(l, COMBINE_ADD, &scan->type, &total, &base);
-        if (!scan->region)
-            total = convert_element(k, scan->type, type, total);
-        store_at(l, scan->results[i], type, position, total);
-    }
-    k_end_for(k, scan->totals);
+    if (op_number(scan->op, SCAN_REVERSE))
+        step = k_binary(l->k, K_SUB, k_int(l->k, scan->lines.length - 1), step);
+    return line_position(l, &scan->lines, start, step);
 }
 
-/* One running sum would stall once it dwarfs its terms, so each block is summed from zero. */
-static void sum_in_blocks(Lowering *l, const Scan *scan, Index start)
+/* The elements of the operands from `first` on, one for each result, in all lanes. */
+static KValue *read_operands(Lowering *l, const Scan *scan, int first, Index position)
+{
+    KValue *elements = NEW_ARRAY(l->arena, KValue, scan->op->result_count);
+    for (int i = 0; i < scan->op->result_count; i++)
+        elements[i] =
+            k_splat(l->k, element(l, scan->op->operands[first + i], position), l->x->lanes);
+    return elements;
+}
+
+static void store_totals(Lowering *l, const Scan *scan, Index position, const KValue *totals)
+{
+    for (int i = 0; i < scan->op->result_count; i++)
+        store_at(l, scan->results[i], scan->op->results[i].type.element, position, totals[i]);
+}
+
+static void scan_in_order(Lowering *l, const Scan *scan, Index start, KValue *totals)
 {
     KBuilder *k = l->k;
-    int64_t block = MIN_SUM_BLOCK;
+    KValue step = k_begin_for(k, k_int(k, 0), k_int(k, scan->lines.length), 1,
+                              scan->op->result_count, totals);
+    Index position = step_position(l, scan, start, step);
+    join(l, scan, totals, read_operands(l, scan, 0, position));
+    store_totals(l, scan, position, totals);
+    k_end_for(k, totals);
+}
+
+/* Whether a product is neither zero, infinite nor NaN. */
+static KValue is_in_range(Lowering *l, ElementType type, KValue product)
+{
+    KValue zero = neutral_element(l, COMBINE_ADD, type, 0);
+    KValue difference = apply_elementwise(l->k, OP_SUBTRACT, type, (KValue[]){product, product});
+    KValue is_finite = compare_elements(l->k, type, DIRECTION_EQ, false, difference, zero);
+    return k_binary(l->k, K_AND, is_finite,
+                    compare_elements(l->k, type, DIRECTION_NE, false, product, zero));
+}
+
+/* Takes a step within a block. `state` is the block's own totals, and then the latest results. */
+static void step_in_block(Lowering *l, const Scan *scan, Index position, const KValue *base,
+                          KValue *state)
+{
+    int count = scan->op->result_count;
+    KValue *inputs = read_operands(l, scan, 0, position);
+    KValue *results = state + count;
+    KValue previous = results[0];
+    join(l, scan, state, inputs);
+    memcpy(results, base, count * sizeof *base);
+    join(l, scan, results, state);
+    /* A block's own product may overflow or vanish where the product of the whole line does not. */
+    if (!scan->region && op_number(scan->op, SCAN_COMBINER) == COMBINE_MULTIPLY) {
+        join(l, scan, &previous, inputs);
+        results[0] = k_select(l->k, is_in_range(l, scan->type, state[0]), results[0], previous);
+    }
+    store_totals(l, scan, position, results);
+}
+
+/* One running total would stall once it dwarfs its terms. So each block has totals of its own,
+ * which start as its first elements, and a result joins those to the `base` of all before. */
+static void scan_in_blocks(Lowering *l, const Scan *scan, Index start, KValue *base)
+{
+    KBuilder *k = l->k;
+    int count = scan->op->result_count;
+    int64_t block = MIN_BLOCK;
     while (block * block < scan->lines.length)
         block *= 2;
     KValue length = k_int(k, scan->lines.length);
-    KValue base = scan->totals[0];
-    KValue begin = k_begin_for(k, k_int(k, 0), length, block, 1, &base);
+    KValue begin = k_begin_for(k, k_int(k, 0), length, block, count, base);
     KValue end = k_binary(k, K_MIN, k_binary(k, K_ADD, begin, k_int(k, block)), length);
-    scan->totals[0] = k_splat(k, neutral_element(l, COMBINE_ADD, scan->type, 0), l->x->lanes);
-    scan_steps(l, scan, start, begin, end, base);
-    combine(l, COMBINE_ADD, &scan->type, &base, scan->totals);
-    k_end_for(k, &base);
+
+    Index position = step_position(l, scan, start, begin);
+    KValue *state = NEW_ARRAY(l->arena, KValue, 2 * (size_t)count);
+    memcpy(state, read_operands(l, scan, 0, position), count * sizeof *state);
+    memcpy(state + count, base, count * sizeof *state);
+    join(l, scan, state + count, state);
+    store_totals(l, scan, position, state + count);
+    for (int i = 0; i < count; i++)
+        state[count + i] = k_splat(k, state[count + i], l->x->lanes);
+
+    KValue step = k_begin_for(k, k_binary(k, K_ADD, begin, k_int(k, 1)), end, 1, 2 * count, state);
+    step_in_block(l, scan, step_position(l, scan, start, step), base, state);
+    k_end_for(k, state);
+    k_end_for(k, state + count);
+}
+
+static bool rounds(const Op *op)
+{
+    Combiner combiner = (Combiner)op_number(op, SCAN_COMBINER);
+    bool inexact = false;
+    for (int i = 0; i < op->result_count; i++)
+        inexact |= element_is_inexact(op->results[i].type.element);
+    return inexact &&
+           (op->region_count > 0 || combiner == COMBINE_ADD || combiner == COMBINE_MULTIPLY);
 }
 
 static void scan_line(Lowering *l, const Sweep *sweep, Index start)
 {
     const Scan *scan = sweep->context;
-    const Op *op = scan->op;
-    for (int i = 0; i < op->result_count; i++) {
-        KValue initial = element(l, op->operands[op->result_count + i], index_constant(0));
-        scan->totals[i] = k_splat(l->k, initial, l->x->lanes);
-    }
-    bool rounds = element_is(scan->type, CLASS_FLOAT) || element_is(scan->type, CLASS_COMPLEX);
-    bool sums = !scan->region && op_number(op, SCAN_COMBINER) == COMBINE_ADD;
-    if (rounds && sums && scan->lines.length > MIN_SUM_BLOCK)
-        sum_in_blocks(l, scan, start);
+    KValue *initials = read_operands(l, scan, scan->op->result_count, index_constant(0));
+    if (rounds(scan->op) && scan->lines.length > MIN_BLOCK)
+        scan_in_blocks(l, scan, start, initials);
     else
-        scan_steps(l, scan, start, k_int(l->k, 0), k_int(l->k, scan->lines.length), 0);
+        scan_in_order(l, scan, start, initials);
 }
 
 void lower_scan(Lowering *l, const Step *step)
@@ -113,10 +167,8 @@ void lower_scan(Lowering *l, const Step *step)
         .op = op,
         .region = step->region_count ? step->regions[0] : NULL,
         .lines = lines_along(op->results[0].type, op_number(op, SCAN_DIM)),
-        .type = accumulation_element(op->results[0].type.element),
+        .type = op->results[0].type.element,
         .results = NEW_ARRAY(l->arena, Place, count),
-        .totals = NEW_ARRAY(l->arena, KValue, count),
-        .arguments = NEW_ARRAY(l->arena, KValue, 2 * (size_t)count),
     };
     for (int i = 0; i < count; i++)
         scan.results[i] = begin_result(l, &op->results[i]);

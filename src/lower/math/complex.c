@@ -88,10 +88,13 @@ static Complex subtract(const Real *m, Complex z, Complex w)
     return (Complex){minus(m, z.re, w.re), minus(m, z.im, w.im)};
 }
 
+/* No product is fused, so that equal ones cancel exactly, as in z times its conjugate. */
 static Complex multiply(const Real *m, Complex z, Complex w)
 {
-    KValue re = mul_add(m, z.re, w.re, negated(m, times(m, z.im, w.im)));
-    return (Complex){re, mul_add(m, z.im, w.re, times(m, z.re, w.im))};
+    KValue both = times(m, z.im, w.im);
+    KValue re = minus(m, times(m, z.re, w.re), both);
+    KValue across = times(m, z.im, w.re);
+    return (Complex){re, plus(m, across, times(m, z.re, w.im))};
 }
 
 /* Smith's method, which is exact for a real or an imaginary divisor. */

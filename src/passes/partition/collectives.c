@@ -1,41 +1,16 @@
 /* Builds collectives as calls to the runtime. */
 #include "passes/partition/collectives.h"
 
-#include "format/port.h"
 #include "passes/arrays.h"
 
 _Static_assert((int)COMBINE_ADD == REDUCTION_ADD && (int)COMBINE_XOR == REDUCTION_XOR,
                "combiners and reductions are numbered alike");
 
-static Port *port_for(Arena *arena, TensorType type)
-{
-    Port port = {type.element, type.rank, type.dims, port_row_major(type.rank), .alias = NO_ALIAS};
-    return arena_copy(arena, &port, 1, sizeof port);
-}
-
-static Value *call_runtime(Builder *builder, const char *target, Bytes attributes, Value *x,
-                           TensorType result)
-{
-    Arena *arena = builder->arena;
-    Text origin = {.arena = arena};
-    if (builder->location && builder->location->file)
-        text_printf(&origin, "%s:%d", builder->location->file, builder->location->line);
-    CallSite *site = NEW(arena, CallSite);
-    *site = (CallSite){target, text_string(&origin), API_TYPED, .attributes = attributes};
-    site->signature = (Signature){x != NULL, 1, x ? port_for(arena, x->type) : NULL,
-                                  .results = port_for(arena, result)};
-    OpSpec spec = {.code = OP_CUSTOM_CALL,
-                   .operand_count = x != NULL,
-                   .operands = &x,
-                   .attr_count = 1,
-                   .attrs = (Ints[]){one_int(&(int64_t){false})},
-                   .data = site};
-    return build_op(builder, &spec)->results;
-}
-
 Value *build_device_number(Builder *builder)
 {
-    return call_runtime(builder, TARGET_PARTITION_ID, (Bytes){0}, NULL, scalar_type(ELEMENT_U32));
+    TensorType type = scalar_type(ELEMENT_U32);
+    return build_runtime_call(builder, &(RuntimeCall){TARGET_PARTITION_ID, .result = &type})
+        ->results;
 }
 
 static Value *call_collective(Builder *builder, Collective collective, Groups groups, Value *x,
@@ -49,8 +24,9 @@ static Value *call_collective(Builder *builder, Collective collective, Groups gr
     size_t size = collective_put_attributes(&collective, NULL);
     uint8_t *attributes = arena_alloc(builder->arena, size, 1);
     collective_put_attributes(&collective, attributes);
-    return call_runtime(builder, collective_target(collective.kind), (Bytes){attributes, size}, x,
-                        result);
+    RuntimeCall call = {
+        collective_target(collective.kind), {attributes, size}, 1, &x, &result, false};
+    return build_runtime_call(builder, &call)->results;
 }
 
 /* Takes `x` as [major, minor, the rest], and exchanges the first two. */

@@ -121,11 +121,25 @@ static void print_site(Text *code, Supplied *supplied, const CallSite *site, int
     text_printf(code, "set_mode(OWN_MODE);\nreturn (u32)status;\n}\n");
 }
 
+/* A count of the calls, above the number of the site. */
+static void print_seed_site(Text *code, int number)
+{
+    text_printf(code,
+                "\nFUNCTION u32 site_%d(Mode mode, void *p0)\n{\nstatic volatile u64 calls;\n"
+                "u64 seed = ((u64)%d << 48) + calls++;\n(void)mode;\n"
+                "memcpy(p0, &seed, sizeof seed);\nreturn 0;\n}\n",
+                number, number);
+}
+
 void c_print_sites(Text *declarations, Text *code, const CProgram *program, const char *prefix,
                    const bool *called_sites)
 {
     Supplied supplied = {declarations, .prefix = prefix};
-    for (int i = 0; i < program->call_site_count; i++)
-        if (called_sites[i])
-            print_site(code, &supplied, &program->call_sites[i], i);
+    for (int i = 0; i < program->call_site_count; i++) {
+        const CallSite *site = &program->call_sites[i];
+        if (called_sites[i] && call_site_is_seed(site))
+            print_seed_site(code, i);
+        else if (called_sites[i])
+            print_site(code, &supplied, site, i);
+    }
 }

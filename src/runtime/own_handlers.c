@@ -1,0 +1,50 @@
+/* The handlers through which a program ends its run with a message, or asks for a seed. */
+#include "runtime/own_handlers.h"
+
+#include "base/numbers.h"
+#include "runtime/collective/team.h"
+#include "runtime/ffi/site.h"
+
+static Error *fail(FfiCallFrame *frame)
+{
+    if (ffi_answer_metadata(frame))
+        return NULL;
+    FfiBuffer *const *operands = frame->operands.buffers;
+    if (frame->operands.count != 2 || operands[0]->type != FFI_U8 || operands[0]->rank != 1 ||
+        operands[1]->type != FFI_S32 || operands[1]->rank != 0)
+        return errorf(ERROR_INVALID_ARGUMENT, TARGET_FAIL " takes a list of u8 and one i32");
+    int64_t size = MIN(operands[0]->dims[0], INT32_MAX);
+    int32_t place = *(const int32_t *)operands[1]->data;
+    if (place < 0 || place >= size)
+        return errorf(ERROR_INVALID_ARGUMENT, TARGET_FAIL " has no message at %d", place);
+    return errorf(ERROR_FAILED_PRECONDITION, "%.*s", (int)(size - place),
+                  (const char *)operands[0]->data + place);
+}
+
+/* A count of this process's calls, below the number of the device. */
+static Error *give_seed(FfiCallFrame *frame)
+{
+    static _Atomic uint64_t calls;
+    if (ffi_answer_metadata(frame))
+        return NULL;
+    FfiBuffer *const *results = frame->results.buffers;
+    if (frame->results.count != 1 || results[0]->type != FFI_U64 || results[0]->rank != 0)
+        return errorf(ERROR_INVALID_ARGUMENT, TARGET_SEED " gives one u64");
+    const Member *self = frame->context->run->member;
+    *(uint64_t *)results[0]->data = ((uint64_t)(self ? self->device : 0) << 48) + calls++;
+    return NULL;
+}
+
+static Error *register_once(const char *target, FfiHandler execute)
+{
+    SpratHandler handler = {SPRAT_TYPED, .execute = (SpratFunction)execute};
+    if (ffi_find_handler(target, HOST_PLATFORM, SPRAT_TYPED))
+        return NULL;
+    return sprat_register_handler(target, HOST_PLATFORM, &handler);
+}
+
+Error *own_handlers_register(void)
+{
+    Error *error = register_once(TARGET_FAIL, fail);
+    return error ? error : register_once(TARGET_SEED, give_seed);
+}
