@@ -2,6 +2,7 @@
 #
 #   make demo    run the example on Sprat beside XLA
 #   make bench   time the programs in bench/ on Sprat beside XLA
+#   make bench-libraries  the same for ten jobs with real libraries, which it installs
 #   make build   build the libraries, the command, and the extension module that .venv imports
 #   make test    run the C tests under ASan, UBSan and TSan, then the Python tests
 #   make test-aarch64  cross-compile, and run the C tests under QEMU (AARCH64_TESTS=test_math)
@@ -50,7 +51,7 @@ MAKEFLAGS += --no-print-directory
 # $(call debian,TEST,PACKAGES) installs the packages unless the shell test passes.
 debian = $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update && $(SUDO) apt-get install -y $(2); }
 
-.PHONY: demo bench build test test-c test-python fuzz random-programs accuracy standalone lint format wheel clean
+.PHONY: demo bench bench-libraries build test test-c test-python fuzz random-programs accuracy standalone lint format wheel clean
 .PHONY: build-tools python-headers test-libraries test-programs lint-tools fuzz-tools
 .PHONY: test-aarch64 aarch64-tools newest-jax export-tools
 .PHONY: sycl test-opencl test-sycl test-gpu opencl-tools all-tools
@@ -60,6 +61,12 @@ demo: build
 
 bench: build
 	$(BIN)/python bench/run.py $(BENCH_FLAGS)
+
+bench-libraries: wheel
+	$(PYTHON) -m venv build/libraries
+	build/libraries/bin/pip install --quiet -r bench/libraries.txt
+	build/libraries/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
+	build/libraries/bin/python bench/compare.py --workloads bench/libraries.py $(BENCH_FLAGS)
 
 # .venv imports python/sprat in place, and the links there lead to the newest build.
 build: build-tools python-headers
@@ -111,7 +118,8 @@ test-gpu: build test-programs
 	$(ON_GPU) $(BIN)/python -m pytest -p no:cacheprovider -k 'not dlpack' \
 	    $(patsubst %,$(SUITES)/acceptance/test_%.py,first_hour callbacks ffi devices)
 	$(ON_GPU) $(BIN)/python $(SUITES)/conformance/run_vectors.py --allow 22
-	$(ON_GPU) PYTHONPATH='$(XLA_GPU)' $(BIN)/python tools/compare_on_gpu.py cuda $(SUITES)/bench/compare.py
+	$(ON_GPU) PYTHONPATH='$(XLA_GPU)' JAX_DEFAULT_MATMUL_PRECISION=highest \
+	    $(BIN)/python bench/compare.py --peer cuda
 
 fuzz: build fuzz-tools
 	cmake -S . -B build/fuzz --log-level=WARNING -DCMAKE_C_COMPILER=clang -DSPRAT_SANITIZE=fuzzer

@@ -1,6 +1,6 @@
 """Time the loop workloads as exported C beside stock XLA:CPU, and check that the results agree.
 
-FOLDER holds workloads.py, and compare.py, whose rule judges agreement. The exit status is 0 if all
+They are in bench/workloads.py, and bench/compare.py judges agreement. The exit status is 0 if all
 agree and the geometric mean of the gains reaches the goal. $CC chooses the compiler.
 """
 
@@ -19,6 +19,7 @@ import exported_c
 import jax
 import numpy as np
 
+BENCH = Path(__file__).parents[1] / "bench"
 FLAGS = ["-O3", "-march=native"]
 MIN_RUNS = 5
 RUN_SECONDS = 0.3
@@ -56,18 +57,17 @@ def measure(
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
     parser.add_argument("-k", default="^loop/", help='the workloads whose "family/name" matches')
     parser.add_argument("--goal", type=float, default=2.0, help="the least mean gain")
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine")
     options = parser.parse_args()
     jax.config.update("jax_platforms", "cpu")
     clock = time.process_time if options.cpu_time else time.perf_counter
-    check_agreement = runpy.run_path(str(options.folder / "compare.py"))["check_agreement"]
+    check_agreement = runpy.run_path(str(BENCH / "compare.py"))["check_agreement"]
 
     gains, failed = [], 0
     print(f"{'':28}{'XLA ms':>10}{'C ms':>10}{'gain':>9}{'build s':>10}")
-    for name, workload in runpy.run_path(str(options.folder / "workloads.py"))["WORKLOADS"].items():
+    for name, workload in runpy.run_path(str(BENCH / "workloads.py"))["WORKLOADS"].items():
         label = f"{workload.family}/{name}"
         if not re.search(options.k, label):
             continue
