@@ -215,7 +215,7 @@ static const Op *selecting_or(const Value *value, const Value *a, const Value *b
 
 /* JAX's region for argmax, on (a, i, b, j), with < in place of > for argmin:
  *     wins = a > b | a != a;  yield wins ? a : b, (wins | a == b & i < j) ? i : j */
-static bool match_index_search(const Block *region, Combiner *combiner)
+bool match_index_search(const Block *region, Combiner *combiner)
 {
     if (region->yield_count != 2)
         return false;

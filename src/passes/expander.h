@@ -28,6 +28,9 @@ void expand_scatter(Rewriter *rewriter, const Op *op);
 
 /* expand_reduce.c */
 
+/* Whether a region is the one that JAX writes for argmax or argmin. */
+bool match_index_search(const Block *region, Combiner *combiner);
+
 void expand_reduce(Rewriter *rewriter, const Op *op);
 void expand_reduce_window(Rewriter *rewriter, const Op *op);
 

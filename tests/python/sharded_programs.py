@@ -45,6 +45,40 @@ def last_nonzero(x):
     return lax.reduce(x, np.float32(0), lambda a, b: jnp.where(b != 0, b, a), [0])
 
 
+def from_initial_values(x, dims):
+    """No initial value here is its combiner's identity."""
+    n = x.astype(np.int32)
+
+    def compose(f, g):  # Of the maps t -> f[0] * t + f[1], which do not commute.
+        return f[0] * g[0], f[1] * g[0] + g[1]
+
+    return (
+        lax.reduce((x, n), (np.float32(100), 7), lambda a, b: (a[0] + b[0], a[1] ^ b[1]), dims),
+        lax.reduce(x, np.float32(3), lambda a, b: a + b + 1, dims),
+        lax.reduce(x * (x > 7), np.float32(5), lambda a, b: jnp.where(b != 0, b, a), dims[:1]),
+        lax.reduce((2 * n + 1, n), (3, 5), compose, dims[:1]),
+        lax.reduce(2 * n + 1, 3, lambda a, b: a * b, dims),
+        lax.reduce(n, 6, lambda a, b: a ^ b, dims),
+        lax.reduce(x > 8, True, lambda a, b: a != b, dims),
+        lax.reduce(1j * jnp.sign(x + 0.5), np.complex64(2), lambda a, b: a * b, dims),
+    )
+
+
+def windows_from_five(x):
+    def slide(body, sizes, padding):
+        return lax.reduce_window(x, np.float32(5), body, sizes, (1, 1), padding)
+
+    bodies = (lambda a, b: a + b, lambda a, b: a + b + 1)
+    return [
+        slide(body, *form) for body in bodies for form in [((3, 1), "SAME"), ((12, 2), "VALID")]
+    ]
+
+
+def scatters_onto_values(x, i, y):
+    at = x.at[places(i)]
+    return at.multiply(jnp.sign(y)), at.min(y), at.subtract(y), at.apply(lambda a: a + 1)
+
+
 # For each program, the shapes of its arguments.
 RECIPES = {
     "elementwise": (lambda x, y: jnp.where(x > y, x, y.T.T * 2) + x[:, :1], SMALL, SMALL),
@@ -59,6 +93,10 @@ RECIPES = {
     "update rows": (lambda x, y: lax.dynamic_update_slice(x, y, (3, 0)), SMALL, (6, 24)),
     "sums": (lambda x: (x.sum(0), x.sum((1, 2)), x.astype(np.int8).sum(dtype=np.int8)), LARGE),
     "sum from five": (lambda x: lax.reduce(x, np.float32(5), lambda a, b: a + b, [0]), SMALL),
+    "initial values": (lambda x: [from_initial_values(x, d) for d in [(0,), (1,), (0, 1)]], SMALL),
+    "only initial values": (lambda x: from_initial_values(x, (0,)), (0, 24)),
+    "windows from five": (windows_from_five, SMALL),
+    "scatters onto values": (scatters_onto_values, SMALL, (12,), SMALL),
     "extremes": (lambda x: (x.max(0), x.min(), (x > 8).any(1), (x > -9).all(0)), SMALL),
     "searches": (lambda x: (x.argmax(0), x.argmin(1), x.argmax(), last_nonzero(x)), SMALL),
     "complex": (lambda x: (jnp.prod(1j * jnp.sign(x + 0.5), 0), (x * 1j).sum(1)), SMALL),

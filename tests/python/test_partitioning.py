@@ -34,7 +34,7 @@ def collectives(function, *arguments, **options):
 def test_results_do_not_depend_on_shardings():
     script = Path(__file__).with_name("sharded_programs.py")
     variables = os.environ | {"JAX_PLATFORMS": "sprat"}
-    done = subprocess.run([sys.executable, script, "0", "37"], env=variables, capture_output=True)
+    done = subprocess.run([sys.executable, script, "0", "41"], env=variables, capture_output=True)
     assert done.returncode == 0, (done.stdout + done.stderr).decode()
 
 
@@ -208,6 +208,17 @@ def test_custom_partitioning_runs_the_function_itself():
     x = np.arange(12, dtype=np.float32).reshape(6, 2)
     np.testing.assert_array_equal(jax.jit(row_sums)(jax.device_put(x, on("i"))), x.sum(1))
     assert collectives(row_sums, shaped((6, 2), "i")) == []
+
+
+@pytest.mark.parametrize("size", [0, 3, 6, 3000])
+def test_an_initial_value_counts_once(size):
+    def totals(x):
+        pair = lax.reduce((x, x), (100, 7), lambda a, b: (a[0] + b[0], a[1] + b[1] + 1), (0,))
+        return *pair, lax.reduce(x * (x == 1), -5, lambda a, b: jnp.where(b != 0, b, a), (0,))
+
+    x = np.arange(size, dtype=np.int32)
+    got = jax.jit(totals)(jax.device_put(x, on("i")))
+    assert got == (100 + x.sum(), 7 + x.sum() + size, 1 if size else -5)
 
 
 def test_a_sharded_function_may_have_no_results():

@@ -212,16 +212,82 @@ static void reduce_by_combiner(Partitioner *p, LocalOp *local, Combiner combiner
                           build_convert(builder, initial, (*x)->type.element));
 }
 
+/* The op's body, with a bool after each side's values that says whether the side is present. An
+ * absent one leaves the other as it is, so it is an identity, which the body itself may lack. */
+static Block *build_body_with_identity(Partitioner *p, const Block *body)
+{
+    Builder *builder = &p->builder;
+    int count = body->yield_count, width = count + 1;
+    TensorType *types = NEW_ARRAY(builder->arena, TensorType, 2 * (size_t)width);
+    for (int i = 0; i < width; i++)
+        types[i] = types[width + i] =
+            i < count ? body->arguments[i].type : scalar_type(ELEMENT_BOOL);
+    Block *outer = builder->block;
+    Block *region = builder->block = new_region(builder, 2 * width, types);
+    Value *left = region->arguments, *right = left + width;
+    for (int i = 0; i < count; i++) {
+        bind_shard(p, &body->arguments[i], &left[i], (Spread){0});
+        bind_shard(p, &body->arguments[count + i], &right[i], (Spread){0});
+    }
+    DigitSet manual = p->scope.manual;
+    p->scope.manual = ALL_DIGITS;
+    partition_ops(p, body);
+    Value **yields = NEW_ARRAY(builder->arena, Value *, width);
+    for (int i = 0; i < count; i++) {
+        Value *both = whole_value(p, body->yields[i]);
+        Value *with_right = build_select(builder, &left[count], both, &right[i]);
+        yields[i] = build_select(builder, &right[count], with_right, &left[i]);
+    }
+    yields[count] = build_binary(builder, OP_OR, &left[count], &right[count]);
+    set_yields(builder, region, width, yields);
+    p->scope.manual = manual;
+    builder->block = outer;
+    return region;
+}
+
+/* Reduces the elements of a shard alone, without the initial values. */
+static void reduce_elements(Partitioner *p, LocalOp *local)
+{
+    Builder *builder = &p->builder;
+    int count = local->op->result_count, width = count + 1;
+    Value **operands = NEW_ARRAY(builder->arena, Value *, 2 * (size_t)width);
+    for (int i = 0; i < count; i++) {
+        operands[i] = local->operands[i];
+        operands[width + i] = local->operands[count + i];
+    }
+    Value *present = build_integer(builder, ELEMENT_BOOL, true);
+    operands[count] = expand_splat(builder, present, with_element(local->types[0], ELEMENT_BOOL));
+    operands[width + count] = build_integer(builder, ELEMENT_BOOL, false);
+    Block *region = build_body_with_identity(p, local->op->regions[0]);
+    OpSpec spec = local_spec(local);
+    spec.operand_count = 2 * width;
+    spec.operands = operands;
+    spec.regions = &region;
+    Op *built = build_op(builder, &spec);
+    for (int i = 0; i < count; i++)
+        local->results[i] = &built->results[i];
+}
+
+/* The initial values count once, when the partial results are combined. Only a search, which has a
+ * faster form and which they cannot sway twice, starts from them on each device too. */
+static void reduce_by_body(Partitioner *p, LocalOp *local)
+{
+    if (match_index_search(partition_scalar_region(p, local->op, 0), &(Combiner){0}))
+        build_local(p, local, local_spec(local));
+    else
+        reduce_elements(p, local);
+    reduce_partials(p, local, groups_along(p, local->reduced));
+}
+
 static void local_reduce(Partitioner *p, LocalOp *local)
 {
     Combiner combiner = COMBINE_ADD;
-    if (local->reduced.count > 0 && region_combiner(local->op->regions[0], &combiner)) {
+    if (local->reduced.count > 0 && region_combiner(local->op->regions[0], &combiner))
         reduce_by_combiner(p, local, combiner);
-        return;
-    }
-    build_local(p, local, local_spec(local));
-    if (local->reduced.count > 0)
-        reduce_partials(p, local, groups_along(p, local->reduced));
+    else if (local->reduced.count > 0 && local->types[0].count > 0)
+        reduce_by_body(p, local);
+    else
+        build_local(p, local, local_spec(local));
 }
 
 static void local_partition_id(Partitioner *p, LocalOp *local)

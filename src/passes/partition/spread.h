@@ -11,6 +11,7 @@ enum { MAX_DIGITS = 64, MAX_CUTS = 16 };
 _Static_assert(1 << MAX_CUTS >= MAX_DEVICES, "no more digits can be independent");
 
 typedef uint64_t DigitSet;
+#define ALL_DIGITS UINT64_MAX
 
 /* From major to minor. */
 typedef struct {

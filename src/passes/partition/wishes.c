@@ -96,7 +96,7 @@ static void link_part(Linker *linker, Wish *whole, Wish *part)
 Scope region_scope(Wishes *wishes, const Op *op, Scope outer)
 {
     if (op->code != OP_MANUAL)
-        return op_is(op, OP_CONTROL) ? outer : (Scope){UINT64_MAX, outer.order};
+        return op_is(op, OP_CONTROL) ? outer : (Scope){ALL_DIGITS, outer.order};
     const ManualRegion *manual = op->data;
     DigitSet digits = digit_set(axes_digits(&wishes->numbering, manual->axes));
     if (clashing(&wishes->numbering, digits) & outer.manual)
