@@ -366,6 +366,29 @@ typedef struct {
     int argument_count;
 } SpratProgram;
 
+/* For bindings to Python: the rules of JAX's `custom_partitioning`. Other programs need none. */
+typedef enum {
+    SPRAT_RULE_PARTITION,
+    SPRAT_RULE_INFER_FROM_OPERANDS,
+    SPRAT_RULE_PROPAGATE_FROM_USERS,
+} SpratRule;
+
+typedef struct {
+    SpratRule rule;
+    const char *key; /* the call's `backend_config` */
+    int device_count, operand_count, result_count;
+    const SpratPort *const *ports; /* the operands, then the results, as they are sharded so far */
+} SpratRuleCall;
+
+/* Answers with a portable artifact from malloc, for `device_count` partitions, whose ports stand
+ * for the call's and each state a sharding. For the first rule, it is what each device runs on
+ * those shards. For the others only the results' shardings count, and NULL says that there is no
+ * rule. */
+typedef SpratError *(*SpratRuleFunction)(const SpratRuleCall *call, void **artifact, size_t *size);
+
+/* Later compiles call the function, on any thread. It can be replaced, but not removed. */
+SPRAT_API void sprat_register_partition_rules(SpratRuleFunction function);
+
 /* The machine to compile for, which need not be this one. */
 typedef struct {
     const char *target; /* such as "x86-64-v3"; NULL for the setting, or else this machine's */

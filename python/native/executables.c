@@ -108,7 +108,7 @@ static PyObject *native_executable_text(PyObject *module, PyObject *capsule)
     return result;
 }
 
-static PyObject *list_ports(const SpratPort *const *ports, int count)
+PyObject *list_ports(const SpratPort *const *ports, int count)
 {
     PyObject *list = PyList_New(0);
     for (int i = 0; list && i < count; i++) {

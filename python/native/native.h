@@ -109,6 +109,15 @@ PyObject *native_register_callbacks(PyObject *module, PyObject *caller);
 /* Lends out a tuple of `_callbacks.Entry`. Returns the memory for PyMem_Free, or NULL. */
 SpratCallback *callbacks_borrow(PyObject *entries, SpratCallbacks *out);
 
+/* ---- executables.c ---- */
+
+/* A list with the name, the `array_type` and the sharding of each. */
+PyObject *list_ports(const SpratPort *const *ports, int count);
+
+/* ---- partition_rules.c ---- */
+
+PyObject *native_register_partition_rules(PyObject *module, PyObject *unused);
+
 /* ---- handlers.c ---- */
 
 PyObject *native_register_handler(PyObject *module, PyObject *arguments);

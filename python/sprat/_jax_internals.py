@@ -9,6 +9,7 @@ import ctypes
 import functools
 import inspect
 import re
+import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from types import SimpleNamespace
@@ -20,7 +21,7 @@ import numpy as np
 from sprat import _jax_versions
 
 with _jax_versions.explaining_misfits():
-    from jax._src import compiler, config, core, distributed, sharding_impls, xla_bridge
+    from jax._src import compiler, config, distributed, sharding_impls, xla_bridge
     from jax._src.interpreters import mlir, pxla
     from jax._src.lib import _jax, _profiler, lapack, xla_client
     from jax._src.lib.mlir import ir
@@ -54,6 +55,7 @@ def offer_topologies(factory: Callable[..., Any]) -> None:
 def load_plugin(library: str) -> Any:
     api = xla_client.load_pjrt_plugin_dynamically(NAME, library)
     _mend_compile_only_clients()
+    share_partition_rules()
     return api
 
 
@@ -76,7 +78,6 @@ def register_backend(
     xla_bridge._alias_to_platforms[NAME] = ["cpu"]
     _mend_dlpack_copies()
     _refuse_packed_exports()
-    _partition_custom_bodies()
 
 
 def leave_before_shutdown(library: str) -> None:
@@ -95,9 +96,13 @@ def _mend_compile_only_clients() -> None:
     """They can fill the persistent cache but load nothing from it, and their code cannot run.
 
     jaxlib also writes their programs in an older StableHLO, so JAX must use no newer operation.
+    JAX would hand their compiles to the real client, which keeps Python's lock meanwhile, so that
+    no rule or inspection could be called.
     """
     is_forward_compat = mlir.LoweringRuleContext.is_forward_compat
     read_cache = compiler._cache_read
+    compile_plainly = compiler.backend_compile_and_load
+    find_real_client = compiler._get_cross_compile_backend
     build_call = pxla.UnloadedMeshExecutable.build_unsafe_call
 
     def compiles_only(client: Any) -> bool:
@@ -107,6 +112,15 @@ def _mend_compile_only_clients() -> None:
         if compiles_only(client):
             return None, None
         return read_cache(name, key, options, client, *rest)
+
+    def compile_freely(backend: Any, *arguments: Any, **keywords: Any) -> Any:
+        for each in (*arguments, *keywords.values()):
+            if isinstance(each, xla_client.CompileOptions) and compiles_only(backend):
+                each.env_option_overrides += [(f"{NAME}.python_is_free", True)]
+        return compile_plainly(backend, *arguments, **keywords)
+
+    def real_client(client: Any) -> Any:
+        return None if compiles_only(client) else find_real_client(client)
 
     def build(executable: Any) -> Any:
         if compiles_only(executable.backend):
@@ -120,6 +134,8 @@ def _mend_compile_only_clients() -> None:
         return compiles_only(context.module_context.backend) or is_forward_compat(context)
 
     mlir.LoweringRuleContext.is_forward_compat = avoids_new_operations  # type: ignore[method-assign, assignment]
+    compiler.backend_compile_and_load = compile_freely
+    compiler._get_cross_compile_backend = real_client
     compiler._cache_read = read  # type: ignore[assignment]
     pxla.UnloadedMeshExecutable.build_unsafe_call = build  # type: ignore[method-assign]
 
@@ -150,17 +166,64 @@ def _refuse_packed_exports() -> None:
     _jax.buffer_to_dlpack_managed_tensor = to_tensor
 
 
-def _partition_custom_bodies() -> None:
-    """Sprat partitions the function under `custom_partitioning` itself, as it does any other."""
+# ---- custom_partitioning ----
+
+# In the order of SpratRule. The newest JAX has only the first.
+_RULE_NAMES = ("partition", "infer_sharding_from_operands", "propagate_user_sharding")
+
+
+@functools.cache
+def share_partition_rules() -> None:
+    """Lets Sprat's compiles call them.
+
+    A program names its rules by an address, which a later object may take. A saved program or the
+    persistent cache would then stand for other rules. So each gets a number of its own instead.
+    JAX also pickles them with an executable, which fails, and which has no more use for them.
+    """
     from jax._src import custom_partitioning
 
-    def lower(context: Any, *values: Any, **rules: Any) -> Any:
-        backend = context.module_context.backend
-        if backend is None or not is_sprat(backend):
-            return custom_partitioning._custom_partitioning_lowering_rule(context, *values, **rules)
-        return mlir.lower_fun(core.jaxpr_as_fun(rules["call"]))(context, *values)
+    from sprat import _native
 
-    mlir.register_lowering(custom_partitioning.custom_partitioning_p, lower)
+    vars(custom_partitioning)["id"] = lambda _: uuid.uuid4().int
+    custom_partitioning._ShardingCallbackInfo.__reduce__ = lambda _: (tuple, ())  # type: ignore[method-assign, assignment]
+    _native.register_partition_rules()
+
+
+def call_partition_rule(
+    rule: int, key: bytes, arrays: Sequence[Any], texts: Sequence[str], operand_count: int
+) -> tuple[bytes | None, list[str]] | None:
+    """The code for a shard, if `rule` is that one, and each port's sharding. None for no rule.
+
+    The arrays, and their shardings as HLO's text, are the operands and then the results.
+    """
+    from jax._src import custom_partitioning as rules
+
+    if key not in rules._sharding_callbacks:
+        raise LookupError(
+            "the rules of a saved program are gone; save the executable rather than the program"
+        )
+    shapes = [xla_client.Shape.array_shape(each.dtype, each.shape) for each in arrays]
+    shardings = [xla_client.HloSharding.from_string(each) for each in texts]
+    operands, operand_shardings = shapes[:operand_count], shardings[:operand_count]
+    results = shapes[operand_count:]
+    result = results[0] if len(results) == 1 else xla_client.Shape.tuple_shape(results)
+    sharding = rules._pack_result_sharding(result, shardings[operand_count:])
+
+    code, name = None, _RULE_NAMES[rule]
+    if name == "partition":
+        code, operand_shardings, sharding = rules._custom_partitioning_partition(
+            operands, operand_shardings, result, sharding, key
+        )
+    elif getattr(rules._sharding_callbacks[key], name, None) is None:
+        return None
+    elif name == "infer_sharding_from_operands":
+        sharding = rules._custom_partitioning_infer_sharding_from_operands(
+            operands, operand_shardings, result, key
+        )
+    else:
+        sharding = rules._custom_partitioning_propagate_user_sharding(sharding, result, key)
+    result_shardings = sharding.tuple_elements() if result.is_tuple() else [sharding]
+    return code, [str(each) for each in (*operand_shardings, *result_shardings)]
 
 
 # ---- Compiling ----

@@ -66,6 +66,7 @@ def _from_module(module: Any) -> Program:
 
 
 def _from_lowered(lowered: Any) -> Program:
+    _jax_internals.share_partition_rules()
     parts = _jax_internals.lowered_parts(lowered)
     arguments = _stand_ins(jax.tree.leaves(lowered.args_info))
 
@@ -174,6 +175,16 @@ def _retype(main: Any, arguments: list[dict[str, Any]], results: list[dict[str, 
 
 def _result_attributes(main: Any) -> list[dict[str, Any]]:
     return _attributes(main, "res_attrs", len(main.type.results))
+
+
+def with_shardings(module: Any, device_count: int, shardings: Sequence[str]) -> bytes:
+    """The artifact of a module whose arguments, and then results, are given these shardings."""
+    count = ir.IntegerAttr.get(ir.IntegerType.get_signless(32), device_count)
+    module.operation.attributes["mhlo.num_partitions"] = count
+    main = _main(module)
+    ports = [{"mhlo.sharding": ir.StringAttr.get(each)} for each in shardings]
+    _retype(main, ports[: len(main.type.inputs)], ports[len(main.type.inputs) :])
+    return _serialize(module)
 
 
 def _remove_tokens(main: Any) -> None:

@@ -31,6 +31,9 @@ def register_handler(
 ) -> None:
     """`sprat_register_handler`, with a capsule for each stage."""
 
+def register_partition_rules() -> None:
+    """Let compiles ask `_partition_rules.answer`."""
+
 def register_type(name: str, type_id: object, type_info: object | None, /) -> None:
     """`sprat_register_type`, with capsules of an XLA_FFI_TypeId and an XLA_FFI_TypeInfo."""
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/settings.h"
+#include "client/partition_rules.h"
 #include "client/profile.h"
 #include "compiler/compiler.h"
 #include "runtime/loaded.h"
@@ -124,8 +125,9 @@ Error *program_from_public(const SpratProgram *program, Program *out)
 {
     /* A result with no stated sharding stays where it is computed, as under JAX. */
     static const uint8_t all = true;
-    *out =
-        (Program){.artifact = {program->data, program->size}, .sharding.free_results = {&all, 1}};
+    *out = (Program){.artifact = {program->data, program->size},
+                     .sharding.free_results = {&all, 1},
+                     .ask_rule = registered_rules()};
     if (!program->arguments)
         return NULL;
     int count = program->argument_count;

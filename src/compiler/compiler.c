@@ -6,6 +6,7 @@
 
 #include "base/stack.h"
 #include "compiler/package.h"
+#include "compiler/rules.h"
 #include "passes/passes.h"
 #include "passes/planning.h"
 #include "reader/reader.h"
@@ -18,6 +19,7 @@ typedef struct {
     CSource c_source;
     Arena *arena;
     const Module *module; /* as of the last stage */
+    void *answer;         /* of a partition rule, until it is in the arena */
 } Job;
 
 /* Returns whether the stage is to be dumped. */
@@ -163,6 +165,10 @@ static void run_pipeline(Arena *arena, void *context)
     advance(job, "read", read_program(arena, job->program));
     check_device_count(job);
     advance(job, "inline", select_masked_products(arena, inline_calls(arena, job->module, target)));
+    if (job->module->device_count > 1 && needs_partition_rules(job->module)) {
+        Module *module = follow_partition_rules(arena, job->module, job->program, &job->answer);
+        advance(job, "rules", select_masked_products(arena, inline_calls(arena, module, target)));
+    }
     if (options->check_nans)
         advance(job, "check", check_nans(arena, job->module));
     if (job->module->device_count > 1)
@@ -195,13 +201,15 @@ static void run_pipeline(Arena *arena, void *context)
 }
 
 /* Constants fold with the host's arithmetic, which the caller may have set to flush or to trap. */
-static Error *run_job(void *job)
+static Error *run_job(void *context)
 {
+    Job *job = context;
     fenv_t callers;
     (void)fegetenv(&callers);
     (void)fesetenv(FE_DFL_ENV);
     Error *error = arena_run(run_pipeline, job);
     (void)fesetenv(&callers);
+    free(job->answer);
     return error;
 }
 

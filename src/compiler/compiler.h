@@ -8,12 +8,18 @@
 #include "format/target.h"
 #include "tensor/sharding.h"
 
+/* Asks a rule of `custom_partitioning`. The site has whole arrays and their shardings. The answer
+ * is as for a SpratRuleFunction. */
+typedef Error *(*RuleFunction)(RuleKind kind, const CallSite *site, int device_count,
+                               void **artifact, size_t *size);
+
 typedef struct {
     Bytes artifact; /* a portable StableHLO artifact: MLIR bytecode */
     /* The shapes of the arguments, if the artifact leaves them symbolic. It may be NULL. */
     const Port *arguments;
     int argument_count;
     ShardingOptions sharding;
+    RuleFunction ask_rule; /* without it, a program that has such rules is refused */
     /* If set, it makes the program, in place of an artifact. */
     Module *(*build)(Arena *arena, const void *context);
     const void *build_context;

@@ -33,6 +33,9 @@ struct CallSite {
 /* Asks how its operand is sharded. The compiler answers, so no executable has it. */
 #define TARGET_INSPECT_SHARDING "InspectSharding"
 
+/* A call of `custom_partitioning`. The compiler replaces it by what its rule gives. */
+#define TARGET_CUSTOM_PARTITIONING "CustomSPMDPartitioning"
+
 /* Which of the program's callbacks the site calls; -1 if it is no callback. */
 int call_site_callback(const CallSite *site);
 

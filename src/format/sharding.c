@@ -2,6 +2,7 @@
 #include "format/sharding.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "format/port.h"
 
@@ -74,4 +75,23 @@ void sharding_print(FILE *to, const Sharding *sharding, int rank, int device_cou
     (void)fputs("]", to);
     print_numbers(to, sharding->devices, device_count);
     (void)fprintf(to, "%s}", endings[sharding->addends > 1][copies > 1]);
+}
+
+char *shardings_text(const Signature *signature, int device_count)
+{
+    char *texts = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&texts, &size);
+    if (!stream)
+        return NULL;
+    for (int i = 0; i < signature_port_count(signature); i++) {
+        sharding_print(stream, signature->shardings ? &signature->shardings[i] : NULL,
+                       signature_port(signature, i)->rank, device_count);
+        (void)fputc('\0', stream);
+    }
+    bool printed = !ferror(stream);
+    if (fclose(stream) == 0 && printed)
+        return texts;
+    free(texts);
+    return NULL;
 }

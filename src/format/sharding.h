@@ -16,4 +16,7 @@ int sharding_copies(const Sharding *sharding, int rank, int device_count);
 /* In HLO's notation. NULL, as on one device, is "{replicated}". */
 void sharding_print(FILE *to, const Sharding *sharding, int rank, int device_count);
 
+/* That of each port, one string after another. The caller frees them. NULL without memory. */
+char *shardings_text(const Signature *signature, int device_count);
+
 #endif

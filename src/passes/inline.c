@@ -24,6 +24,7 @@ typedef struct {
     int nesting;                   /* the depth of its deepest region */
     int64_t size;                  /* in ops; once planned, with the calls that it inlines */
     int64_t full_size;             /* with every call inlined; it saturates */
+    bool has_rules; /* of `custom_partitioning`, which must see each call's own shardings */
     bool inlined;
     int call_depth; /* the longest chain of remaining calls that ends in it; 0 if none does */
     Value **values; /* the call graph has no cycle, so one copy is under way at a time */
@@ -53,6 +54,7 @@ static void survey(Arena *arena, const Block *block, Plan *plan)
     plan->size += block->ops.count;
     for (int i = 0; i < block->ops.count; i++) {
         const Op *op = block->ops.at[i];
+        plan->has_rules |= has_partition_rules(op);
         if (op->code == OP_CALL)
             PUSH(arena, plan->callees, op->callee);
         for (int j = 0; j < op->region_count; j++)
@@ -88,10 +90,11 @@ static Plan *plan_inlining(Arena *arena, const Module *module, const Target *tar
         plan->full_size = plan->size;
         for (int j = 0; j < plan->callees.count; j++) {
             const Plan *callee = &plans[plan->callees.at[j]->index];
-            plan->size += callee->inlined ? callee->size : 0;
+            plan->has_rules |= callee->has_rules;
+            plan->size = MIN(plan->size + (callee->inlined ? callee->size : 0), MAX_OPS);
             plan->full_size = MIN(plan->full_size + callee->full_size, SCALAR_SIZE + 1);
         }
-        plan->inlined = plan->sites <= 1 || plan->size <= TINY_SIZE;
+        plan->inlined = plan->sites <= 1 || plan->size <= TINY_SIZE || plan->has_rules;
         if (!plan->inlined && plan->size <= SHARED_SIZE) {
             int64_t growth = (plan->sites - 1) * plan->size;
             plan->inlined = growth <= budget;

@@ -13,6 +13,11 @@ Module *inline_calls(Arena *arena, const Module *module, const Target *target);
  */
 const Module *select_masked_products(Arena *arena, const Module *module);
 
+/* Replaces each call of `custom_partitioning` by a call of the function that its rule gives. */
+bool needs_partition_rules(const Module *module);
+Module *apply_partition_rules(Arena *arena, const Module *module, const ShardingOptions *options,
+                              const PartitionRules *rules);
+
 /* Adds what fails a run that makes a NaN and uses it. The pipeline has it only on request. */
 Module *check_nans(Arena *arena, const Module *module);
 

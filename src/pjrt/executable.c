@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "client/partition_rules.h"
 #include "pjrt/objects.h"
 #include "pjrt/options.h"
 #include "pjrt/sharding.h"
@@ -151,9 +152,11 @@ Error *compile_for_topology(const PjrtClient *topology, const PjrtProgram *sourc
     Error *error = options_parse(pjrt_bytes(option_bytes), &options);
     if (error)
         return error;
+    may_call_python |= options.python_is_free;
     Program program = {.artifact = pjrt_bytes(source->code),
                        .sharding = {options.free_arguments, options.free_results,
-                                    may_call_python ? report_sharding : NULL}};
+                                    may_call_python ? report_sharding : NULL},
+                       .ask_rule = may_call_python ? registered_rules() : NULL};
     Executable *executable = NULL;
     error = client_compile(&topology->client, &program, &options.settings, &executable);
     if (!error)
@@ -162,7 +165,7 @@ Error *compile_for_topology(const PjrtClient *topology, const PjrtProgram *sourc
     return error;
 }
 
-/* The caller may hold Python's lock meanwhile, so nothing here may wait for that. */
+/* The caller may hold Python's lock meanwhile, unless the options say otherwise. */
 Error *pjrt_compile(CompileOnlyCall *call)
 {
     PjrtExecutable *handle = NULL;

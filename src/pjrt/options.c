@@ -67,9 +67,14 @@ static Error *set_table(Settings *settings, const char *path)
 }
 
 /* Programs match XLA's words for an unknown name. */
-static Error *apply_option(Settings *settings, const char *name, const char *text)
+static Error *apply_option(PjrtOptions *options, const char *name, const char *text)
 {
     static const char prefix[] = "sprat_";
+    Settings *settings = &options->settings;
+    if (strcmp(name, "sprat.python_is_free") == 0) {
+        options->python_is_free = true;
+        return NULL;
+    }
     if (starts_with(name, "xla_"))
         return check_xla_option(name, text);
     if (!starts_with(name, prefix))
@@ -113,7 +118,7 @@ static char *copy_text(Bytes text)
     return strndup(text.size ? (const char *)text.at : "", text.size);
 }
 
-static Error *apply_override(Settings *settings, Bytes entry)
+static Error *apply_override(PjrtOptions *options, Bytes entry)
 {
     ProtoValue key, value;
     char room[NUMBER_TEXT_SIZE];
@@ -128,19 +133,19 @@ static Error *apply_override(Settings *settings, Bytes entry)
     else if (strlen(name) != key.bytes.size || strlen(text) != given.size)
         error = errorf(ERROR_INVALID_ARGUMENT, "the compile option '%s' has a NUL in it", name);
     else
-        error = apply_option(settings, name, text);
+        error = apply_option(options, name, text);
     free(name);
     free(text);
     return error;
 }
 
-static Error *apply_overrides(Settings *settings, Bytes message)
+static Error *apply_overrides(PjrtOptions *options, Bytes message)
 {
     Error *error = NULL;
     ProtoField field;
     while (!error && proto_take_field(&message, &field))
         if (field.id == OPTIONS_OVERRIDE)
-            error = apply_override(settings, field.value.bytes);
+            error = apply_override(options, field.value.bytes);
     return error;
 }
 
@@ -159,8 +164,9 @@ Error *options_parse(Bytes message, PjrtOptions *out)
                       " replicas",
                       replicas.number);
     /* Packed booleans are a byte each. */
-    *out = (PjrtOptions){assignment.bytes, arguments.bytes, results.bytes, settings_snapshot()};
-    Error *error = apply_overrides(&out->settings, message);
+    *out = (PjrtOptions){assignment.bytes, arguments.bytes, results.bytes,
+                         .settings = settings_snapshot()};
+    Error *error = apply_overrides(out, message);
     if (error)
         settings_release(&out->settings);
     return error;

@@ -12,6 +12,7 @@ typedef struct {
     /* This thread's snapshot, with the user's `compiler_options` applied. Of the run settings, it
      * may have a collective table. */
     Settings settings;
+    bool python_is_free; /* the caller has let go of Python's lock, and says so by an option */
 } PjrtOptions;
 
 /* On success the caller releases the settings. */

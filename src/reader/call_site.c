@@ -221,8 +221,8 @@ static const char *origin_of(const Bytecode *file)
 static void refuse_unusable(Translation *t, const char *target)
 {
     const Bytecode *file = t->decoder->file;
-    if (strcmp(target, "CustomSPMDPartitioning") == 0)
-        bytecode_fail(file, ERROR_UNIMPLEMENTED, "the target %s is not supported", target);
+    if (strcmp(target, TARGET_CUSTOM_PARTITIONING) == 0 && t->devices->partitions == 1)
+        bytecode_fail(file, ERROR_UNIMPLEMENTED, "the target %s needs several partitions", target);
     if (decode_array(t->decoder, op_property(t->header, CUSTOM_CALLED_COMPUTATIONS)).count > 0)
         bytecode_fail(file, ERROR_UNIMPLEMENTED,
                       "the call to %s has called computations, which a handler cannot run", target);
@@ -250,6 +250,6 @@ void translate_handler_call(Translation *t, const char *target)
                    .attr_count = 1,
                    .attrs = &(Ints){&has_effects, 1},
                    .data = site,
-                   .sharding = read_call_sharding(t, signature)};
+                   .sharding = read_call_sharding(t, site, has_effects)};
     add_results(t, build_op(t->builder, &spec));
 }

@@ -10,6 +10,8 @@ typedef struct {
     Decoder *decoder;
     Ints sizes;
     uint8_t *roles; /* of each factor */
+    /* The rule of `custom_partitioning` only passes shardings on. Another rule cuts the work. */
+    bool only_propagates;
 } RuleReader;
 
 static Ints take_factors(const RuleReader *reader, Cursor *c, uint8_t role)
@@ -32,7 +34,7 @@ static Ints decode_dimension_factors(const RuleReader *reader, int attribute, in
         int64_t factor = reader->sizes.at[factors.at[i]];
         fits &= factor >= 0 && !__builtin_mul_overflow(product, factor, &product);
     }
-    if (fits && product == size)
+    if (fits && (product == size || reader->only_propagates))
         return factors;
     for (int i = 0; i < factors.count; i++)
         reader->roles[factors.at[i]] |= KEPT_WHOLE;
@@ -95,14 +97,16 @@ static const FactorRule *find_batch_rule(Decoder *decoder, int dictionary, const
     return arena_copy(arena, &rule, 1, sizeof rule);
 }
 
-const FactorRule *find_factor_rule(Decoder *decoder, int dictionary, const Signature *call)
+const FactorRule *find_factor_rule(Decoder *decoder, int dictionary, const CallSite *site)
 {
+    const Signature *call = &site->signature;
     int attribute = find_attribute(decoder, dictionary, "sdy.sharding_rule");
     if (attribute == NO_ENTRY)
         return find_batch_rule(decoder, dictionary, call);
     Cursor c = open_sdy_expected(decoder, attribute, SDY_RULE);
     Arena *arena = c.file->arena;
-    RuleReader reader = {decoder, take_ints(&c), NULL};
+    RuleReader reader = {decoder, take_ints(&c), NULL,
+                         strcmp(site->target, TARGET_CUSTOM_PARTITIONING) == 0};
     reader.roles = NEW_ARRAY(arena, uint8_t, reader.sizes.count);
     const Ints **factors =
         NEW_ARRAY(arena, const Ints *, call->argument_count + call->result_count);
@@ -116,6 +120,7 @@ const FactorRule *find_factor_rule(Decoder *decoder, int dictionary, const Signa
     rule->reduced = take_factors(&reader, &c, SUMMED);
     take_factors(&reader, &c, KEPT_WHOLE); /* those that need replication, */
     take_factors(&reader, &c, KEPT_WHOLE); /* and those whose parts would have to be exchanged */
-    rule->replicated = whole_factors(&reader, arena);
+    if (!reader.only_propagates)
+        rule->replicated = whole_factors(&reader, arena);
     return rule;
 }

@@ -8,6 +8,7 @@
 
 /* A tiling has a dimension for each of the array's, then those that count addends and copies. */
 enum { MAX_TILE_RANK = MAX_RANK + 2 };
+_Static_assert(MAX_TILE_RANK >= 16 && 1 << 16 >= MAX_DEVICES, "a device has no more digits");
 
 typedef struct {
     const Devices *devices;
@@ -118,6 +119,23 @@ static const int64_t *list_devices(Arena *arena, const Digits *digits, int count
     return order;
 }
 
+/* Finds the digits behind a list of devices, if it is a transposed array of them. */
+static bool find_digits(Arena *arena, const int64_t *order, int count, Digits *digits)
+{
+    MeshAxis found[MAX_TILE_RANK];
+    digits->count = 0;
+    for (int step = 1, size = 0; step < count; step *= size) {
+        for (size = 2; step * size < count && order[(ptrdiff_t)step * size] == size * order[step];)
+            size++;
+        if (count / step % size != 0)
+            return false;
+        found[digits->count++] = (MeshAxis){(int)order[step], size};
+    }
+    for (int i = 0; i < digits->count; i++)
+        digits->at[i] = found[digits->count - 1 - i];
+    return memcmp(order, list_devices(arena, digits, count), count * sizeof *order) == 0;
+}
+
 /* Deals the digits out to the dimensions of the tiling, splitting one where two share it. Returns
  * NULL if the sizes do not divide each other. */
 static MeshAxes *deal_digits(Arena *arena, Digits digits, Numbers tiles)
@@ -146,16 +164,16 @@ static void take_tiling(Parser *p, MeshSharding *sharding)
 {
     Arena *arena = p->devices->decoder->file->arena;
     Numbers tiles = take_shape(p);
-    if (accept(p, "<=")) {
-        Digits digits = take_iota(p);
+    int count = p->devices->count;
+    bool is_iota = accept(p, "<=");
+    Digits digits = is_iota ? take_iota(p) : (Digits){0};
+    const int64_t *listed = is_iota ? NULL : take_permutation(p, count);
+    if (is_iota || find_digits(arena, listed, count, &digits))
         sharding->dims = deal_digits(arena, digits, tiles);
-        if (!sharding->dims)
-            sharding->order = list_devices(arena, &digits, p->devices->count);
-    } else {
-        sharding->order = take_permutation(p, p->devices->count);
-    }
-    if (!sharding->dims)
+    if (!sharding->dims) {
+        sharding->order = is_iota ? list_devices(arena, &digits, count) : listed;
         sharding->dims = deal_digits(arena, row_major_digits(tiles), tiles);
+    }
 
     bool has_addends = accept(p, "last_tile_dims={unreduced");
     bool has_copies = has_addends ? accept(p, ", replicated")
@@ -184,7 +202,7 @@ static const MeshSharding *take_sharding(Parser *p)
     else if (accept(p, "unreduced"))
         sharding->unreduced = (MeshAxes){
             arena_copy(arena, &(MeshAxis){1, p->devices->count}, 1, sizeof(MeshAxis)), 1};
-    else
+    else if (!accept(p, "manual")) /* as in the function that a partition rule gives */
         expect(p, "replicated");
     if (accept(p, "shard_as") || accept(p, "shard_like"))
         take_number(p, 0, INT64_MAX);

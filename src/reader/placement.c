@@ -82,12 +82,14 @@ static const MeshSharding *read_call_results(Translation *t, const Signature *ca
     return results;
 }
 
-const CallSharding *read_call_sharding(Translation *t, const Signature *call)
+/* A side effect happens once, so no rule lets the devices share such a call. */
+const CallSharding *read_call_sharding(Translation *t, const CallSite *site, bool has_effects)
 {
     if (t->devices->partitions == 1)
         return NULL;
-    CallSharding sharding = {read_call_results(t, call),
-                             find_factor_rule(t->decoder, t->header->dictionary, call)};
+    CallSharding sharding = {
+        read_call_results(t, &site->signature),
+        has_effects ? NULL : find_factor_rule(t->decoder, t->header->dictionary, site)};
     t->has_read_sharding = true;
     if (!sharding.results && !sharding.rule)
         return NULL;

@@ -65,17 +65,6 @@ static SourceFunction *list_functions(FunctionTable *functions, Devices *devices
     return entry;
 }
 
-/* Fills the builder's block with one op, which takes its arguments and gives its yields. */
-static void build_whole_block(Builder *builder, OpSpec spec)
-{
-    Block *block = builder->block;
-    spec.operand_count = block->argument_count;
-    spec.operands = addresses_of(builder->arena, block->arguments, block->argument_count);
-    Op *op = build_op(builder, &spec);
-    set_yields(builder, block, op->result_count,
-               addresses_of(builder->arena, op->results, op->result_count));
-}
-
 /* A program for replicas is what one device runs: a manual region over them all. */
 static void add_entry_for_replicas(Arena *arena, Module *module, Function *replica)
 {
@@ -87,11 +76,12 @@ static void add_entry_for_replicas(Arena *arena, Module *module, Function *repli
         types[i] = i < count ? body->arguments[i].type : body->yields[i - count]->type;
         shardings[i] = *module->port_shardings[i];
     }
-    MeshAxis *axis = NEW(arena, MeshAxis);
-    *axis = (MeshAxis){1, module->device_count};
     ManualRegion *manual = NEW(arena, ManualRegion);
-    *manual = (ManualRegion){{axis, 1},         NULL,          shardings,
-                             shardings + count, types + count, body->yield_count};
+    *manual = (ManualRegion){.operands = shardings,
+                             .results = shardings + count,
+                             .result_types = types + count,
+                             .result_count = body->yield_count,
+                             .takes_all_axes = true};
 
     Builder builder = begin_function(arena, replica->name, count, types);
     Block *region = builder.block = new_region(&builder, count, types);

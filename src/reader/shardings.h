@@ -83,7 +83,7 @@ TensorAttribute decode_groups(const Devices *devices, int attribute);
 /* factor_rules.c */
 
 /* The `sdy.sharding_rule` or the `num_batch_dims` in a custom call's dictionary, or NULL. */
-const FactorRule *find_factor_rule(Decoder *decoder, int dictionary, const Signature *call);
+const FactorRule *find_factor_rule(Decoder *decoder, int dictionary, const CallSite *site);
 
 /* gspmd.c */
 

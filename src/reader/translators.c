@@ -12,14 +12,6 @@ void add_results(Translation *t, Op *op)
         add_result(t, &op->results[i]);
 }
 
-Value **addresses_of(Arena *arena, Value *values, int count)
-{
-    Value **addresses = NEW_ARRAY(arena, Value *, count);
-    for (int i = 0; i < count; i++)
-        addresses[i] = &values[i];
-    return addresses;
-}
-
 void build_as_is(Translation *t)
 {
     add_results(t, build_op(t->builder, &t->spec));

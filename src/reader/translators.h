@@ -8,7 +8,6 @@
 
 void add_result(Translation *t, Value *value);
 void add_results(Translation *t, Op *op);
-Value **addresses_of(Arena *arena, Value *values, int count);
 void build_as_is(Translation *t);
 Value *first_operand(const Translation *t);
 
@@ -125,7 +124,7 @@ void manual_argument_types(Translation *t, TensorType *types);
 /* Replaces each value by one that is spread as the list says, unless that is empty. */
 void constrain(Translation *t, Value **values, int count, Shardings shardings);
 
-const CallSharding *read_call_sharding(Translation *t, const Signature *call);
+const CallSharding *read_call_sharding(Translation *t, const CallSite *site, bool has_effects);
 
 /* custom_calls.c */
 

@@ -71,18 +71,8 @@ typedef struct {
 
 static bool print_shardings(Description *description, const ExecutableParts *parts)
 {
-    const Signature *signature = &parts->signature;
-    size_t size = 0;
-    FILE *text = open_memstream(&description->shardings, &size);
-    if (!text)
-        return false;
-    for (int i = 0; i < signature_port_count(signature); i++) {
-        sharding_print(text, signature->shardings ? &signature->shardings[i] : NULL,
-                       signature_port(signature, i)->rank, parts->device_count);
-        (void)fputc('\0', text);
-    }
-    bool printed = !ferror(text);
-    return fclose(text) == 0 && printed;
+    description->shardings = shardings_text(&parts->signature, parts->device_count);
+    return description->shardings != NULL;
 }
 
 static void describe_ports(Description *description, const Signature *signature)

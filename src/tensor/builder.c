@@ -104,6 +104,24 @@ Op *build_op(Builder *builder, const OpSpec *spec)
     return op;
 }
 
+Value **addresses_of(Arena *arena, Value *values, int count)
+{
+    Value **addresses = NEW_ARRAY(arena, Value *, count);
+    for (int i = 0; i < count; i++)
+        addresses[i] = &values[i];
+    return addresses;
+}
+
+void build_whole_block(Builder *builder, OpSpec spec)
+{
+    Block *block = builder->block;
+    spec.operand_count = block->argument_count;
+    spec.operands = addresses_of(builder->arena, block->arguments, block->argument_count);
+    Op *op = build_op(builder, &spec);
+    set_yields(builder, block, op->result_count,
+               addresses_of(builder->arena, op->results, op->result_count));
+}
+
 OpSpec spec_of(const Op *op)
 {
     return (OpSpec){

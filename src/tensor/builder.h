@@ -38,6 +38,11 @@ void set_yields(Builder *builder, Block *block, int count, Value *const *values)
 
 Op *build_op(Builder *builder, const OpSpec *spec);
 
+/* Fills the builder's block with one op, which takes its arguments and gives its yields. */
+void build_whole_block(Builder *builder, OpSpec spec);
+
+Value **addresses_of(Arena *arena, Value *values, int count);
+
 /* The spec that would build `op` again. */
 OpSpec spec_of(const Op *op);
 

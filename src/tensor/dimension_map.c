@@ -168,10 +168,15 @@ static void map_reshape(DimensionMap *map, const Op *op)
     }
 }
 
-/* A device can give what it holds and zeros for the rest, if the type has a zero. */
+static bool has_zero(ElementType element)
+{
+    return element != ELEMENT_F8E8M0FNU;
+}
+
+/* A device can give what it holds and zeros for the rest. */
 static bool can_fetch(TensorType type)
 {
-    return type.count > 0 && type.element != ELEMENT_F8E8M0FNU;
+    return type.count > 0 && has_zero(type.element);
 }
 
 static void map_slice(DimensionMap *map, const Op *op)
@@ -433,7 +438,7 @@ bool adds_through(const Op *op, int operand)
     case OP_REDUCE:
     case OP_SCATTER:
         return region_combiner(op->regions[0], &combiner) && combiner == COMBINE_ADD &&
-               (op->code == OP_REDUCE || operand != 1);
+               has_zero(op->results[0].type.element) && (op->code == OP_REDUCE || operand != 1);
     default:
         return false;
     }

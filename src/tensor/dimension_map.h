@@ -29,6 +29,7 @@ typedef struct {
     TensorType *types;
     DimFactors **dims; /* by tensor, then by dimension */
     VEC(Factor) factors;
+    bool allows_uneven; /* a cut may then pass along a factor that it does not divide */
 } DimensionMap;
 
 /* An op with no rule gets a map without factors. Controls have none, but for custom calls. */

@@ -5,7 +5,9 @@
 #ifndef SPRAT_TENSOR_SHARDING_H
 #define SPRAT_TENSOR_SHARDING_H
 
-#include "format/executable.h"
+#include <string.h>
+
+#include "format/call_site.h"
 #include "tensor/ir.h"
 
 /* The coordinate of a position along it is position / stride % size. The size is at least 2. */
@@ -38,6 +40,7 @@ typedef struct {
     const MeshSharding *operands, *results;
     const TensorType *result_types;
     int result_count;
+    bool takes_all_axes; /* those of every mesh; `axes` and `order` are then not used */
 } ManualRegion;
 
 /* Dimensions of operands and results that move together, as Shardy's rules give them. */
@@ -53,6 +56,23 @@ struct CallSharding {
     const MeshSharding *results; /* at least one, even if the call has no results */
     const FactorRule *rule;
 };
+
+/* The rules of a call of `custom_partitioning`: the function for a device's shards, and two that
+ * propagate shardings if the call has no FactorRule. */
+typedef enum { RULE_PARTITION, RULE_INFER_FROM_OPERANDS, RULE_PROPAGATE_FROM_USERS } RuleKind;
+
+static inline bool has_partition_rules(const Op *op)
+{
+    return op->code == OP_CUSTOM_CALL &&
+           strcmp(((const CallSite *)op->data)->target, TARGET_CUSTOM_PARTITIONING) == 0;
+}
+
+typedef struct {
+    /* The site has whole arrays, and their shardings so far. The answer is as sprat.h describes it
+     * for SpratRuleFunction. A failure ends the compile. */
+    const Module *(*ask)(void *context, RuleKind kind, const CallSite *site);
+    void *context;
+} PartitionRules;
 
 /* What the caller of a compile for several devices asks, beyond what the program states. */
 typedef struct {

@@ -78,6 +78,51 @@ static void a_program_must_fit_the_topology(void **state)
     sprat_client_free(client);
 }
 
+static const char *rule_answer; /* the name of an artifact; NULL for a rule that fails */
+static int rules_asked;
+
+static SpratError *answer_rule(const SpratRuleCall *call, void **artifact, size_t *size)
+{
+    assert_string_equal(call->key, "key");
+    assert_true(call->device_count == 6 && call->operand_count == 1 && call->result_count == 1);
+    assert_int_equal(call->ports[1]->array.dims[1], 6);
+    assert_string_equal(call->ports[0]->sharding, "{devices=[3,2]0,3,1,4,2,5}");
+    rules_asked |= 1 << call->rule;
+    if (!rule_answer)
+        return sprat_error_create(ERROR_INTERNAL, "no answer");
+    Artifact answer = load_artifact(rule_answer);
+    *size = answer.size;
+    *artifact = malloc(answer.size);
+    memcpy(*artifact, answer.bytes, answer.size);
+    return NULL;
+}
+
+static Error *compile_with_answer(const char *answer)
+{
+    rule_answer = answer;
+    Artifact artifact = load_artifact("rule_call");
+    SpratProgram program = {.data = artifact.bytes, .size = artifact.size};
+    SpratClient *client = live();
+    SpratExecutable *executable = NULL;
+    Error *error = sprat_client_compile(client, &program, &executable);
+    sprat_executable_free(executable);
+    sprat_client_free(client);
+    return error;
+}
+
+static void partition_rules_are_asked_once_they_are_registered(void **state)
+{
+    (void)state;
+    expect_error(compile_with_answer(NULL), "custom_partitioning: its rules are Python functions");
+    sprat_register_partition_rules(answer_rule);
+    assert_null(compile_with_answer("rule_answer"));
+    assert_true(rules_asked & 1 << SPRAT_RULE_PARTITION);
+    assert_true(rules_asked & 1 << SPRAT_RULE_INFER_FROM_OPERANDS);
+    expect_error(compile_with_answer(NULL), "custom_partitioning: no answer");
+    expect_error(compile_with_answer("model"), "does not fit its call");
+    expect_error(compile_with_answer("rule_call"), "cannot call back to Python");
+}
+
 static void the_setting_chooses_the_target_unless_the_topology_names_one(void **state)
 {
     (void)state;
@@ -187,6 +232,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_topology_is_checked_but_need_not_be_this_machine),
         cmocka_unit_test(a_program_must_fit_the_topology),
+        cmocka_unit_test(partition_rules_are_asked_once_they_are_registered),
         cmocka_unit_test(the_setting_chooses_the_target_unless_the_topology_names_one),
         cmocka_unit_test(only_a_full_client_loads),
         cmocka_unit_test(only_the_settings_for_code_change_the_bytes),

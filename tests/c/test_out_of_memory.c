@@ -105,12 +105,28 @@ static void check_compile(const char *name, int stride)
     sprat_executable_free(source.expected);
 }
 
+static Artifact rule_answer;
+
+static SpratError *answer_rule(const SpratRuleCall *call, void **artifact, size_t *size)
+{
+    (void)call;
+    *size = rule_answer.size;
+    *artifact = malloc(*size);
+    if (!*artifact)
+        return error_out_of_memory();
+    memcpy(*artifact, rule_answer.bytes, *size);
+    return NULL;
+}
+
 static void compiling(void **state)
 {
     (void)state;
     check_compile("jit_callback", EVERY_ONE);
     check_compile("shapes", SOME_OF_A_ROW);
     check_compile("gspmd", SOME_OF_A_ROW);
+    rule_answer = load_artifact("rule_answer");
+    sprat_register_partition_rules(answer_rule);
+    check_compile("rule_call", SOME_OF_A_ROW);
     assert_null(sprat_set_setting(SPRAT_THREAD, "dump_dir", folder));
     assert_null(sprat_set_setting(SPRAT_THREAD, "profile_dir", folder));
     check_compile("jit_callback", SOME_OF_A_ROW);

@@ -65,9 +65,25 @@ static void give_sizes(Decoder *decoder, Program *program)
     program->argument_count = type.argument_count;
 }
 
+static Bytes own_artifact;
+
+/* The program stands in for the answers of its own partition rules. */
+static Error *answer_rule(RuleKind kind, const CallSite *site, int device_count, void **artifact,
+                          size_t *size)
+{
+    (void)kind, (void)site, (void)device_count;
+    *size = own_artifact.size;
+    *artifact = malloc(*size);
+    CHECK(*artifact);
+    memcpy(*artifact, own_artifact.at, *size);
+    return NULL;
+}
+
 static void compile_and_run(Arena *arena, void *context)
 {
     Program *program = context;
+    own_artifact = program->artifact;
+    program->ask_rule = answer_rule;
     Decoder decoder = new_decoder(open_bytecode(arena, program->artifact));
     if (decoder.has_symbolic_shapes)
         give_sizes(&decoder, program);

@@ -55,8 +55,8 @@ def from_initial_values(x, dims):
     return (
         lax.reduce((x, n), (np.float32(100), 7), lambda a, b: (a[0] + b[0], a[1] ^ b[1]), dims),
         lax.reduce(x, np.float32(3), lambda a, b: a + b + 1, dims),
-        lax.reduce(x * (x > 7), np.float32(5), lambda a, b: jnp.where(b != 0, b, a), dims[:1]),
-        lax.reduce((2 * n + 1, n), (3, 5), compose, dims[:1]),
+        lax.reduce(x * (x > 7), np.float32(5), lambda a, b: jnp.where(b != 0, b, a), dims),
+        lax.reduce((2 * n + 1, n), (3, 5), compose, dims),
         lax.reduce(2 * n + 1, 3, lambda a, b: a * b, dims),
         lax.reduce(n, 6, lambda a, b: a ^ b, dims),
         lax.reduce(x > 8, True, lambda a, b: a != b, dims),

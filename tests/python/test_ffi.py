@@ -11,6 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import ShapeDtypeStruct, lax
+from jax.experimental.custom_partitioning import custom_partitioning
+from jax.experimental.xla_metadata import set_xla_metadata
 from jax.ffi import ffi_call, pycapsule
 from numpy.testing import assert_allclose, assert_array_equal
 from programs import normal, run_text
@@ -221,6 +223,31 @@ def test_forms_that_jax_does_not_emit():
     assert call_in_text("bump", typed, "tuple<tensor<i32>, tensor<f32>>") == 7
     with pytest.raises(FAILURE, match="the call to halve has called computations"):
         call_in_text("halve", "api_version = 4 : i32, called_computations = [@other]")
+
+
+def test_a_side_effect_happens_once_even_with_batch_dimensions(library):
+    digits = ctypes.c_int64.in_dll(library, "digits")
+    digits.value = 0
+
+    @jax.jit
+    def append(x):
+        with set_xla_metadata(num_batch_dims=1):
+            return ffi_call("append_digit", x, has_side_effect=True)(x)
+
+    rows = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), "i"), jax.P("i"))
+    append(jax.device_put(np.int32([7, 8, 9]), rows)).block_until_ready()
+    assert digits.value == 7
+
+
+def test_a_rule_of_custom_partitioning_gives_a_handler_its_shard():
+    def bump_first(x):
+        return ffi_call("bump", x, input_output_aliases={0: 0})(x)
+
+    rows = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), "i"), jax.P("i"))
+    bump = custom_partitioning(bump_first)
+    bump.def_partition(lambda mesh, *_: (mesh, bump_first, rows, (rows,)), sharding_rule="i -> i")
+    x = jax.device_put(np.zeros(6, np.uint8), rows)
+    assert_array_equal(jax.jit(bump)(x), [1, 0, 1, 0, 1, 0])
 
 
 @pytest.mark.parametrize("batch", [(), (300,)])

@@ -13,7 +13,6 @@ import numpy as np
 import pytest
 from jax import P, lax
 from jax.experimental import io_callback
-from jax.experimental.custom_partitioning import custom_partitioning
 from jax.interpreters import mlir
 from jax.sharding import AxisType, Mesh, NamedSharding
 
@@ -202,14 +201,6 @@ def test_a_sharding_is_inspected_once_while_compiling():
         jax.jit(lambda x: jax.debug.inspect_array_sharding(x, callback=lambda _: 1 / 0))(x)
 
 
-def test_custom_partitioning_runs_the_function_itself():
-    row_sums = custom_partitioning(lambda x: x.sum(1))
-    row_sums.def_partition(partition=lambda *_: pytest.fail("called"), sharding_rule="i j -> i")
-    x = np.arange(12, dtype=np.float32).reshape(6, 2)
-    np.testing.assert_array_equal(jax.jit(row_sums)(jax.device_put(x, on("i"))), x.sum(1))
-    assert collectives(row_sums, shaped((6, 2), "i")) == []
-
-
 @pytest.mark.parametrize("size", [0, 3, 6, 3000])
 def test_an_initial_value_counts_once(size):
     def totals(x):
@@ -219,6 +210,24 @@ def test_an_initial_value_counts_once(size):
     x = np.arange(size, dtype=np.int32)
     got = jax.jit(totals)(jax.device_put(x, on("i")))
     assert got == (100 + x.sum(), 7 + x.sum() + size, 1 if size else -5)
+
+
+def test_a_body_that_does_not_commute_meets_the_elements_in_order():
+    def last_nonzero(x):
+        return lax.reduce(x, 0, lambda a, b: jnp.where(b != 0, b, a), (0, 1))
+
+    x = np.int32([[1, 2, 3], [4, 0, 0]])
+    assert jax.jit(last_nonzero)(jax.device_put(x, on(None, "i"))) == 4
+
+
+def test_sums_of_a_type_that_has_no_zero():
+    def sums(x, places):
+        total = lax.reduce(x, np.array(2, x.dtype), lambda a, b: a + b, (0,))
+        return total, lax.with_sharding_constraint(x[:3] * x[:3], on()).at[places].add(x)
+
+    x = jax.device_put(np.ones(6, jnp.float8_e8m0fnu), on("i"))
+    total, counts = jax.jit(sums)(x, jax.device_put(np.int32([0, 1, 2, 7, 7, 7]), on("i")))
+    assert total.item() == 8 and counts.tolist() == [2, 2, 2]
 
 
 def test_a_sharded_function_may_have_no_results():

@@ -48,7 +48,8 @@ Votes count_votes(const Numbering *numbering, const DimensionMap *map, const Spr
             for (int k = 0; k < map->dims[i][d].count && left.count > 0; k++) {
                 int factor = map->dims[i][d].at[k];
                 int64_t size = map->factors.at[factor].size;
-                Digits part = usable_prefix(numbering, left, 0, size);
+                bool is_lax = map->allows_uneven && map->dims[i][d].count == 1;
+                Digits part = usable_prefix(numbering, left, 0, is_lax ? ANY_SIZE : size);
                 if (part.count > 0 && map->factors.at[factor].role != FACTOR_WHOLE)
                     vote(&votes.cuts[factor], &tallies[factor], part,
                          (double)MAX(map->types[i].count, 1), i);

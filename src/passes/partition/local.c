@@ -154,22 +154,21 @@ static void local_contraction(Partitioner *p, LocalOp *local)
     build_local(p, local, spec);
 }
 
-/* Gathers the partial results, in the order of the elements behind them, and reduces again. */
-static void reduce_partials(Partitioner *p, LocalOp *local, Groups groups)
+/* Gathers the results of reducing the dimensions `done`, each to the place of the elements behind
+ * it, and reduces again. */
+static void reduce_partials(Partitioner *p, LocalOp *local, Ints done)
 {
     Builder *builder = &p->builder;
-    const Op *op = local->op;
-    TensorType shape = local->types[op->operand_count];
-    for (int i = 0; i < op->result_count; i++) {
-        Value *row = build_reshape(builder, local->results[i], 2, (int64_t[]){1, shape.count});
-        local->operands[i] = build_all_gather(builder, row, groups, 0);
+    TensorType shard = local->types[0];
+    int64_t dims[MAX_RANK];
+    for (int d = 0; d < shard.rank; d++)
+        dims[d] = ints_contain(done, d) ? 1 : shard.dims[d];
+    Spread gathered = spread_without(builder->arena, local->spreads[0], digit_set(local->reduced));
+    for (int i = 0; i < local->op->result_count; i++) {
+        Value *partial = build_reshape(builder, local->results[i], shard.rank, dims);
+        local->operands[i] = reshard(p, partial, local->spreads[0], gathered);
     }
-    OpSpec spec = local_spec(local);
-    Ints dims = one_int(&(int64_t){0});
-    spec.attrs = &dims;
-    build_local(p, local, spec);
-    for (int i = 0; i < op->result_count; i++)
-        local->results[i] = expand_reshape(builder, local->results[i], shape);
+    build_local(p, local, local_spec(local));
 }
 
 /* Narrow floats are left as f32, to be rounded once. */
@@ -190,23 +189,23 @@ static Value *reduce_shard(Builder *builder, const LocalOp *local, Combiner comb
     return build_op(builder, &spec)->results;
 }
 
-/* The initial value of a product or an exclusive or must count once in all, so it comes last. */
+/* An initial value that would change the result again on each device comes last instead. */
 static void reduce_by_combiner(Partitioner *p, LocalOp *local, Combiner combiner)
 {
     Builder *builder = &p->builder;
     Value *initial = local->operands[1], **x = local->results;
-    bool is_deferred = combiner == COMBINE_MULTIPLY || combiner == COMBINE_XOR;
+    bool is_deferred = combiner == COMBINE_MULTIPLY || combiner == COMBINE_XOR ||
+                       (combiner == COMBINE_ADD && !gives_addends(local->op));
     if (is_deferred)
-        local->operands[1] =
-            expand_number(builder, initial->type.element, combiner == COMBINE_MULTIPLY);
+        local->operands[1] = expand_number(builder, accumulation_element(initial->type.element),
+                                           combiner == COMBINE_MULTIPLY);
     *x = reduce_shard(builder, local, combiner);
     if (gives_addends(local->op))
         return;
-    Groups groups = groups_along(p, local->reduced);
     if (can_reduce_across(combiner, (*x)->type.element))
-        *x = build_all_reduce(builder, *x, groups, combiner);
+        *x = build_all_reduce(builder, *x, groups_along(p, local->reduced), combiner);
     else
-        reduce_partials(p, local, groups);
+        reduce_partials(p, local, local->op->attrs[ATTR_DIMS]);
     if (is_deferred)
         *x = build_binary(builder, combiner_ops[combiner], *x,
                           build_convert(builder, initial, (*x)->type.element));
@@ -245,8 +244,8 @@ static Block *build_body_with_identity(Partitioner *p, const Block *body)
     return region;
 }
 
-/* Reduces the elements of a shard alone, without the initial values. */
-static void reduce_elements(Partitioner *p, LocalOp *local)
+/* Reduces some dimensions of a shard, without the initial values. */
+static void reduce_elements(Partitioner *p, LocalOp *local, Ints dims)
 {
     Builder *builder = &p->builder;
     int count = local->op->result_count, width = count + 1;
@@ -260,6 +259,7 @@ static void reduce_elements(Partitioner *p, LocalOp *local)
     operands[width + count] = build_integer(builder, ELEMENT_BOOL, false);
     Block *region = build_body_with_identity(p, local->op->regions[0]);
     OpSpec spec = local_spec(local);
+    spec.attrs = &dims;
     spec.operand_count = 2 * width;
     spec.operands = operands;
     spec.regions = &region;
@@ -268,15 +268,33 @@ static void reduce_elements(Partitioner *p, LocalOp *local)
         local->results[i] = &built->results[i];
 }
 
+/* A body need not commute, so a device may reduce only consecutive elements: those of the last
+ * reduced dimension that is cut, and of the reduced ones after it. */
+static Ints consecutive_dims(Arena *arena, const LocalOp *local)
+{
+    int64_t *dims = NEW_ARRAY(arena, int64_t, local->types[0].rank);
+    int count = 0;
+    for (int d = 0; d < local->types[0].rank; d++) {
+        if (!ints_contain(local->op->attrs[ATTR_DIMS], d))
+            continue;
+        count = local->spreads[0].dims[d].count > 0 ? 0 : count;
+        dims[count++] = d;
+    }
+    return (Ints){dims, count};
+}
+
 /* The initial values count once, when the partial results are combined. Only a search, which has a
  * faster form and which they cannot sway twice, starts from them on each device too. */
 static void reduce_by_body(Partitioner *p, LocalOp *local)
 {
+    Ints dims = consecutive_dims(p->builder.arena, local);
+    OpSpec spec = local_spec(local);
+    spec.attrs = &dims;
     if (match_index_search(partition_scalar_region(p, local->op, 0), &(Combiner){0}))
-        build_local(p, local, local_spec(local));
+        build_local(p, local, spec);
     else
-        reduce_elements(p, local);
-    reduce_partials(p, local, groups_along(p, local->reduced));
+        reduce_elements(p, local, dims);
+    reduce_partials(p, local, dims);
 }
 
 static void local_reduce(Partitioner *p, LocalOp *local)

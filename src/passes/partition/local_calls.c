@@ -158,22 +158,12 @@ void local_custom_call(Partitioner *p, LocalOp *local)
         call_once(p, local, &call, caller);
 }
 
-/* As a user sees it: along whole axes, with every sum complete. */
-static Spread visible_spread(const Partitioner *p, const Value *old)
-{
-    Spread spread = copy_spread(p->builder.arena, wished(p, old));
-    for (int d = 0; d < spread.rank; d++)
-        spread.dims[d] = nameable_prefix(p->numbering, spread.dims[d]);
-    spread.unreduced = 0;
-    return spread;
-}
-
 static void call_on_each_shard(Partitioner *p, const Op *op)
 {
     Arena *arena = p->builder.arena;
     Spread *spreads = NEW_ARRAY(arena, Spread, op->operand_count + op->result_count);
     for (int i = 0; i < op->operand_count; i++)
-        spreads[i] = visible_spread(p, op->operands[i]);
+        spreads[i] = visible_spread(p->numbering, wished(p, op->operands[i]));
     for (int i = 0; i < op->result_count; i++)
         spreads[op->operand_count + i] = whole_spread(arena, op->results[i].type.rank);
     partition_as_spread(p, op, spreads);
@@ -189,8 +179,8 @@ static void inspect_sharding(Partitioner *p, const Op *op)
     p->shards[op->results->id] = p->shards[op->operands[0]->id];
     if (!p->wishes->options->inspect)
         return;
-    Sharding sharding =
-        sharding_of(p->numbering, visible_spread(p, op->operands[0]), p->scope.order);
+    Spread spread = visible_spread(p->numbering, wished(p, op->operands[0]));
+    Sharding sharding = sharding_of(p->numbering, spread, p->scope.order);
     Error *error = p->wishes->options->inspect(op->data, &sharding, p->numbering->device_count);
     if (error)
         arena_fail(arena, error);

@@ -112,18 +112,6 @@ static Function *partition_function(Wishes *wishes, const Instance *instance,
     return p.builder.function;
 }
 
-Sharding sharding_of(const Numbering *numbering, Spread spread, const int64_t *order)
-{
-    int64_t *tiles = NEW_ARRAY(numbering->arena, int64_t, spread.rank);
-    for (int d = 0; d < spread.rank; d++)
-        tiles[d] = parts_of(numbering, spread.dims[d]);
-    Digits digits = spread_cuts(spread),
-           addends = digits_in_mesh_order(numbering, spread.unreduced);
-    append_digits(&digits, addends);
-    return (Sharding){tiles, parts_of(numbering, addends),
-                      devices_by_digits(numbering, digits, order)};
-}
-
 static Signature partition_signature(const Wishes *wishes, const Instance *entry,
                                      const Module *module)
 {
@@ -149,7 +137,7 @@ static Signature partition_signature(const Wishes *wishes, const Instance *entry
 
 const Module *partition(Arena *arena, const Module *module, const ShardingOptions *options)
 {
-    Wishes *wishes = propagate(arena, module, options);
+    Wishes *wishes = propagate(arena, module, options, NULL);
     Module *result = empty_module_like(arena, module);
     int entry = module->functions.count - 1;
     for (int i = 0; i <= entry; i++) {

@@ -49,8 +49,6 @@ void bind_shard(Partitioner *p, const Value *old, Value *value, Spread spread);
 Value *shard_as(Partitioner *p, const Value *old, Spread spread);
 Value *whole_value(Partitioner *p, const Value *old);
 
-Sharding sharding_of(const Numbering *numbering, Spread spread, const int64_t *order);
-
 /* position.c */
 
 Value *device_number(Partitioner *p);

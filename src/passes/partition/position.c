@@ -59,6 +59,8 @@ Groups groups_along(const Partitioner *p, Digits digits)
 
 Value *send_between(Partitioner *p, Value *x, const int64_t *sources, const int64_t *targets)
 {
+    if (same_order(p->numbering, sources, targets))
+        return x;
     int count = p->numbering->device_count;
     int64_t(*pairs)[2] = arena_alloc(p->builder.arena, count, sizeof *pairs);
     for (int i = 0; i < count; i++) {
@@ -70,7 +72,5 @@ Value *send_between(Partitioner *p, Value *x, const int64_t *sources, const int6
 
 Value *reorder(Partitioner *p, Value *x, Spread spread, const int64_t *from, const int64_t *to)
 {
-    if (!spread_digits(spread) || same_order(p->numbering, from, to))
-        return x;
-    return send_between(p, x, from, to);
+    return spread_digits(spread) ? send_between(p, x, from, to) : x;
 }

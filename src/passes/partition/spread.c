@@ -140,20 +140,39 @@ Digits usable_prefix(const Numbering *numbering, Digits digits, DigitSet taken, 
     return digits_between(digits, 0, count);
 }
 
-Digits nameable_prefix(const Numbering *numbering, Digits digits)
+/* Returns the length of the longest prefix made of whole axes. For the end of each such prefix,
+ * `lengths` gets that of its last axis. */
+static int find_axes(const Numbering *numbering, Digits digits, int lengths[MAX_CUTS + 1])
 {
-    bool ends_axis[MAX_CUTS + 1] = {true};
     int end = 0;
     for (int first = 0; first <= digits.count; first++) {
-        if (!ends_axis[first])
+        if (first > 0 && !lengths[first])
             continue;
         end = first;
         Digits rest = digits_between(digits, first, digits.count);
-        for (int i = 0; i < numbering->axes.count; i++)
-            if (common_prefix(rest, numbering->axes.at[i]) == numbering->axes.at[i].count)
-                ends_axis[first + numbering->axes.at[i].count] = true;
+        for (int i = 0; i < numbering->axes.count; i++) {
+            int length = numbering->axes.at[i].count;
+            if (length > 0 && common_prefix(rest, numbering->axes.at[i]) == length)
+                lengths[first + length] = length;
+        }
     }
-    return digits_between(digits, 0, end);
+    return end;
+}
+
+Digits nameable_prefix(const Numbering *numbering, Digits digits)
+{
+    return digits_between(digits, 0, find_axes(numbering, digits, (int[MAX_CUTS + 1]){0}));
+}
+
+MeshAxes named_axes(const Numbering *numbering, Digits digits)
+{
+    int lengths[MAX_CUTS + 1] = {0}, count = 0;
+    MeshAxis *first = NEW_ARRAY(numbering->arena, MeshAxis, digits.count) + digits.count;
+    for (int end = find_axes(numbering, digits, lengths); end > 0; end -= lengths[end], count++) {
+        int64_t size = parts_of(numbering, digits_between(digits, end - lengths[end], end));
+        *--first = (MeshAxis){numbering->digits[digits.at[end - 1]].stride, (int)size};
+    }
+    return (MeshAxes){first, count};
 }
 
 int64_t *devices_by_digits(const Numbering *numbering, Digits digits, const int64_t *order)
@@ -226,4 +245,24 @@ TensorType shard_type(const Numbering *numbering, TensorType whole, Spread sprea
     for (int d = 0; d < whole.rank; d++)
         dims[d] = whole.dims[d] / parts_of(numbering, spread.dims[d]);
     return tensor_type(numbering->arena, whole.element, whole.rank, dims);
+}
+
+Spread visible_spread(const Numbering *numbering, Spread spread)
+{
+    Spread visible = whole_spread(numbering->arena, spread.rank);
+    for (int d = 0; d < spread.rank; d++)
+        visible.dims[d] = nameable_prefix(numbering, spread.dims[d]);
+    return visible;
+}
+
+Sharding sharding_of(const Numbering *numbering, Spread spread, const int64_t *order)
+{
+    int64_t *tiles = NEW_ARRAY(numbering->arena, int64_t, spread.rank);
+    for (int d = 0; d < spread.rank; d++)
+        tiles[d] = parts_of(numbering, spread.dims[d]);
+    Digits digits = spread_cuts(spread),
+           addends = digits_in_mesh_order(numbering, spread.unreduced);
+    append_digits(&digits, addends);
+    return (Sharding){tiles, parts_of(numbering, addends),
+                      devices_by_digits(numbering, digits, order)};
 }

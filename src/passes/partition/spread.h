@@ -49,11 +49,14 @@ static inline bool has_digit(DigitSet set, int digit)
 int64_t parts_of(const Numbering *numbering, Digits digits);
 DigitSet clashing(const Numbering *numbering, DigitSet set);
 
+enum { ANY_SIZE = 0 }; /* everything divides it */
+
 /* The longest prefix that divides `size`, and clashes neither with `taken` nor with itself. */
 Digits usable_prefix(const Numbering *numbering, Digits digits, DigitSet taken, int64_t size);
 
-/* The longest prefix made of whole axes, which JAX can name. */
+/* The longest prefix made of whole axes, which JAX can name; and those axes. */
 Digits nameable_prefix(const Numbering *numbering, Digits digits);
+MeshAxes named_axes(const Numbering *numbering, Digits digits);
 
 /* Every device, sorted by the number that the digits of its position form, then by position.
  * `order` gives the device at each position, and may be NULL. */
@@ -75,5 +78,9 @@ static inline DigitSet spread_digits(Spread spread)
 
 /* The type of one device's shard. */
 TensorType shard_type(const Numbering *numbering, TensorType whole, Spread spread);
+
+/* As a user sees it: along whole axes, with every sum complete. */
+Spread visible_spread(const Numbering *numbering, Spread spread);
+Sharding sharding_of(const Numbering *numbering, Spread spread, const int64_t *order);
 
 #endif

@@ -2,6 +2,7 @@
 #include "passes/partition/wishes.h"
 
 #include "base/numbers.h"
+#include "passes/partition/rule_calls.h"
 
 typedef struct {
     int64_t id;
@@ -74,6 +75,7 @@ static void link_equal(Linker *linker, Wish *a, Wish *b)
     Wish **pair = arena_copy(linker->arena, (Wish *[]){a, b}, 2, sizeof(Wish *));
     DimensionMap map = map_for(linker, pair, 2);
     map_alike(&map);
+    map.allows_uneven = linker->wishes->rules != NULL;
     add_link(&linker->work, LINK_EQUAL, map, pair);
 }
 
@@ -98,6 +100,8 @@ Scope region_scope(Wishes *wishes, const Op *op, Scope outer)
     if (op->code != OP_MANUAL)
         return op_is(op, OP_CONTROL) ? outer : (Scope){ALL_DIGITS, outer.order};
     const ManualRegion *manual = op->data;
+    if (manual->takes_all_axes)
+        return (Scope){ALL_DIGITS, outer.order};
     DigitSet digits = digit_set(axes_digits(&wishes->numbering, manual->axes));
     if (clashing(&wishes->numbering, digits) & outer.manual)
         op_fail(wishes->numbering.arena, op, ERROR_INVALID_ARGUMENT,
@@ -185,9 +189,13 @@ static void link_manual(Linker *linker, const Op *op)
 
 /* Every device can make any part of such a value for itself. It has no wish of its own, so that it
  * does not tie its users together. */
-static bool is_made_anywhere(const Op *op)
+static bool is_made_anywhere(const Linker *linker, const Op *op)
 {
-    return op->operand_count == 0 || is_splat(op);
+    bool is_constant = linker->wishes->rules && (op_is(op, OP_ELEMENTWISE) ||
+                                                 op->code == OP_BROADCAST || op->code == OP_SLICE);
+    for (int i = 0; is_constant && i < op->operand_count; i++)
+        is_constant = wish_of(linker, op->operands[i])->is_made_anywhere;
+    return !op_is(op, OP_CONTROL) && (op->operand_count == 0 || is_splat(op) || is_constant);
 }
 
 static void link_group(Linker *linker, const Op *op)
@@ -200,7 +208,7 @@ static void link_group(Linker *linker, const Op *op)
     while (linker->groups[slot].member && linker->groups[slot].id != id)
         slot = (slot + 1) % slots;
     Wish *member = wish_of(linker, op->operands[0]), *other = linker->groups[slot].member;
-    if (op->operands[0]->op && is_made_anywhere(op->operands[0]->op))
+    if (member->is_made_anywhere)
         member->open_dims = UINT64_MAX;
     if (other && same_shape(other->type, member->type))
         link_equal(linker, other, member);
@@ -214,16 +222,59 @@ static void link_constraint(Linker *linker, const Op *op)
     link_equal(linker, wish_of(linker, op->operands[0]), wish_of(linker, op->results));
 }
 
+/* For the rules, a slice keeps its cuts however small it is, and they need not divide it. */
+static DimensionMap propagation_map(const Linker *linker, const Op *op)
+{
+    DimensionMap map = dimension_map(linker->arena, op);
+    if (linker->wishes->rules && op->code == OP_SLICE) {
+        map = begin_map(linker->arena, map.tensor_count, map.types);
+        map_alike(&map);
+    }
+    map.allows_uneven = linker->wishes->rules && op->code != OP_RESHAPE;
+    return map;
+}
+
+/* A rule is shown an operand that is made anywhere as the call would have it. Without a factor
+ * rule, the results have wishes apart from their values', since a rule stands between the two. */
+static void link_rule_call(Linker *linker, const Op *op)
+{
+    int count = op->operand_count + op->result_count;
+    bool has_factors = op->sharding && op->sharding->rule;
+    RuleCall *call = NEW(linker->arena, RuleCall);
+    *call = (RuleCall){op, linker->scope, NEW_ARRAY(linker->arena, Wish *, count),
+                       NEW_ARRAY(linker->arena, Wish *, count)};
+    for (int i = 0; i < count; i++) {
+        const Value *value = op_tensor(op, i);
+        call->ports[i] = call->values[i] = wish_of(linker, value);
+        if (i < op->operand_count ? !call->values[i]->is_made_anywhere : has_factors)
+            continue;
+        call->ports[i] = NEW(linker->arena, Wish);
+        open_wish(linker, call->ports[i], value->type);
+        if (i >= op->operand_count)
+            call->values[i]->open_dims = 0;
+    }
+    wish_of(linker, op->results)->call = call;
+    if (has_factors)
+        add_link(&linker->work, LINK_OTHER, propagation_map(linker, op), call->ports);
+    else
+        add_rule_link(&linker->work, call);
+}
+
 static void link_by_map(Linker *linker, const Op *op)
 {
     int count = op->operand_count + op->result_count;
+    if (has_partition_rules(op) && op->result_count > 0) {
+        link_rule_call(linker, op);
+        return;
+    }
     for (int i = 0; op->sharding && op->sharding->results && i < op->result_count; i++)
         state_wish(linker, wish_of(linker, &op->results[i]), &op->sharding->results[i]);
-    if (!op_is(op, OP_CONTROL) && is_made_anywhere(op)) {
+    if (is_made_anywhere(linker, op)) {
+        wish_of(linker, op->results)->is_made_anywhere = true;
         wish_of(linker, op->results)->open_dims = 0;
         return;
     }
-    DimensionMap map = dimension_map(linker->arena, op);
+    DimensionMap map = propagation_map(linker, op);
     if (map.factors.count == 0)
         return;
     Wish **wishes = NEW_ARRAY(linker->arena, Wish *, count);
@@ -305,16 +356,17 @@ static const int64_t *main_order(const Module *module)
     return NULL;
 }
 
-Wishes *propagate(Arena *arena, const Module *module, const ShardingOptions *options)
+Wishes *propagate(Arena *arena, const Module *module, const ShardingOptions *options,
+                  const PartitionRules *rules)
 {
     int count = module->functions.count, arguments = module->signature.argument_count;
     int ports = signature_port_count(&module->signature);
     Wishes *wishes = NEW(arena, Wishes);
     wishes->options = options;
+    wishes->rules = rules;
     wishes->numbering = (Numbering){.arena = arena, .device_count = module->device_count};
     wishes->instances = NEW_ARRAY(arena, Instance *, count);
-    Linker linker = {arena, wishes, .work.numbering = &wishes->numbering,
-                     .scope.order = main_order(module)};
+    Linker linker = {arena, wishes, .work.wishes = wishes, .scope.order = main_order(module)};
 
     const Instance *entry = need_instance(&linker, module->functions.at[count - 1]);
     for (int i = 0; i < ports; i++)

@@ -7,6 +7,7 @@
 #include "tensor/dimension_map.h"
 
 typedef struct Link Link;
+typedef struct RuleCall RuleCall;
 typedef struct Wish Wish;
 
 /* Its spread only ever gains digits, so propagation ends in time linear in the program. */
@@ -15,8 +16,10 @@ struct Wish {
     Spread spread;
     uint64_t open_dims; /* a bit for each dimension that may be cut further */
     DigitSet barred;
+    bool is_made_anywhere;
     bool may_be_unreduced; /* if an equal value is */
     Wish *outside;         /* of an argument of a manual region: the array that it is a part of */
+    const RuleCall *call;  /* of the first result of a call of `custom_partitioning` */
     VEC(Link *) links;
 };
 
@@ -39,14 +42,16 @@ struct Instance {
 
 typedef struct {
     const ShardingOptions *options;
+    const PartitionRules *rules;
     Numbering numbering;
     Instance **instances; /* by function index */
 } Wishes;
 
 /* links.c: the worklist. */
 
-/* Those that only pass elements on are settled first, since they leave no choice. */
-typedef enum { LINK_EQUAL, LINK_SIMPLE, LINK_OTHER } LinkKind;
+/* Those that only pass elements on are settled first, since they leave no choice. The user's rules
+ * come last, so that they see what is known of their operands. */
+typedef enum { LINK_EQUAL, LINK_SIMPLE, LINK_OTHER, LINK_RULES } LinkKind;
 
 typedef struct {
     VEC(Link *) links;
@@ -54,17 +59,25 @@ typedef struct {
 } LinkQueue;
 
 typedef struct {
-    const Numbering *numbering;
-    LinkQueue simple, other;
+    Wishes *wishes;
+    LinkQueue simple, other, rules;
 } Worklist;
 
 /* Relates wishes, one for each tensor of the map. It keeps `wishes`. */
 void add_link(Worklist *work, LinkKind kind, DimensionMap map, Wish **wishes);
+void add_rule_link(Worklist *work, const RuleCall *call);
 void settle_links(Worklist *work);
+
+/* These queue the links of a wish that they change. The first adds what it can of `wanted`. */
+void extend_wish(Worklist *work, Wish *wish, Spread wanted);
+void open_all_dims(Worklist *work, Wish *wish);
 
 /* wishes.c */
 
-Wishes *propagate(Arena *arena, const Module *module, const ShardingOptions *options);
+/* `rules` is NULL unless the wishes are only to be shown to them. What a rule does may depend on
+ * the shards, so those follow XLA's further: they may be uneven, and no constant ties its users. */
+Wishes *propagate(Arena *arena, const Module *module, const ShardingOptions *options,
+                  const PartitionRules *rules);
 
 /* The ports are the arguments, then the results. */
 Wish *port_wish(const Instance *entry, int port);

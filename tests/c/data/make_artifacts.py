@@ -287,6 +287,21 @@ WRITTEN = {
           : (tensor<6x6xf32>) -> (tensor<f32>, tensor<6x6xf32>)
         return %r#1 : tensor<6x6xf32>
       }}""",
+    "rule_call": """
+      module attributes {mhlo.num_partitions = 6 : i32} {
+      func.func @main(%a: tensor<6x6xf32> {mhlo.sharding = "{devices=[3,2]0,3,1,4,2,5}"})
+          -> (tensor<6x6xf32> {mhlo.sharding = "{devices=[3,2]<=[2,3]T(1,0)}"}) {
+        %r = stablehlo.custom_call @CustomSPMDPartitioning(%a) {backend_config = "key"}
+          : (tensor<6x6xf32>) -> tensor<6x6xf32>
+        return %r : tensor<6x6xf32>
+      }}""",
+    "rule_answer": """
+      module attributes {mhlo.num_partitions = 6 : i32} {
+      func.func @main(%a: tensor<6x1xf32> {mhlo.sharding = "{devices=[1,6]<=[6]}"})
+          -> (tensor<1x6xf32> {mhlo.sharding = "{devices=[6,1]<=[6]}"}) {
+        %r = stablehlo.reshape %a : (tensor<6x1xf32>) -> tensor<1x6xf32>
+        return %r : tensor<1x6xf32>
+      }}""",
     "gspmd_manual": """
       module attributes {mhlo.num_partitions = 2 : i32} {
       func.func @main(%a: tensor<2xf32>) -> tensor<1xf32> {

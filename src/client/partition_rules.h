@@ -1,0 +1,10 @@
+/* The way from a compile to the rules of `custom_partitioning`, which a binding registers. */
+#ifndef SPRAT_CLIENT_PARTITION_RULES_H
+#define SPRAT_CLIENT_PARTITION_RULES_H
+
+#include "compiler/compiler.h"
+
+/* For the `ask_rule` of a Program. NULL if nothing is registered. */
+RuleFunction registered_rules(void);
+
+#endif

@@ -1,0 +1,136 @@
+/* Replaces each call of `custom_partitioning` by the function that its rule gives for the shards
+ * that propagation finds. That becomes a manual region, so the later passes know nothing of rules.
+ */
+#include <string.h>
+
+#include "passes/partition/rule_calls.h"
+#include "passes/passes.h"
+#include "passes/rewrite.h"
+
+typedef struct {
+    Rewriter rewriter;
+    Wishes *wishes;
+    const Instance *instance;
+    Module *result; /* it has the rules' functions too, so the others do not keep their places */
+} Applier;
+
+static const Op *find_in_block(const Block *block, bool (*matches)(const Op *op))
+{
+    for (int i = 0; i < block->ops.count; i++) {
+        const Op *op = block->ops.at[i], *found = matches(op) ? op : NULL;
+        for (int r = 0; !found && r < op->region_count; r++)
+            found = find_in_block(op->regions[r], matches);
+        if (found)
+            return found;
+    }
+    return NULL;
+}
+
+static const Op *find_op(const Module *module, bool (*matches)(const Op *op))
+{
+    const Op *found = NULL;
+    for (int i = 0; !found && i < module->functions.count; i++)
+        found = find_in_block(module->functions.at[i]->body, matches);
+    return found;
+}
+
+/* JAX drops the Python objects that a rule's function refers to. The number of such a callback
+ * would name another one of the program's. */
+static bool refers_to_python(const Op *op)
+{
+    if (op->code != OP_CUSTOM_CALL)
+        return false;
+    const CallSite *site = op->data;
+    return call_site_callback(site) >= 0 || strcmp(site->target, TARGET_INSPECT_SHARDING) == 0 ||
+           has_partition_rules(op);
+}
+
+static Op *build_call_on_shards(Applier *applier, const Op *op, const Module *answer)
+{
+    Builder *builder = &applier->rewriter.builder;
+    Arena *arena = builder->arena;
+    int count = op->operand_count + op->result_count;
+    MeshSharding *shardings = NEW_ARRAY(arena, MeshSharding, count);
+    TensorType *types = NEW_ARRAY(arena, TensorType, count);
+    for (int i = 0; i < count; i++) {
+        shardings[i] = *answer->port_shardings[i];
+        types[i] = op_tensor(op, i)->type;
+    }
+    ManualRegion *manual = NEW(arena, ManualRegion);
+    *manual = (ManualRegion){.operands = shardings,
+                             .results = shardings + op->operand_count,
+                             .result_types = types + op->operand_count,
+                             .result_count = op->result_count,
+                             .takes_all_axes = true};
+    Function *callee = answer->functions.at[answer->functions.count - 1];
+    Block *outer = builder->block;
+    Block *region = builder->block =
+        new_region(builder, op->operand_count, argument_types(arena, callee->body));
+    build_whole_block(builder, (OpSpec){.code = OP_CALL, .callee = callee});
+    builder->block = outer;
+    Value **operands = mapped_list(&applier->rewriter, op->operand_count, op->operands);
+    return build_op(builder, &(OpSpec){OP_MANUAL, op->operand_count, 1, .operands = operands,
+                                       .regions = &region, .data = manual});
+}
+
+/* The rules of later calls are shown the result as propagation left it, so it moves to that. */
+static Value *constrain_as_wished(Applier *applier, Value *x, const RuleCall *call, int port)
+{
+    Builder *builder = &applier->rewriter.builder;
+    const Numbering *numbering = &applier->wishes->numbering;
+    Spread spread = shown_spread(numbering, call->ports[port]);
+    MeshAxes *dims = NEW_ARRAY(builder->arena, MeshAxes, spread.rank);
+    for (int d = 0; d < spread.rank; d++)
+        dims[d] = named_axes(numbering, spread.dims[d]);
+    MeshSharding *sharding = NEW(builder->arena, MeshSharding);
+    *sharding = (MeshSharding){spread.rank, dims, .only_device = EVERY_DEVICE};
+    return build_op(builder, &(OpSpec){OP_SHARDING, 1, .operands = &x, .data = sharding})->results;
+}
+
+static void apply_rule(Applier *applier, const Op *op)
+{
+    Arena *arena = applier->rewriter.builder.arena;
+    if (applier->instance->next)
+        op_fail(arena, op, ERROR_RESOURCE_EXHAUSTED, "custom_partitioning is nested too deep");
+    const RuleCall *call = applier->instance->wishes[op->results->id].call;
+    const Module *answer = ask_rule(applier->wishes, call, RULE_PARTITION, call->ports);
+    if (find_op(answer, refers_to_python))
+        op_fail(arena, op, ERROR_UNIMPLEMENTED,
+                "the function that a rule of custom_partitioning gives cannot call back to Python");
+    for (int i = 0; i < answer->functions.count; i++)
+        module_add(arena, applier->result, answer->functions.at[i]);
+    Op *built = build_call_on_shards(applier, op, answer);
+    for (int i = 0; i < op->result_count; i++)
+        bind_value(&applier->rewriter, &op->results[i],
+                   constrain_as_wished(applier, &built->results[i], call, op->operand_count + i));
+}
+
+/* Such a call has no side effects, so one without results does nothing. */
+static void apply_to_op(Rewriter *rewriter, const Op *op)
+{
+    if (!has_partition_rules(op))
+        copy_op(rewriter, op);
+    else if (op->result_count > 0)
+        apply_rule((Applier *)rewriter, op);
+}
+
+bool needs_partition_rules(const Module *module)
+{
+    return find_op(module, has_partition_rules) != NULL;
+}
+
+Module *apply_partition_rules(Arena *arena, const Module *module, const ShardingOptions *options,
+                              const PartitionRules *rules)
+{
+    Applier applier = {{.module = empty_module_like(arena, module), .rewrite_op = apply_to_op},
+                       propagate(arena, module, options, rules),
+                       .result = empty_module_like(arena, module)};
+    for (int i = 0; i < module->functions.count; i++) {
+        applier.instance = applier.wishes->instances[i];
+        begin_rewrite(&applier.rewriter, arena, module->functions.at[i]);
+        Function *function = finish_rewrite(&applier.rewriter, module->functions.at[i]);
+        PUSH(arena, applier.rewriter.module->functions, function);
+        module_add(arena, applier.result, function);
+    }
+    return applier.result;
+}
