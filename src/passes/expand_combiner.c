@@ -68,8 +68,7 @@ static Value **apply_widened(Rewriter *rewriter, const Block *body, Value *const
     return yields;
 }
 
-/* Makes the current block a region that combines two lists of scalars like `initials`. */
-static Block *open_combiner(Builder *builder, int count, Value *const *initials)
+Block *open_combiner(Builder *builder, int count, Value *const *initials)
 {
     TensorType *types = NEW_ARRAY(builder->arena, TensorType, 2 * (size_t)count);
     for (int i = 0; i < 2 * count; i++)
@@ -100,25 +99,28 @@ static Block *build_widened_region(Rewriter *rewriter, const Block *body, Value 
     return region;
 }
 
-/* The body may have no identity, so each side gets one more value: a bool that says whether it is
- * present. An absent side leaves the other as it is, so it can start a block or fill the last. */
-static Block *build_optional_region(Rewriter *rewriter, const Block *body, Value *const *initials)
+void yield_optional(Builder *builder, int count, Value *const *both)
 {
-    Builder *builder = &rewriter->builder;
-    int count = body->yield_count;
-    Block *outer = builder->block;
-    Block *region = open_combiner(builder, count + 1, initials);
-    Value *left = region->arguments;
+    Value *left = builder->block->arguments;
     Value *right = left + count + 1;
-    Value **both =
-        apply_widened(rewriter, body, body_arguments(builder->arena, body, region, count + 1));
     Value **yields = NEW_ARRAY(builder->arena, Value *, count + 1);
     for (int i = 0; i < count; i++) {
         Value *with_right = build_select(builder, &left[count], both[i], &right[i]);
         yields[i] = build_select(builder, &right[count], with_right, &left[i]);
     }
     yields[count] = build_binary(builder, OP_OR, &left[count], &right[count]);
-    set_yields(builder, region, count + 1, yields);
+    set_yields(builder, builder->block, count + 1, yields);
+}
+
+/* An absent side can start a block, or fill the last. */
+static Block *build_optional_region(Rewriter *rewriter, const Block *body, Value *const *initials)
+{
+    Builder *builder = &rewriter->builder;
+    int count = body->yield_count;
+    Block *outer = builder->block;
+    Block *region = open_combiner(builder, count + 1, initials);
+    Value **arguments = body_arguments(builder->arena, body, region, count + 1);
+    yield_optional(builder, count, apply_widened(rewriter, body, arguments));
     builder->block = outer;
     return region;
 }

@@ -43,6 +43,14 @@ Value *expand_sum_of_products(Builder *builder, Value *a, Value *b, int reduced_
 Op *expand_own_reduce(Rewriter *rewriter, const Block *body, Value **operands, Ints dims);
 Block *expand_scan_body(Rewriter *rewriter, const Block *body, Value **operands, int64_t dim);
 
+/* Makes the current block a region that combines two lists of scalars like `initials`. */
+Block *open_combiner(Builder *builder, int count, Value *const *initials);
+
+/* A body may have no identity. It gets one if each side's `count` values are followed by a bool
+ * that says whether they are present: an absent side leaves the other as it is. This ends such a
+ * region, given what the body makes of both sides. */
+void yield_optional(Builder *builder, int count, Value *const *both);
+
 /* expand_dot.c */
 
 /* The result of a dot_general, or if `transposed` that of the same with its operands exchanged. */

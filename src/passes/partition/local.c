@@ -211,40 +211,26 @@ static void reduce_by_combiner(Partitioner *p, LocalOp *local, Combiner combiner
                           build_convert(builder, initial, (*x)->type.element));
 }
 
-/* The op's body, with a bool after each side's values that says whether the side is present. An
- * absent one leaves the other as it is, so it is an identity, which the body itself may lack. */
-static Block *build_body_with_identity(Partitioner *p, const Block *body)
+static Block *partition_optional_body(Partitioner *p, const Block *body, Value *const *initials)
 {
     Builder *builder = &p->builder;
-    int count = body->yield_count, width = count + 1;
-    TensorType *types = NEW_ARRAY(builder->arena, TensorType, 2 * (size_t)width);
-    for (int i = 0; i < width; i++)
-        types[i] = types[width + i] =
-            i < count ? body->arguments[i].type : scalar_type(ELEMENT_BOOL);
-    Block *outer = builder->block;
-    Block *region = builder->block = new_region(builder, 2 * width, types);
-    Value *left = region->arguments, *right = left + width;
-    for (int i = 0; i < count; i++) {
-        bind_shard(p, &body->arguments[i], &left[i], (Spread){0});
-        bind_shard(p, &body->arguments[count + i], &right[i], (Spread){0});
-    }
+    int count = body->yield_count;
+    Block *outer = builder->block, *region = open_combiner(builder, count + 1, initials);
+    for (int i = 0; i < 2 * count; i++)
+        bind_shard(p, &body->arguments[i], &region->arguments[i + (i >= count)], (Spread){0});
     DigitSet manual = p->scope.manual;
     p->scope.manual = ALL_DIGITS;
     partition_ops(p, body);
-    Value **yields = NEW_ARRAY(builder->arena, Value *, width);
-    for (int i = 0; i < count; i++) {
-        Value *both = whole_value(p, body->yields[i]);
-        Value *with_right = build_select(builder, &left[count], both, &right[i]);
-        yields[i] = build_select(builder, &right[count], with_right, &left[i]);
-    }
-    yields[count] = build_binary(builder, OP_OR, &left[count], &right[count]);
-    set_yields(builder, region, width, yields);
+    Value **both = NEW_ARRAY(builder->arena, Value *, count);
+    for (int i = 0; i < count; i++)
+        both[i] = whole_value(p, body->yields[i]);
+    yield_optional(builder, count, both);
     p->scope.manual = manual;
     builder->block = outer;
     return region;
 }
 
-/* Reduces some dimensions of a shard, without the initial values. */
+/* Reduces some dimensions of a shard. The initial values are absent, and every element present. */
 static void reduce_elements(Partitioner *p, LocalOp *local, Ints dims)
 {
     Builder *builder = &p->builder;
@@ -257,7 +243,7 @@ static void reduce_elements(Partitioner *p, LocalOp *local, Ints dims)
     Value *present = build_integer(builder, ELEMENT_BOOL, true);
     operands[count] = expand_splat(builder, present, with_element(local->types[0], ELEMENT_BOOL));
     operands[width + count] = build_integer(builder, ELEMENT_BOOL, false);
-    Block *region = build_body_with_identity(p, local->op->regions[0]);
+    Block *region = partition_optional_body(p, local->op->regions[0], operands + width);
     OpSpec spec = local_spec(local);
     spec.attrs = &dims;
     spec.operand_count = 2 * width;
