@@ -316,7 +316,7 @@ static void check_replicated(const Module *module, const char *text)
 {
     assert_int_equal(module->device_count, 4);
     const Block *replica = module->functions.at[0]->body, *entry = module->functions.at[1]->body;
-    expect_one_axis(((const ManualRegion *)find_op(entry, OP_MANUAL, 0)->data)->axes, 1, 4);
+    assert_true(((const ManualRegion *)find_op(entry, OP_MANUAL, 0)->data)->takes_all_axes);
     assert_true(defined_by(find_op(replica, OP_ALL_REDUCE, 1)->operands[0], OP_CONVERT));
     expect_part(text, "groups=[0,1,2,3] group_size=4 (");
     expect_part(text, "groups=2 group_size=1 (");

@@ -58,6 +58,22 @@ def test_processes_with_unequal_devices_and_ids_unlike_their_ranks(port):
     assert (done.returncode, done.stdout.count("done")) == (0, 2), done.stderr
 
 
+def test_each_process_calls_the_rule_of_custom_partitioning(port):
+    script = """
+        from jax.experimental.custom_partitioning import custom_partitioning
+        jax.distributed.initialize(address, coordinator_bind_address=address)
+        rows = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), "rows"), jax.P("rows"))
+        trade = lambda x: jax.lax.ppermute(x, "rows", [(0, 1), (1, 0)])
+        swap = custom_partitioning(lambda x: x)
+        swap.def_partition(lambda mesh, *_: (mesh, trade, rows, (rows,)), sharding_rule="i -> i")
+        x = jax.make_array_from_process_local_data(rows, np.int32([rank, 7]))
+        assert jax.jit(swap)(x).addressable_data(0).tolist() == [1 - rank, 7]
+        print("done")
+    """
+    done = mpirun(2, script, PORT=port)
+    assert (done.returncode, done.stdout.count("done")) == (0, 2), done.stderr
+
+
 def test_multihost_utilities(port):
     script = """
         from jax.experimental import multihost_utils

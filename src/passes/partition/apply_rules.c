@@ -14,24 +14,25 @@ typedef struct {
     Module *result; /* it has the rules' functions too, so the others do not keep their places */
 } Applier;
 
-static const Op *find_in_block(const Block *block, bool (*matches)(const Op *op))
+static bool block_has(const Block *block, bool (*matches)(const Op *op))
 {
     for (int i = 0; i < block->ops.count; i++) {
-        const Op *op = block->ops.at[i], *found = matches(op) ? op : NULL;
-        for (int r = 0; !found && r < op->region_count; r++)
-            found = find_in_block(op->regions[r], matches);
-        if (found)
-            return found;
+        const Op *op = block->ops.at[i];
+        if (matches(op))
+            return true;
+        for (int r = 0; r < op->region_count; r++)
+            if (block_has(op->regions[r], matches))
+                return true;
     }
-    return NULL;
+    return false;
 }
 
-static const Op *find_op(const Module *module, bool (*matches)(const Op *op))
+static bool module_has(const Module *module, bool (*matches)(const Op *op))
 {
-    const Op *found = NULL;
-    for (int i = 0; !found && i < module->functions.count; i++)
-        found = find_in_block(module->functions.at[i]->body, matches);
-    return found;
+    for (int i = 0; i < module->functions.count; i++)
+        if (block_has(module->functions.at[i]->body, matches))
+            return true;
+    return false;
 }
 
 /* JAX drops the Python objects that a rule's function refers to. The number of such a callback
@@ -94,7 +95,7 @@ static void apply_rule(Applier *applier, const Op *op)
         op_fail(arena, op, ERROR_RESOURCE_EXHAUSTED, "custom_partitioning is nested too deep");
     const RuleCall *call = applier->instance->wishes[op->results->id].call;
     const Module *answer = ask_rule(applier->wishes, call, RULE_PARTITION, call->ports);
-    if (find_op(answer, refers_to_python))
+    if (module_has(answer, refers_to_python))
         op_fail(arena, op, ERROR_UNIMPLEMENTED,
                 "the function that a rule of custom_partitioning gives cannot call back to Python");
     for (int i = 0; i < answer->functions.count; i++)
@@ -116,7 +117,7 @@ static void apply_to_op(Rewriter *rewriter, const Op *op)
 
 bool needs_partition_rules(const Module *module)
 {
-    return find_op(module, has_partition_rules) != NULL;
+    return module_has(module, has_partition_rules);
 }
 
 Module *apply_partition_rules(Arena *arena, const Module *module, const ShardingOptions *options,
