@@ -41,7 +41,7 @@ C_FILES = $(shell find include src python/native tests/c tests/fuzz examples too
 DEVICE_FILES = $(wildcard src/runtime/device/*.cc tests/python/devices/*)
 # clang-tidy needs the flags that CMake gives a file, and it does not build these two.
 BUILT_FILES = $(filter-out examples/running_sum.c examples/cartpole.c,$(filter %.c,$(C_FILES)))
-COMPILER_FILES = $(shell find $(addprefix src/,tensor reader passes kernel lower emit compiler) -name '*.c')
+COMPILER_FILES = $(shell find $(addprefix src/,tensor reader passes plan kernel lower emit compiler) -name '*.c')
 THREAD_TESTS = $(basename $(notdir $(wildcard tests/c/test_jit_state.c tests/c/test_devices.c \
                                               tests/c/test_cancel.c)))
 WITH_PYTHON := -DSPRAT_PYTHON=ON -DPython_EXECUTABLE='$(CURDIR)/$(BIN)/python'

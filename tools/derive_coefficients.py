@@ -1,6 +1,6 @@
-"""Derives the math library's constants and prints src/lower/math/coefficients.h.
+"""Derives the math library's constants and prints src/lower/scalar/math/coefficients.h.
 
-    python tools/derive_coefficients.py > src/lower/math/coefficients.h
+    python tools/derive_coefficients.py > src/lower/scalar/math/coefficients.h
 
 Each polynomial is the shortest whose weighted error meets its bound. Lawson's iteration (least
 squares, reweighted by the error) brings it near the minimax one. Its coefficients are then rounded
@@ -141,7 +141,7 @@ def main() -> None:
         "/* The math library's constants. Written by tools/derive_coefficients.py: do not edit. */"
     )
     print("#ifndef SPRAT_LOWER_MATH_COEFFICIENTS_H\n#define SPRAT_LOWER_MATH_COEFFICIENTS_H\n")
-    print('#include "lower/math/real.h"\n\n/* clang-format off */')
+    print('#include "lower/scalar/math/real.h"\n\n/* clang-format off */')
     for name, number in (
         ("LOG2_E", 1 / mp.ln2),
         ("TWO_OVER_PI", 2 / mp.pi),

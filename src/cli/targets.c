@@ -4,10 +4,10 @@
 
 static Error *print_devices(const char *name)
 {
-    const Target *target = NULL;
+    const TargetId *target = NULL;
     int count = 0;
     Error *error = target_find(name, &target);
-    if (!error && target_is_device(target))
+    if (!error && target_is_gpu(target))
         error = accelerator_count(target->platform, &count);
     for (int i = 0; !error && i < count; i++) {
         const Accelerator *accelerator = NULL;

@@ -11,7 +11,7 @@
 #include "runtime/machine.h"
 #include "runtime/trace.h"
 
-static Error *choose_target(const char *name, const Target **out)
+static Error *choose_target(const char *name, const TargetId **out)
 {
     return name ? target_find(name, out) : machine_default_target(machine_features(), out);
 }
@@ -47,7 +47,7 @@ static Error *check_device_count(const Client *client, const Executable *executa
                   parts->name, parts->device_count, client->device_count);
 }
 
-CompileOptions client_options(const Target *target, const Settings *settings, Dump *dump)
+CompileOptions client_options(const TargetId *target, const Settings *settings, Dump *dump)
 {
     *dump = (Dump){.root = snapshot_dump_dir(settings)};
     return (CompileOptions){

@@ -9,8 +9,8 @@
 
 /* A client holds no resources. */
 typedef struct {
-    const Target *target; /* as of its creation */
-    int device_count;     /* the most that a program may ask for */
+    const TargetId *target; /* as of its creation */
+    int device_count;       /* the most that a program may ask for */
     bool compiles_only;
     bool keeps_target; /* it was named, so the setting has no say */
 } Client;
@@ -21,7 +21,7 @@ Error *client_init(Client *client, int device_count);
 Error *client_init_compile_only(Client *client, const char *target, int device_count);
 
 /* What the settings ask of a compile. It fills `dump`, which must last as long as the options. */
-CompileOptions client_options(const Target *target, const Settings *settings, Dump *dump);
+CompileOptions client_options(const TargetId *target, const Settings *settings, Dump *dump);
 
 /* The caller frees `out->arguments`, on failure too. */
 Error *program_from_public(const SpratProgram *program, Program *out);

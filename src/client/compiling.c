@@ -12,7 +12,7 @@ struct SpratClient {
 
 SpratError *sprat_target_check(const char *target)
 {
-    const Target *found = NULL;
+    const TargetId *found = NULL;
     Error *error = target_find(target ? target : "", &found);
     if (!error)
         error = machine_check_features(found->name, found->features, machine_features());

@@ -10,7 +10,7 @@ static Error *compile_source(const SpratProgram *program, const char *name, CSou
 {
     Settings settings = settings_snapshot();
     Dump dump;
-    CompileOptions options = client_options(&c_target, &settings, &dump);
+    CompileOptions options = client_options(&c_target_id, &settings, &dump);
     Program source;
     Error *error = program_from_public(program, &source);
     if (!error)

@@ -7,13 +7,15 @@
 #include "base/stack.h"
 #include "compiler/package.h"
 #include "compiler/rules.h"
+#include "compiler/targets.h"
 #include "passes/passes.h"
-#include "passes/planning.h"
+#include "plan/planning.h"
 #include "reader/reader.h"
 
 typedef struct {
     const Program *program;
     const CompileOptions *options;
+    const Target *target;
     Executable *executable;
     const char *c_name; /* for plain C, these two stand in place of the executable */
     CSource c_source;
@@ -68,8 +70,8 @@ static Plan **fuse_functions(const Job *job)
     Plan **plans = NEW_ARRAY(job->arena, Plan *, count);
     for (int i = 0; i < count; i++) {
         const Signature *signature = i == count - 1 ? &module->signature : NULL;
-        plans[i] = fuse(job->arena, module->functions.at[i], signature, job->options->fuse_loops);
-        plans[i]->forms_bands = plans[i]->fuse_loops && !target_is_source(job->options->target);
+        plans[i] = fuse(job->arena, module->functions.at[i], signature, job->target,
+                        job->options->fuse_loops);
     }
     show_plans(job, "fuse", plans);
     return plans;
@@ -114,7 +116,8 @@ static void split_off_kernels(const Job *job, Products *products)
     products->lowered.worker_scratch_size = products->split.slot_bytes;
     show_kernels(job, "host", products->split.host);
     show_kernels(job, "device", products->split.device);
-    products->kernel_source = emit_kernel_source(job->arena, products->split.device);
+    products->kernel_source =
+        job->target->backend->kernel_source(job->arena, products->split.device);
     if (!end_stage(job, "source"))
         return;
     Text text = {.arena = job->arena};
@@ -142,7 +145,7 @@ static void print_c(Job *job, const Lowered *lowered)
 
 static void check_device_count(const Job *job)
 {
-    if (target_is_c(job->options->target) && job->module->device_count > 1)
+    if (!job->target->can.has_collectives && job->module->device_count > 1)
         arena_failf(job->arena, ERROR_INVALID_ARGUMENT,
                     "%s is for %d devices, but C source runs on one; export it without shardings",
                     job->module->name, job->module->device_count);
@@ -155,30 +158,36 @@ static const Module *read_program(Arena *arena, const Program *program)
     return read_artifact(arena, program->artifact, program->arguments, program->argument_count);
 }
 
+static void run_pass(Job *job, const char *stage, Pass *pass)
+{
+    advance(job, stage, pass(job->arena, job->module, job->target));
+}
+
 static void run_pipeline(Arena *arena, void *context)
 {
     Job *job = context;
     const CompileOptions *options = job->options;
-    const Target *target = options->target;
+    const Target *target = job->target = target_row(options->target);
     job->arena = arena;
 
     advance(job, "read", read_program(arena, job->program));
     check_device_count(job);
-    advance(job, "inline", select_masked_products(arena, inline_calls(arena, job->module, target)));
+    run_pass(job, "inline", inline_calls);
     if (job->module->device_count > 1 && needs_partition_rules(job->module)) {
-        Module *module = follow_partition_rules(arena, job->module, job->program, &job->answer);
-        advance(job, "rules", select_masked_products(arena, inline_calls(arena, module, target)));
+        job->module = follow_partition_rules(arena, job->module, job->program, &job->answer);
+        run_pass(job, "rules", inline_calls);
     }
+    run_pass(job, "masks", select_masked_products);
     if (options->check_nans)
-        advance(job, "check", check_nans(arena, job->module));
+        run_pass(job, "check", check_nans);
     if (job->module->device_count > 1)
         advance(job, "partition", partition(arena, job->module, &job->program->sharding));
-    advance(job, "effects", order_effects(arena, job->module));
-    advance(job, "expand", expand(arena, job->module, target));
-    advance(job, "simplify", simplify(arena, job->module));
-    advance(job, "layout", choose_layouts(arena, job->module));
-    advance(job, "contract",
-            contract_multiply_adds(arena, job->module, options->fuse_multiply_add));
+    run_pass(job, "effects", order_effects);
+    run_pass(job, "expand", expand);
+    run_pass(job, "simplify", simplify);
+    run_pass(job, "layout", choose_layouts);
+    run_pass(job, "fuse_multiply_add",
+             options->fuse_multiply_add ? fuse_multiply_adds : remove_barriers);
 
     Plan **plans = fuse_functions(job);
     refine(job, "schedule", plans, schedule);
@@ -186,15 +195,16 @@ static void run_pipeline(Arena *arena, void *context)
 
     Products products = {.artifact = job->program->artifact, .module = job->module};
     products.cost = count_cost(arena, plans, job->module->functions.count);
-    products.lowered = lower(arena, job->module, plans, target, options->vectorize);
+    products.lowered = lower(arena, job->module, plans, options->vectorize);
     show_kernels(job, "lower", products.lowered.kernels);
-    if (target_is_c(target)) {
+    if (job->c_name) {
         print_c(job, &products.lowered);
         return;
     }
-    if (target_is_device(target))
+    if (target->host)
         split_off_kernels(job, &products);
-    products.machine = emit_machine_code(arena, products.lowered.kernels);
+    const KModule *kernels = products.lowered.kernels;
+    products.machine = kernels->target->backend->machine_code(arena, kernels);
     show_code(job, products.machine);
     job->executable = package(arena, &products, options);
     end_stage(job, "package");

@@ -26,7 +26,7 @@ typedef struct {
 } Program;
 
 typedef struct {
-    const Target *target;
+    const TargetId *target;
     bool flush_denormals, fuse_multiply_add, fuse_loops, vectorize; /* as the settings */
     bool check_nans;                                                /* likewise */
     bool verifies; /* each stage is checked, even without a dump */
@@ -41,7 +41,8 @@ typedef struct {
 
 Error *compile(const Program *program, const CompileOptions *options, Executable **out);
 
-/* The same with `c_target` in the options. The C names start with `name`, which may be any text. */
+/* The same with `c_target_id` in the options. The C names start with `name`, which may be any text.
+ */
 Error *compile_to_c(const Program *program, const CompileOptions *options, const char *name,
                     CSource *out);
 void c_source_free(CSource source);

@@ -4,7 +4,7 @@
 
 #include "compiler/compiler.h"
 #include "emit/emit.h"
-#include "kernel/split.h"
+#include "kernel/split/split.h"
 #include "lower/lower.h"
 
 typedef struct {

@@ -17,15 +17,12 @@ typedef struct {
 /* For emitters. `frames` has the bytes, more than 0, that each function puts on the stack. */
 uint64_t stack_depth(Arena *arena, const KModule *module, const int *frames);
 
-MachineCode emit_x86_64(Arena *arena, const KModule *module);
-MachineCode emit_aarch64(Arena *arena, const KModule *module);
+/* A CPU's backend makes machine code. A GPU's prints the kernels of a split program as source. */
+struct Backend {
+    MachineCode (*machine_code)(Arena *arena, const KModule *module);
+    const char *(*kernel_source)(Arena *arena, const KModule *module);
+};
 
-static inline MachineCode emit_machine_code(Arena *arena, const KModule *module)
-{
-    return (module->target->features & FEATURE_NEON ? emit_aarch64 : emit_x86_64)(arena, module);
-}
-
-/* The device's half of a split program, as OpenCL C or CUDA C. */
-const char *emit_kernel_source(Arena *arena, const KModule *module);
+extern const Backend x86_64_backend, aarch64_backend, opencl_backend, cuda_backend;
 
 #endif

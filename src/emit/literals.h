@@ -2,19 +2,15 @@
 #ifndef SPRAT_EMIT_LITERALS_H
 #define SPRAT_EMIT_LITERALS_H
 
+#include "base/table.h"
 #include "kernel/ir.h"
 
 enum { LITERAL_LINE = 64, LITERAL_SIZES = 4, SMALLEST_LITERAL = 8 };
 
 typedef struct {
-    int offset, size;
-} Literal;
-
-typedef struct {
     VEC(uint8_t) bytes;
     int line_next[LITERAL_SIZES]; /* each line holds literals of one size */
-    Literal *table;               /* hashed */
-    int count, capacity;
+    Table ends;                   /* from a literal to the offset just after it */
 } LiteralPool;
 
 /* Returns the offset of the bytes in the pool. `size` is 8, 16, 32 or 64. */

@@ -1,8 +1,8 @@
 /* Counts the uses of each value, and lets the machine choose for each instruction. */
 #include "emit/selector.h"
 
-#include "emit/allocator.h"
-#include "emit/liveness.h"
+#include "emit/regalloc/allocator.h"
+#include "emit/regalloc/liveness.h"
 
 static bool is_control(KOp op)
 {

@@ -3,7 +3,7 @@
 #ifndef SPRAT_EMIT_SELECTOR_H
 #define SPRAT_EMIT_SELECTOR_H
 
-#include "emit/machine.h"
+#include "emit/regalloc/machine.h"
 
 /* The bits of Selection's `immediates`. */
 enum { ARG0 = 1, ARG1 = 2, ARG2 = 4, EITHER = ARG0 | ARG1 };

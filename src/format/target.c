@@ -7,19 +7,19 @@
 #include "base/numbers.h"
 #include "sprat.h"
 
-#define DEVICE(name, platform, architecture)                                \
-    {                                                                       \
-        name, HOST_FEATURES, .vector_bytes = 128, 0, platform, architecture \
+#define GPU(name, platform, architecture)           \
+    {                                               \
+        name, HOST_FEATURES, platform, architecture \
     }
-#define CUDA(architecture) DEVICE("cuda-sm" #architecture, PLATFORM_CUDA, architecture)
+#define CUDA(architecture) GPU("cuda-sm" #architecture, PLATFORM_CUDA, architecture)
 
-static const Target targets[] = {
-    {"x86-64-v3", FEATURE_AVX2, .vector_bytes = 32, .vector_registers = 16},
-    {"x86-64-v4", FEATURE_AVX2 | FEATURE_AVX512, .vector_bytes = 64, .vector_registers = 32},
-    {"aarch64", FEATURE_NEON, .vector_bytes = 16, .vector_registers = 32},
-    DEVICE("opencl", PLATFORM_OPENCL, 0),
-    DEVICE("sycl", PLATFORM_SYCL, 0),
-    DEVICE("cuda", PLATFORM_CUDA, 0),
+static const TargetId targets[] = {
+    {"x86-64-v3", FEATURE_AVX2, .platform = PLATFORM_HOST},
+    {"x86-64-v4", FEATURE_AVX2 | FEATURE_AVX512, .platform = PLATFORM_HOST},
+    {"aarch64", FEATURE_NEON, .platform = PLATFORM_HOST},
+    GPU("opencl", PLATFORM_OPENCL, 0),
+    GPU("sycl", PLATFORM_SYCL, 0),
+    GPU("cuda", PLATFORM_CUDA, 0),
     CUDA(75),
     CUDA(80),
     CUDA(86),
@@ -29,23 +29,14 @@ static const Target targets[] = {
     CUDA(120),
 };
 
-/* The sizes only shape the tiles of matrix products, for a C compiler to put in vectors. */
-const Target c_target = {.name = "c", .vector_bytes = 16, .vector_registers = 12};
-
-const Target *target_of_host(void)
-{
-    const Target *target = targets;
-    while (target->features != HOST_FEATURES)
-        target++;
-    return target;
-}
+const TargetId c_target_id = {.name = "c", .platform = PLATFORM_HOST};
 
 const char *sprat_target_name(int index)
 {
     return index >= 0 && index < COUNT_OF(targets) ? targets[index].name : NULL;
 }
 
-Error *target_find(const char *name, const Target **out)
+Error *target_find(const char *name, const TargetId **out)
 {
     char known[32 * COUNT_OF(targets)];
     size_t length = 0;

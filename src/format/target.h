@@ -1,5 +1,5 @@
-/* The machines that Sprat compiles for. Every choice that shapes code comes from here, never
- * from the host, so that the same input gives the same bytes everywhere. */
+/* The names of the machines that Sprat compiles for, and what an executable needs of each. What the
+ * compiler knows of a target is in target/target.h. */
 #ifndef SPRAT_FORMAT_TARGET_H
 #define SPRAT_FORMAT_TARGET_H
 
@@ -29,38 +29,20 @@ typedef enum { PLATFORM_HOST, PLATFORM_OPENCL, PLATFORM_SYCL, PLATFORM_CUDA } Pl
 
 typedef struct {
     const char *name;
-    uint32_t features; /* for a device, of the host code that drives it */
-    int vector_bytes;  /* for a device, what neighbouring work-items read at once */
-    int vector_registers;
+    uint32_t features; /* for a GPU, those of the host code that drives it */
     Platform platform;
     int cuda_architecture; /* the least compute capability, as in 90; 0 for any */
-} Target;
+} TargetId;
 
-static inline bool target_is_device(const Target *target)
+static inline bool target_is_gpu(const TargetId *target)
 {
     return target->platform != PLATFORM_HOST;
 }
 
 /* Plain C, for any machine. No setting names it, since it makes no executable. */
-extern const Target c_target;
-
-static inline bool target_is_c(const Target *target)
-{
-    return target == &c_target;
-}
-
-/* Code that is printed as source has no vectors and no RunContext, and passes each address as a
- * parameter. */
-static inline bool target_is_source(const Target *target)
-{
-    return target_is_device(target) || target_is_c(target);
-}
-
-/* HOST_TARGET. It runs the host code of a device's programs, which is the one thing that depends on
- * where they are compiled. */
-const Target *target_of_host(void);
+extern const TargetId c_target_id;
 
 /* An unknown name is an error that lists the known ones. */
-Error *target_find(const char *name, const Target **out);
+Error *target_find(const char *name, const TargetId **out);
 
 #endif

@@ -136,7 +136,7 @@ void k_leave_outer(KBuilder *k);
  * but any number in source). */
 int k_begin_function(KBuilder *k, const char *name, int count, KValue *parameters);
 void k_end_function(KBuilder *k);
-int k_find_function(const KBuilder *k, const char *name); /* -1 if there is none */
+int k_find_function(KBuilder *k, const char *name); /* -1 if there is none */
 
 /* The address of the executable's constants. */
 KValue k_constants(KBuilder *k);

@@ -8,7 +8,7 @@
 
 #include "base/arena.h"
 #include "base/text.h"
-#include "format/target.h"
+#include "target/target.h"
 
 /* The index of an instruction. 0 is no value. */
 typedef int32_t KValue;
@@ -18,7 +18,7 @@ typedef VEC(KValue) KValues;
  * among; a scalar truth value is always K_MASK32. */
 typedef enum { K_VOID, K_I32, K_I64, K_F32, K_F64, K_MASK32, K_MASK64 } KKind;
 
-/* In finished code a vector has from `k_least_vector_bytes` up to the target's size. */
+/* In finished code a vector has one of the sizes of the target's vector registers. */
 typedef struct {
     uint8_t kind;  /* KKind */
     uint8_t lanes; /* 1 for a scalar */
@@ -40,12 +40,29 @@ typedef enum {
     K_ABOVE,
     K_ABOVE_EQ,
     K_UNORDERED, /* either float is NaN */
+    K_PREDICATE_COUNT,
 } KPredicate;
 
 typedef enum {
     K_PURE = 1 << 0, /* has no effect and cannot trap */
     K_COMMUTES = 1 << 1,
     K_EFFECT = 1 << 2, /* stays, even if nothing uses its value */
+    /* Arithmetic works lane by lane on values of one type. These say which kinds an op takes. */
+    K_ON_INTEGERS = 1 << 3,
+    K_ON_FLOATS = 1 << 4,
+    K_ON_MASKS = 1 << 5,
+    K_ON_NUMBERS = K_ON_INTEGERS | K_ON_FLOATS,
+    K_ARITHMETIC = K_ON_NUMBERS | K_ON_MASKS,
+    K_SHIFTS = 1 << 6,
+    K_DIVIDES = 1 << 7, /* integers, and so may trap */
+    /* The other families. */
+    K_CONVERTS = 1 << 8,
+    K_MOVES_LANES = 1 << 9,
+    K_ACCESSES_MEMORY = 1 << 10,
+    K_LEAF = 1 << 11, /* has no args, and can be made again wherever it is needed */
+    K_GPU_ONLY = 1 << 12,
+    K_HAS_BLOCKS = 1 << 13,
+    K_HAS_CONTROL = 1 << 14, /* the instruction points to a KControl */
 } KTrait;
 
 /* Enum value, name, number of args, traits. Args have the result's type unless noted. */
@@ -53,100 +70,121 @@ typedef enum {
 #define SPRAT_KERNEL_OPS(X) \
     /* In no block: an emitter makes it where it is needed. `imm` has the bits of every lane \
      * (K_I32 sign-extended; a mask 0 or 1), unless `lanes` lists them one by one. */ \
-    X(CONSTANT,    "constant",    0, K_PURE) \
+    X(CONSTANT,    "constant",    0, K_PURE | K_LEAF) \
     X(PARAMETER,   "parameter",   0, 0) /* listed in a block's parameters */ \
     X(RESULT,      "result",      0, 0) /* listed in a control's results */ \
     /* Integers (wrapping) and floats. */ \
-    X(ADD,         "add",         2, K_PURE | K_COMMUTES) \
-    X(SUB,         "sub",         2, K_PURE) \
-    X(MUL,         "mul",         2, K_PURE | K_COMMUTES) \
-    X(NEG,         "neg",         1, K_PURE) \
-    X(ABS,         "abs",         1, K_PURE) \
-    X(MIN,         "min",         2, K_PURE) /* a < b ? a : b, signed; so b if either is NaN */ \
-    X(MAX,         "max",         2, K_PURE) /* a > b ? a : b */ \
+    X(ADD,         "add",         2, K_PURE | K_COMMUTES | K_ON_NUMBERS) \
+    X(SUB,         "sub",         2, K_PURE | K_ON_NUMBERS) \
+    X(MUL,         "mul",         2, K_PURE | K_COMMUTES | K_ON_NUMBERS) \
+    X(NEG,         "neg",         1, K_PURE | K_ON_NUMBERS) \
+    X(ABS,         "abs",         1, K_PURE | K_ON_NUMBERS) \
+    /* MIN: a < b ? a : b, signed; so b if either is NaN. */ \
+    X(MIN,         "min",         2, K_PURE | K_ON_NUMBERS) \
+    X(MAX,         "max",         2, K_PURE | K_ON_NUMBERS) /* a > b ? a : b */ \
     /* The bits of integers, floats and masks. */ \
-    X(AND,         "and",         2, K_PURE | K_COMMUTES) \
-    X(OR,          "or",          2, K_PURE | K_COMMUTES) \
-    X(XOR,         "xor",         2, K_PURE | K_COMMUTES) \
-    X(AND_NOT,     "and_not",     2, K_PURE) /* a & ~b */ \
+    X(AND,         "and",         2, K_PURE | K_COMMUTES | K_ARITHMETIC) \
+    X(OR,          "or",          2, K_PURE | K_COMMUTES | K_ARITHMETIC) \
+    X(XOR,         "xor",         2, K_PURE | K_COMMUTES | K_ARITHMETIC) \
+    X(AND_NOT,     "and_not",     2, K_PURE | K_ARITHMETIC) /* a & ~b */ \
     /* Integers. A shift count outside 0 .. width - 1 gives some value, and no trap. */ \
-    X(UMIN,        "umin",        2, K_PURE | K_COMMUTES) \
-    X(UMAX,        "umax",        2, K_PURE | K_COMMUTES) \
-    X(SHL,         "shl",         2, K_PURE) \
-    X(SHR,         "shr",         2, K_PURE) \
-    X(SAR,         "sar",         2, K_PURE) \
-    X(MUL_HIGH,    "mul_high",    2, K_PURE | K_COMMUTES) \
-    X(UMUL_HIGH,   "umul_high",   2, K_PURE | K_COMMUTES) \
-    X(UMUL_HALVES, "umul_halves", 2, K_PURE | K_COMMUTES) /* K_I64: the low 32 bits of each */ \
-    X(POPCOUNT,    "popcount",    1, K_PURE) \
-    X(CLZ,         "clz",         1, K_PURE) /* the width, for 0 */ \
+    X(UMIN,        "umin",        2, K_PURE | K_COMMUTES | K_ON_INTEGERS) \
+    X(UMAX,        "umax",        2, K_PURE | K_COMMUTES | K_ON_INTEGERS) \
+    X(SHL,         "shl",         2, K_PURE | K_ON_INTEGERS | K_SHIFTS) \
+    X(SHR,         "shr",         2, K_PURE | K_ON_INTEGERS | K_SHIFTS) \
+    X(SAR,         "sar",         2, K_PURE | K_ON_INTEGERS | K_SHIFTS) \
+    X(MUL_HIGH,    "mul_high",    2, K_PURE | K_COMMUTES | K_ON_INTEGERS) \
+    X(UMUL_HIGH,   "umul_high",   2, K_PURE | K_COMMUTES | K_ON_INTEGERS) \
+    /* UMUL_HALVES: K_I64: the low 32 bits of each. */ \
+    X(UMUL_HALVES, "umul_halves", 2, K_PURE | K_COMMUTES | K_ON_INTEGERS) \
+    X(POPCOUNT,    "popcount",    1, K_PURE | K_ON_INTEGERS) \
+    X(CLZ,         "clz",         1, K_PURE | K_ON_INTEGERS) /* the width, for 0 */ \
     /* These trap on a zero divisor and on MIN / -1, in any lane. */ \
-    X(SDIV,        "sdiv",        2, 0) \
-    X(UDIV,        "udiv",        2, 0) \
-    X(SREM,        "srem",        2, 0) \
-    X(UREM,        "urem",        2, 0) \
+    X(SDIV,        "sdiv",        2, K_ON_INTEGERS | K_DIVIDES) \
+    X(UDIV,        "udiv",        2, K_ON_INTEGERS | K_DIVIDES) \
+    X(SREM,        "srem",        2, K_ON_INTEGERS | K_DIVIDES) \
+    X(UREM,        "urem",        2, K_ON_INTEGERS | K_DIVIDES) \
     /* Floats. */ \
-    X(DIV,         "div",         2, K_PURE) \
-    X(FMA,         "fma",         3, K_PURE) /* a * b + c, rounded once; if `imm`, or twice */ \
-    X(SQRT,        "sqrt",        1, K_PURE) \
-    X(FLOOR,       "floor",       1, K_PURE) \
-    X(CEIL,        "ceil",        1, K_PURE) \
-    X(TRUNC,       "trunc",       1, K_PURE) \
-    X(ROUND,       "round",       1, K_PURE) /* ties to even */ \
+    X(DIV,         "div",         2, K_PURE | K_ON_FLOATS) \
+    /* FMA: a * b + c, rounded once; if `imm`, or twice. */ \
+    X(FMA,         "fma",         3, K_PURE | K_ON_FLOATS) \
+    X(SQRT,        "sqrt",        1, K_PURE | K_ON_FLOATS) \
+    X(FLOOR,       "floor",       1, K_PURE | K_ON_FLOATS) \
+    X(CEIL,        "ceil",        1, K_PURE | K_ON_FLOATS) \
+    X(TRUNC,       "trunc",       1, K_PURE | K_ON_FLOATS) \
+    X(ROUND,       "round",       1, K_PURE | K_ON_FLOATS) /* ties to even */ \
     X(COMPARE,     "compare",     2, K_PURE) /* a mask; `imm` is the KPredicate */ \
     X(SELECT,      "select",      3, K_PURE) /* mask ? b : c; the mask has as many lanes */ \
     /* Conversions keep the number of lanes. */ \
-    X(SEXT,        "sext",        1, K_PURE) /* K_I32 to K_I64 */ \
-    X(ZEXT,        "zext",        1, K_PURE) \
-    X(NARROW,      "narrow",      1, K_PURE) /* K_I64 to K_I32 */ \
-    X(INT_TO_FLOAT,  "int_to_float",  1, K_PURE) /* either integer to either float, rounded once */ \
-    X(UINT_TO_FLOAT, "uint_to_float", 1, K_PURE) \
-    X(FLOAT_TO_INT,  "float_to_int",  1, K_PURE) /* truncates; some value if it does not fit */ \
-    X(FLOAT_TO_UINT, "float_to_uint", 1, K_PURE) \
-    X(FLOAT_RESIZE,  "float_resize",  1, K_PURE) \
-    X(HALF_TO_FLOAT, "half_to_float", 1, K_PURE) /* IEEE half in the low bits of K_I32, to K_F32 */ \
-    X(FLOAT_TO_HALF, "float_to_half", 1, K_PURE) \
-    X(MASK_RESIZE, "mask_resize", 1, K_PURE) \
-    X(BITCAST,     "bitcast",     1, K_PURE) /* between an integer and a float of one width */ \
+    X(SEXT,        "sext",        1, K_PURE | K_CONVERTS) /* K_I32 to K_I64 */ \
+    X(ZEXT,        "zext",        1, K_PURE | K_CONVERTS) \
+    X(NARROW,      "narrow",      1, K_PURE | K_CONVERTS) /* K_I64 to K_I32 */ \
+    /* INT_TO_FLOAT: either integer to either float, rounded once. */ \
+    X(INT_TO_FLOAT,  "int_to_float",  1, K_PURE | K_CONVERTS) \
+    X(UINT_TO_FLOAT, "uint_to_float", 1, K_PURE | K_CONVERTS) \
+    /* FLOAT_TO_INT: truncates; some value if it does not fit. */ \
+    X(FLOAT_TO_INT,  "float_to_int",  1, K_PURE | K_CONVERTS) \
+    X(FLOAT_TO_UINT, "float_to_uint", 1, K_PURE | K_CONVERTS) \
+    X(FLOAT_RESIZE,  "float_resize",  1, K_PURE | K_CONVERTS) \
+    /* HALF_TO_FLOAT: IEEE half in the low bits of K_I32, to K_F32. */ \
+    X(HALF_TO_FLOAT, "half_to_float", 1, K_PURE | K_CONVERTS) \
+    X(FLOAT_TO_HALF, "float_to_half", 1, K_PURE | K_CONVERTS) \
+    X(MASK_RESIZE, "mask_resize", 1, K_PURE | K_CONVERTS) \
+    /* BITCAST: between an integer and a float of one width. */ \
+    X(BITCAST,     "bitcast",     1, K_PURE | K_CONVERTS) \
     /* Lanes. Only LOW, HIGH, JOIN and ANY take masks. */ \
-    X(SPLAT,       "splat",       1, K_PURE) \
-    X(EXTRACT,     "extract",     1, K_PURE) /* lane `imm` */ \
-    X(INSERT,      "insert",      2, K_PURE) /* up to 16 bytes, with a scalar at lane `imm` */ \
-    X(LOW,         "low",         1, K_PURE) /* halves */ \
-    X(HIGH,        "high",        1, K_PURE) \
-    X(JOIN,        "join",        2, K_PURE) \
-    X(SHUFFLE,     "shuffle",     2, K_PURE) /* lane i is lane `lanes[i]` of a followed by b */ \
-    X(ANY,         "any",         1, K_PURE) /* whether any lane of a mask is set */ \
+    X(SPLAT,       "splat",       1, K_PURE | K_MOVES_LANES) \
+    X(EXTRACT,     "extract",     1, K_PURE | K_MOVES_LANES) /* lane `imm` */ \
+    /* INSERT: up to 16 bytes, with a scalar at lane `imm`. */ \
+    X(INSERT,      "insert",      2, K_PURE | K_MOVES_LANES) \
+    X(LOW,         "low",         1, K_PURE | K_MOVES_LANES) /* halves */ \
+    X(HIGH,        "high",        1, K_PURE | K_MOVES_LANES) \
+    X(JOIN,        "join",        2, K_PURE | K_MOVES_LANES) \
+    /* SHUFFLE: lane i is lane `lanes[i]` of a followed by b. */ \
+    X(SHUFFLE,     "shuffle",     2, K_PURE | K_MOVES_LANES) \
+    /* ANY: whether any lane of a mask is set. */ \
+    X(ANY,         "any",         1, K_PURE | K_MOVES_LANES) \
     /* Memory at args[0] + args[1] * scale + imm, unaligned. args[1] may be 0, `scale` is 1, 2, 4 \
      * or 8, and `imm` fits 32 bits. An emitter may not move a load past a store or a call. */ \
-    X(LOAD,        "load",        2, 0) \
-    X(LOAD_SPLAT,  "load_splat",  2, 0) /* one K_AS_IS element into every lane */ \
-    X(LOAD_MASKED, "load_masked", 3, 0) /* (base, index, mask); other lanes are 0 */ \
-    X(GATHER,      "gather",      3, 0) /* the same, with an index vector of the lanes' width */ \
-    X(STORE,       "store",       3, K_EFFECT) /* (base, index, value) */ \
-    X(STORE_MASKED, "store_masked", 4, K_EFFECT) /* (base, index, value, mask) */ \
+    X(LOAD,        "load",        2, K_ACCESSES_MEMORY) \
+    X(LOAD_SPLAT,  "load_splat",  2, K_ACCESSES_MEMORY) /* one K_AS_IS element into every lane */ \
+    /* LOAD_MASKED: (base, index, mask); other lanes are 0. */ \
+    X(LOAD_MASKED, "load_masked", 3, K_ACCESSES_MEMORY) \
+    /* GATHER: the same, with an index vector of the lanes' width. */ \
+    X(GATHER,      "gather",      3, K_ACCESSES_MEMORY) \
+    X(STORE,       "store",       3, K_EFFECT | K_ACCESSES_MEMORY) /* (base, index, value) */ \
+    /* STORE_MASKED: (base, index, value, mask). */ \
+    X(STORE_MASKED, "store_masked", 4, K_EFFECT | K_ACCESSES_MEMORY) \
     /* For devices: (base, index, value, expected), on an integer. Gives what was there. */ \
-    X(COMPARE_SWAP, "compare_swap", 4, K_EFFECT) \
-    X(PREFETCH,    "prefetch",    2, K_EFFECT) \
-    X(FRAME,       "frame",       0, K_PURE) /* the address of byte `imm` of the stack area */ \
-    X(FUNCTION,    "function",    0, K_PURE) /* the address of function `imm` */ \
-    X(IMPORT,      "import",      0, K_PURE) /* in source: stands for import `imm` in a call */ \
+    X(COMPARE_SWAP, "compare_swap", 4, K_EFFECT | K_ACCESSES_MEMORY) \
+    X(PREFETCH,    "prefetch",    2, K_EFFECT | K_ACCESSES_MEMORY) \
+    /* FRAME: the address of byte `imm` of the stack area. */ \
+    X(FRAME,       "frame",       0, K_PURE | K_LEAF) \
+    X(FUNCTION,    "function",    0, K_PURE | K_LEAF) /* the address of function `imm` */ \
+    /* IMPORT: in source: stands for import `imm` in a call. */ \
+    X(IMPORT,      "import",      0, K_PURE | K_LEAF) \
     /* Only for devices. */ \
-    X(GROUP,       "group",       0, K_PURE) /* the number of this work-group */ \
-    X(ITEM,        "item",        0, K_PURE) /* of this work-item, within it */ \
-    X(LOCAL,       "local",       0, K_PURE) /* the address of the group's memory */ \
-    X(BARRIER,     "barrier",     0, K_EFFECT) /* for the group's items, and its memory */ \
+    /* GROUP: the number of this work-group. */ \
+    X(GROUP,       "group",       0, K_PURE | K_LEAF | K_GPU_ONLY) \
+    /* ITEM: of this work-item, within it. */ \
+    X(ITEM,        "item",        0, K_PURE | K_LEAF | K_GPU_ONLY) \
+    /* LOCAL: the address of the group's memory. */ \
+    X(LOCAL,       "local",       0, K_PURE | K_LEAF | K_GPU_ONLY) \
+    /* BARRIER: for the group's items, and its memory. */ \
+    X(BARRIER,     "barrier",     0, K_EFFECT | K_GPU_ONLY) \
     /* Calls the address args[0] by the C convention, with up to six K_I64 inputs. The value is \
      * its K_I32 status. */ \
-    X(CALL,        "call",        1, K_EFFECT) \
-    X(CHECK,       "check",       1, K_EFFECT) /* returns its K_I32 arg from the function, if not 0 */ \
+    X(CALL,        "call",        1, K_EFFECT | K_HAS_CONTROL) \
+    /* CHECK: returns its K_I32 arg from the function, if not 0. */ \
+    X(CHECK,       "check",       1, K_EFFECT) \
     /* for (i = args[0]; i < args[1]; i += imm), on K_I64 with imm > 0; it may not run at all. \
      * blocks[0] takes (i, carries...) and yields the carries. */ \
-    X(FOR,         "for",         2, 0) \
+    X(FOR,         "for",         2, K_HAS_BLOCKS | K_HAS_CONTROL) \
     /* blocks[0] takes the carries and yields a scalar truth value. While that holds, blocks[1], \
      * which sees the values of blocks[0], yields the next carries. */ \
-    X(WHILE,       "while",       0, 0) \
-    X(IF,          "if",          1, 0) /* blocks[0] or else blocks[1]; `imm` says 0 is rare */
+    X(WHILE,       "while",       0, K_HAS_BLOCKS | K_HAS_CONTROL) \
+    /* IF: blocks[0] or else blocks[1]; `imm` says 0 is rare. */ \
+    X(IF,          "if",          1, K_HAS_BLOCKS | K_HAS_CONTROL)
 /* clang-format on */
 
 #define X(id, ...) K_##id,
@@ -160,6 +198,18 @@ typedef struct {
 } KOpInfo;
 
 extern const KOpInfo k_op_info[K_OP_COUNT];
+
+/* Whether the op has any of the traits. The builder's own ops, past the table, have none. */
+static inline bool k_op_is(int op, unsigned traits)
+{
+    return op < K_OP_COUNT && k_op_info[op].traits & traits;
+}
+
+static inline bool k_is_unsigned(int64_t predicate)
+{
+    return predicate == K_BELOW || predicate == K_BELOW_EQ || predicate == K_ABOVE ||
+           predicate == K_ABOVE_EQ;
+}
 
 typedef struct {
     KValues parameters, insts, yields;
@@ -189,8 +239,8 @@ typedef struct {
  * Values are numbered in program order: a control comes before its blocks, its results after.
  *
  * For a device it takes any number of scalars, the address of the constants first, and cannot fail.
- * A call of a kernel launches it. kernel/split.h then parts the host's code from the device's.
- * In plain C it takes its parameters as for a device, and returns a status. */
+ * A call of a kernel launches it. kernel/split/split.h then parts the host's code from the
+ * device's. In plain C it takes its parameters as for a device, and returns a status. */
 typedef struct {
     const char *name;
     VEC(KInst) insts; /* the first is unused */
@@ -219,21 +269,25 @@ static inline int k_stored_bytes(KKind kind, KStorage storage)
     return storage == K_AS_I8 || storage == K_AS_U8 ? 1 : 2;
 }
 
-/* Conversions between widths need half of a register, however small that is. */
-static inline int k_least_vector_bytes(const Target *target)
-{
-    return target->vector_bytes > 16 ? 16 : 8;
-}
-
 static inline bool k_kind_is_float(KKind kind)
 {
     return kind == K_F32 || kind == K_F64;
+}
+
+static inline bool k_kind_is_integer(KKind kind)
+{
+    return kind == K_I32 || kind == K_I64;
 }
 
 static inline bool k_kind_is_mask(KKind kind)
 {
     return kind == K_MASK32 || kind == K_MASK64;
 }
+
+/* Whether an arithmetic op is defined on this kind. */
+bool k_op_takes(KOp op, KKind kind);
+/* Whether values of this kind can be compared by the predicate. */
+bool k_predicate_takes(int64_t predicate, KKind kind);
 
 /* Whether the target's emitter takes `inst`; the builder expands what it does not. `from` is the
  * type of what a conversion, a comparison or a store takes, and otherwise the result's. */

@@ -1,4 +1,6 @@
 /* Which operations each target's emitter takes: all but those that a table here refuses. */
+#include "kernel/native.h"
+
 #include "kernel/ir.h"
 
 /* Sets of kinds. */
@@ -11,13 +13,13 @@ enum {
 /* An operation is refused if its row has the kind that it takes or the kind that it gives. */
 typedef uint8_t Refusals[K_OP_COUNT];
 
-typedef struct {
+struct NativeOps {
     Refusals scalar, vector;
     bool compares_unsigned_vectors, masks_narrow_lanes;
     bool rounds_long_to_float_twice;
-} Limits;
+};
 
-static const Limits avx2_limits = {
+const NativeOps avx2_ops = {
     .scalar = {[K_UINT_TO_FLOAT] = INT64,
                [K_FLOAT_TO_UINT] = INT64,
                [K_LOAD_MASKED] = EVERY,
@@ -47,7 +49,7 @@ static const Limits avx2_limits = {
                [K_STORE_MASKED] = EVERY},
 };
 
-static const Limits avx512_limits = {
+const NativeOps avx512_ops = {
     .scalar = {[K_LOAD_MASKED] = EVERY, [K_STORE_MASKED] = EVERY, [K_GATHER] = EVERY},
     .vector = {[K_MUL_HIGH] = EVERY,
                [K_UMUL_HIGH] = EVERY,
@@ -60,10 +62,15 @@ static const Limits avx512_limits = {
     .masks_narrow_lanes = true,
 };
 
-static const Refusals c_refusals = {
-    [K_MUL_HIGH] = EVERY, [K_UMUL_HIGH] = EVERY, [K_POPCOUNT] = EVERY, [K_CLZ] = EVERY};
+const NativeOps gpu_ops = {.scalar = {[K_PREFETCH] = EVERY}};
 
-static const Limits neon_limits = {
+const NativeOps plain_c_ops = {.scalar = {[K_MUL_HIGH] = EVERY,
+                                          [K_UMUL_HIGH] = EVERY,
+                                          [K_POPCOUNT] = EVERY,
+                                          [K_CLZ] = EVERY,
+                                          [K_PREFETCH] = EVERY}};
+
+const NativeOps neon_ops = {
     .scalar = {[K_LOAD_MASKED] = EVERY, [K_STORE_MASKED] = EVERY, [K_GATHER] = EVERY},
     .vector = {[K_MUL] = INT64,
                [K_MIN] = INT64,
@@ -86,40 +93,25 @@ static const Limits neon_limits = {
     .rounds_long_to_float_twice = true,
 };
 
-static const Limits *limits_of(const Target *target)
-{
-    if (target->features & FEATURE_NEON)
-        return &neon_limits;
-    return target->features & FEATURE_AVX512 ? &avx512_limits : &avx2_limits;
-}
-
-static bool is_unsigned(int64_t predicate)
-{
-    return predicate == K_BELOW || predicate == K_BELOW_EQ || predicate == K_ABOVE ||
-           predicate == K_ABOVE_EQ;
-}
-
 bool k_is_native(const Target *target, const KInst *inst, KType from)
 {
-    if (target_is_source(target))
-        return from.lanes <= 1 && !(target_is_c(target) && c_refusals[inst->op]);
-    const Limits *limits = limits_of(target);
+    const NativeOps *native = target->can.native;
     int kinds = 1 << from.kind | 1 << inst->type.kind;
 
     if (from.lanes <= 1)
-        return !(limits->scalar[inst->op] & kinds);
-    if (limits->vector[inst->op] & kinds)
+        return !(native->scalar[inst->op] & kinds);
+    if (!target->can.vector_bytes || native->vector[inst->op] & kinds)
         return false;
     switch (inst->op) {
     case K_INT_TO_FLOAT:
     case K_UINT_TO_FLOAT:
-        return !limits->rounds_long_to_float_twice || kinds != (INT64 | 1 << K_F32);
+        return !native->rounds_long_to_float_twice || kinds != (INT64 | 1 << K_F32);
     case K_COMPARE:
         return !k_kind_is_mask(from.kind) &&
-               (limits->compares_unsigned_vectors || !is_unsigned(inst->imm));
+               (native->compares_unsigned_vectors || !k_is_unsigned(inst->imm));
     case K_LOAD_MASKED:
     case K_STORE_MASKED:
-        return limits->masks_narrow_lanes || inst->storage == K_AS_IS;
+        return native->masks_narrow_lanes || inst->storage == K_AS_IS;
     case K_GATHER:
         return inst->storage == K_AS_IS;
     default:

@@ -1,12 +1,8 @@
-/* The op table, and kernel IR as text. */
+/* Prints kernel IR as text. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "kernel/ir.h"
-
-#define X(id, ...) [K_##id] = {__VA_ARGS__},
-const KOpInfo k_op_info[K_OP_COUNT] = {SPRAT_KERNEL_OPS(X)};
-#undef X
 
 static const char *const kind_names[] = {
     [K_VOID] = "void", [K_I32] = "i32",       [K_I64] = "i64",       [K_F32] = "f32",
@@ -108,7 +104,7 @@ static void print_address(const Printer *p, const KInst *inst)
 
 static void print_operands(const Printer *p, const KInst *inst)
 {
-    bool has_address = inst->op >= K_LOAD && inst->op <= K_PREFETCH;
+    bool has_address = k_op_is(inst->op, K_ACCESSES_MEMORY);
     if (inst->op == K_COMPARE)
         text_printf(p->text, " %s", predicate_names[inst->imm]);
     if (has_address)
@@ -122,7 +118,7 @@ static void print_operands(const Printer *p, const KInst *inst)
         print_lanes(p->text, K_I64, inst);
     } else if (inst->op == K_EXTRACT || inst->op == K_INSERT) {
         text_printf(p->text, ", lane %" PRId64, inst->imm);
-    } else if (inst->op >= K_FRAME && inst->op <= K_IMPORT) {
+    } else if (inst->op == K_FRAME || inst->op == K_FUNCTION || inst->op == K_IMPORT) {
         text_printf(p->text, " %" PRId64, inst->imm);
     } else if (inst->op == K_FOR) {
         text_printf(p->text, ", step %" PRId64, inst->imm);
@@ -137,7 +133,7 @@ static void print_inst(const Printer *p, KValue value, int indent)
 {
     const KInst *inst = &p->function->insts.at[value];
     text_printf(p->text, "%*s", indent, "");
-    if (inst->op >= K_FOR) {
+    if (k_op_is(inst->op, K_HAS_BLOCKS)) {
         print_list(p, "", inst->control->results, " = ", print_definition);
     } else if (inst->type.kind != K_VOID) {
         print_definition(p, value);
@@ -145,9 +141,9 @@ static void print_inst(const Printer *p, KValue value, int indent)
     }
     text_printf(p->text, "%s", k_op_info[inst->op].name);
     print_operands(p, inst);
-    if (inst->op == K_CALL || inst->op >= K_FOR)
+    if (k_op_is(inst->op, K_HAS_CONTROL))
         print_list(p, " with (", inst->control->inputs, ")", print_use);
-    if (inst->op >= K_FOR) {
+    if (k_op_is(inst->op, K_HAS_BLOCKS)) {
         const KBlock *second = &inst->control->blocks[1];
         print_block(p, &inst->control->blocks[0], indent);
         if (second->insts.count || second->yields.count) {

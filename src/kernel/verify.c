@@ -1,5 +1,5 @@
 /* Checks a finished module against the rules in ir.h. */
-#include "kernel/graph.h"
+#include "kernel/build/graph.h"
 
 typedef struct {
     Arena *arena;
@@ -24,8 +24,9 @@ static void require(const Verifier *v, bool holds, const char *complaint)
 static void check_type(const Verifier *v, KType type)
 {
     int bytes = k_type_bytes(type);
-    bool fits = k_is_power_of_two(type.lanes) && bytes >= k_least_vector_bytes(v->module->target) &&
-                bytes <= v->module->target->vector_bytes;
+    bool fits = k_is_power_of_two(type.lanes) &&
+                bytes >= v->module->target->can.least_vector_bytes &&
+                bytes <= v->module->target->can.vector_bytes;
     require(v, type.lanes == 1 ? type.kind != K_MASK64 : fits, "a type fits no register");
 }
 
@@ -65,17 +66,6 @@ static void define_ports(Verifier *v, KValues ports, KOp op)
 
 /* ---- Instructions ---- */
 
-static bool kind_suits(KOp op, KKind kind)
-{
-    if (op >= K_AND && op <= K_AND_NOT)
-        return true;
-    if (op == K_UMUL_HALVES)
-        return kind == K_I64;
-    if (op >= K_UMIN && op <= K_UREM)
-        return k_kind_is_integer(kind);
-    return op >= K_DIV ? k_kind_is_float(kind) : !k_kind_is_mask(kind);
-}
-
 static bool converts(KOp op, KKind from, KKind to)
 {
     switch (op) {
@@ -109,9 +99,7 @@ static KType check_compare(const Verifier *v, const KInst *inst)
     KType from = use(v, inst->args[0]);
     expect(v, inst->args[1], from);
     require(v, k_same_type(inst->type, k_mask_type(from)), "the mask has the wrong type");
-    bool for_kind = k_kind_is_float(from.kind) ? inst->imm == K_UNORDERED : inst->imm < K_UNORDERED;
-    require(v, !k_kind_is_mask(from.kind) && inst->imm >= 0 && (inst->imm <= K_GE || for_kind),
-            "the predicate does not suit the operands");
+    require(v, k_predicate_takes(inst->imm, from.kind), "the predicate does not suit the operands");
     return from;
 }
 
@@ -178,9 +166,9 @@ static void check_call(const Verifier *v, const KInst *inst)
 {
     expect(v, inst->args[0], INDEX);
     const KValues *inputs = &inst->control->inputs;
-    bool on_device = target_is_device(v->module->target);
+    bool on_device = has_work_items(v->module->target);
     require(v,
-            (target_is_source(v->module->target) || inputs->count <= 6) &&
+            (!v->module->target->can.has_run_context || inputs->count <= 6) &&
                 k_same_type(inst->type, STATUS),
             "the signature is wrong");
     for (int i = 0; i < inputs->count; i++)
@@ -193,28 +181,28 @@ static KType check_operands(const Verifier *v, const KInst *inst)
     KOp op = inst->op;
     if (op == K_COMPARE)
         return check_compare(v, inst);
-    if (op >= K_LOAD && op <= K_PREFETCH)
+    if (k_op_is(op, K_ACCESSES_MEMORY))
         return check_memory(v, inst);
-    if (op >= K_SEXT && op <= K_BITCAST) {
+    if (k_op_is(op, K_CONVERTS)) {
         KType from = use(v, inst->args[0]);
         require(v, from.lanes == inst->type.lanes && converts(op, from.kind, inst->type.kind),
                 "it does not convert these types");
         return from;
     }
-    if (op >= K_ADD && op <= K_SELECT) {
-        require(v, op == K_SELECT || kind_suits(op, inst->type.kind), "it does not take this kind");
+    if (op == K_SELECT || k_op_is(op, K_ARITHMETIC)) {
+        require(v, op == K_SELECT || k_op_takes(op, inst->type.kind), "it does not take this kind");
         for (int i = 0; i < k_op_info[op].arg_count; i++)
             expect(v, inst->args[i], op == K_SELECT && !i ? k_mask_type(inst->type) : inst->type);
-    } else if (op >= K_SPLAT && op <= K_ANY) {
+    } else if (k_op_is(op, K_MOVES_LANES)) {
         check_lanes(v, inst);
     } else if (op == K_FRAME || op == K_FUNCTION) {
         int limit = op == K_FRAME ? v->function->frame_size + 1 : v->module->functions.count;
         require(v, inst->imm >= 0 && inst->imm < limit && k_same_type(inst->type, INDEX),
                 "it is the address of nothing");
     } else if (op == K_IMPORT) {
-        require(v, target_is_source(v->module->target), "it is only for source");
-    } else if (op >= K_GROUP && op <= K_BARRIER) {
-        require(v, target_is_device(v->module->target), "it is only for devices");
+        require(v, !v->module->target->can.has_run_context, "it is only for source");
+    } else if (k_op_is(op, K_GPU_ONLY)) {
+        require(v, has_work_items(v->module->target), "it is only for devices");
         require(v, v->function->groups, "it is only for kernels");
     } else if (op == K_CALL) {
         check_call(v, inst);
@@ -236,7 +224,7 @@ static void hide(Verifier *v, const KBlock *block)
     for (int i = 0; i < block->insts.count; i++) {
         const KInst *inst = &v->function->insts.at[block->insts.at[i]];
         v->visible[block->insts.at[i]] = false;
-        for (int j = 0; inst->op >= K_FOR && j < inst->control->results.count; j++)
+        for (int j = 0; k_op_is(inst->op, K_HAS_BLOCKS) && j < inst->control->results.count; j++)
             v->visible[inst->control->results.at[j]] = false;
     }
 }
@@ -290,7 +278,7 @@ static void check_block(Verifier *v, const KBlock *block)
         KValue value = block->insts.at[i];
         const KInst *inst = define(v, value);
         v->current = value;
-        if (inst->op >= K_FOR) {
+        if (k_op_is(inst->op, K_HAS_BLOCKS)) {
             check_control(v, inst);
             continue;
         }
@@ -310,7 +298,7 @@ void k_verify(Arena *arena, const KModule *module)
                       .module = module,
                       .function = function,
                       .visible = NEW_ARRAY(arena, bool, function->insts.count)};
-        require(&v, target_is_source(module->target) || function->body.parameters.count <= 6,
+        require(&v, !module->target->can.has_run_context || function->body.parameters.count <= 6,
                 "there are too many parameters");
         check_block(&v, &function->body);
     }

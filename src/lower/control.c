@@ -5,36 +5,17 @@
 #include "base/numbers.h"
 #include "lower/lowering.h"
 
-static int64_t scalar_count(const Value *value)
+static int64_t scalar_count(const Lowering *l, const Value *value)
 {
-    return home_for(value->type) == HOME_SSA ? value->type.count : 0;
+    return home_for(l->plan, value->type) == HOME_SSA ? value->type.count : 0;
 }
 
-static int state_size(const Step *step)
+static int state_size(const Lowering *l, const Step *step)
 {
     int64_t size = step->moving.count;
     for (int i = 0; i < step->op->result_count; i++)
-        size += scalar_count(&step->op->results[i]);
+        size += scalar_count(l, &step->op->results[i]);
     return (int)size;
-}
-
-static void get_moving_addresses(const Lowering *l, const Step *step, KValue *addresses)
-{
-    for (int i = 0; i < step->moving.count; i++)
-        addresses[i] = l->addresses[step->moving.at[i]->id];
-}
-
-KValue *moving_addresses(Lowering *l, const Step *step)
-{
-    KValue *addresses = NEW_ARRAY(l->arena, KValue, step->moving.count);
-    get_moving_addresses(l, step, addresses);
-    return addresses;
-}
-
-void set_moving_addresses(Lowering *l, const Step *step, const KValue *addresses)
-{
-    for (int i = 0; i < step->moving.count; i++)
-        l->addresses[step->moving.at[i]->id] = addresses[i];
 }
 
 static void swap_addresses(Lowering *l, Swap swap)
@@ -48,12 +29,12 @@ static void swap_addresses(Lowering *l, Swap swap)
  * buffers trade places. */
 static KValue *read_state(Lowering *l, const Step *step, Value *const *values, const Sequence *body)
 {
-    KValue *state = NEW_ARRAY(l->arena, KValue, state_size(step));
+    KValue *state = NEW_ARRAY(l->arena, KValue, state_size(l, step));
     KValue *next = state;
     for (int i = 0; i < step->op->result_count; i++) {
-        if (scalar_count(values[i]))
+        if (scalar_count(l, values[i]))
             read_scalars(l, values[i], next);
-        next += scalar_count(values[i]);
+        next += scalar_count(l, values[i]);
     }
     for (int i = 0; body && i < body->swaps.count; i++)
         swap_addresses(l, body->swaps.at[i]);
@@ -66,7 +47,7 @@ static void bind_state(Lowering *l, const Step *step, const Value *values, KValu
 {
     for (int i = 0; i < step->op->result_count; i++) {
         bind(l, &values[i], state);
-        state += scalar_count(&values[i]);
+        state += scalar_count(l, &values[i]);
     }
     set_moving_addresses(l, step, state);
 }
@@ -74,9 +55,9 @@ static void bind_state(Lowering *l, const Step *step, const Value *values, KValu
 static KValue *enter_loop(Lowering *l, const Step *step, Value *const *initial)
 {
     for (int i = 0; i < step->op->result_count; i++) {
-        const Placement *placement = placement_of(l->plan, &step->op->results[i]);
-        if (placement->home == HOME_MEMORY)
-            move_to_buffer(l, initial[i], placement->buffer);
+        const ValuePlan *planned = plan_of(l->plan, &step->op->results[i]);
+        if (planned->home == HOME_MEMORY)
+            move_to_buffer(l, initial[i], planned->buffer);
     }
     return read_state(l, step, initial, NULL);
 }
@@ -92,11 +73,11 @@ static KValue *lower_body(Lowering *l, const Step *step, const Sequence *body)
     return read_state(l, step, block->yields, body);
 }
 
-static void lower_while(Lowering *l, const Step *step)
+void lower_while(Lowering *l, const Step *step)
 {
     const Op *op = step->op;
     KValue *state = enter_loop(l, step, op->operands);
-    k_begin_while(l->k, state_size(step), state);
+    k_begin_while(l->k, state_size(l, step), state);
     bind_state(l, step, op->regions[0]->arguments, state);
     lower_steps(l, step->regions[0]);
     k_while_test(l->k, element(l, op->regions[0]->yields[0], index_constant(0)));
@@ -121,16 +102,17 @@ static bool is_brief(const Lowering *l, const Sequence *body, KValue begin, KVal
     for (int i = 0; i < body->steps.count - 1; i++) {
         const Step *step = body->steps.at[i];
         bool small_put = step->kind == STEP_OWN && step->op->code == OP_PUT &&
-                         step->op->operands[step->op->result_count]->type.count <= MAX_SSA_ELEMENTS;
-        if (!small_put &&
-            (step->kind != STEP_SCALARS || step->op->code == OP_FOLD || step->region_count > 0))
+                         step->op->operands[step->op->result_count]->type.count <=
+                             l->tuning->registers.max_elements;
+        if (!small_put && (step->kind != STEP_SCALARS || step->op->code == OP_REDUCE_UNORDERED ||
+                           step->region_count > 0))
             return false;
     }
     double trips = (double)k_range(l->k, end).high - (double)k_range(l->k, begin).low;
     return trips * body->steps.count <= MAX_BRIEF_STEPS;
 }
 
-static void lower_for(Lowering *l, const Step *step)
+void lower_for(Lowering *l, const Step *step)
 {
     const Op *op = step->op;
     const Value *arguments = op->regions[0]->arguments;
@@ -138,7 +120,7 @@ static void lower_for(Lowering *l, const Step *step)
     KValue end = bound_of(l, op->operands[1]);
     KValue *state = enter_loop(l, step, op->operands + 2);
     KValue *index = NEW(l->arena, KValue);
-    *index = k_begin_for(l->k, begin, end, 1, state_size(step), state);
+    *index = k_begin_for(l->k, begin, end, 1, state_size(l, step), state);
     *index = convert_element(l->k, ELEMENT_I64, arguments[0].type.element, *index);
     bind(l, &arguments[0], index);
     bind_state(l, step, arguments + 1, state);
@@ -159,27 +141,17 @@ static KValue *lower_branches(Lowering *l, const Step *step, KValue index, int f
     }
     int middle = (first + last) / 2;
     k_begin_if(l->k, k_compare(l->k, K_BELOW_EQ, index, k_bits(l->k, K_I32, middle)), false);
-    k_else(l->k, state_size(step), lower_branches(l, step, index, first, middle, addresses));
+    k_else(l->k, state_size(l, step), lower_branches(l, step, index, first, middle, addresses));
     KValue *state = lower_branches(l, step, index, middle + 1, last, addresses);
     k_end_if(l->k, state);
     return state;
 }
 
-static void lower_case(Lowering *l, const Step *step)
+void lower_case(Lowering *l, const Step *step)
 {
     const Op *op = step->op;
     KValue index = element(l, op->operands[0], index_constant(0));
     KValue *addresses = moving_addresses(l, step);
     KValue *state = lower_branches(l, step, index, 0, op->region_count - 1, addresses);
     bind_state(l, step, op->results, state);
-}
-
-void lower_control(Lowering *l, const Step *step)
-{
-    if (step->op->code == OP_WHILE)
-        lower_while(l, step);
-    else if (step->op->code == OP_FOR)
-        lower_for(l, step);
-    else
-        lower_case(l, step);
 }

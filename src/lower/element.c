@@ -4,9 +4,8 @@
 
 bool is_stored(const Lowering *l, const Value *value)
 {
-    const Placement *placement = placement_of(l->plan, value);
-    return placement->home == HOME_NONE ? defined_by(value, OP_CONSTANT)
-                                        : placement->step != l->step;
+    const ValuePlan *planned = plan_of(l->plan, value);
+    return planned->home == HOME_NONE ? defined_by(value, OP_CONSTANT) : planned->step != l->step;
 }
 
 /* One start as a signed integer in which `limit` fits. An unsigned one too large for that type
@@ -45,13 +44,14 @@ Index start_offset(Lowering *l, const Op *op, Index index, KValue *inside)
 static KValue moved_element(Lowering *l, const Op *op, Index index)
 {
     Index starts = op->code == OP_TAKE ? start_offset(l, op, index, NULL) : index_constant(0);
-    Sources sources = find_sources(l, op, index, starts);
+    ElementSources sources = find_sources(l, op, index, starts);
     KValue result = element(l, sources.at[0].value, sources.at[0].index);
     for (int i = 1; i < sources.count; i++) {
-        const Source *source = &sources.at[i];
+        const ElementSource *source = &sources.at[i];
         KValue other = element(l, source->value, source->index);
-        result = source->truth.when == ALWAYS ? other
-                                              : k_select(l->k, source->truth.mask, other, result);
+        result = source->condition.when == ALWAYS
+                     ? other
+                     : k_select(l->k, source->condition.mask, other, result);
     }
     return result;
 }
@@ -83,7 +83,7 @@ static KValue reduced_element(Lowering *l, const Value *value, Index index)
 {
     const Op *op = value->op;
     KValue *results = NEW_ARRAY(l->arena, KValue, op->result_count);
-    lower_reduction(l, op, index, results);
+    l->schedules->reduction(l, op, index, results);
     for (int i = 0; i < op->result_count; i++)
         remember(l, &op->results[i], index, results[i]);
     return results[value->index];
@@ -95,14 +95,13 @@ static KValue compute(Lowering *l, const Value *value, Index index)
     const Op *op = value->op;
     if (op_is(op, OP_ELEMENTWISE))
         return elementwise_element(l, op, index);
-    if (moves_elements(op))
+    if (op_is(op, OP_MOVES | OP_INDEXES))
         return moved_element(l, op, index);
+    if (op_is(op, OP_REDUCES))
+        return reduced_element(l, value, index);
     switch (op->code) {
     case OP_IOTA:
         return iota_element(l, op, index);
-    case OP_FOLD:
-    case OP_REDUCE:
-        return reduced_element(l, value, index);
     case OP_UNDEFINED:
         return element_from_bytes(l->k, value->type.element, zeros);
     default:

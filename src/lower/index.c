@@ -101,14 +101,6 @@ AxisSet index_axes(Index index)
     return axes;
 }
 
-int64_t index_coefficient(Index index, int32_t variable)
-{
-    for (int i = 0; i < index.count; i++)
-        if (index.terms[i].variable == variable)
-            return index.terms[i].coefficient;
-    return 0;
-}
-
 /* ---- Asking the loops to split ---- */
 
 static int64_t span_of(const Term *term)
@@ -132,7 +124,7 @@ static const Term *term_to_split(const Indexer *x, Index index)
 
 static void ask(Indexer *x, int kind, const Term *term, int64_t at)
 {
-    if (kind != SPLIT_RANGE || !x->keeps_ranges)
+    if (kind != SPLIT_RANGE || x->splits_ranges)
         x->split = (Split){kind, VARIABLE_FIRST_AXIS - term->variable, at};
 }
 
@@ -242,36 +234,37 @@ Index index_clamp(Indexer *x, Index index, int64_t low, int64_t high)
     return index_variable(x, value, least, most);
 }
 
-Truth index_at_least(Indexer *x, Index index, int64_t bound)
+Condition index_at_least(Indexer *x, Index index, int64_t bound)
 {
     KRange range = index_range(index);
     if (range.low >= bound || range.high < bound)
-        return (Truth){.when = range.low >= bound ? ALWAYS : NEVER};
+        return (Condition){.when = range.low >= bound ? ALWAYS : NEVER};
     if (x->probing) {
         ask_to_settle(x, index, bound);
-        return (Truth){SOMETIMES, .axes = index_axes(index)};
+        return (Condition){SOMETIMES, .axes = index_axes(index)};
     }
     KValue value = index_value(x, index);
-    return (Truth){SOMETIMES, .mask = k_compare(x->k, K_GE, value, constant_like(x, value, bound))};
+    return (Condition){SOMETIMES,
+                       .mask = k_compare(x->k, K_GE, value, constant_like(x, value, bound))};
 }
 
-Truth truth_not(Indexer *x, Truth truth)
+Condition condition_not(Indexer *x, Condition condition)
 {
-    if (truth.when != SOMETIMES)
-        return (Truth){.when = truth.when == NEVER ? ALWAYS : NEVER};
+    if (condition.when != SOMETIMES)
+        return (Condition){.when = condition.when == NEVER ? ALWAYS : NEVER};
     if (!x->probing)
-        truth.mask = k_not(x->k, truth.mask);
-    return truth;
+        condition.mask = k_not(x->k, condition.mask);
+    return condition;
 }
 
-Truth truth_and(Indexer *x, Truth a, Truth b)
+Condition condition_and(Indexer *x, Condition a, Condition b)
 {
     if (a.when == NEVER || b.when == ALWAYS)
         return a;
     if (b.when == NEVER || a.when == ALWAYS)
         return b;
     KValue mask = x->probing ? 0 : k_binary(x->k, K_AND, a.mask, b.mask);
-    return (Truth){SOMETIMES, mask, a.axes | b.axes};
+    return (Condition){SOMETIMES, mask, a.axes | b.axes};
 }
 
 /* Dimensions that continue one another are taken as one, and need no division between them. */

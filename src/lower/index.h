@@ -1,9 +1,21 @@
 /* Indices: affine forms over variables with known ranges.
  *
- * An element is named by its flat, row-major index. A view takes that apart by division and puts it
- * together again with other strides; the ranges usually let this be done on the form itself. Where
- * they do not, the result is a new variable, computed at run time. While a loop nest is being
- * probed, the nest is asked instead to split its loops so that they do. */
+ * The tensor IR names an element by its flat, row-major index. A view takes that index apart by
+ * division and puts it together with other strides. Done at run time, that would cost a division
+ * for every element and rule out vector loads. So an index is kept as a sum of terms, and the
+ * ranges of the variables usually let the division be done on the sum itself. To transpose
+ * f32[4,8]:
+ *
+ *     result index     4*i + j        with 0 <= i < 8 and 0 <= j < 4
+ *     divided by 4     i, and j left  since j cannot reach 4
+ *     operand index    8*j + i
+ *
+ * Where the ranges do not settle a division or a test, it is computed at run time, and its result
+ * becomes a new variable. While a loop nest is being probed (loops/loop_nest.h), the nest is asked
+ * instead to split its loops so that they do. One loop over 0 <= n < 32 thus becomes the two above.
+ *
+ * Invariants: the terms are sorted by variable, none has a coefficient of 0, and each variable lies
+ * within its range wherever the result matters. An Index is a value, and is never changed. */
 #ifndef SPRAT_LOWER_INDEX_H
 #define SPRAT_LOWER_INDEX_H
 
@@ -44,7 +56,7 @@ typedef struct {
     KBuilder *k;
     int lanes, active; /* of the open vector loop; 1 if there is none */
     bool probing;
-    bool keeps_ranges; /* on a device, each piece would be a launch of its own */
+    bool splits_ranges; /* from the tuning */
     AxisSet splittable;
     Split split; /* the first that was asked for */
     int unknowns;
@@ -55,7 +67,7 @@ typedef struct {
     enum { NEVER, SOMETIMES, ALWAYS } when;
     KValue mask;
     AxisSet axes;
-} Truth;
+} Condition;
 
 static inline Index index_constant(int64_t constant)
 {
@@ -68,6 +80,14 @@ static inline Index index_offset(Index index, int64_t offset)
     return index;
 }
 
+static inline int64_t index_coefficient(Index index, int32_t variable)
+{
+    for (int i = 0; i < index.count; i++)
+        if (index.terms[i].variable == variable)
+            return index.terms[i].coefficient;
+    return 0;
+}
+
 /* An integer value that lies in [low, high] wherever it matters. */
 Index index_variable(Indexer *x, KValue value, int64_t low, int64_t high);
 Index index_lane(Indexer *x);
@@ -78,14 +98,13 @@ Index index_add(Indexer *x, Index a, Index b, int64_t times); /* a + b * times *
 bool index_equal(Index a, Index b);
 KRange index_range(Index index);
 AxisSet index_axes(Index index);
-int64_t index_coefficient(Index index, int32_t variable);
 
 /* The index is not negative wherever it matters. Returns the quotient. */
 Index index_divide(Indexer *x, Index index, int64_t divisor, Index *remainder);
 Index index_clamp(Indexer *x, Index index, int64_t low, int64_t high);
-Truth index_at_least(Indexer *x, Index index, int64_t bound);
-Truth truth_not(Indexer *x, Truth truth);
-Truth truth_and(Indexer *x, Truth a, Truth b);
+Condition index_at_least(Indexer *x, Index index, int64_t bound);
+Condition condition_not(Indexer *x, Condition condition);
+Condition condition_and(Indexer *x, Condition a, Condition b);
 
 /* sum(i[d] * strides[d]), where `flat` is the index of i in the shape `dims`. */
 Index index_strided(Indexer *x, Index flat, int rank, const int64_t *dims, const int64_t *strides);

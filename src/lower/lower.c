@@ -9,7 +9,7 @@ static void bind_arguments(Lowering *l)
     const Block *body = l->plan->function->body;
     for (int i = 0; i < body->argument_count; i++) {
         const Value *argument = &body->arguments[i];
-        if (placement_of(l->plan, argument)->home != HOME_SSA) {
+        if (plan_of(l->plan, argument)->home != HOME_SSA) {
             binding_of(l, argument)->snapshot = l->entry_snapshot;
             continue;
         }
@@ -17,7 +17,7 @@ static void bind_arguments(Lowering *l)
         binding_of(l, argument)->snapshot = 0; /* it was not read from its own buffer */
     }
     for (int i = 0; i < l->plan->buffers.count; i++)
-        if (l->plan->buffers.at[i]->ring)
+        if (l->plan->buffers.at[i]->swap_set)
             l->addresses[i] = place_address(l, buffer_place(l, l->plan->buffers.at[i]));
 }
 
@@ -25,16 +25,16 @@ static void deliver_large(Lowering *l, int result)
 {
     const Block *body = l->plan->function->body;
     Value *yield = body->yields[result];
-    const Buffer *aside = l->plan->body->yield_buffers[result];
-    const Buffer *buffer = placement_of(l->plan, storage_of(l->plan, yield))->buffer;
-    if (!aside && buffer == l->plan->result_buffers[result] && !buffer->ring)
+    const PlanBuffer *aside = l->plan->body->yield_buffers[result];
+    const PlanBuffer *buffer = plan_of(l->plan, storage_of(l->plan, yield))->buffer;
+    if (!aside && buffer == l->plan->result_buffers[result] && !buffer->swap_set)
         return;
     Place to = port_place(l, body->argument_count + result);
     if (aside) {
         Place from = buffer_place(l, aside);
         from.snapshot = k_snapshot(l->k);
         lower_copy_memory(l, yield->type, from, to);
-    } else if (buffer && buffer->ring) {
+    } else if (buffer && buffer->swap_set) {
         k_begin_if(l->k, k_compare(l->k, K_NE, l->addresses[buffer->id], to.base), false);
         lower_copy(l, yield, to);
         k_end_if(l->k, NULL);
@@ -51,18 +51,18 @@ static void deliver_results(Lowering *l)
             lower_copy(l, body->yields[i], buffer_place(l, l->plan->body->yield_buffers[i]));
     for (int i = 0; i < delivered_count(l->plan); i++) {
         Value *yield = body->yields[i];
-        if (home_for(yield->type) == HOME_MEMORY)
+        if (home_for(l->plan, yield->type) == HOME_MEMORY)
             deliver_large(l, i);
         else
             copy_scalars(l, yield, port_place(l, body->argument_count + i));
     }
 }
 
-/* Source has no tables: each address is a parameter, after that of the scratch. */
+/* ElementSource has no tables: each address is a parameter, after that of the scratch. */
 static int begin_lowered_function(Lowering *l, const Plan *plan)
 {
     const Function *function = plan->function;
-    bool is_source = target_is_source(l->target);
+    bool is_source = !l->target->can.has_run_context;
     int count = 1 + (is_source ? function->body->argument_count + delivered_count(plan) : 1);
     KValue *parameters = NEW_ARRAY(l->arena, KValue, count);
     int index = k_begin_function(l->k, function->name, count, parameters);
@@ -90,25 +90,20 @@ static Callee lower_function(Lowering *l, const Plan *plan)
     return (Callee){function, l->scratch_size};
 }
 
-static const Schedules *schedules_for(const Target *target, bool vectorize)
+Lowered lower(Arena *arena, const Module *module, Plan *const *plans, bool vectorize)
 {
-    if (target_is_device(target))
-        return &device_schedules;
-    return target_is_c(target) && vectorize ? &vectorized_c_schedules : &cpu_schedules;
-}
-
-Lowered lower(Arena *arena, const Module *module, Plan *const *plans, const Target *target,
-              bool vectorize)
-{
-    bool on_device = target_is_device(target);
+    const Target *target = plans[0]->target;
     KBuilder *k = k_builder(arena, target);
-    Indexer indexer = {arena, k, .lanes = 1, .active = 1, .keeps_ranges = on_device};
-    Lowering l = {arena,
-                  k,
-                  target,
-                  &indexer,
-                  vectorize && !target_is_source(target),
-                  schedules_for(target, vectorize),
+    Indexer indexer = {arena, k, .lanes = 1, .active = 1,
+                       .splits_ranges = target->tuning->nest.splits_ranges};
+    Lowering l = {.arena = arena,
+                  .k = k,
+                  .target = target,
+                  .tuning = target->tuning,
+                  .x = &indexer,
+                  .wants_vectors = vectorize,
+                  .vectorize = vectorize && target->can.vector_bytes > 0,
+                  .schedules = target->schedules,
                   .tiles = 1};
     l.callees = NEW_ARRAY(arena, Callee, module->functions.count);
     for (int i = 0; i < module->functions.count; i++)

@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 #include "kernel/ir.h"
-#include "tensor/plan.h"
+#include "plan/plan.h"
 
 typedef struct {
     Bytes bytes;
@@ -22,9 +22,10 @@ typedef struct {
     int64_t scratch_size, worker_scratch_size;
 } Lowered;
 
+extern const Schedules cpu_schedules, gpu_schedules, plain_c_schedules;
+
 /* `plans` has one for each function of the module. Without `vectorize`, only matrix products use
  * vectors. */
-Lowered lower(Arena *arena, const Module *module, Plan *const *plans, const Target *target,
-              bool vectorize);
+Lowered lower(Arena *arena, const Module *module, Plan *const *plans, bool vectorize);
 
 #endif

@@ -1,10 +1,14 @@
-/* The state that the parts of the lowering share, and what each offers the others. */
+/* The state that the parts of the lowering share, and what each offers the others.
+ *
+ * Each file calls only those above it in this header. A region runs steps, and a step may have
+ * regions; that recursion goes through the target's `Schedules`, at the end. */
 #ifndef SPRAT_LOWER_LOWERING_H
 #define SPRAT_LOWER_LOWERING_H
 
+#include "base/table.h"
 #include "lower/index.h"
 #include "lower/lower.h"
-#include "lower/scalar.h"
+#include "lower/scalar/scalar.h"
 
 /* Where an array starts. The offset ends up in the displacement of each access. */
 typedef struct {
@@ -35,21 +39,21 @@ typedef struct {
 typedef struct {
     PooledConstants pooled;
     int64_t size;
-    int *slots; /* a hash table of `pooled` */
-    size_t slot_count;
+    Table places; /* from a constant to one more than its place in `pooled` */
 } ConstantPool;
 
 typedef struct Probe Probe;
 typedef struct Space Space;
-typedef struct Sweep Sweep;
-typedef struct Schedules Schedules;
+typedef struct LoopNest LoopNest;
 
 typedef struct {
     Arena *arena;
     KBuilder *k;
     const Target *target;
+    const Tuning *tuning;
     Indexer *x;
-    bool vectorize;
+    bool wants_vectors; /* the setting `vectorize` */
+    bool vectorize;     /* the same, if the target has vectors */
     const Schedules *schedules;
     Callee *callees; /* by index in the module */
     ConstantPool constants;
@@ -59,7 +63,7 @@ typedef struct {
     /* The function being lowered. */
     const Plan *plan;
     Binding *bindings; /* by value id */
-    KValue *addresses; /* by buffer id, for the buffers in a ring */
+    KValue *addresses; /* by buffer id, for the buffers in a swap set */
     KValue buffers, scratch, entry_snapshot;
     KValue *ports; /* in source, in place of `buffers` */
     int entry_depth;
@@ -84,7 +88,7 @@ Bytes pool_contents(Arena *arena, const ConstantPool *pool);
 
 /* ---- memory.c ---- */
 
-Place buffer_place(Lowering *l, const Buffer *buffer);
+Place buffer_place(Lowering *l, const PlanBuffer *buffer);
 /* The memory that the caller gave for an argument or a result, by its place among them. */
 Place port_place(Lowering *l, int64_t port);
 /* Scratch that lasts until the end of the step. */
@@ -105,20 +109,25 @@ void end_result(Lowering *l, const Value *value, Place place);
 /* Says that a value now exists: as `scalars`, which are kept, or else in its buffer. */
 void bind(Lowering *l, const Value *value, KValue *scalars);
 
+/* The current addresses of the buffers that trade places inside a step. */
+KValue *moving_addresses(Lowering *l, const Step *step);
+void get_moving_addresses(const Lowering *l, const Step *step, KValue *addresses);
+void set_moving_addresses(Lowering *l, const Step *step, const KValue *addresses);
+
 /* ---- movement.c ---- */
 
-/* An element of an operand, which is the result's where `truth` holds and no later source does. */
+/* An element of an operand, which is the result's where `condition` holds and no later source does.
+ */
 typedef struct {
     Value *value;
     Index index;
-    Truth truth;
-} Source;
+    Condition condition;
+} ElementSource;
 
-typedef VEC(Source) Sources;
+typedef VEC(ElementSource) ElementSources;
 
-bool moves_elements(const Op *op);
 /* `starts` is the sum that a take adds to its index. */
-Sources find_sources(Lowering *l, const Op *op, Index index, Index starts);
+ElementSources find_sources(Lowering *l, const Op *op, Index index, Index starts);
 /* The index of a view, take or put, but for its starts. */
 Index strided_index(Lowering *l, const Op *op, TensorType shape, Index index);
 Index iota_index(Lowering *l, const Op *op, Index index);
@@ -138,58 +147,56 @@ static inline Index operand_index(const Op *op, int i, Index index)
     return op->operands[i]->type.rank == 0 ? index_constant(0) : index;
 }
 
-/* ---- steps.c, call.c and control.c ---- */
-
-/* All steps but the yield, whose reads are then open to `element`. */
-void lower_steps(Lowering *l, const Sequence *sequence);
-/* A region from scalars to scalars. A simple one takes vectors too, and may run on any thread. */
-void apply_region(Lowering *l, const Sequence *region, const KValue *arguments, KValue *yields);
-bool is_simple_region(const Sequence *region);
-/* Copies a value to a buffer, unless it is there already. */
-void move_to_buffer(Lowering *l, Value *value, const Buffer *buffer);
-/* The same for a result that starts as `value`, at the place that `begin_result` gave. */
-void move_to_result(Lowering *l, Value *value, const Value *result, Place place);
-/* The current addresses of the buffers that trade places inside a step. */
-KValue *moving_addresses(Lowering *l, const Step *step);
-void set_moving_addresses(Lowering *l, const Step *step, const KValue *addresses);
-void lower_call(Lowering *l, const Step *step);
-void lower_custom_call(Lowering *l, const Step *step);
-void lower_control(Lowering *l, const Step *step);
-
-/* ---- loops/ ---- */
-
-void lower_nest(Lowering *l, const Step *step);
-void lower_copy(Lowering *l, Value *value, Place to);
-void lower_copy_memory(Lowering *l, TensorType type, Place from, Place to);
-/* The results of a fold or reduce at one index. */
-void lower_reduction(Lowering *l, const Op *op, Index index, KValue *results);
-void lower_put(Lowering *l, const Step *step);
-void lower_scan(Lowering *l, const Step *step);
-
-/* ---- cpu/ and device/ ---- */
-
-typedef void (*StepLowering)(Lowering *l, const Step *step);
-
-/* What each kind of machine does in its own way. The last three may be NULL. */
-struct Schedules {
-    /* Emits a piece of a sweep whose positions may go in any order, unless the probe is serial. */
-    void (*independent)(Lowering *l, const Sweep *sweep, Space *space, const Probe *probe);
-    StepLowering matmul, sort, order, band;
-    /* Lowers a nest or scalars and returns true, if it has a better way for that fold. */
-    bool (*fold)(Lowering *l, const Step *step);
-    /* Combines an update into an element that other positions may be updating. */
-    void (*update_atomically)(Lowering *l, const Sequence *region, Place place, ElementType type,
-                              Index index, KValue update);
-};
-
-extern const Schedules cpu_schedules, vectorized_c_schedules, device_schedules;
-
 /* ---- combine.c ---- */
 
 /* What an accumulator starts as, if `initial` is combined elsewhere. */
 KValue neutral_element(Lowering *l, Combiner combiner, ElementType type, KValue initial);
-/* Folds `inputs` into `totals`. `types` are those of the totals. */
+/* Combines `inputs` into `totals`. `types` are those of the totals. */
 void combine(Lowering *l, Combiner combiner, const ElementType *types, KValue *totals,
              const KValue *inputs);
+
+/* ---- loops/store.c ---- */
+
+void lower_nest(Lowering *l, const Step *step);
+void lower_copy(Lowering *l, Value *value, Place to);
+void lower_copy_memory(Lowering *l, TensorType type, Place from, Place to);
+/* Copies a value to a buffer, unless it is there already. */
+void move_to_buffer(Lowering *l, Value *value, const PlanBuffer *buffer);
+/* The same for a result that starts as `value`, at the place that `begin_result` gave. */
+void move_to_result(Lowering *l, Value *value, const Value *result, Place place);
+
+/* ---- steps.c ---- */
+
+/* Lowers all steps but the yield, whose reads are then open to `element`. */
+void lower_steps(Lowering *l, const Sequence *sequence);
+/* Applies a region from scalars to scalars. A simple one takes vectors too. */
+void apply_region(Lowering *l, const Sequence *region, const KValue *arguments, KValue *yields);
+
+/* ---- The steps that every target lowers alike: call.c, control.c and loops/ ---- */
+
+typedef void StepLowering(Lowering *l, const Step *step);
+
+StepLowering lower_call, lower_custom_call, lower_while, lower_for, lower_case;
+StepLowering lower_put, lower_scan;
+void lower_reduction(Lowering *l, const Op *op, Index index, KValue *results);
+
+/* ---- schedules.c ---- */
+
+/* How each kind of machine turns steps into loops. The last three may be NULL. */
+struct Schedules {
+    StepLowering *own[OP_COUNT]; /* for each op with the trait OP_OWNS_LOOPS */
+    /* Emits a piece of a nest whose positions may go in any order, unless the probe is serial. */
+    void (*independent)(Lowering *l, const LoopNest *nest, Space *space, const Probe *probe);
+    /* These compute the results of a reduction at one index, and estimate what that costs. */
+    void (*reduction)(Lowering *l, const Op *op, Index index, KValue *results);
+    AxisSet (*probe_reduction)(Lowering *l, Probe *probe, const Op *op, Index index);
+
+    StepLowering *band;
+    /* Lowers a step that is one reduction and returns true, if it has a better way than a nest. */
+    bool (*whole_reduction)(Lowering *l, const Step *step);
+    /* Combines an update into an element that other positions may be updating. */
+    void (*update_atomically)(Lowering *l, const Sequence *region, Place place, ElementType type,
+                              Index index, KValue update);
+};
 
 #endif

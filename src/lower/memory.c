@@ -29,7 +29,7 @@ static Place scratch_place(Lowering *l, int64_t offset)
     return (Place){.base = base};
 }
 
-Place buffer_place(Lowering *l, const Buffer *buffer)
+Place buffer_place(Lowering *l, const PlanBuffer *buffer)
 {
     if (l->addresses[buffer->id])
         return (Place){.base = l->addresses[buffer->id]};
@@ -75,7 +75,7 @@ static void spill(Lowering *l, const Value *value)
     bool deeper = k_current_depth(l->k) > binding->depth;
     if (deeper)
         k_enter_outer(l->k, binding->depth);
-    store_scalars(l, value, buffer_place(l, placement_of(l->plan, value)->buffer));
+    store_scalars(l, value, buffer_place(l, plan_of(l->plan, value)->buffer));
     binding->snapshot = k_snapshot(l->k);
     if (deeper)
         k_leave_outer(l->k);
@@ -84,19 +84,19 @@ static void spill(Lowering *l, const Value *value)
 Place place_of(Lowering *l, Value *value)
 {
     value = storage_of(l->plan, value);
-    const Placement *placement = placement_of(l->plan, value);
+    const ValuePlan *planned = plan_of(l->plan, value);
     if (value->type.count == 0)
         return temporary(l, 0);
     if (defined_by(value, OP_CONSTANT))
         return constant_place(l, value);
-    if (!placement->buffer) {
+    if (!planned->buffer) {
         Place place = temporary(l, type_bytes(value->type));
         store_scalars(l, value, place);
         return place;
     }
     if (!binding_of(l, value)->snapshot)
         spill(l, value);
-    Place place = buffer_place(l, placement->buffer);
+    Place place = buffer_place(l, planned->buffer);
     place.snapshot = binding_of(l, value)->snapshot;
     return place;
 }
@@ -119,7 +119,7 @@ void store_at(Lowering *l, Place place, ElementType type, Index index, KValue el
 /* A worker's buffer holds only the current tile. */
 static Index index_in_buffer(Lowering *l, const Value *value, Index index)
 {
-    const Buffer *buffer = placement_of(l->plan, value)->buffer;
+    const PlanBuffer *buffer = plan_of(l->plan, value)->buffer;
     if (!buffer || buffer->area != AREA_WORKER)
         return index;
     return index_add(l->x, index, l->tile, -(value->type.count / l->tiles));
@@ -136,7 +136,7 @@ static KValue scalar_at(Lowering *l, const Value *value, int64_t at)
 
 KValue load_stored(Lowering *l, Value *value, Index index)
 {
-    bool known = placement_of(l->plan, value)->home != HOME_MEMORY;
+    bool known = plan_of(l->plan, value)->home != HOME_MEMORY;
     if (value->type.count == 1)
         index = index_constant(0);
     if (known && index.count == 0)
@@ -155,7 +155,7 @@ KValue load_stored(Lowering *l, Value *value, Index index)
 
 void store_result(Lowering *l, const Value *value, Index index, KValue element)
 {
-    Place place = buffer_place(l, placement_of(l->plan, value)->buffer);
+    Place place = buffer_place(l, plan_of(l->plan, value)->buffer);
     store_at(l, place, value->type.element, index_in_buffer(l, value, index), element);
 }
 
@@ -164,19 +164,19 @@ void bind(Lowering *l, const Value *value, KValue *scalars)
     Binding *binding = binding_of(l, value);
     binding->scalars = scalars;
     binding->depth = k_current_depth(l->k);
-    binding->snapshot = placement_of(l->plan, value)->home == HOME_MEMORY ? k_snapshot(l->k) : 0;
+    binding->snapshot = plan_of(l->plan, value)->home == HOME_MEMORY ? k_snapshot(l->k) : 0;
 }
 
 Place begin_result(Lowering *l, const Value *value)
 {
-    const Buffer *buffer = placement_of(l->plan, value)->buffer;
+    const PlanBuffer *buffer = plan_of(l->plan, value)->buffer;
     return buffer ? buffer_place(l, buffer) : temporary(l, type_bytes(value->type));
 }
 
 void end_result(Lowering *l, const Value *value, Place place)
 {
-    const Placement *placement = placement_of(l->plan, value);
-    if (placement->home != HOME_SSA) {
+    const ValuePlan *planned = plan_of(l->plan, value);
+    if (planned->home != HOME_SSA) {
         bind(l, value, NULL);
         return;
     }
@@ -185,6 +185,25 @@ void end_result(Lowering *l, const Value *value, Place place)
     for (int i = 0; i < value->type.count; i++)
         scalars[i] = load_at(l, place, value->type.element, index_constant(i));
     bind(l, value, scalars);
-    if (placement->buffer)
+    if (planned->buffer)
         binding_of(l, value)->snapshot = place.snapshot;
+}
+
+void get_moving_addresses(const Lowering *l, const Step *step, KValue *addresses)
+{
+    for (int i = 0; i < step->moving.count; i++)
+        addresses[i] = l->addresses[step->moving.at[i]->id];
+}
+
+KValue *moving_addresses(Lowering *l, const Step *step)
+{
+    KValue *addresses = NEW_ARRAY(l->arena, KValue, step->moving.count);
+    get_moving_addresses(l, step, addresses);
+    return addresses;
+}
+
+void set_moving_addresses(Lowering *l, const Step *step, const KValue *addresses)
+{
+    for (int i = 0; i < step->moving.count; i++)
+        l->addresses[step->moving.at[i]->id] = addresses[i];
 }

@@ -2,13 +2,7 @@
 #include "base/numbers.h"
 #include "lower/lowering.h"
 
-static const Truth always = {.when = ALWAYS};
-
-bool moves_elements(const Op *op)
-{
-    return op->code == OP_RESHAPE || op->code == OP_STORE || op->code == OP_VIEW ||
-           op->code == OP_TAKE || op->code == OP_CONCATENATE || op->code == OP_OVERLAY;
-}
+static const Condition always = {.when = ALWAYS};
 
 Index strided_index(Lowering *l, const Op *op, TensorType shape, Index index)
 {
@@ -24,21 +18,14 @@ Index iota_index(Lowering *l, const Op *op, Index index)
     return index_strided(l->x, index, type.rank, type.dims, strides);
 }
 
-static int64_t count_from(TensorType type, int64_t first_dim)
-{
-    int64_t count = 1;
-    for (int64_t d = first_dim; d < type.rank; d++)
-        count *= type.dims[d];
-    return count;
-}
-
 static const int64_t *piece_starts(Lowering *l, const Op *op)
 {
     Binding *binding = binding_of(l, op->results);
     if (!binding->piece_starts) {
         int64_t *starts = NEW_ARRAY(l->arena, int64_t, op->operand_count + 1);
         for (int i = 0; i < op->operand_count; i++)
-            starts[i + 1] = starts[i] + count_from(op->operands[i]->type, op_number(op, ATTR_DIM));
+            starts[i + 1] = starts[i] + dims_product(op->operands[i]->type, op_number(op, ATTR_DIM),
+                                                     op->results->type.rank);
         binding->piece_starts = starts;
     }
     return binding->piece_starts;
@@ -58,7 +45,7 @@ static int piece_at(const int64_t *starts, int count, int64_t column)
 }
 
 /* Seen as a matrix, a concatenation has its pieces side by side in each row. */
-static void find_pieces(Lowering *l, const Op *op, Index index, Sources *sources)
+static void find_pieces(Lowering *l, const Op *op, Index index, ElementSources *sources)
 {
     const int64_t *starts = piece_starts(l, op);
     Index column = index;
@@ -71,14 +58,14 @@ static void find_pieces(Lowering *l, const Op *op, Index index, Sources *sources
     int last = piece_at(starts, op->operand_count, range.high);
     for (int i = first; i <= last && l->x->split.kind == SPLIT_NONE; i++) {
         int64_t width = starts[i + 1] - starts[i];
-        Truth truth = i == first ? always : index_at_least(l->x, column, starts[i]);
+        Condition condition = i == first ? always : index_at_least(l->x, column, starts[i]);
         Index within = index_clamp(l->x, index_offset(column, -starts[i]), 0, width - 1);
-        Source source = {op->operands[i], index_add(l->x, within, row, width), truth};
+        ElementSource source = {op->operands[i], index_add(l->x, within, row, width), condition};
         PUSH(l->arena, *sources, source);
     }
 }
 
-/* One dimension of an overlay, with the whole dimensions after it folded in where they can be. */
+/* One dimension of an overlay, with the whole dimensions after it merged in where they can be. */
 typedef struct {
     int64_t size, start, step, extent;
     Index at;
@@ -113,39 +100,39 @@ static int find_sides(Lowering *l, const Op *op, Index index, Side *sides)
 }
 
 /* Narrows `inside` by one side, and returns the patch's coordinate along it. */
-static Index enter_side(Indexer *x, Side side, Truth *inside)
+static Index enter_side(Indexer *x, Side side, Condition *inside)
 {
     int64_t last = (side.extent - 1) * side.step;
     Index at = index_offset(side.at, -side.start);
     if (side.extent == side.size)
         return at;
-    *inside = truth_and(x, *inside, index_at_least(x, at, 0));
-    *inside = truth_and(x, *inside, truth_not(x, index_at_least(x, at, last + 1)));
+    *inside = condition_and(x, *inside, index_at_least(x, at, 0));
+    *inside = condition_and(x, *inside, condition_not(x, index_at_least(x, at, last + 1)));
     at = index_clamp(x, at, 0, last);
     if (side.step == 1 || inside->when == NEVER)
         return at;
     Index between;
     at = index_divide(x, at, side.step, &between);
-    *inside = truth_and(x, *inside, truth_not(x, index_at_least(x, between, 1)));
+    *inside = condition_and(x, *inside, condition_not(x, index_at_least(x, between, 1)));
     return at;
 }
 
-static void find_layers(Lowering *l, const Op *op, Index index, Sources *sources)
+static void find_layers(Lowering *l, const Op *op, Index index, ElementSources *sources)
 {
     Side *sides = NEW_ARRAY(l->arena, Side, op->results[0].type.rank + 1);
-    Truth inside = always;
+    Condition inside = always;
     Index patch = index_constant(0);
     for (int i = find_sides(l, op, index, sides) - 1; i >= 0 && inside.when != NEVER; i--)
         patch = index_add(l->x, enter_side(l->x, sides[i], &inside), patch, sides[i].extent);
     if (inside.when != ALWAYS)
-        PUSH(l->arena, *sources, (Source){op->operands[0], index, always});
+        PUSH(l->arena, *sources, (ElementSource){op->operands[0], index, always});
     if (inside.when != NEVER)
-        PUSH(l->arena, *sources, (Source){op->operands[1], patch, inside});
+        PUSH(l->arena, *sources, (ElementSource){op->operands[1], patch, inside});
 }
 
-Sources find_sources(Lowering *l, const Op *op, Index index, Index starts)
+ElementSources find_sources(Lowering *l, const Op *op, Index index, Index starts)
 {
-    Sources sources = {0};
+    ElementSources sources = {0};
     if (op->code == OP_CONCATENATE) {
         find_pieces(l, op, index, &sources);
     } else if (op->code == OP_OVERLAY) {
@@ -153,8 +140,8 @@ Sources find_sources(Lowering *l, const Op *op, Index index, Index starts)
     } else {
         if (op->code == OP_VIEW || op->code == OP_TAKE)
             index = index_add(l->x, strided_index(l, op, op->results[0].type, index), starts, 1);
-        sources.at = NEW(l->arena, Source);
-        sources.at[sources.count++] = (Source){op->operands[0], index, always};
+        sources.at = NEW(l->arena, ElementSource);
+        sources.at[sources.count++] = (ElementSource){op->operands[0], index, always};
     }
     return sources;
 }

@@ -13,36 +13,14 @@ static void lower_scalars(Lowering *l, const Step *step)
         bind(l, step->results.at[i], scalars + i * count);
 }
 
-static StepLowering own_lowering(const Schedules *schedules, Opcode code)
-{
-    switch (code) {
-    case OP_PUT:
-        return lower_put;
-    case OP_SCAN:
-        return lower_scan;
-    case OP_SORT:
-        return schedules->sort;
-    case OP_ORDER:
-        return schedules->order;
-    case OP_MATMUL:
-        return schedules->matmul;
-    case OP_CALL:
-        return lower_call;
-    case OP_CUSTOM_CALL:
-        return lower_custom_call;
-    default:
-        return lower_control;
-    }
-}
-
 static void lower_step(Lowering *l, const Step *step)
 {
     const Schedules *schedules = l->schedules;
     if (step->kind == STEP_OWN)
-        own_lowering(schedules, step->op->code)(l, step);
+        schedules->own[step->op->code](l, step);
     else if (step->kind == STEP_BAND)
         schedules->band(l, step);
-    else if (!schedules->fold || !schedules->fold(l, step))
+    else if (!schedules->whole_reduction || !schedules->whole_reduction(l, step))
         (step->kind == STEP_NEST ? lower_nest : lower_scalars)(l, step);
 }
 
@@ -56,17 +34,6 @@ void lower_steps(Lowering *l, const Sequence *sequence)
             lower_step(l, l->step);
         l->scratch_top = scratch_top;
     }
-}
-
-bool is_simple_region(const Sequence *region)
-{
-    for (int i = 0; i < region->steps.count - 1; i++) {
-        const Step *step = region->steps.at[i];
-        bool scalar = step->kind == STEP_SCALARS && step->results.at[0]->type.count == 1;
-        if (!scalar || !op_is(step->op, OP_ELEMENTWISE) || step->size > 1 + step->op->operand_count)
-            return false;
-    }
-    return true;
 }
 
 void apply_region(Lowering *l, const Sequence *region, const KValue *arguments, KValue *yields)
@@ -85,22 +52,4 @@ void apply_region(Lowering *l, const Sequence *region, const KValue *arguments, 
     set_moving_addresses(l, step, addresses);
     l->step = step;
     l->epoch = epoch;
-}
-
-void move_to_buffer(Lowering *l, Value *value, const Buffer *buffer)
-{
-    Value *storage = storage_of(l->plan, value);
-    if (placement_of(l->plan, storage)->buffer != buffer && !defined_by(storage, OP_UNDEFINED))
-        lower_copy(l, value, buffer_place(l, buffer));
-}
-
-void move_to_result(Lowering *l, Value *value, const Value *result, Place place)
-{
-    const Placement *placement = placement_of(l->plan, result);
-    if (placement->home == HOME_MEMORY)
-        move_to_buffer(l, value, placement->buffer);
-    else if (home_for(value->type) == HOME_MEMORY)
-        lower_copy(l, value, place);
-    else
-        copy_scalars(l, value, place);
 }

@@ -22,7 +22,7 @@ typedef struct {
 
 static bool is_inexact(const Value *x)
 {
-    return element_is(x->type.element, CLASS_FLOAT) || element_is(x->type.element, CLASS_COMPLEX);
+    return element_is_inexact(x->type.element);
 }
 
 /* Whether it repeats one float constant. */
@@ -73,20 +73,8 @@ static bool is_suspect(const Op *op)
         return is_library_loop(op);
     case OP_SCATTER:
         return op->regions[0]->ops.count > 0;
-    case OP_ADD:
-    case OP_SUBTRACT:
-    case OP_MULTIPLY:
-    case OP_FMA:
-    case OP_DOT:
-    case OP_CONVOLUTION:
-    case OP_FFT:
-    case OP_CHOLESKY:
-    case OP_TRIANGULAR_SOLVE:
-    case OP_RANDOM:
-    case OP_CUSTOM_CALL:
-        return true;
     default:
-        return op_is(op, OP_COSTLY) ||
+        return op_is(op, OP_MAY_MAKE_NAN) ||
                (op->region_count > 0 && !op_is(op, OP_CONTROL) && op->code != OP_SORT);
     }
 }
@@ -339,23 +327,7 @@ static void check_elementwise(Checker *c, const Op *op)
  * a move: its blame would cost a loop's step the whole array. */
 static int moved_operands(const Op *op)
 {
-    switch (op->code) {
-    case OP_BROADCAST:
-    case OP_TRANSPOSE:
-    case OP_REVERSE:
-    case OP_SLICE:
-    case OP_RESHAPE:
-    case OP_PAD:
-    case OP_CONCATENATE:
-        return op->operand_count;
-    case OP_DYNAMIC_SLICE:
-    case OP_GATHER:
-    case OP_BARRIER:
-    case OP_SHARDING:
-        return 1;
-    default:
-        return 0;
-    }
+    return op_is(op, OP_MOVES) ? op->operand_count : op_is(op, OP_INDEXES);
 }
 
 static void check_move(Checker *c, const Op *op, int moved)
@@ -506,7 +478,7 @@ static void check_block(Checker *c, const Block *old, Block *block)
     builder->block = outer;
 }
 
-Module *check_nans(Arena *arena, const Module *module)
+const Module *check_nans(Arena *arena, const Module *module, const Target *target)
 {
     int count = module->functions.count;
     Text messages = {.arena = arena};
@@ -517,13 +489,13 @@ Module *check_nans(Arena *arena, const Module *module)
         write_messages(&messages, function->body, module->name, places[i]);
     }
 
-    Checker c = {.rewriter = {.module = empty_module_like(arena, module), .rewrite_op = check_op},
+    Checker c = {.rewriter = begin_pass(arena, module, target, check_op),
                  .messages = {(const uint8_t *)messages.chars.at, (size_t)messages.chars.count}};
     for (int i = 0; i < count; i++) {
         const Function *old = module->functions.at[i];
         c.places = places[i];
         c.blames = NEW_ARRAY(arena, Value *, old->value_count);
-        begin_rewrite(&c.rewriter, arena, old);
+        begin_rewrite(&c.rewriter, old);
         check_block(&c, old->body, c.rewriter.builder.block);
         module_add(arena, c.rewriter.module, c.rewriter.builder.function);
     }

@@ -120,7 +120,7 @@ static Function *thread_function(Threader *t, Arena *arena, const Function *old,
 {
     Rewriter *rewriter = &t->rewriter;
     if (!t->has_effects[old->index]) {
-        begin_rewrite(rewriter, arena, old);
+        begin_rewrite(rewriter, old);
         return finish_rewrite(rewriter, old);
     }
     rewriter->builder = begin_function(arena, old->name, old->body->argument_count + !is_entry,
@@ -133,16 +133,17 @@ static Function *thread_function(Threader *t, Arena *arena, const Function *old,
     return rewriter->builder.function;
 }
 
-const Module *order_effects(Arena *arena, const Module *module)
+const Module *order_effects(Arena *arena, const Module *module, const Target *target)
 {
     int count = module->functions.count;
-    Threader t = {.rewriter.rewrite_op = thread_op, .has_effects = NEW_ARRAY(arena, bool, count)};
+    Threader t = {begin_pass(arena, module, target, thread_op),
+                  .has_effects = NEW_ARRAY(arena, bool, count)};
     for (int i = 0; i < count; i++)
         t.has_effects[i] = block_has_effects(&t, module->functions.at[i]->body);
     if (!t.has_effects[count - 1])
         return module;
 
-    Module *result = t.rewriter.module = empty_module_like(arena, module);
+    Module *result = t.rewriter.module;
     for (int i = 0; i < count; i++)
         module_add(arena, result,
                    thread_function(&t, arena, module->functions.at[i], i == count - 1));

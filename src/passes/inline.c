@@ -8,13 +8,10 @@
 #include "passes/rewrite.h"
 
 enum {
-    TINY_SIZE = 16,      /* a function of so few ops is always inlined */
-    SHARED_SIZE = 32768, /* past this, even a copy of its arguments costs little next to a call */
-    SCALAR_SIZE = 65536, /* the most that a call in a region of scalars may expand to */
-    BASE_GROWTH = 50000, /* the budget, in ops, is this plus a multiple of the program */
-    GROWTH_FACTOR = 4,
+    TINY_SIZE = 16,       /* a function of so few ops is always inlined */
+    SHARED_SIZE = 32768,  /* past this, even a copy of its arguments costs little next to a call */
+    SCALAR_SIZE = 65536,  /* the most that a call in a region of scalars may expand to */
     MAX_GROWTH = 1 << 20, /* more copies than this would take gigabytes to compile */
-    C_BASE_GROWTH = 2000, /* C must be built and fit in flash, so it gets this plus the program */
     MAX_CALL_DEPTH = 256, /* of the calls that remain, which use the machine's stack */
 };
 
@@ -29,7 +26,7 @@ typedef struct {
     int call_depth; /* the longest chain of remaining calls that ends in it; 0 if none does */
     Value **values; /* the call graph has no cycle, so one copy is under way at a time */
     Function *rebuilt;
-} Plan;
+} FunctionInfo;
 
 /* A call whose callee is being copied. */
 typedef struct {
@@ -41,75 +38,75 @@ typedef struct {
 
 typedef struct {
     Rewriter rewriter;
-    Plan *plans;
+    FunctionInfo *infos;
     VEC(Frame) frames;
     VEC(Op *) calls;  /* that remain, still to the old functions */
     int call_depth;   /* of the function being rebuilt */
     int scalar_depth; /* how many regions of scalars are open */
 } Inliner;
 
-static void survey(Arena *arena, const Block *block, Plan *plan)
+static void survey(Arena *arena, const Block *block, FunctionInfo *info)
 {
-    plan->nesting = MAX(plan->nesting, block->depth);
-    plan->size += block->ops.count;
+    info->nesting = MAX(info->nesting, block->depth);
+    info->size += block->ops.count;
     for (int i = 0; i < block->ops.count; i++) {
         const Op *op = block->ops.at[i];
-        plan->has_rules |= has_partition_rules(op);
+        info->has_rules |= has_partition_rules(op);
         if (op->code == OP_CALL)
-            PUSH(arena, plan->callees, op->callee);
+            PUSH(arena, info->callees, op->callee);
         for (int j = 0; j < op->region_count; j++)
-            survey(arena, op->regions[j], plan);
+            survey(arena, op->regions[j], info);
     }
 }
 
 /* Surveys the functions that the entry reaches, and returns their total size. */
-static int64_t survey_module(Arena *arena, const Module *module, Plan *plans)
+static int64_t survey_module(Arena *arena, const Module *module, FunctionInfo *infos)
 {
     int64_t total = 0;
     int entry = module->functions.count - 1;
     for (int i = entry; i >= 0; i--) {
-        if (i != entry && plans[i].sites == 0)
+        if (i != entry && infos[i].sites == 0)
             continue;
-        survey(arena, module->functions.at[i]->body, &plans[i]);
-        total += plans[i].size;
-        for (int j = 0; j < plans[i].callees.count; j++)
-            plans[plans[i].callees.at[j]->index].sites++;
+        survey(arena, module->functions.at[i]->body, &infos[i]);
+        total += infos[i].size;
+        for (int j = 0; j < infos[i].callees.count; j++)
+            infos[infos[i].callees.at[j]->index].sites++;
     }
     return total;
 }
 
-static Plan *plan_inlining(Arena *arena, const Module *module, const Target *target)
+static FunctionInfo *plan_inlining(Arena *arena, const Module *module, const Target *target)
 {
-    Plan *plans = NEW_ARRAY(arena, Plan, module->functions.count);
-    int64_t total = survey_module(arena, module, plans);
+    FunctionInfo *infos = NEW_ARRAY(arena, FunctionInfo, module->functions.count);
+    int64_t total = survey_module(arena, module, infos);
     int64_t budget =
-        target_is_c(target) ? C_BASE_GROWTH + total : BASE_GROWTH + GROWTH_FACTOR * total;
+        target->tuning->inlining.base_growth + target->tuning->inlining.growth_factor * total;
     budget = MIN(budget, MAX_GROWTH);
     for (int i = 0; i < module->functions.count; i++) {
-        Plan *plan = &plans[i];
-        plan->full_size = plan->size;
-        for (int j = 0; j < plan->callees.count; j++) {
-            const Plan *callee = &plans[plan->callees.at[j]->index];
-            plan->has_rules |= callee->has_rules;
-            plan->size = MIN(plan->size + (callee->inlined ? callee->size : 0), MAX_OPS);
-            plan->full_size = MIN(plan->full_size + callee->full_size, SCALAR_SIZE + 1);
+        FunctionInfo *info = &infos[i];
+        info->full_size = info->size;
+        for (int j = 0; j < info->callees.count; j++) {
+            const FunctionInfo *callee = &infos[info->callees.at[j]->index];
+            info->has_rules |= callee->has_rules;
+            info->size = MIN(info->size + (callee->inlined ? callee->size : 0), MAX_OPS);
+            info->full_size = MIN(info->full_size + callee->full_size, SCALAR_SIZE + 1);
         }
-        plan->inlined = plan->sites <= 1 || plan->size <= TINY_SIZE || plan->has_rules;
-        if (!plan->inlined && plan->size <= SHARED_SIZE) {
-            int64_t growth = (plan->sites - 1) * plan->size;
-            plan->inlined = growth <= budget;
-            budget -= plan->inlined ? growth : 0;
+        info->inlined = info->sites <= 1 || info->size <= TINY_SIZE || info->has_rules;
+        if (!info->inlined && info->size <= SHARED_SIZE) {
+            int64_t growth = (info->sites - 1) * info->size;
+            info->inlined = growth <= budget;
+            budget -= info->inlined ? growth : 0;
         }
     }
-    return plans;
+    return infos;
 }
 
 static bool should_inline(const Inliner *inliner, const Function *callee)
 {
-    const Plan *plan = &inliner->plans[callee->index];
-    if (inliner->rewriter.builder.block->depth + plan->nesting >= MAX_NESTING)
+    const FunctionInfo *info = &inliner->infos[callee->index];
+    if (inliner->rewriter.builder.block->depth + info->nesting >= MAX_NESTING)
         return false;
-    return plan->inlined || (inliner->scalar_depth > 0 && plan->full_size <= SCALAR_SIZE);
+    return info->inlined || (inliner->scalar_depth > 0 && info->full_size <= SCALAR_SIZE);
 }
 
 static void keep_call(Inliner *inliner, const Op *call)
@@ -119,8 +116,8 @@ static void keep_call(Inliner *inliner, const Op *call)
     if (inliner->call_depth >= MAX_CALL_DEPTH)
         op_fail(arena, call, ERROR_RESOURCE_EXHAUSTED, "calls nest more than %d deep",
                 MAX_CALL_DEPTH);
-    Plan *plan = &inliner->plans[call->callee->index];
-    plan->call_depth = MAX(plan->call_depth, inliner->call_depth + 1);
+    FunctionInfo *info = &inliner->infos[call->callee->index];
+    info->call_depth = MAX(info->call_depth, inliner->call_depth + 1);
 
     OpSpec spec = spec_of(call);
     spec.operands = mapped_list(rewriter, call->operand_count, call->operands);
@@ -133,13 +130,13 @@ static void enter_call(Inliner *inliner, const Op *call)
 {
     Rewriter *rewriter = &inliner->rewriter;
     Arena *arena = rewriter->builder.arena;
-    Plan *plan = &inliner->plans[call->callee->index];
-    if (!plan->values)
-        plan->values = NEW_ARRAY(arena, Value *, call->callee->value_count);
+    FunctionInfo *info = &inliner->infos[call->callee->index];
+    if (!info->values)
+        info->values = NEW_ARRAY(arena, Value *, call->callee->value_count);
     for (int i = 0; i < call->operand_count; i++)
-        plan->values[call->callee->body->arguments[i].id] = mapped(rewriter, call->operands[i]);
+        info->values[call->callee->body->arguments[i].id] = mapped(rewriter, call->operands[i]);
     PUSH(arena, inliner->frames, (Frame){call, 0, rewriter->values, rewriter->builder.location});
-    rewriter->values = plan->values;
+    rewriter->values = info->values;
 }
 
 static void leave_call(Inliner *inliner)
@@ -187,27 +184,25 @@ static void inline_op(Rewriter *rewriter, const Op *op)
     }
 }
 
-Module *inline_calls(Arena *arena, const Module *module, const Target *target)
+const Module *inline_calls(Arena *arena, const Module *module, const Target *target)
 {
-    Module *result = empty_module_like(arena, module);
-    if (module->functions.count == 1) {
-        module_add(arena, result, module->functions.at[0]);
-        return result;
-    }
-    Plan *plans = plan_inlining(arena, module, target);
-    Inliner inliner = {.rewriter = {.module = result, .rewrite_op = inline_op}, .plans = plans};
+    if (module->functions.count == 1)
+        return module;
+    FunctionInfo *infos = plan_inlining(arena, module, target);
+    Inliner inliner = {begin_pass(arena, module, target, inline_op), .infos = infos};
+    Module *result = inliner.rewriter.module;
     int entry = module->functions.count - 1;
     for (int i = entry; i >= 0; i--) {
-        if (i != entry && plans[i].call_depth == 0)
+        if (i != entry && infos[i].call_depth == 0)
             continue;
-        inliner.call_depth = plans[i].call_depth;
-        begin_rewrite(&inliner.rewriter, arena, module->functions.at[i]);
-        plans[i].rebuilt = finish_rewrite(&inliner.rewriter, module->functions.at[i]);
+        inliner.call_depth = infos[i].call_depth;
+        begin_rewrite(&inliner.rewriter, module->functions.at[i]);
+        infos[i].rebuilt = finish_rewrite(&inliner.rewriter, module->functions.at[i]);
     }
     for (int i = 0; i <= entry; i++)
-        if (plans[i].rebuilt)
-            module_add(arena, result, plans[i].rebuilt);
+        if (infos[i].rebuilt)
+            module_add(arena, result, infos[i].rebuilt);
     for (int i = 0; i < inliner.calls.count; i++)
-        inliner.calls.at[i]->callee = plans[inliner.calls.at[i]->callee->index].rebuilt;
+        inliner.calls.at[i]->callee = infos[inliner.calls.at[i]->callee->index].rebuilt;
     return result;
 }

@@ -7,14 +7,7 @@
 
 #include "passes/passes.h"
 #include "passes/rewrite.h"
-#include "passes/strided.h"
-
-enum {
-    MIN_REREADS = 16,
-    LONG_AXIS = 16,
-    SHORT_AXIS = 7,  /* too short for vectors of its own */
-    SHORT_FOLD = 16, /* combining the lanes would cost more than the fold itself */
-};
+#include "tensor/strided.h"
 
 typedef struct {
     Rewriter rewriter;
@@ -22,11 +15,11 @@ typedef struct {
 } Arranger;
 
 /* The long dimension that only short ones follow, if its elements lie apart; or else -1. */
-static int scattered_axis(const Strided *pattern, int64_t most_after)
+static int scattered_axis(const Tuning *tuning, const Strided *pattern, int64_t most_after)
 {
     int64_t after = 1;
     for (int d = pattern->rank - 1; d >= 0 && after <= most_after; d--) {
-        if (after > 1 && pattern->dims[d] >= LONG_AXIS)
+        if (after > 1 && pattern->dims[d] >= tuning->layout.long_axis)
             return llabs(pattern->strides[d]) > 1 ? d : -1;
         after *= pattern->dims[d];
     }
@@ -86,18 +79,20 @@ static void arrange_broadcast(Rewriter *rewriter, Value *old)
 {
     Strided pattern;
     Value *source = source_of(mapped(rewriter, old), &pattern);
-    int axis = scattered_axis(&pattern, SHORT_AXIS);
+    const Tuning *tuning = rewriter->target->tuning;
+    int axis = scattered_axis(tuning, &pattern, tuning->layout.short_axis);
     if (axis >= 0 && !overlaps(&pattern, source) &&
-        old->type.count / distinct_count(&pattern) >= MIN_REREADS)
+        old->type.count / distinct_count(&pattern) >= tuning->layout.min_rereads)
         bind_value(rewriter, old, view_of_copy(&rewriter->builder, source, &pattern, axis));
 }
 
-/* An input that a loop folds along short rows again and again is transposed ahead of the loop. */
+/* An input that a loop reduces along short rows again and again is transposed ahead of the loop. */
 static Value *arranged_input(Arranger *arranger, Value *input)
 {
     Strided pattern;
     Value *source = source_of(input, &pattern);
-    int axis = scattered_axis(&pattern, SHORT_FOLD);
+    const Tuning *tuning = arranger->rewriter.target->tuning;
+    int axis = scattered_axis(tuning, &pattern, tuning->layout.short_reduction);
     if (axis < 0 || overlaps(&pattern, source) || source->block->depth >= arranger->loop_depth)
         return input;
     Builder *builder = &arranger->rewriter.builder;
@@ -108,15 +103,15 @@ static Value *arranged_input(Arranger *arranger, Value *input)
     return input;
 }
 
-static bool folds_short_rows(const Op *op)
+static bool reduces_rows(const Tuning *tuning, const Op *op)
 {
     TensorType input = op->operands[0]->type;
-    Ints dims = op->attrs[FOLD_DIMS];
+    Ints dims = op->attrs[ATTR_DIMS];
     return dims.count == 1 && dims.at[0] == input.rank - 1 && input.rank > 1 &&
-           input.dims[input.rank - 2] >= LONG_AXIS;
+           input.dims[input.rank - 2] >= tuning->layout.long_axis;
 }
 
-static void arrange_fold(Arranger *arranger, const Op *op)
+static void arrange_reduction(Arranger *arranger, const Op *op)
 {
     Rewriter *rewriter = &arranger->rewriter;
     Value **operands = mapped_list(rewriter, op->operand_count, op->operands);
@@ -131,13 +126,14 @@ static void arrange_op(Rewriter *rewriter, const Op *op)
 {
     Arranger *arranger = (Arranger *)rewriter;
     int loop_depth = arranger->loop_depth;
-    if (op->code == OP_FOR || op->code == OP_WHILE)
+    if (op_is(op, OP_IS_LOOP))
         arranger->loop_depth = op->regions[0]->depth;
     else if (op->region_count > 0)
         arranger->loop_depth = 0; /* a branch may never run */
 
-    if (op->code == OP_FOLD && loop_depth > 0 && folds_short_rows(op))
-        arrange_fold(arranger, op);
+    if (op->code == OP_REDUCE_UNORDERED && loop_depth > 0 &&
+        reduces_rows(rewriter->target->tuning, op))
+        arrange_reduction(arranger, op);
     else
         copy_op(rewriter, op);
     if (op->code == OP_VIEW)
@@ -145,15 +141,10 @@ static void arrange_op(Rewriter *rewriter, const Op *op)
     arranger->loop_depth = loop_depth;
 }
 
-Module *choose_layouts(Arena *arena, const Module *module)
+const Module *choose_layouts(Arena *arena, const Module *module, const Target *target)
 {
-    Module *result = empty_module_like(arena, module);
-    Arranger arranger = {.rewriter = {.module = result, .rewrite_op = arrange_op}};
-    for (int i = 0; i < module->functions.count; i++) {
-        begin_rewrite(&arranger.rewriter, arena, module->functions.at[i]);
-        Function *function = finish_rewrite(&arranger.rewriter, module->functions.at[i]);
-        remove_dead_ops(arena, function);
-        module_add(arena, result, function);
-    }
-    return result;
+    Arranger arranger = {.rewriter = begin_pass(arena, module, target, arrange_op)};
+    for (int i = 0; i < module->functions.count; i++)
+        remove_dead_ops(arena, rewrite_function(&arranger.rewriter, module->functions.at[i]));
+    return arranger.rewriter.module;
 }

@@ -6,8 +6,9 @@
  * The two differ where `x` is NaN or infinite, and libraries rely on getting 0 there. The pass runs
  * before any other op can come between the two, so that the result depends on the program alone,
  * and not on the number of devices or on what is simplified later. */
-#include "passes/arrays.h"
 #include "passes/passes.h"
+#include "passes/rewrite.h"
+#include "tensor/arrays.h"
 
 static bool same_ints(Ints a, Ints b)
 {
@@ -94,7 +95,7 @@ static void rewrite_product(Rewriter *rewriter, const Op *op)
     Builder *builder = &rewriter->builder;
     Value **operands = mapped_list(rewriter, 2, op->operands);
     Value *condition = build_condition(rewriter, op->operands[side]);
-    Value *zero = expand_number(builder, operands[1 - side]->type.element, 0);
+    Value *zero = array_number(builder, operands[1 - side]->type.element, 0);
     operands[1 - side] = build_select(builder, condition, operands[1 - side], zero);
     OpSpec dot = spec_of(op);
     dot.operands = operands;
@@ -102,7 +103,7 @@ static void rewrite_product(Rewriter *rewriter, const Op *op)
                op->code == OP_DOT ? build_op(builder, &dot)->results : operands[1 - side]);
 }
 
-const Module *select_masked_products(Arena *arena, const Module *module)
+const Module *select_masked_products(Arena *arena, const Module *module, const Target *target)
 {
     bool found = false;
     for (int i = 0; i < module->functions.count && !found; i++)
@@ -110,10 +111,8 @@ const Module *select_masked_products(Arena *arena, const Module *module)
     if (!found)
         return module;
 
-    Rewriter rewriter = {.module = empty_module_like(arena, module), .rewrite_op = rewrite_product};
-    for (int i = 0; i < module->functions.count; i++) {
-        begin_rewrite(&rewriter, arena, module->functions.at[i]);
-        module_add(arena, rewriter.module, finish_rewrite(&rewriter, module->functions.at[i]));
-    }
+    Rewriter rewriter = begin_pass(arena, module, target, rewrite_product);
+    for (int i = 0; i < module->functions.count; i++)
+        rewrite_function(&rewriter, module->functions.at[i]);
     return rewriter.module;
 }

@@ -1,17 +1,18 @@
 /* The passes from tensor IR to tensor IR, in the order in which they run. Each returns a new
- * module, and takes time linear in the program. */
+ * module, or the same one if it has nothing to do, and takes time linear in the program. */
 #ifndef SPRAT_PASSES_PASSES_H
 #define SPRAT_PASSES_PASSES_H
 
-#include "format/target.h"
+#include "target/target.h"
 #include "tensor/sharding.h"
 
-/* Inlines calls within a growth budget, and drops the functions that nothing calls any more. */
-Module *inline_calls(Arena *arena, const Module *module, const Target *target);
+typedef const Module *Pass(Arena *arena, const Module *module, const Target *target);
 
-/* Turns each product with a converted bool into a select. Without any, it returns the same module.
- */
-const Module *select_masked_products(Arena *arena, const Module *module);
+/* Inlines calls within a growth budget, and drops the functions that nothing calls any more. */
+Pass inline_calls;
+
+/* Turns each product with a converted bool into a select. */
+Pass select_masked_products;
 
 /* Replaces each call of `custom_partitioning` by a call of the function that its rule gives. */
 bool needs_partition_rules(const Module *module);
@@ -19,28 +20,28 @@ Module *apply_partition_rules(Arena *arena, const Module *module, const Sharding
                               const PartitionRules *rules);
 
 /* Adds what fails a run that makes a NaN and uses it. The pipeline has it only on request. */
-Module *check_nans(Arena *arena, const Module *module);
+Pass check_nans;
 
 /* Turns a program for several devices into the one that each runs on its shards, with collectives
  * as custom calls. */
 const Module *partition(Arena *arena, const Module *module, const ShardingOptions *options);
 
-/* Threads a value through the ops with side effects. Without any, it returns the same module. */
-const Module *order_effects(Arena *arena, const Module *module);
+/* Threads a value through the ops with side effects. */
+Pass order_effects;
 
 /* Rewrites source operations into core ones. The entry then takes and yields each array in the
  * order of its layout, as if row-major. Afterwards no operation but a control has an empty operand
  * or result, other than the empty constant. */
-Module *expand(Arena *arena, const Module *module, const Target *target);
+Pass expand;
 
 /* Numbers values, composes views, simplifies loops and removes dead code. */
-Module *simplify(Arena *arena, const Module *module);
+Pass simplify;
 
 /* Transposes arrays that are read many times along an axis whose elements lie apart. */
-Module *choose_layouts(Arena *arena, const Module *module);
+Pass choose_layouts;
 
-/* Removes barriers. If `fuses`, it fuses each f32 or f64 multiply that has one user, an add or a
- * subtract, into it. */
-Module *contract_multiply_adds(Arena *arena, const Module *module, bool fuses);
+/* Removes barriers. The second also fuses each f32 or f64 multiply into an add or a subtract that
+ * is its only user. The pipeline runs one of the two. */
+Pass remove_barriers, fuse_multiply_adds;
 
 #endif

@@ -1,4 +1,4 @@
-/* Rebuilds functions op by op, counts uses and sweeps out dead code. */
+/* Rebuilds functions op by op, counts uses and removes dead code. */
 #include "passes/rewrite.h"
 
 #include <string.h>
@@ -49,8 +49,9 @@ static void rewrite_block(Rewriter *rewriter, const Block *old)
                mapped_list(rewriter, old->yield_count, old->yields));
 }
 
-void begin_rewrite(Rewriter *rewriter, Arena *arena, const Function *old)
+void begin_rewrite(Rewriter *rewriter, const Function *old)
 {
+    Arena *arena = rewriter->builder.arena;
     rewriter->builder = begin_function(arena, old->name, old->body->argument_count,
                                        argument_types(arena, old->body));
     rewriter->values = NEW_ARRAY(arena, Value *, old->value_count);
@@ -60,6 +61,20 @@ void begin_rewrite(Rewriter *rewriter, Arena *arena, const Function *old)
 Function *finish_rewrite(Rewriter *rewriter, const Function *old)
 {
     rewrite_block(rewriter, old->body);
+    return rewriter->builder.function;
+}
+
+Rewriter begin_pass(Arena *arena, const Module *module, const Target *target,
+                    void (*rewrite_op)(Rewriter *rewriter, const Op *op))
+{
+    return (Rewriter){
+        {.arena = arena}, target, empty_module_like(arena, module), .rewrite_op = rewrite_op};
+}
+
+Function *rewrite_function(Rewriter *rewriter, const Function *old)
+{
+    begin_rewrite(rewriter, old);
+    module_add(rewriter->builder.arena, rewriter->module, finish_rewrite(rewriter, old));
     return rewriter->builder.function;
 }
 
@@ -140,8 +155,8 @@ static bool any_result_used(const Op *op, const bool *used)
     return false;
 }
 
-/* Operands precede their users, so one backward sweep is enough. */
-static void sweep_block(Block *block, bool *used)
+/* Operands precede their users, so one backward pass is enough. */
+static void remove_unused(Block *block, bool *used)
 {
     for (int i = 0; i < block->yield_count; i++)
         used[block->yields[i]->id] = true;
@@ -154,7 +169,7 @@ static void sweep_block(Block *block, bool *used)
         for (int j = 0; j < op->operand_count; j++)
             used[op->operands[j]->id] = true;
         for (int j = 0; j < op->region_count; j++)
-            sweep_block(op->regions[j], used);
+            remove_unused(op->regions[j], used);
     }
     block->ops.count -= first_kept;
     if (first_kept > 0)
@@ -163,5 +178,5 @@ static void sweep_block(Block *block, bool *used)
 
 void remove_dead_ops(Arena *arena, Function *function)
 {
-    sweep_block(function->body, NEW_ARRAY(arena, bool, function->value_count));
+    remove_unused(function->body, NEW_ARRAY(arena, bool, function->value_count));
 }

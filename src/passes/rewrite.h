@@ -1,13 +1,15 @@
-/* What the passes share: rebuilding a module op by op, counting uses and sweeping out dead code. */
+/* What the passes share: rebuilding a module op by op, counting uses and removing dead code. */
 #ifndef SPRAT_PASSES_REWRITE_H
 #define SPRAT_PASSES_REWRITE_H
 
+#include "target/target.h"
 #include "tensor/builder.h"
 
 /* A pass with state of its own makes this the first member of a larger struct. */
 typedef struct Rewriter Rewriter;
 struct Rewriter {
     Builder builder;
+    const Target *target;
     Module *module; /* the new one; its functions keep their places */
     Value **values; /* the new value for each old one, by id */
     /* Builds what replaces an old op, and binds its results. */
@@ -24,11 +26,6 @@ static inline void bind_value(Rewriter *rewriter, const Value *old, Value *value
     rewriter->values[old->id] = value;
 }
 
-static inline Ints one_int(const int64_t *number)
-{
-    return (Ints){number, 1};
-}
-
 Value **mapped_list(const Rewriter *rewriter, int count, Value *const *old);
 void bind_results(Rewriter *rewriter, const Op *old, Op *op);
 TensorType *argument_types(Arena *arena, const Block *block);
@@ -36,8 +33,16 @@ TensorType *argument_types(Arena *arena, const Block *block);
 /* A module with the name and the signature of `module`, and no functions yet. */
 Module *empty_module_like(Arena *arena, const Module *module);
 
-/* Starts a function with the arguments of `old`, and binds them. */
-void begin_rewrite(Rewriter *rewriter, Arena *arena, const Function *old);
+/* Starts a pass, whose new module is like `module`. */
+Rewriter begin_pass(Arena *arena, const Module *module, const Target *target,
+                    void (*rewrite_op)(Rewriter *rewriter, const Op *op));
+
+/* Rewrites all of a function, adds it to the new module, and returns it. */
+Function *rewrite_function(Rewriter *rewriter, const Function *old);
+
+/* For a pass that does that in two halves. The first starts a function with the arguments of
+ * `old`, and binds them. */
+void begin_rewrite(Rewriter *rewriter, const Function *old);
 
 /* Rewrites the body of `old` into the function begun, and returns that function. */
 Function *finish_rewrite(Rewriter *rewriter, const Function *old);

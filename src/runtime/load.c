@@ -58,7 +58,7 @@ Error *program_load(Executable *executable, LoadedProgram **out)
         error = bind_imports(program);
     if (!error)
         error = map_code(program);
-    if (!error && target_is_device(program->target))
+    if (!error && target_is_gpu(program->target))
         error = kernels_load(program);
     if (!error && callbacks_needed(parts))
         error = sprat_register_callbacks(NULL);

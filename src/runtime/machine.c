@@ -92,7 +92,7 @@ Error *machine_check_features(const char *target, uint32_t needed, uint32_t avai
                   name);
 }
 
-Error *machine_default_target(uint32_t available, const Target **out)
+Error *machine_default_target(uint32_t available, const TargetId **out)
 {
     const char *name = HOST_TARGET;
     for (int i = 0; i < COUNT_OF(levels); i++)

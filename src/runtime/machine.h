@@ -11,7 +11,7 @@ uint32_t machine_features(void);
 Error *machine_check_features(const char *target, uint32_t needed, uint32_t available);
 
 /* What to compile for when the user does not say, on a machine with these features. */
-Error *machine_default_target(uint32_t available, const Target **out);
+Error *machine_default_target(uint32_t available, const TargetId **out);
 
 /* The CPUs that the process may use, by its affinity and its container's quota. At least 1. */
 int machine_cpu_count(void);

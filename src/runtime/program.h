@@ -13,7 +13,7 @@ typedef struct Teamwork Teamwork;
 typedef struct {
     Executable *executable;
     const ExecutableParts *parts;
-    const Target *target;
+    const TargetId *target;
     DeviceCode *device_code; /* NULL for a CPU */
     void *code;
     EntryFunction entry;

@@ -5,7 +5,7 @@
 
 #include "format/call_site.h"
 #include "format/port.h"
-#include "tensor/rules.h"
+#include "tensor/rules/rules.h"
 
 /* Most ops have one result and no attribute, and so take a single allocation. */
 typedef struct {

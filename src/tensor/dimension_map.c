@@ -355,39 +355,15 @@ static void map_custom_call(DimensionMap *map, const Op *op)
                 use_factor(map, i, d, (int)rule->factors[i][d].at[k]);
 }
 
-static void (*const maps[OP_COUNT])(DimensionMap *map, const Op *op) = {
-    [OP_BROADCAST] = map_broadcast,
-    [OP_TRANSPOSE] = map_transpose,
-    [OP_RESHAPE] = map_reshape,
-    [OP_REVERSE] = map_along_dims,
-    [OP_CONCATENATE] = map_along_dims,
-    [OP_SORT] = map_along_dims,
-    [OP_SLICE] = map_slice,
-    [OP_DYNAMIC_SLICE] = map_slice,
-    [OP_UPDATE_SLICE] = map_update_slice,
-    [OP_PAD] = map_pad,
-    [OP_REINTERPRET] = map_reinterpret,
-    [OP_GATHER] = map_gather,
-    [OP_SCATTER] = map_scatter,
-    [OP_DOT] = map_dot,
-    [OP_CONVOLUTION] = map_convolution,
-    [OP_REDUCE] = map_reduce,
-    [OP_REDUCE_WINDOW] = map_windows,
-    [OP_SELECT_AND_SCATTER] = map_windows,
-    [OP_FFT] = map_batches,
-    [OP_CHOLESKY] = map_batches,
-    [OP_TRIANGULAR_SOLVE] = map_batches,
-    [OP_MAP] = map_elementwise,
-    [OP_STORE] = map_elementwise,
-    [OP_BARRIER] = map_elementwise,
-    [OP_ALL_REDUCE] = map_collective,
-    [OP_ALL_GATHER] = map_collective,
-    [OP_REDUCE_SCATTER] = map_collective,
-    [OP_ALL_TO_ALL] = map_collective,
-    [OP_PERMUTE] = map_collective,
-    [OP_COLLECTIVE_BROADCAST] = map_collective,
-    [OP_CUSTOM_CALL] = map_custom_call,
-};
+static void map_nothing(DimensionMap *map, const Op *op)
+{
+    (void)map;
+    (void)op;
+}
+
+#define X(id, name, operands, regions, traits, rule, map, attributes) [OP_##id] = (map),
+static void (*const maps[OP_COUNT])(DimensionMap *map, const Op *op) = {SPRAT_OPS(X)};
+#undef X
 
 DimensionMap dimension_map(Arena *arena, const Op *op)
 {
@@ -396,38 +372,18 @@ DimensionMap dimension_map(Arena *arena, const Op *op)
     for (int i = 0; i < count; i++)
         types[i] = op_tensor(op, i)->type;
     DimensionMap map = begin_map(arena, count, types);
-    if (op_is(op, OP_ELEMENTWISE))
-        map_alike(&map);
-    else if (maps[op->code])
-        maps[op->code](&map, op);
+    maps[op->code](&map, op);
     return map;
-}
-
-static bool is_inexact(ElementType element)
-{
-    return element_is(element, CLASS_FLOAT) || element_is(element, CLASS_COMPLEX);
 }
 
 bool adds_through(const Op *op, int operand)
 {
     Combiner combiner = COMBINE_ADD;
     switch (op->code) {
-    case OP_ADD:
-    case OP_SUBTRACT:
-    case OP_NEGATE:
-    case OP_BROADCAST:
-    case OP_TRANSPOSE:
-    case OP_RESHAPE:
-    case OP_REVERSE:
-    case OP_CONCATENATE:
-    case OP_SLICE:
-    case OP_PAD:
-    case OP_BARRIER:
-        return true;
     case OP_CONVERT:
     case OP_DIVIDE:
-        return operand == 0 && is_inexact(op->operands[0]->type.element) &&
-               is_inexact(op->results[0].type.element);
+        return operand == 0 && element_is_inexact(op->operands[0]->type.element) &&
+               element_is_inexact(op->results[0].type.element);
     case OP_DYNAMIC_SLICE:
     case OP_GATHER:
         return operand == 0;
@@ -440,6 +396,6 @@ bool adds_through(const Op *op, int operand)
         return region_combiner(op->regions[0], &combiner) && combiner == COMBINE_ADD &&
                has_zero(op->results[0].type.element) && (op->code == OP_REDUCE || operand != 1);
     default:
-        return false;
+        return op_is(op, OP_LINEAR);
     }
 }

@@ -3,8 +3,13 @@
 
 #include <inttypes.h>
 
-#define X(id, name, operands, regions, traits, rule, attributes) \
-    [OP_##id] = {name, operands, regions, traits, attributes},
+#include "base/numbers.h"
+
+#define NAME(id, name) name,
+#define NAMES(attributes) ((const char *const[]){attributes(NAME) NULL})
+#define X(id, name, operands, regions, traits, rule, map, attributes) \
+    [OP_##id] = {                                                     \
+        name, operands, regions, traits, COUNT_OF(NAMES(attributes)) - 1, NAMES(attributes)},
 const OpInfo op_info[OP_COUNT] = {SPRAT_OPS(X)};
 #undef X
 
@@ -77,6 +82,14 @@ void row_major_strides(TensorType type, int64_t *strides)
     }
 }
 
+int64_t dims_product(TensorType type, int64_t first, int64_t end)
+{
+    int64_t product = 1;
+    for (int64_t d = first; d < end; d++)
+        product *= type.dims[d];
+    return product;
+}
+
 bool ints_contain(Ints list, int64_t number)
 {
     for (int i = 0; i < list.count; i++)
@@ -105,12 +118,22 @@ bool region_combiner(const Block *region, Combiner *combiner)
     const Value *result = region->yields[0], *a = region->arguments, *b = a + 1;
     while (defined_by(result, OP_SHARDING))
         result = result->op->operands[0];
-    for (int i = 0; i < COMBINE_DOT; i++) {
-        if (!defined_by(result, combiner_ops[i]))
+    for (int i = 0; i < COUNT_OF(combiner_ops); i++) {
+        if (i == COMBINE_DOT || !defined_by(result, combiner_ops[i]))
             continue;
         Value *const *operands = result->op->operands;
         *combiner = (Combiner)i;
         return (operands[0] == a && operands[1] == b) || (operands[0] == b && operands[1] == a);
     }
     return false;
+}
+
+bool is_elementwise_region(const Block *region)
+{
+    for (int i = 0; i < region->ops.count; i++) {
+        const Op *op = region->ops.at[i];
+        if ((!op_is(op, OP_ELEMENTWISE) && op->code != OP_CONSTANT) || op->results->type.rank > 0)
+            return false;
+    }
+    return true;
 }

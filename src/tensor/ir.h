@@ -90,9 +90,14 @@ typedef struct {
     const MeshSharding **port_shardings;
 } Module;
 
-static inline bool op_is(const Op *op, OpTrait trait)
+static inline Ints one_int(const int64_t *number)
 {
-    return op_info[op->code].traits & trait;
+    return (Ints){number, 1};
+}
+
+static inline bool op_is(const Op *op, unsigned traits)
+{
+    return opcode_is(op->code, traits);
 }
 
 static inline int64_t op_number(const Op *op, int attr)
@@ -117,6 +122,22 @@ static inline bool is_splat(const Op *op)
     return (op->code == OP_BROADCAST || op->code == OP_VIEW) && op->operands[0]->type.rank == 0;
 }
 
+/* Where the carries of a loop begin among its operands, and among its body's arguments. */
+static inline int first_carry_operand(const Op *loop)
+{
+    return loop->code == OP_FOR ? 2 : 0;
+}
+
+static inline Block *loop_body(const Op *loop)
+{
+    return loop->regions[loop->region_count - 1];
+}
+
+static inline Value *carry_argument(const Op *loop, int carry)
+{
+    return &loop_body(loop)->arguments[(loop->code == OP_FOR) + carry];
+}
+
 static inline int64_t type_bytes(TensorType type)
 {
     return type.count * element_bytes(type.element);
@@ -129,10 +150,16 @@ TensorType with_element(TensorType type, ElementType element);
 bool same_shape(TensorType a, TensorType b);
 bool same_type(TensorType a, TensorType b);
 void row_major_strides(TensorType type, int64_t *strides);
+/* The product of the dimensions from `first` up to `end`. */
+int64_t dims_product(TensorType type, int64_t first, int64_t end);
 bool ints_contain(Ints list, int64_t number);
 
 /* Whether a region is one of the combiners that take a single op. */
 bool region_combiner(const Block *region, Combiner *combiner);
+
+/* Whether a region has only elementwise ops on scalars, and constants. It can then be applied to
+ * whole arrays, op by op. */
+bool is_elementwise_region(const Block *region);
 
 /* Ends the compile with "file:line: name of the op: message". */
 _Noreturn void op_fail(Arena *arena, const Op *op, ErrorCode code, const char *format, ...)

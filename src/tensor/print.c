@@ -46,7 +46,7 @@ static const char *enumerator_name(const Op *op, int attr)
 {
     uint64_t number = (uint64_t)op_number(op, attr);
     bool is_direction = op->code == OP_COMPARE && attr == COMPARE_DIRECTION;
-    bool is_combiner = (op->code == OP_FOLD && attr == FOLD_COMBINER) ||
+    bool is_combiner = (op->code == OP_REDUCE_UNORDERED && attr == REDUCE_COMBINER) ||
                        (op->code == OP_SCAN && attr == SCAN_COMBINER);
     if (is_direction && number < COUNT_OF(direction_names))
         return direction_names[number];
@@ -55,12 +55,7 @@ static const char *enumerator_name(const Op *op, int attr)
 
 void print_attribute(Text *text, const Op *op, int attr)
 {
-    const char *name = op_info[op->code].attribute_names;
-    for (int i = 0; i < attr; i++) {
-        name += strcspn(name, " ");
-        name += *name == ' ';
-    }
-    text_printf(text, "%.*s=", (int)strcspn(name, " "), name);
+    text_printf(text, "%s=", op_info[op->code].attr_names[attr]);
     if (op->attrs[attr].count != 1)
         print_numbers(text, op->attrs[attr]);
     else if (enumerator_name(op, attr))

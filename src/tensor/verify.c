@@ -1,5 +1,5 @@
 /* Checks that a module is well formed. A fault here is a bug in the pass that made it. */
-#include "tensor/rules.h"
+#include "tensor/rules/rules.h"
 
 typedef struct {
     Arena *arena;

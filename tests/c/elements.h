@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "lower/scalar.h"
+#include "lower/scalar/scalar.h"
 
 /* The bits of an element of any type. Only a complex one has a second part. */
 typedef struct {

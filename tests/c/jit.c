@@ -10,18 +10,21 @@
 #include <cmocka.h>
 
 #include "base/numbers.h"
+#include "compiler/targets.h"
 #include "runtime/machine.h"
 
 const Target *jit_target(const char *name)
 {
-    const Target *target = NULL;
-    assert_null(target_find(name ? name : HOST_TARGET, &target));
-    return target;
+    const TargetId *id = NULL;
+    assert_null(target_find(name ? name : HOST_TARGET, &id));
+    return target_row(id);
 }
 
 bool jit_can_run(const Target *target)
 {
-    return !(target->features & ~machine_features());
+    const TargetId *id = NULL;
+    assert_null(target_find(target->name, &id));
+    return !(id->features & ~machine_features());
 }
 
 void jit_require(const Target *target)
@@ -63,7 +66,7 @@ Jit *jit_finish(KBuilder *k, int entry_function)
 Jit *jit_load(Arena *arena, const KModule *module)
 {
     k_verify(arena, module);
-    MachineCode machine = emit_machine_code(arena, module);
+    MachineCode machine = module->target->backend->machine_code(arena, module);
     Jit *jit = calloc(1, sizeof *jit);
     assert_non_null(jit);
     jit->size = machine.code.size;

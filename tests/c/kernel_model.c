@@ -243,17 +243,17 @@ static int64_t lane(const Model *m, const KInst *inst, int i)
         return inst->imm + (op == K_FRAME ? (int64_t)m->frame : 0);
     if (op == K_CALL)
         return call(m, inst);
-    if (op >= K_LOAD)
+    if (k_op_is(op, K_ACCESSES_MEMORY))
         return load(m, inst, i);
-    if (op >= K_SPLAT)
+    if (k_op_is(op, K_MOVES_LANES))
         return moved_lane(m, inst, i);
-    if (op >= K_SEXT)
+    if (k_op_is(op, K_CONVERTS))
         return convert(op, from, kind, a);
     if (op == K_SELECT)
         return a ? b : c;
     if (op == K_COMPARE)
         return compare((KPredicate)inst->imm, from, a, b);
-    if (!k_kind_is_float(kind) || (op >= K_AND && op <= K_AND_NOT))
+    if (!k_kind_is_float(kind) || k_op_is(op, K_ON_MASKS))
         return (int64_t)integer_lane(op, kind, a, b);
     return float_bits(
         kind, float_lane(op, kind, as_float(kind, a), as_float(kind, b), as_float(kind, c)));

@@ -45,7 +45,7 @@ static bool is_valid(const Maker *m, KType type)
     int bytes = type.lanes * k_kind_bytes(type.kind);
     return type.lanes == 1
                ? type.kind != K_MASK64
-               : bytes >= k_least_vector_bytes(m->target) && bytes <= m->target->vector_bytes;
+               : bytes >= m->target->can.least_vector_bytes && bytes <= m->target->can.vector_bytes;
 }
 
 static bool is_integer(KKind kind)
@@ -231,9 +231,9 @@ static KValue rotation(Maker *m, KType type)
 static KValue arithmetic_arg(Maker *m, KOp op, KType type, int index)
 {
     int width = 8 * k_kind_bytes(type.kind);
-    if (index == 1 && op >= K_SHL && op <= K_SAR)
+    if (index == 1 && k_op_is(op, K_SHIFTS))
         return one_in(m, 2) ? constant(m, type, below(m, width)) : at_most(m, type, width - 1);
-    if (index == 1 && op >= K_SDIV && op <= K_UREM) {
+    if (index == 1 && k_op_is(op, K_DIVIDES)) {
         KValue small = at_most(m, type, 0xfff);
         return binary(m, K_ADD, small, constant(m, type, one_in(m, 2) ? 1 : -0x2000));
     }
@@ -244,19 +244,25 @@ static KValue arithmetic_arg(Maker *m, KOp op, KType type, int index)
         return binary(m, K_NEG, x, 0);
     if (op == K_ADD && is_integer(type.kind) && one_in(m, 4))
         return binary(m, K_SHL, x, constant(m, type, 1 + below(m, 4)));
-    return op >= K_AND && op <= K_AND_NOT ? clean(m, x) : x;
+    return k_op_is(op, K_ON_MASKS) ? clean(m, x) : x;
+}
+
+/* Any op that has one of the traits. */
+static KOp op_with(Maker *m, unsigned traits)
+{
+    KOp op;
+    do
+        op = (KOp)below(m, K_OP_COUNT);
+    while (!k_op_is(op, traits));
+    return op;
 }
 
 static KValue arithmetic(Maker *m, KType type)
 {
     static const KOp common[] = {K_ADD, K_SUB, K_XOR, K_FMA};
-    KOp op = one_in(m, 2) ? common[below(m, 4)] : (KOp)(K_ADD + below(m, K_ROUND - K_ADD + 1));
+    KOp op = one_in(m, 2) ? common[below(m, 4)] : op_with(m, K_ARITHMETIC);
     KInst inst = {.op = op, .type = type};
-    bool suits = op >= K_DIV ? k_kind_is_float(type.kind)
-                 : op >= K_UMIN
-                     ? is_integer(type.kind) && (op != K_UMUL_HALVES || type.kind == K_I64)
-                     : op >= K_AND || !k_kind_is_mask(type.kind);
-    if (!suits || !k_is_native(m->target, &inst, type))
+    if (!k_op_takes(op, type.kind) || !k_is_native(m->target, &inst, type))
         return 0;
     if (op == K_OR && is_integer(type.kind) && one_in(m, 2))
         return rotation(m, type);
@@ -267,9 +273,10 @@ static KValue arithmetic(Maker *m, KType type)
 
 static KValue comparison(Maker *m, KType type)
 {
-    KType from = {(uint8_t)(K_I32 + below(m, 4)), type.lanes};
-    KInst inst = {.op = K_COMPARE, .type = type, .imm = below(m, K_UNORDERED + 1)};
-    bool suits = inst.imm <= K_GE || k_kind_is_float(from.kind) == (inst.imm == K_UNORDERED);
+    static const uint8_t numbers[] = {K_I32, K_I64, K_F32, K_F64};
+    KType from = {numbers[below(m, COUNT_OF(numbers))], type.lanes};
+    KInst inst = {.op = K_COMPARE, .type = type, .imm = below(m, K_PREDICATE_COUNT)};
+    bool suits = k_predicate_takes(inst.imm, from.kind);
     if (mask_for(from).kind != type.kind || !suits || !k_is_native(m->target, &inst, from))
         return 0;
     for (int i = 0; i < 2; i++)
@@ -296,17 +303,20 @@ static KValue conversion(Maker *m, KType type)
         {K_MASK_RESIZE, K_MASK32, K_MASK64}, {K_MASK_RESIZE, K_MASK64, K_MASK32},
         {K_BITCAST, K_I32, K_F32}, {K_BITCAST, K_F32, K_I32},
         {K_BITCAST, K_I64, K_F64}, {K_BITCAST, K_F64, K_I64},
-        /* These stand for both widths of each side. */
-        {K_INT_TO_FLOAT, K_I32, K_F32}, {K_UINT_TO_FLOAT, K_I32, K_F32},
-        {K_FLOAT_TO_INT, K_F32, K_I32}, {K_FLOAT_TO_UINT, K_F32, K_I32},
+        {K_INT_TO_FLOAT, K_I32, K_F32}, {K_INT_TO_FLOAT, K_I32, K_F64},
+        {K_INT_TO_FLOAT, K_I64, K_F32}, {K_INT_TO_FLOAT, K_I64, K_F64},
+        {K_UINT_TO_FLOAT, K_I32, K_F32}, {K_UINT_TO_FLOAT, K_I32, K_F64},
+        {K_UINT_TO_FLOAT, K_I64, K_F32}, {K_UINT_TO_FLOAT, K_I64, K_F64},
+        {K_FLOAT_TO_INT, K_F32, K_I32}, {K_FLOAT_TO_INT, K_F32, K_I64},
+        {K_FLOAT_TO_INT, K_F64, K_I32}, {K_FLOAT_TO_INT, K_F64, K_I64},
+        {K_FLOAT_TO_UINT, K_F32, K_I32}, {K_FLOAT_TO_UINT, K_F32, K_I64},
+        {K_FLOAT_TO_UINT, K_F64, K_I32}, {K_FLOAT_TO_UINT, K_F64, K_I64},
     };
     /* clang-format on */
     int row = below(m, COUNT_OF(forms));
     KInst inst = {.op = forms[row].op, .type = type};
-    int widths = inst.op >= K_INT_TO_FLOAT && inst.op <= K_FLOAT_TO_UINT ? 2 : 1;
-    KType from = {(uint8_t)(forms[row].from + below(m, widths)), type.lanes};
-    if (type.kind < forms[row].to || type.kind >= forms[row].to + widths || !is_valid(m, from) ||
-        !k_is_native(m->target, &inst, from))
+    KType from = {(uint8_t)forms[row].from, type.lanes};
+    if (type.kind != forms[row].to || !is_valid(m, from) || !k_is_native(m->target, &inst, from))
         return 0;
     KValue x = operand(m, from);
     if (inst.op == K_FLOAT_TO_INT || inst.op == K_FLOAT_TO_UINT) {
@@ -343,7 +353,7 @@ static const int64_t *shuffle_pattern(Maker *m, KType type)
 
 static KValue lane_move(Maker *m, KType type)
 {
-    KInst inst = {.op = (uint8_t)(K_SPLAT + below(m, K_ANY - K_SPLAT + 1)), .type = type};
+    KInst inst = {.op = op_with(m, K_MOVES_LANES), .type = type};
     KType from = type, scalar = {type.kind, 1};
     bool takes_masks = inst.op == K_LOW || inst.op == K_HIGH || inst.op == K_JOIN;
     if (inst.op == K_SPLAT)

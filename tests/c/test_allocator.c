@@ -8,7 +8,7 @@
 #include <cmocka.h>
 
 #include "base/numbers.h"
-#include "emit/allocator.h"
+#include "emit/regalloc/allocator.h"
 #include "jit.h"
 #include "kernel_model.h"
 #include "random_kernel.h"
@@ -27,7 +27,7 @@ static bool has_feature(const Target *target, const ZydisDecodedInstruction *ins
     for (int i = 0; i < COUNT_OF(base); i++)
         if (strcmp(set, base[i]) == 0)
             return true;
-    for (int i = 0; i < COUNT_OF(avx512) && target->features & FEATURE_AVX512; i++)
+    for (int i = 0; i < COUNT_OF(avx512) && target->can.has_mask_registers; i++)
         if (strncmp(set, avx512[i], strlen(avx512[i])) == 0)
             return true;
     return false;
@@ -141,8 +141,8 @@ static void try_random_program(Arena *arena, void *context)
     const Case *c = context;
     KModule *module = random_kernel(arena, c->target, c->seed);
     k_verify(arena, module);
-    MachineCode machine = emit_machine_code(arena, module);
-    if (c->target->features & FEATURE_AVX2)
+    MachineCode machine = module->target->backend->machine_code(arena, module);
+    if (c->target->backend == &x86_64_backend)
         check_decodes(c->target, machine);
     if (jit_can_run(c->target))
         check_against_model(arena, module, c->seed);
@@ -154,7 +154,7 @@ static void test_random_programs(void **state)
     (void)state;
     const char *wanted = getenv("SPRAT_TEST_PROGRAMS");
     uint64_t count = wanted ? strtoull(wanted, NULL, 10) : 300;
-    bool runs_x86 = jit_target(TARGETS[0])->features == HOST_FEATURES;
+    bool runs_x86 = jit_target(NULL)->backend == &x86_64_backend;
     for (uint64_t seed = 0; seed < count; seed++) {
         jit_in_arena(try_random_program, &(Case){jit_target("aarch64"), seed});
         for (int i = 0; i < COUNT_OF(TARGETS) && runs_x86; i++)
@@ -186,7 +186,7 @@ static KAccess floats_at(KValue base, KValue index, int64_t offset, int lanes)
 static void check_matrix_loop(Arena *arena, void *context)
 {
     const Target *target = jit_target(context);
-    int lanes = target->vector_bytes / 4, rows = target->vector_registers / 2 - 2;
+    int lanes = target->can.vector_bytes / 4, rows = target->can.vector_registers / 2 - 2;
     KValue p[3], sums[32];
     KBuilder *k = begin(arena, target, p);
     for (int i = 0; i < 2 * rows; i++)
@@ -204,7 +204,7 @@ static void check_matrix_loop(Arena *arena, void *context)
     for (int i = 0; i < 2 * rows; i++)
         k_store(k, floats_at(p[2], 0, i * lanes, lanes), sums[i]);
 
-    Listing loop = first_loop(arena, emit_x86_64(arena, end(k)));
+    Listing loop = first_loop(arena, x86_64_backend.machine_code(arena, end(k)));
     assert_int_equal(count_with(loop, "vfmadd231ps"), 2 * rows);
     /* Those, the loads and broadcasts, and add, cmp and jl. */
     assert_int_equal(loop.count, 2 * rows + 2 + rows + 3);
@@ -235,7 +235,7 @@ static void check_common_path(Arena *arena, void *context)
     for (int i = 0; i < COUNT_OF(waiting); i++)
         k_store(k, floats_at(p[2], 0, 8 * i, 8), k_binary(k, K_ADD, waiting[i], sum));
 
-    Listing loop = first_loop(arena, emit_x86_64(arena, end(k)));
+    Listing loop = first_loop(arena, x86_64_backend.machine_code(arena, end(k)));
     assert_int_equal(count_with(loop, "["), 1);
     /* Load, compare, test, branch, multiply and add; then add, cmp and jl. */
     assert_int_equal(loop.count, 8);
@@ -310,7 +310,7 @@ static void run_long_loop(Arena *arena, void *context)
     k_store(k, k_at(p[0], 0), sum);
 
     KModule *module = end(k);
-    assert_true(emit_aarch64(arena, module).literal_offset > 1 << 20);
+    assert_true(aarch64_backend.machine_code(arena, module).literal_offset > 1 << 20);
     if (!jit_can_run(module->target))
         return;
     Jit *jit = jit_load(arena, module);
@@ -338,7 +338,7 @@ static void emit_batches(Arena *arena, void *context)
         for (int i = 0; i < batch; i++)
             k_store(k, floats_at(p[1], 0, 8 * (done + i), 8), held[i]);
     }
-    emit_x86_64(arena, end(k));
+    x86_64_backend.machine_code(arena, end(k));
 }
 
 static void test_slots_are_reused_and_capped(void **state)

@@ -81,9 +81,9 @@ static bool integer_reference(Operation o, int64_t a, int64_t b, int64_t *out)
     int width = 8 * k_kind_bytes(o.from);
     uint64_t ua = width == 32 ? (uint32_t)a : (uint64_t)a;
     uint64_t ub = width == 32 ? (uint32_t)b : (uint64_t)b;
-    if (o.op >= K_SHL && o.op <= K_SAR && ub >= (uint64_t)width)
+    if (k_op_is(o.op, K_SHIFTS) && ub >= (uint64_t)width)
         return false;
-    if (o.op >= K_SDIV && o.op <= K_UREM && (b == 0 || (b == -1 && ua == 1ULL << (width - 1))))
+    if (k_op_is(o.op, K_DIVIDES) && (b == 0 || (b == -1 && ua == 1ULL << (width - 1))))
         return false;
     Wide r;
     switch (o.op) {
@@ -113,7 +113,7 @@ static bool integer_reference(Operation o, int64_t a, int64_t b, int64_t *out)
     case K_SREM: r = a % b; break;
     case K_UREM: r = ua % ub; break;
     case K_COMPARE:
-        r = o.predicate >= K_BELOW ? compare(o.predicate, ua, ub) : compare(o.predicate, a, b);
+        r = k_is_unsigned(o.predicate) ? compare(o.predicate, ua, ub) : compare(o.predicate, a, b);
         break;
     case K_ZEXT: r = ua; break;
     case K_INT_TO_FLOAT: r = bits_of(o.to, a); break;
@@ -226,7 +226,7 @@ static KValue apply(KBuilder *k, Operation o, const KValue *x)
         KValue mask = k_compare(k, o.predicate, x[0], x[1]);
         return k_select(k, mask, k_bits(k, o.to, 1), k_bits(k, o.to, 0));
     }
-    if (o.op >= K_SEXT)
+    if (k_op_is(o.op, K_CONVERTS))
         return k_convert(k, o.op, o.to, x[0]);
     if (o.op == K_FMA)
         return k_fma(k, x[0], x[1], x[2]);
@@ -311,24 +311,24 @@ static void try_operation(Operation o)
     }
 }
 
+static const KKind NUMBER_KINDS[] = {K_I32, K_I64, K_F32, K_F64};
+
 static void arithmetic_matches_c(void **state)
 {
     (void)state;
-    for (KKind kind = K_I32; kind <= K_F64; kind++)
-        for (KOp op = K_ADD; op <= K_ROUND; op++) {
-            bool suits = op <= K_AND_NOT || k_kind_is_float(kind) == (op >= K_DIV);
-            if (suits && (op != K_UMUL_HALVES || kind == K_I64))
-                try_operation((Operation){op, kind, kind, K_EQ});
-        }
+    for (const KKind *kind = NUMBER_KINDS; kind < NUMBER_KINDS + COUNT_OF(NUMBER_KINDS); kind++)
+        for (KOp op = 0; op < K_OP_COUNT; op++)
+            if (k_op_takes(op, *kind))
+                try_operation((Operation){op, *kind, *kind, K_EQ});
 }
 
 static void comparisons_match_c(void **state)
 {
     (void)state;
-    for (KKind kind = K_I32; kind <= K_F64; kind++)
-        for (KPredicate p = K_EQ; p <= K_UNORDERED; p++)
-            if (p <= K_GE || k_kind_is_float(kind) == (p == K_UNORDERED))
-                try_operation((Operation){K_COMPARE, kind, p % 2 ? K_I32 : K_I64, p});
+    for (const KKind *kind = NUMBER_KINDS; kind < NUMBER_KINDS + COUNT_OF(NUMBER_KINDS); kind++)
+        for (KPredicate p = 0; p < K_PREDICATE_COUNT; p++)
+            if (k_predicate_takes(p, *kind))
+                try_operation((Operation){K_COMPARE, *kind, p % 2 ? K_I32 : K_I64, p});
 }
 
 static void conversions_match_c(void **state)
@@ -344,13 +344,23 @@ static void conversions_match_c(void **state)
     };
     for (int i = 0; i < COUNT_OF(fixed); i++)
         try_operation(fixed[i]);
-    for (KKind whole = K_I32; whole <= K_I64; whole++)
-        for (KKind real = K_F32; real <= K_F64; real++) {
-            try_operation((Operation){K_INT_TO_FLOAT, whole, real, 0});
-            try_operation((Operation){K_UINT_TO_FLOAT, whole, real, 0});
-            try_operation((Operation){K_FLOAT_TO_INT, real, whole, 0});
-            try_operation((Operation){K_FLOAT_TO_UINT, real, whole, 0});
-        }
+    for (int widths = 0; widths < 4; widths++) {
+        KKind whole = widths & 1 ? K_I64 : K_I32, real = widths & 2 ? K_F64 : K_F32;
+        try_operation((Operation){K_INT_TO_FLOAT, whole, real, 0});
+        try_operation((Operation){K_UINT_TO_FLOAT, whole, real, 0});
+        try_operation((Operation){K_FLOAT_TO_INT, real, whole, 0});
+        try_operation((Operation){K_FLOAT_TO_UINT, real, whole, 0});
+    }
+}
+
+/* Any op on integers that has one of the traits. */
+static KOp integer_op(unsigned traits)
+{
+    KOp op;
+    do
+        op = (KOp)pick(K_OP_COUNT);
+    while (!k_op_is(op, traits) || !k_op_is(op, K_ON_INTEGERS));
+    return op;
 }
 
 static void division_by_constants_matches_c(void **state)
@@ -358,7 +368,7 @@ static void division_by_constants_matches_c(void **state)
     (void)state;
     for (int i = 0; i < 800; i++) {
         KKind kind = i % 2 ? K_I32 : K_I64;
-        run_experiment((Operation){K_SDIV + pick(4), kind, kind, 0}, pick(2) ? 1 : 8,
+        run_experiment((Operation){integer_op(K_DIVIDES), kind, kind, 0}, pick(2) ? 1 : 8,
                        SECOND_CONSTANT);
     }
 }
@@ -417,8 +427,10 @@ static Term term_of_kind(KBuilder *k, const Term *terms, int count, KKind kind)
 static Operation random_operation(KKind kind)
 {
     static const KOp common[] = {K_ADD, K_ADD, K_SUB, K_MUL, K_SHL, K_COMPARE, K_SEXT, K_ZEXT};
-    KOp op = pick(2) ? common[pick(COUNT_OF(common))] : (KOp)(K_ADD + pick(K_UREM - K_ADD + 1));
-    Operation o = {op, kind, kind, (KPredicate)pick(K_UNORDERED)};
+    KOp op = pick(2) ? common[pick(COUNT_OF(common))] : integer_op(K_ARITHMETIC);
+    Operation o = {op, kind, kind, K_UNORDERED};
+    while (!k_predicate_takes(o.predicate, kind))
+        o.predicate = (KPredicate)pick(K_PREDICATE_COUNT);
     if (op == K_SEXT || op == K_ZEXT || (op == K_UMUL_HALVES && kind == K_I32)) {
         o.op = kind == K_I64 ? K_NARROW : op == K_ZEXT ? K_ZEXT : K_SEXT;
         o.to = kind == K_I64 ? K_I32 : K_I64;

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "format/convention.h"
+#include "jit.h"
 #include "kernel/builder.h"
 
 /* A builder inside the entry function, whose parameters are these. */
@@ -23,8 +24,7 @@ typedef struct {
 
 static void run_in_arena(Arena *arena, void *context)
 {
-    const Target *target;
-    assert_null(target_find("x86-64-v3", &target));
+    const Target *target = jit_target("x86-64-v3");
     k = k_builder(arena, target);
     KValue parameters[3];
     k_begin_function(k, "entry", 3, parameters);

@@ -30,7 +30,7 @@ static void the_features_are_those_that_the_c_compiler_sees(void **state)
 static void a_missing_feature_is_named(void **state)
 {
     (void)state;
-    const Target *target = NULL;
+    const TargetId *target = NULL;
     expect_error(machine_default_target(0, &target), HOST_TARGET " needs ");
     expect_error(machine_check_features("x86-64-v3", FEATURE_AVX2, FEATURE_NEON),
                  "x86-64-v3 needs AVX2");

@@ -9,9 +9,10 @@
 #include <cmocka.h>
 
 #include "base/numbers.h"
+#include "jit.h"
 #include "passes/passes.h"
-#include "passes/strided.h"
 #include "tensor/builder.h"
+#include "tensor/strided.h"
 
 #define LIST(...) ((Ints){(int64_t[]){__VA_ARGS__}, COUNT_OF(((int64_t[]){__VA_ARGS__}))})
 #define NONE ((Ints){NULL, 0})
@@ -23,7 +24,7 @@
 #define FLOAT scalar_type(ELEMENT_F32)
 #define INT scalar_type(ELEMENT_I32)
 
-static const Target target = {"test", FEATURE_AVX2, .vector_bytes = 32, .vector_registers = 16};
+#define TARGET jit_target("x86-64-v3")
 
 /* The program that the running test builds. */
 static Arena *arena;
@@ -177,9 +178,9 @@ static Value *leave_loop(const Loop *loop, Value *x, Value *y)
     return add_op(with_regions(OP_WHILE, 2, regions), 3, loop->initials, 0, NULL) + 1;
 }
 
-static void advance(Module *next)
+static void advance(const Module *next)
 {
-    module = next;
+    module = (Module *)next;
     verify_module(arena, module);
 }
 
@@ -193,10 +194,10 @@ static Value *const *optimise(int count, Value *const *yields)
 {
     end(count, yields);
     advance(module);
-    advance(inline_calls(arena, module, &target));
-    advance(expand(arena, module, &target));
-    advance(simplify(arena, module));
-    advance(contract_multiply_adds(arena, module, true));
+    advance(inline_calls(arena, module, TARGET));
+    advance(expand(arena, module, TARGET));
+    advance(simplify(arena, module, TARGET));
+    advance(fuse_multiply_adds(arena, module, TARGET));
     return entry()->yields;
 }
 
@@ -270,7 +271,7 @@ static void long_chain_of_calls_is_inlined(void)
         Value *x = begin(TYPES(FLOAT));
         function = end(VALUES(call(function, unary(OP_SIN, x))));
     }
-    advance(inline_calls(arena, module, &target));
+    advance(inline_calls(arena, module, TARGET));
     assert_int_equal(module->functions.count, 1);
     assert_int_equal(count_ops(OP_COUNT), 20001);
 }
@@ -282,7 +283,7 @@ static void doubling_calls_stay_within_the_budget(void)
         Value *x = begin(TYPES(FLOAT));
         function = end(VALUES(call(function, call(function, x))));
     }
-    advance(inline_calls(arena, module, &target));
+    advance(inline_calls(arena, module, TARGET));
     assert_in_range(count_ops(OP_COUNT), 1000, 60000);
     assert_true(count_ops(OP_CALL) > 0);
 }
@@ -302,7 +303,7 @@ static void inlining_keeps_nesting_within_the_limit(void)
         Value *x = begin(TYPES(FLOAT));
         function = end(VALUES(in_branch(function, x)));
     }
-    advance(inline_calls(arena, module, &target));
+    advance(inline_calls(arena, module, TARGET));
     assert_in_range(module->functions.count, 3, 4);
 }
 
@@ -458,12 +459,13 @@ static void only_exact_identities_apply(void)
     assert_ptr_equal(results[5], results[2]);
 }
 
-static void known_combiner_folds_and_another_reduces(void)
+static void only_a_known_combiner_is_unordered(void)
 {
     Value *x = begin(TYPES(F32(5, 7)));
     Value *const *results =
         optimise(VALUES(reduce(x, OP_MAXIMUM, LIST(1)), reduce(x, OP_SUBTRACT, LIST(1))));
-    assert_int_equal(op_number(made_by(results[0], OP_FOLD), FOLD_COMBINER), COMBINE_MAXIMUM);
+    assert_int_equal(op_number(made_by(results[0], OP_REDUCE_UNORDERED), REDUCE_COMBINER),
+                     COMBINE_MAXIMUM);
     made_by(results[1], OP_REDUCE);
 }
 
@@ -473,9 +475,11 @@ static void long_sums_go_in_blocks(void)
     Value *const *results =
         optimise(VALUES(reduce(&x[0], OP_ADD, LIST(0)), reduce(&x[1], OP_ADD, LIST(0)),
                         reduce(&x[2], OP_ADD, LIST(0))));
-    assert_shape(made_by(made_by(results[0], OP_FOLD)->operands[0], OP_FOLD)->operands[0],
+    assert_shape(made_by(made_by(results[0], OP_REDUCE_UNORDERED)->operands[0], OP_REDUCE_UNORDERED)
+                     ->operands[0],
                  LIST(256, 4096));
-    assert_shape(made_by(made_by(results[1], OP_FOLD)->operands[0], OP_FOLD)->operands[0],
+    assert_shape(made_by(made_by(results[1], OP_REDUCE_UNORDERED)->operands[0], OP_REDUCE_UNORDERED)
+                     ->operands[0],
                  LIST(8, 256, 100));
     made_by(results[2], OP_ADD); /* a prime length leaves a remainder */
 }
@@ -492,7 +496,7 @@ static void prefix_window_is_a_scan_if_padding_is_harmless(void)
     Value *x = begin(TYPES(F32(9)));
     Value *const *results = optimise(VALUES(prefix_sums(x, 0), prefix_sums(x, 1)));
     made_by(results[0], OP_SCAN);
-    made_by(results[1], OP_FOLD);
+    made_by(results[1], OP_REDUCE_UNORDERED);
 }
 
 static void products_take_the_form_that_suits_them(void)
@@ -505,7 +509,8 @@ static void products_take_the_form_that_suits_them(void)
     assert_true(op_number(packed, MATMUL_LHS_TRANSPOSED));
     assert_argument(made_by(packed->operands[0], OP_RESHAPE)->operands[0], 0);
     assert_shape(made_by(packed->operands[1], OP_STORE)->results, LIST(1, 7, 200, 16));
-    assert_int_equal(op_number(made_by(results[1], OP_FOLD), FOLD_COMBINER), COMBINE_DOT);
+    assert_int_equal(op_number(made_by(results[1], OP_REDUCE_UNORDERED), REDUCE_COMBINER),
+                     COMBINE_DOT);
     const Op *unpacked = under_reshape(results[2], OP_MATMUL);
     assert_argument(made_by(unpacked->operands[1], OP_RESHAPE)->operands[0], 3);
     assert_ptr_equal(results[3], results[2]);
@@ -681,7 +686,7 @@ static void nest_calls_too_deeply(void)
         Value *x = begin(TYPES(FLOAT));
         function = end(VALUES(call(function, call(function, x))));
     }
-    inline_calls(arena, module, &target);
+    inline_calls(arena, module, TARGET);
 }
 
 static void too_deep_a_chain_of_calls_is_an_error(void **state)
@@ -716,7 +721,7 @@ int main(void)
         PROGRAM_TEST(empty_operands_leave_only_splats),
         PROGRAM_TEST(work_moves_before_a_repeating_view),
         PROGRAM_TEST(only_exact_identities_apply),
-        PROGRAM_TEST(known_combiner_folds_and_another_reduces),
+        PROGRAM_TEST(only_a_known_combiner_is_unordered),
         PROGRAM_TEST(long_sums_go_in_blocks),
         PROGRAM_TEST(prefix_window_is_a_scan_if_padding_is_harmless),
         PROGRAM_TEST(products_take_the_form_that_suits_them),

@@ -22,7 +22,7 @@ static CompileOptions chosen_options(Bytes artifact)
 {
     static const char *const targets[] = {"x86-64-v3", "x86-64-v4", "opencl", "aarch64"};
     int off = choice(artifact, CHOICE_FLAGS);
-    CompileOptions options = {.target = &c_target,
+    CompileOptions options = {.target = &c_target_id,
                               .flush_denormals = !(off & 1),
                               .fuse_multiply_add = !(off & 2),
                               .fuse_loops = !(off & 4),
@@ -90,8 +90,9 @@ static void compile_and_run(Arena *arena, void *context)
     CompileOptions options = chosen_options(program->artifact);
     Executable *executable = NULL;
     CSource source = {0};
-    Error *error = target_is_c(options.target) ? compile_to_c(program, &options, "model", &source)
-                                               : compile(program, &options, &executable);
+    Error *error = options.target == &c_target_id
+                       ? compile_to_c(program, &options, "model", &source)
+                       : compile(program, &options, &executable);
     c_source_free(source);
     if (error)
         arena_fail(arena, error);
@@ -102,7 +103,7 @@ static void compile_and_run(Arena *arena, void *context)
     uint8_t *kept = arena_uninitialized(arena, source_size(&parts->source));
     source_restore(&parts->source, parts->constants, kept);
     CHECK(bytes_equal((Bytes){kept, source_size(&parts->source)}, program->artifact));
-    if (!target_is_device(options.target) && !(parts->features & ~machine_features()))
+    if (!target_is_gpu(options.target) && !(parts->features & ~machine_features()))
         run_guarded(parts);
     executable_release(executable);
 }

@@ -65,10 +65,10 @@ static void predict(const ExecutableParts *parts)
 /* A device's driver would build the kernels, and that is code too. */
 static void load(Executable *executable)
 {
-    const Target *target = NULL;
+    const TargetId *target = NULL;
     LoadedProgram *program = NULL;
     if (accepted(target_find(executable_parts(executable)->target, &target)) &&
-        !target_is_device(target) && accepted(program_load(executable, &program)))
+        !target_is_gpu(target) && accepted(program_load(executable, &program)))
         program_unload(program);
 }
 

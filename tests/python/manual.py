@@ -34,7 +34,8 @@ STAND_INS = {
     # These build Sprat again, take minutes, or need files from outside the project.
     r"(?m)^make ": f"make --dry-run -C {ROOT} >/dev/null ",
     r"(?m)^(?=pip install|cmake -S|cmake --build|qemu-aarch64|.* FOLDER)": "# ",
-    r"(?m)^(?=.*derive_coefficients|build/fuzz/|python examples/gpt2|.*(bench/|measure_export))": "# ",
+    r"(?m)^(?=.*derive_coefficients|build/fuzz/|python examples/gpt2)": "# ",
+    r"(?m)^(?=.*(bench/|measure_export))": "# ",
     # These need what `make test` does not install.
     r"perf record |perf report": "",
     r"(?m)^(?=.*SPRAT_TARGET=(opencl|sycl))": "# ",

@@ -6,7 +6,7 @@
 #include "emit/aarch64/encode.h"
 #include "emit/emit.h"
 #include "emit/literals.h"
-#include "emit/machine.h"
+#include "emit/regalloc/machine.h"
 
 typedef enum { NODE_WORD, NODE_LABEL, NODE_ALIGN, NODE_REFERENCE } A64NodeKind;
 

@@ -8,7 +8,7 @@
 #define SPRAT_EMIT_AARCH64_EMITTER_H
 
 #include "emit/aarch64/assembler.h"
-#include "emit/allocator.h"
+#include "emit/regalloc/allocator.h"
 #include "emit/selector.h"
 
 struct Emitter {

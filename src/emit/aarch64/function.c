@@ -97,15 +97,15 @@ static void check(Emitter *e, KValue value)
 static void instruction(Emitter *e, KValue value)
 {
     KOp op = e->insts[value].op;
-    if (op <= K_ROUND)
+    if (k_op_is(op, K_ARITHMETIC))
         (is_general(e->insts[value].type) ? a64_integer : a64_arithmetic)(e, value);
     else if (op == K_COMPARE || op == K_ANY)
         a64_compare(e, value);
     else if (op == K_SELECT)
         a64_choose(e, value);
-    else if (op >= K_SEXT && op <= K_BITCAST)
+    else if (k_op_is(op, K_CONVERTS))
         a64_convert(e, value);
-    else if (op >= K_SPLAT && op <= K_SHUFFLE)
+    else if (k_op_is(op, K_MOVES_LANES))
         a64_lanes(e, value);
     else if (op == K_FRAME || op == K_FUNCTION)
         take_address(e, value);
@@ -186,7 +186,7 @@ static int emit_function(Emitter *e, const KFunction *function, Site start)
     return FRAME_RECORD + bytes;
 }
 
-MachineCode emit_aarch64(Arena *arena, const KModule *module)
+static MachineCode emit_module(Arena *arena, const KModule *module)
 {
     static const Registers no_claims[K_OP_COUNT];
     static const EmitterHooks hooks = {
@@ -224,3 +224,5 @@ MachineCode emit_aarch64(Arena *arena, const KModule *module)
     code.stack_size = stack_depth(arena, module, frames);
     return code;
 }
+
+const Backend aarch64_backend = {.machine_code = emit_module};

@@ -8,7 +8,7 @@
     "ALIASING(float)\n"
 
 /* Doubles and 64-bit atomics are optional, and only the programs that use them need them. */
-static const char opencl_prelude[] =
+const char opencl_prelude[] =
     "#pragma OPENCL FP_CONTRACT OFF\n"
     "typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64;\n"
     "typedef char i8; typedef short i16; typedef int i32; typedef long i64;\n" ALIASING_TYPES
@@ -57,7 +57,7 @@ static const char opencl_prelude[] =
     "#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)\n";
 
 /* It must be built with --fmad=false: no pragma turns contraction off. */
-static const char cuda_prelude[] =
+const char cuda_prelude[] =
     "typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32;\n"
     "typedef unsigned long long u64;\n"
     "typedef signed char i8; typedef short i16; typedef int i32; typedef long long "
@@ -94,8 +94,3 @@ static const char cuda_prelude[] =
     "#define GROUP blockIdx.x\n"
     "#define ITEM threadIdx.x\n"
     "#define BARRIER __syncthreads()\n";
-
-const char *source_prelude(const Target *target)
-{
-    return target->platform == PLATFORM_CUDA ? cuda_prelude : opencl_prelude;
-}

@@ -14,8 +14,6 @@
 #ifndef SPRAT_EMIT_SOURCE_DIALECT_H
 #define SPRAT_EMIT_SOURCE_DIALECT_H
 
-#include "format/target.h"
-
-const char *source_prelude(const Target *target);
+extern const char opencl_prelude[], cuda_prelude[];
 
 #endif

@@ -54,7 +54,7 @@ static bool is_about_one_vector(const SourcePrinter *p, const KInst *loop)
     int64_t trips = (inst_at(p, loop->args[1])->imm - inst_at(p, loop->args[0])->imm) / loop->imm;
     KValues body = loop->control->blocks[0].insts;
     for (int i = 0; i < body.count; i++)
-        if (inst_at(p, body.at[i])->op >= K_FOR)
+        if (k_op_is(inst_at(p, body.at[i])->op, K_HAS_BLOCKS))
             return false;
     return trips >= MIN_TRIPS && trips <= MAX_TRIPS && loop->control->results.count == 0;
 }
@@ -160,7 +160,7 @@ void source_block(const SourcePrinter *p, const KBlock *block)
             text_printf(p->text, "%s", p->stand_ins[block->insts.at[i]]);
         else if (inst->op == K_IF)
             print_branches(p, inst);
-        else if (inst->op >= K_FOR)
+        else if (k_op_is(inst->op, K_HAS_BLOCKS))
             print_loop(p, inst);
         else if (inst->op == K_CALL)
             print_call(p, block->insts.at[i]);
@@ -250,10 +250,10 @@ static AddressSpace **find_spaces(Arena *arena, const KModule *module)
     return spaces;
 }
 
-const char *emit_kernel_source(Arena *arena, const KModule *module)
+static const char *print_kernels(Arena *arena, const KModule *module, const char *prelude)
 {
     Text text = {.arena = arena};
-    text_printf(&text, "%s", source_prelude(module->target));
+    text_printf(&text, "%s", prelude);
     AddressSpace **spaces = find_spaces(arena, module);
     for (int i = 1; i < module->functions.count; i++) {
         if (module->functions.at[i]->groups)
@@ -275,3 +275,16 @@ const char *emit_kernel_source(Arena *arena, const KModule *module)
     }
     return text_string(&text);
 }
+
+static const char *print_opencl(Arena *arena, const KModule *module)
+{
+    return print_kernels(arena, module, opencl_prelude);
+}
+
+static const char *print_cuda(Arena *arena, const KModule *module)
+{
+    return print_kernels(arena, module, cuda_prelude);
+}
+
+const Backend opencl_backend = {.kernel_source = print_opencl};
+const Backend cuda_backend = {.kernel_source = print_cuda};

@@ -5,7 +5,7 @@
 
 #include "emit/emit.h"
 #include "emit/literals.h"
-#include "emit/machine.h"
+#include "emit/regalloc/machine.h"
 #include "emit/x86_64/encode.h"
 
 /* A 32-bit field, to which the address of its target is yet to be added. */

@@ -5,7 +5,7 @@
 #ifndef SPRAT_EMIT_X86_64_EMITTER_H
 #define SPRAT_EMIT_X86_64_EMITTER_H
 
-#include "emit/allocator.h"
+#include "emit/regalloc/allocator.h"
 #include "emit/selector.h"
 #include "emit/x86_64/assembler.h"
 
@@ -57,6 +57,8 @@ void x86_set_general(Emitter *e, int reg, int64_t bits); /* leaves the flags alo
 void x86_clear_vector(Emitter *e, int reg);
 X86Op x86_broadcast_op(KType type);
 
+X86Operand x86_address(Emitter *e, KValue access);
+
 /* These take folded loads as well as the allocator's values. */
 int x86_use(Emitter *e, KValue value);
 /* The value as the `rm` operand of this instruction: in memory, if it is there and that will do. */
@@ -93,7 +95,6 @@ void x86_store_lane(Emitter *e, const KInst *extract, X86Operand to);
 int x86_pack(Emitter *e, KValue vector, int lane_bytes);
 
 /* memory.c */
-X86Operand x86_address(Emitter *e, KValue access);
 void x86_access(Emitter *e, KValue value);
 
 #endif

@@ -265,12 +265,12 @@ static Machine describe_machine(const Target *target)
         .count = count,
         .instruction = instruction,
     };
-    uint8_t lanes = (uint8_t)(target->vector_bytes / 4);
+    uint8_t lanes = (uint8_t)(target->can.vector_bytes / 4);
     /* As a mask, K0 means none. */
-    Registers masks = target->features & FEATURE_AVX512 ? (Registers)0xfe << K0 : 0;
+    Registers masks = target->can.has_mask_registers ? (Registers)0xfe << K0 : 0;
     return (Machine){
         .banks = {[BANK_GENERAL] = 0xffff & ~register_bit(RSP),
-                  [BANK_VECTOR] = (register_bit(target->vector_registers) - 1) << XMM0,
+                  [BANK_VECTOR] = (register_bit(target->can.vector_registers) - 1) << XMM0,
                   [BANK_MASK] = masks},
         .callee_saved = 1 << RBX | 1 << RBP | 1 << R12 | 1 << R13 | 1 << R14 | 1 << R15,
         .claims = claims,
@@ -282,10 +282,10 @@ static Machine describe_machine(const Target *target)
     };
 }
 
-MachineCode emit_x86_64(Arena *arena, const KModule *module)
+static MachineCode emit_module(Arena *arena, const KModule *module)
 {
     Emitter e = {.arena = arena,
-                 .has_avx512 = (module->target->features & FEATURE_AVX512) != 0,
+                 .has_avx512 = module->target->can.has_mask_registers,
                  .machine = describe_machine(module->target),
                  .selector = {module->target, .choose = x86_choose_args},
                  .as.arena = arena};
@@ -297,3 +297,5 @@ MachineCode emit_x86_64(Arena *arena, const KModule *module)
     code.stack_size = stack_depth(arena, module, frames);
     return code;
 }
+
+const Backend x86_64_backend = {.machine_code = emit_module};

@@ -12,19 +12,6 @@ static const struct {
     [K_AS_U16] = {2, X86_MOVZX_16, X86_MOV_STORE16, X86_VPMOVZXWD, X86_VPMOVDW},
 };
 
-X86Operand x86_address(Emitter *e, KValue access)
-{
-    const KInst *inst = &e->insts[access];
-    X86Operand address = e->selection[access].immediates & 1
-                             ? x86_at(RSP, (int32_t)(inst->imm + e->insts[inst->args[0]].imm))
-                             : x86_at(ra_use(e->allocator, inst->args[0]), (int32_t)inst->imm);
-    if (inst->args[1]) {
-        address.index = (uint8_t)ra_use(e->allocator, inst->args[1]);
-        address.scale = inst->scale;
-    }
-    return address;
-}
-
 static X86Op vector_load_op(const KInst *load)
 {
     if (load->storage != K_AS_IS)

@@ -155,6 +155,19 @@ void x86_move(Emitter *e, KType type, Place to, Place from)
 
 /* ---- Operands ---- */
 
+X86Operand x86_address(Emitter *e, KValue access)
+{
+    const KInst *inst = &e->insts[access];
+    X86Operand address = e->selection[access].immediates & 1
+                             ? x86_at(RSP, (int32_t)(inst->imm + e->insts[inst->args[0]].imm))
+                             : x86_at(ra_use(e->allocator, inst->args[0]), (int32_t)inst->imm);
+    if (inst->args[1]) {
+        address.index = (uint8_t)ra_use(e->allocator, inst->args[1]);
+        address.scale = inst->scale;
+    }
+    return address;
+}
+
 static void load_folded(Emitter *e, int reg, KValue load, X86Operand address)
 {
     KType type = e->insts[load].type;

@@ -25,7 +25,7 @@ bool x86_is_immediate(const KInst *inst)
 
 static bool has_avx512(const Selector *s)
 {
-    return (s->target->features & FEATURE_AVX512) != 0;
+    return s->target->can.has_mask_registers;
 }
 
 static void absorb_choice(Selector *s, KValue user)

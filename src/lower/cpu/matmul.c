@@ -11,11 +11,6 @@
 enum {
     MAX_TILE_ROWS = 14,
     MAX_TILE_PARTS = 8,
-    STRIP_BYTES = 1536, /* of one row of the lhs in a block of k */
-    RHS_BLOCK_BYTES = 192 << 10,
-    MAX_TASK_ROWS = 192,
-    CROWDED_STRIDE = 512,
-    ENOUGH_TASKS = 16,
 };
 
 /* One dimension, cut into tiles, and those into blocks. */
@@ -50,6 +45,11 @@ static Tiling tiling(int64_t size, int64_t tile, int64_t most_per_block)
     return (Tiling){size, tile, tiles, per_block, ceil_div(tiles, per_block)};
 }
 
+static bool has_vectors(const Lowering *l)
+{
+    return l->target->can.vector_bytes > 0;
+}
+
 static Index with_lanes(Lowering *l, Index index, int64_t active)
 {
     l->x->active = (int)active;
@@ -59,12 +59,12 @@ static Index with_lanes(Lowering *l, Index index, int64_t active)
 /* How many values hold one row of a tile. */
 static int part_count(const Lowering *l, int64_t columns)
 {
-    return target_is_c(l->target) ? (int)columns : 1;
+    return !has_vectors(l) ? (int)columns : 1;
 }
 
 static Index at_part(Lowering *l, Index row, int part, int64_t columns)
 {
-    return target_is_c(l->target) ? index_offset(row, part) : with_lanes(l, row, columns);
+    return !has_vectors(l) ? index_offset(row, part) : with_lanes(l, row, columns);
 }
 
 static void multiply_add(Lowering *l, const Matmul *mm, Tile tile, Index at, int rows,
@@ -102,7 +102,7 @@ static void emit_tile(Lowering *l, const Matmul *mm, Tile tile, int rows, int64_
     KBuilder *k = l->k;
     KValue sums[MAX_TILE_ROWS * MAX_TILE_PARTS];
     int count = rows * part_count(l, columns);
-    l->x->lanes = target_is_c(l->target) ? 1 : (int)mm->n.tile;
+    l->x->lanes = !has_vectors(l) ? 1 : (int)mm->n.tile;
     for (int i = 0; i < count; i++)
         sums[i] = k_splat(k, k_float(k, element_kind(mm->type), 0), l->x->lanes);
     for (int row = 0; mm->k.blocks > 1 && row < rows; row++)
@@ -130,32 +130,33 @@ static void emit_tile(Lowering *l, const Matmul *mm, Tile tile, int rows, int64_
 typedef struct {
     const Tiling *tiling;
     KValue block;
-} Span;
+} TileRange;
 
-static KValue span_begin(KBuilder *k, Span span, int64_t unit)
+static KValue range_begin(KBuilder *k, TileRange range, int64_t unit)
 {
-    return k_binary(k, K_MUL, span.block, k_int(k, span.tiling->tiles_per_block * unit));
+    return k_binary(k, K_MUL, range.block, k_int(k, range.tiling->tiles_per_block * unit));
 }
 
-static KValue span_end(KBuilder *k, Span span, int64_t unit)
+static KValue range_end(KBuilder *k, TileRange range, int64_t unit)
 {
-    const Tiling *t = span.tiling;
-    KValue end = k_binary(k, K_ADD, span_begin(k, span, unit), k_int(k, t->tiles_per_block * unit));
+    const Tiling *t = range.tiling;
+    KValue end =
+        k_binary(k, K_ADD, range_begin(k, range, unit), k_int(k, t->tiles_per_block * unit));
     return k_binary(k, K_MIN, end, k_int(k, t->size / t->tile * unit));
 }
 
-static Index begin_whole_tiles(Lowering *l, Span span)
+static Index begin_whole_tiles(Lowering *l, TileRange range)
 {
-    KValue end = span_end(l->k, span, 1);
-    KValue counter = k_begin_for(l->k, span_begin(l->k, span, 1), end, 1, 0, NULL);
-    return index_variable(l->x, counter, 0, span.tiling->tiles - 1);
+    KValue end = range_end(l->k, range, 1);
+    KValue counter = k_begin_for(l->k, range_begin(l->k, range, 1), end, 1, 0, NULL);
+    return index_variable(l->x, counter, 0, range.tiling->tiles - 1);
 }
 
-static Index begin_short_tile(Lowering *l, Span span)
+static Index begin_short_tile(Lowering *l, TileRange range)
 {
-    k_begin_if(l->k, k_compare(l->k, K_EQ, span.block, k_int(l->k, span.tiling->blocks - 1)),
+    k_begin_if(l->k, k_compare(l->k, K_EQ, range.block, k_int(l->k, range.tiling->blocks - 1)),
                false);
-    return index_constant(span.tiling->tiles - 1);
+    return index_constant(range.tiling->tiles - 1);
 }
 
 static Tile at_column(Lowering *l, const Matmul *mm, Tile tile, Index column)
@@ -192,7 +193,8 @@ static Tile with_copied_strip(Lowering *l, const Matmul *mm, Tile tile, int rows
     return tile;
 }
 
-static void emit_strip(Lowering *l, const Matmul *mm, Tile tile, Index row, int rows, Span columns)
+static void emit_strip(Lowering *l, const Matmul *mm, Tile tile, Index row, int rows,
+                       TileRange columns)
 {
     tile.lhs = index_add(l->x, tile.lhs, row, mm->m.tile * mm->lhs_row_stride);
     tile.out = index_add(l->x, tile.out, row, mm->m.tile * mm->n.size);
@@ -220,19 +222,19 @@ static KValue take_digit(KBuilder *k, KValue *task, int64_t count)
 static void emit_task(Lowering *l, const Matmul *mm, KValue task)
 {
     KBuilder *k = l->k;
-    Span rows = {&mm->m, take_digit(k, &task, mm->m.blocks)};
-    Span columns = {&mm->n, take_digit(k, &task, mm->n.blocks)};
+    TileRange rows = {&mm->m, take_digit(k, &task, mm->m.blocks)};
+    TileRange columns = {&mm->n, take_digit(k, &task, mm->n.blocks)};
     Index batch = index_variable(l->x, task, 0, mm->batch - 1);
     Index zero = index_constant(0);
 
-    Span depth = {&mm->k, k_begin_for(k, k_int(k, 0), k_int(k, mm->k.blocks), 1, 0, NULL)};
+    TileRange depth = {&mm->k, k_begin_for(k, k_int(k, 0), k_int(k, mm->k.blocks), 1, 0, NULL)};
     Tile tile = {index_add(l->x, zero, batch, mm->m.size * mm->k.size),
                  index_add(l->x, zero, batch, mm->rhs_batch_stride),
                  index_add(l->x, zero, batch, mm->m.size * mm->n.size),
                  mm->lhs,
                  mm->lhs_k_stride,
-                 span_begin(k, depth, mm->k.tile),
-                 span_end(k, depth, mm->k.tile)};
+                 range_begin(k, depth, mm->k.tile),
+                 range_end(k, depth, mm->k.tile)};
     if (mm->m.size >= mm->m.tile) {
         emit_strip(l, mm, tile, begin_whole_tiles(l, rows), (int)mm->m.tile, columns);
         k_end_for(k, NULL);
@@ -246,31 +248,34 @@ static void emit_task(Lowering *l, const Matmul *mm, KValue task)
 
 static double product_cost(const Lowering *l, const Matmul *mm)
 {
-    double vectors =
-        (double)(mm->n.tiles * mm->n.tile * element_bytes(mm->type)) / l->target->vector_bytes;
+    double vectors = (double)(mm->n.tiles * mm->n.tile * element_bytes(mm->type)) /
+                     l->tuning->product.vector_bytes;
     return 1.5 * (double)(mm->batch * mm->m.size) * (double)mm->k.size * vectors;
 }
 
 static void choose_tiles(const Lowering *l, Matmul *mm, int64_t m, int64_t n, int64_t depth)
 {
     int size = element_bytes(mm->type);
-    int lanes = l->target->vector_bytes / size;
-    int vectors = n > lanes ? 2 : 1;
+    int lanes = l->tuning->product.vector_bytes / size;
+    int vectors = n > lanes ? l->tuning->product.panel_vectors : 1;
     /* Registers are left for the rhs and for broadcasts of the lhs. */
     int64_t rows =
-        MIN((l->target->vector_registers - 4) / vectors, vectors == 1 ? 8 : MAX_TILE_ROWS);
+        MIN((l->tuning->product.registers - 4) / vectors, vectors == 1 ? 8 : MAX_TILE_ROWS);
     if (m < 4 * rows)
         rows = ceil_div(m, ceil_div(m, rows));
-    int64_t unrolled = m * n * depth < 1 << 15 || target_is_c(l->target) ? 1 : gcd(depth, 4);
+    int64_t unrolled = m * n * depth < l->tuning->product.min_unrolled_work
+                           ? 1
+                           : gcd(depth, l->tuning->product.depth_unrolling);
 
-    mm->k = tiling(depth, unrolled, STRIP_BYTES / size);
+    mm->k = tiling(depth, unrolled, l->tuning->product.strip_bytes / size);
     mm->n = tiling(n, (int64_t)vectors * lanes,
-                   RHS_BLOCK_BYTES / (mm->k.tiles_per_block * unrolled * size));
-    mm->m = tiling(m, rows, MAX_TASK_ROWS);
+                   l->tuning->product.rhs_block_bytes / (mm->k.tiles_per_block * unrolled * size));
+    mm->m = tiling(m, rows, l->tuning->product.max_task_rows);
     if (grain_for(l, 2, product_cost(l, mm) / 2) > 0) {
-        int64_t blocks = ceil_div(ENOUGH_TASKS, mm->batch * mm->n.blocks);
-        mm->m = tiling(m, rows, MIN(MAX_TASK_ROWS, MAX(ceil_div(m, blocks), 4 * rows)));
-        blocks = ceil_div(ENOUGH_TASKS, mm->batch * mm->m.blocks);
+        int64_t blocks = ceil_div(l->tuning->parallel.enough_tasks, mm->batch * mm->n.blocks);
+        mm->m = tiling(m, rows,
+                       MIN(l->tuning->product.max_task_rows, MAX(ceil_div(m, blocks), 4 * rows)));
+        blocks = ceil_div(l->tuning->parallel.enough_tasks, mm->batch * mm->m.blocks);
         if (blocks > mm->n.blocks)
             mm->n = tiling(n, mm->n.tile, ceil_div(n, blocks));
     }
@@ -292,8 +297,9 @@ static Matmul describe(Lowering *l, const Op *op)
     bool transposed = op_number(op, MATMUL_LHS_TRANSPOSED);
     mm.lhs_row_stride = transposed ? 1 : depth;
     mm.lhs_k_stride = transposed ? mm.m.size : 1;
-    mm.copies_strips = transposed && mm.m.size * element_bytes(mm.type) % CROWDED_STRIDE == 0 &&
-                       mm.n.tiles_per_block >= 4 && !target_is_c(l->target);
+    mm.copies_strips =
+        transposed && mm.m.size * element_bytes(mm.type) % l->tuning->product.crowded_stride == 0 &&
+        mm.n.tiles_per_block >= 4 && has_vectors(l);
     mm.rhs_batch_stride = panels * depth * width;
     mm.rhs_k_stride = width;
     mm.rhs_tile_stride = panels > 1 ? depth * width : mm.n.tile;

@@ -5,8 +5,6 @@
 #include "base/numbers.h"
 #include "format/convention.h"
 
-enum { MERGE_COST = 30 };
-
 typedef struct {
     const Op *op;
     const Sequence *comparator;
@@ -18,15 +16,15 @@ typedef struct {
     KValue *scratch; /* the comparator's arguments */
 } Sort;
 
-static void probe_line(Lowering *l, const Sweep *sweep, Probe *probe, Index start)
+static void probe_line(Lowering *l, const LoopNest *nest, Probe *probe, Index start)
 {
-    const Sort *sort = sweep->context;
+    const Sort *sort = nest->context;
     Probe inner = {.axis_count = probe->axis_count, .scalar_only = ~(AxisSet)0};
     Index position = line_position(l, &sort->lines, start, 0);
     for (int i = 0; i < sort->op->operand_count; i++)
         probe_element(l, &inner, sort->op->operands[i], position);
     probe_region(&inner, sort->comparator);
-    probe_work(&inner, MERGE_COST);
+    probe_work(&inner, l->tuning->sort.merge_cost);
     probe_loop(probe, &inner, (double)sort->lines.length * sort->passes, inner.scalar_work);
 }
 
@@ -105,10 +103,10 @@ KValue line_workspace(Lowering *l, int64_t bytes)
     return k_worker_scratch(l->k);
 }
 
-static void sort_line(Lowering *l, const Sweep *sweep, Index start)
+static void sort_line(Lowering *l, const LoopNest *nest, Index start)
 {
     KBuilder *k = l->k;
-    const Sort *sort = sweep->context;
+    const Sort *sort = nest->context;
     const Op *op = sort->op;
     KValue copy = line_workspace(l, 2 * sort->copy_size);
 
@@ -146,7 +144,7 @@ void cpu_sort(Lowering *l, const Step *step)
         sort.copy_size += round_up(bytes, BLOCK_ALIGNMENT);
         sort.results[i] = begin_result(l, &op->results[i]);
     }
-    run_sweep(l, &(Sweep){probe_line, sort_line, .context = &sort}, sort.lines.starts);
+    emit_loop_nest(l, &(LoopNest){probe_line, sort_line, .context = &sort}, sort.lines.starts);
     for (int i = 0; i < count; i++)
         end_result(l, &op->results[i], sort.results[i]);
 }

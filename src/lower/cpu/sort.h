@@ -19,6 +19,7 @@ enum { KEY_PADDING = 32 };
  * place of a key. */
 typedef struct {
     KBuilder *k;
+    const Tuning *tuning;
     KKind kind; /* of the keys */
     bool vectorize;
     int64_t usual_count;
@@ -28,7 +29,7 @@ typedef struct {
 
 int64_t sorter_counter_bytes(const KeySorter *sorter);
 /* Instructions for each key, roughly. */
-int sorter_cost(KKind kind, int64_t count);
+int sorter_cost(const Tuning *tuning, KKind kind, int64_t count);
 /* Returns the address of the items in stable order. `count` is at least 1. */
 KValue sort_keys(const KeySorter *sorter, KValue keys, KValue count);
 

@@ -6,13 +6,10 @@
 enum {
     MAX_RANKED_BYTES = 6 * KEY_PADDING * 4, /* of keys; also where the ranks lie among counters */
     BATCH = 4,
-    MIN_PREFETCHED_COUNT = 50000, /* items that outgrow the second-level cache */
     PREFETCHED_BYTES = 64,
     WORD_BITS = 32,
     NARROW_DIGIT = 8,
     WIDE_DIGIT = 11,
-    MIN_WIDE_COUNT = 4096, /* keys that pay for the counters of wide digits */
-    RADIX_COST = 40,       /* for each word of a key */
 };
 
 static int64_t most_ranked(KKind kind)
@@ -22,7 +19,7 @@ static int64_t most_ranked(KKind kind)
 
 static int digit_bits(const KeySorter *sorter)
 {
-    return sorter->usual_count < MIN_WIDE_COUNT ? NARROW_DIGIT : WIDE_DIGIT;
+    return sorter->usual_count < sorter->tuning->sort.min_wide_digits ? NARROW_DIGIT : WIDE_DIGIT;
 }
 
 int64_t sorter_counter_bytes(const KeySorter *sorter)
@@ -31,9 +28,9 @@ int64_t sorter_counter_bytes(const KeySorter *sorter)
     return (int64_t)sizeof(int32_t) * ceil_div(WORD_BITS, bits) << bits;
 }
 
-int sorter_cost(KKind kind, int64_t count)
+int sorter_cost(const Tuning *tuning, KKind kind, int64_t count)
 {
-    return (int)MIN(10 + count / 4, RADIX_COST) * k_kind_bytes(kind) / 4;
+    return (int)MIN(10 + count / 4, tuning->sort.radix_cost) * k_kind_bytes(kind) / 4;
 }
 
 static KValue plus(KBuilder *k, KValue x, int64_t number)
@@ -206,7 +203,9 @@ static void distribute_items(const void *context, KValue first, int size)
     }
     for (int i = 0; i < size; i++)
         array_store(k, radix->copies[1], slots[i], items[i]);
-    for (int i = 0; i < size && radix->sorter->usual_count >= MIN_PREFETCHED_COUNT; i++) {
+    for (int i = 0;
+         i < size && radix->sorter->usual_count >= radix->sorter->tuning->sort.min_prefetched;
+         i++) {
         KAccess ahead = array_access(radix->copies[1], K_I64, slots[i], 1);
         ahead.offset = PREFETCHED_BYTES;
         k_prefetch(k, ahead);

@@ -6,11 +6,8 @@
 
 enum {
     MAX_NETWORK_LENGTH = 9,
-    EXCHANGE_COST = 5,
     GROUP_LANES = 16,
-    MIN_GROUP_LENGTH = 3,
     SIEVE_LANES = 8,
-    SIEVE_COST = 1,
 };
 
 typedef struct {
@@ -60,15 +57,16 @@ static void probe_key(Lowering *l, const Order *order, Probe *probe, Index numbe
 
 /* ---- Tiny lines ---- */
 
-static void probe_network(Lowering *l, const Sweep *sweep, Probe *probe, Index number)
+static void probe_network(Lowering *l, const LoopNest *nest, Probe *probe, Index number)
 {
-    const Order *order = sweep->context;
+    const Order *order = nest->context;
     for (int i = 0; i < order->length; i++)
         probe_key(l, order, probe, number, index_constant(i));
     for (int i = 0; i < order->count; i++)
-        probe_access(probe, ELEMENT_I32,
+        probe_access(l, probe, ELEMENT_I32,
                      index_in_line(l, order, number, order->count, index_constant(i)));
-    probe_work(probe, (int)(EXCHANGE_COST * order->length * (order->length - 1) / 2));
+    probe_work(probe,
+               (int)(l->tuning->sort.exchange_cost * order->length * (order->length - 1) / 2));
 }
 
 static void exchange(KBuilder *k, KValue condition, KValue *pair)
@@ -79,10 +77,10 @@ static void exchange(KBuilder *k, KValue condition, KValue *pair)
 }
 
 /* Only neighbours are exchanged, so it is stable. */
-static void order_by_network(Lowering *l, const Sweep *sweep, Index number)
+static void order_by_network(Lowering *l, const LoopNest *nest, Index number)
 {
     KBuilder *k = l->k;
-    const Order *order = sweep->context;
+    const Order *order = nest->context;
     KValue keys[MAX_NETWORK_LENGTH] = {0};
     KValue places[MAX_NETWORK_LENGTH] = {0};
     for (int i = 0; i < order->length; i++) {
@@ -173,31 +171,31 @@ static KValue sift_keys(const Line *line)
 
 /* ---- Longer lines ---- */
 
-static void probe_fill(Lowering *l, const Sweep *sweep, Probe *probe, Index at)
+static void probe_fill(Lowering *l, const LoopNest *nest, Probe *probe, Index at)
 {
-    const Line *line = sweep->context;
+    const Line *line = nest->context;
     probe_key(l, line->order, probe, line->number, at);
-    probe_access(probe, line->order->keys->type.element, at);
+    probe_access(l, probe, line->order->keys->type.element, at);
 }
 
-static void fill_key(Lowering *l, const Sweep *sweep, Index at)
+static void fill_key(Lowering *l, const LoopNest *nest, Index at)
 {
-    const Line *line = sweep->context;
+    const Line *line = nest->context;
     store_at(l, (Place){.base = line->keys}, line->order->keys->type.element, at,
              signed_key(l, line->order, line->number, at));
 }
 
-static void probe_delivery(Lowering *l, const Sweep *sweep, Probe *probe, Index at)
+static void probe_delivery(Lowering *l, const LoopNest *nest, Probe *probe, Index at)
 {
-    const Line *line = sweep->context;
-    probe_access(probe, ELEMENT_I64, at);
-    probe_access(probe, ELEMENT_I32,
+    const Line *line = nest->context;
+    probe_access(l, probe, ELEMENT_I64, at);
+    probe_access(l, probe, ELEMENT_I32,
                  index_in_line(l, line->order, line->number, line->order->count, at));
 }
 
-static void deliver_place(Lowering *l, const Sweep *sweep, Index at)
+static void deliver_place(Lowering *l, const LoopNest *nest, Index at)
 {
-    const Line *line = sweep->context;
+    const Line *line = nest->context;
     const Order *order = line->order;
     KValue item = load_at(l, (Place){.base = line->sorted}, ELEMENT_I64, at);
     KValue place = k_convert(l->k, K_NARROW, K_I32, item);
@@ -214,7 +212,7 @@ static Line begin_line(Lowering *l, const Order *order, Index number)
     int key_size = k_kind_bytes(order->kind);
     bool keys_in_spare = order->kind == K_I32 && !order->groups;
     Line line = {order, number,
-                 .sorter = {l->k, order->kind, l->vectorize,
+                 .sorter = {l->k, l->tuning, order->kind, l->vectorize,
                             .usual_count = order->groups ? order->groups : order->length}};
     const struct {
         KValue *address;
@@ -237,25 +235,26 @@ static Line begin_line(Lowering *l, const Order *order, Index number)
     return line;
 }
 
-static void probe_line(Lowering *l, const Sweep *sweep, Probe *probe, Index number)
+static void probe_line(Lowering *l, const LoopNest *nest, Probe *probe, Index number)
 {
-    const Order *order = sweep->context;
+    const Order *order = nest->context;
     Probe inner = {.axis_count = probe->axis_count, .scalar_only = ~(AxisSet)0};
     probe_key(l, order, &inner, number, index_unknown(l->x, 0, 0, order->length - 1));
-    probe_work(&inner, order->groups ? SIEVE_COST : sorter_cost(order->kind, order->length));
+    probe_work(&inner, order->groups ? l->tuning->sort.sieve_cost
+                                     : sorter_cost(l->tuning, order->kind, order->length));
     probe_loop(probe, &inner, (double)order->length, inner.scalar_work);
 }
 
-static void order_line(Lowering *l, const Sweep *sweep, Index number)
+static void order_line(Lowering *l, const LoopNest *nest, Index number)
 {
-    const Order *order = sweep->context;
+    const Order *order = nest->context;
     Line line = begin_line(l, order, number);
-    run_sweep(l, &(Sweep){probe_fill, fill_key, .context = &line},
-              flat_space(index_constant(0), order->length));
+    emit_loop_nest(l, &(LoopNest){probe_fill, fill_key, .context = &line},
+                   flat_space(index_constant(0), order->length));
     KValue count = order->groups ? sift_keys(&line) : k_int(l->k, order->length);
     line.sorted = sort_keys(&line.sorter, line.keys, count);
-    run_sweep(l, &(Sweep){probe_delivery, deliver_place, .context = &line},
-              flat_space(index_constant(0), order->count));
+    emit_loop_nest(l, &(LoopNest){probe_delivery, deliver_place, .context = &line},
+                   flat_space(index_constant(0), order->count));
 }
 
 void cpu_order(Lowering *l, const Step *step)
@@ -267,10 +266,10 @@ void cpu_order(Lowering *l, const Step *step)
         op->operands[0], element_kind(type.element), lines.length,
         lines.stride,    op_number(op, ORDER_COUNT), .result = begin_result(l, op->results)};
     int64_t groups = round_up(2 * order.count, GROUP_LANES);
-    order.groups = order.length >= MIN_GROUP_LENGTH * groups ? groups : 0;
-    Sweep sweep = {probe_line, order_line, .context = &order};
+    order.groups = order.length >= l->tuning->sort.min_group_length * groups ? groups : 0;
+    LoopNest nest = {probe_line, order_line, .context = &order};
     if (order.length <= MAX_NETWORK_LENGTH)
-        sweep = (Sweep){probe_network, order_by_network, .context = &order};
-    run_sweep(l, &sweep, flat_space(index_constant(0), type.count / order.length));
+        nest = (LoopNest){probe_network, order_by_network, .context = &order};
+    emit_loop_nest(l, &nest, flat_space(index_constant(0), type.count / order.length));
     end_result(l, op->results, order.result);
 }

@@ -2,7 +2,7 @@
 #ifndef SPRAT_LOWER_LOOPS_LINES_H
 #define SPRAT_LOWER_LOOPS_LINES_H
 
-#include "lower/loops/sweep.h"
+#include "lower/loops/loop_nest.h"
 
 typedef struct {
     Space starts; /* the first position of each line */

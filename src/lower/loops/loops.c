@@ -2,18 +2,12 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "lower/loops/sweep.h"
-
-enum {
-    SHORT_AXIS = 4,
-    MAX_UNROLLED_SIZE = 320, /* instructions, for all copies of a body */
-    LOOP_COST = 2,           /* instructions, for each step */
-};
+#include "lower/loops/loop_nest.h"
 
 /* Those that fill a register with the width that most of the work has. */
 static int native_lanes(const Lowering *l, const Probe *probe)
 {
-    return l->target->vector_bytes / (probe->wide_surplus > 0 ? 8 : 4);
+    return l->target->can.vector_bytes / (probe->wide_surplus > 0 ? 8 : 4);
 }
 
 bool is_lanewise(const Probe *probe, int vector_axis)
@@ -25,16 +19,16 @@ int best_vector_axis(const Lowering *l, const Space *space, const Probe *probe, 
                      double overhead, double *cost)
 {
     int best = NO_AXIS;
-    *cost = probe->scalar_work + LOOP_COST;
+    *cost = probe->scalar_work + l->tuning->nest.step_cost;
     for (int a = space->rank - 1; a >= 0 && l->vectorize; a--) {
         int64_t extent = space->axes[a].extent;
         if (probe->scalar_only >> (first_axis + a) & 1 || extent < 3 || space->axes[a].unrolled)
             continue;
         double vectors = (double)ceil_div(extent, native_lanes(l, probe));
-        double with = (probe->work + LOOP_COST) * vectors / (double)extent +
+        double with = (probe->work + l->tuning->nest.step_cost) * vectors / (double)extent +
                       probe->lane_work[first_axis + a] + overhead / (double)space_count(space);
         if (probe->constant_wanted >> (first_axis + a) & 1 &&
-            space_count(space) <= MAX_SSA_ELEMENTS)
+            space_count(space) <= l->tuning->registers.max_elements)
             with += 2; /* the scalars would have to be gathered into a vector first */
         if (with < *cost) {
             best = a;
@@ -44,15 +38,23 @@ int best_vector_axis(const Lowering *l, const Space *space, const Probe *probe, 
     return best;
 }
 
-int64_t steps_along(const Space *space, Shape shape, int axis)
+int registers_for_size(const int *sizes, int size)
+{
+    int registers = 8;
+    for (; registers > 1 && size > *sizes; sizes++)
+        registers /= 2;
+    return registers;
+}
+
+int64_t steps_along(const Space *space, LoopShape shape, int axis)
 {
     return space->axes[axis].extent / (axis == shape.vector_axis ? shape.lanes : 1);
 }
 
-Shape shape_loops(const Lowering *l, const Space *space, const Probe *probe, int vector_axis,
-                  int registers)
+LoopShape shape_loops(const Lowering *l, const Space *space, const Probe *probe, int vector_axis,
+                      int registers)
 {
-    Shape shape = {vector_axis, .lanes = 1};
+    LoopShape shape = {vector_axis, .lanes = 1};
     int64_t size = MAX(probe->size, 1);
     if (vector_axis != NO_AXIS) {
         int most = MIN(native_lanes(l, probe) * registers, MAX_LANES);
@@ -62,8 +64,9 @@ Shape shape_loops(const Lowering *l, const Space *space, const Probe *probe, int
     }
     for (int a = space->rank - 1; a >= 0 && !probe->has_loop; a--) {
         int64_t steps = space->axes[a].unrolled ? 1 : steps_along(space, shape, a);
-        int64_t most = probe->constant_wanted >> a & 1 ? MAX_SSA_ELEMENTS : SHORT_AXIS;
-        if (steps > most || size * steps > MAX_UNROLLED_SIZE)
+        int64_t most = probe->constant_wanted >> a & 1 ? l->tuning->registers.max_elements
+                                                       : l->tuning->nest.max_unrolled_steps;
+        if (steps > most || size * steps > l->tuning->nest.max_unrolled_size)
             break;
         shape.unrolled |= (AxisSet)1 << a;
         size *= MAX(steps, 1);
@@ -87,9 +90,9 @@ KValue begin_kernel(Lowering *l, const Step *step, int64_t grid, int64_t grain)
 
 typedef struct {
     Lowering *l;
-    const Sweep *sweep;
+    const LoopNest *nest;
     const Space *space;
-    Shape shape;
+    LoopShape shape;
     KValue *carries;
 } Loops;
 
@@ -112,7 +115,7 @@ static void emit_steps(const Loops *loops, int a, Index position, int64_t steps,
                          ? k_binary(k, K_MUL, begin_kernel(l, l->step, steps, loops->shape.grain),
                                     k_int(k, width))
                          : k_begin_for(k, k_int(k, 0), k_int(k, steps * width), width,
-                                       loops->sweep->carry_count, loops->carries);
+                                       loops->nest->carry_count, loops->carries);
     Index along = index_variable(l->x, counter, 0, (steps - 1) * width);
     emit_axis(loops, a + 1, index_add(l->x, position, along, stride));
     if (parallel)
@@ -140,14 +143,15 @@ static void emit_vector_axis(const Loops *loops, int a, Index position)
 static void emit_axis(const Loops *loops, int a, Index position)
 {
     if (a == loops->space->rank)
-        loops->sweep->body(loops->l, loops->sweep, position);
+        loops->nest->body(loops->l, loops->nest, position);
     else if (a == loops->shape.vector_axis)
         emit_vector_axis(loops, a, position);
     else
         emit_steps(loops, a, position, loops->space->axes[a].extent, 1);
 }
 
-void emit_loops(Lowering *l, const Sweep *sweep, const Space *space, Shape shape, KValue *carries)
+void emit_loops(Lowering *l, const LoopNest *nest, const Space *space, LoopShape shape,
+                KValue *carries)
 {
-    emit_axis(&(Loops){l, sweep, space, shape, carries}, 0, space->origin);
+    emit_axis(&(Loops){l, nest, space, shape, carries}, 0, space->origin);
 }

@@ -2,9 +2,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "lower/loops/sweep.h"
-
-enum { COSTLY_OP = 20, MAX_SHUFFLED_STRIDE = 4 };
+#include "lower/loops/loop_nest.h"
 
 void probe_work(Probe *probe, int instructions)
 {
@@ -25,18 +23,32 @@ static void note_type(Probe *probe, ElementType type)
     probe->wide_surplus += k_kind_bytes(element_kind(type)) == 8 ? 1 : -1;
 }
 
-void probe_access(Probe *probe, ElementType type, Index index)
+void probe_access(const Lowering *l, Probe *probe, ElementType type, Index index)
 {
+    const Tuning *tuning = l->tuning;
     probe_work(probe, 1);
     note_type(probe, type);
     for (int i = 0; i < index.count; i++) {
         const Term *term = &index.terms[i];
         int64_t stride = llabs(term->coefficient);
         if (term->variable <= VARIABLE_FIRST_UNKNOWN)
-            add_lane_work(probe, term->axes, 3);
+            add_lane_work(probe, term->axes, tuning->nest.gather_cost);
         else if (stride > 1)
-            add_lane_work(probe, term->axes, stride <= MAX_SHUFFLED_STRIDE ? 0.8 : 1.5);
+            add_lane_work(probe, term->axes,
+                          stride <= tuning->nest.max_shuffled_stride ? tuning->nest.shuffled_cost
+                                                                     : tuning->nest.strided_cost);
     }
+}
+
+bool is_simple_region(const Sequence *region)
+{
+    for (int i = 0; i < region->steps.count - 1; i++) {
+        const Step *step = region->steps.at[i];
+        bool scalar = step->kind == STEP_SCALARS && step->results.at[0]->type.count == 1;
+        if (!scalar || !op_is(step->op, OP_ELEMENTWISE) || step->size > 1 + step->op->operand_count)
+            return false;
+    }
+    return true;
 }
 
 void probe_region(Probe *probe, const Sequence *region)
@@ -48,17 +60,17 @@ void probe_region(Probe *probe, const Sequence *region)
     }
 }
 
-void probe_loop(Probe *probe, const Probe *inner, double times, double alone)
+void probe_loop(Probe *probe, const Probe *body, double times, double own_cost)
 {
-    probe->work += times * inner->work;
-    probe->scalar_work += times * alone;
+    probe->work += times * body->work;
+    probe->scalar_work += times * own_cost;
     for (int a = 0; a < probe->axis_count; a++)
-        probe->lane_work[a] += times * inner->lane_work[a];
-    probe->scalar_only |= inner->scalar_only;
-    probe->constant_wanted |= inner->constant_wanted;
-    probe->size += inner->size;
-    probe->wide_surplus += inner->wide_surplus;
-    probe->serial |= inner->serial;
+        probe->lane_work[a] += times * body->lane_work[a];
+    probe->scalar_only |= body->scalar_only;
+    probe->constant_wanted |= body->constant_wanted;
+    probe->size += body->size;
+    probe->wide_surplus += body->wide_surplus;
+    probe->serial |= body->serial;
     probe->has_loop = true;
 }
 
@@ -79,11 +91,11 @@ Index probe_starts(Lowering *l, Probe *probe, const Op *op, Index index)
 static AxisSet probe_moved(Lowering *l, Probe *probe, const Op *op, Index index)
 {
     Index starts = op->code == OP_TAKE ? probe_starts(l, probe, op, index) : index_constant(0);
-    Sources sources = find_sources(l, op, index, starts);
+    ElementSources sources = find_sources(l, op, index, starts);
     AxisSet axes = 0;
     for (int i = 0; i < sources.count; i++) {
-        const Source *source = &sources.at[i];
-        axes |= source->truth.axes | probe_element(l, probe, source->value, source->index);
+        const ElementSource *source = &sources.at[i];
+        axes |= source->condition.axes | probe_element(l, probe, source->value, source->index);
     }
     probe_work(probe, 4 * MAX(sources.count - 1, 0));
     return axes;
@@ -91,16 +103,16 @@ static AxisSet probe_moved(Lowering *l, Probe *probe, const Op *op, Index index)
 
 static AxisSet probe_computed(Lowering *l, Probe *probe, const Op *op, Index index)
 {
-    if (moves_elements(op))
+    if (op_is(op, OP_MOVES | OP_INDEXES))
         return probe_moved(l, probe, op, index);
-    if (op->code == OP_FOLD || op->code == OP_REDUCE)
-        return probe_reduction(l, probe, op, index);
+    if (op_is(op, OP_REDUCES))
+        return l->schedules->probe_reduction(l, probe, op, index);
 
     AxisSet axes = op->code == OP_IOTA ? index_axes(iota_index(l, op, index)) : 0;
     for (int i = 0; i < op->operand_count; i++)
         axes |= probe_element(l, probe, op->operands[i], operand_index(op, i, index));
     if (axes)
-        probe_work(probe, op_is(op, OP_COSTLY) ? COSTLY_OP : 1);
+        probe_work(probe, op_is(op, OP_COSTLY) ? l->tuning->nest.costly_op : 1);
     if (axes && op->results[0].type.element != ELEMENT_BOOL)
         note_type(probe, op->results[0].type.element);
     return axes;
@@ -113,8 +125,8 @@ AxisSet probe_element(Lowering *l, Probe *probe, Value *value, Index index)
     if (is_stored(l, value)) {
         AxisSet axes = index_axes(index);
         if (axes)
-            probe_access(probe, value->type.element, index);
-        if (placement_of(l->plan, value)->home == HOME_SSA)
+            probe_access(l, probe, value->type.element, index);
+        if (plan_of(l->plan, value)->home == HOME_SSA)
             probe->constant_wanted |= axes;
         return axes;
     }

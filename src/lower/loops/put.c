@@ -1,7 +1,5 @@
 /* Puts: updates of an array in place, one position of the updates after another. */
-#include "lower/loops/sweep.h"
-
-enum { MIN_RACING_UPDATES = 4096 };
+#include "lower/loops/loop_nest.h"
 
 typedef struct {
     const Op *op;
@@ -17,15 +15,15 @@ static TensorType updates_type(const Op *op)
     return op->operands[op->result_count]->type;
 }
 
-static void probe_put(Lowering *l, const Sweep *sweep, Probe *probe, Index position)
+static void probe_put(Lowering *l, const LoopNest *nest, Probe *probe, Index position)
 {
-    Put *put = sweep->context;
+    Put *put = nest->context;
     const Op *op = put->op;
     Index starts = probe_starts(l, probe, op, position);
     Index target = strided_index(l, op, updates_type(op), position);
     for (int i = 0; i < op->result_count; i++) {
         probe_element(l, probe, op->operands[op->result_count + i], position);
-        probe_access(probe, op->results[i].type.element, target);
+        probe_access(l, probe, op->results[i].type.element, target);
     }
     if (put->region)
         probe_region(probe, put->region);
@@ -64,9 +62,9 @@ static void update_targets(Lowering *l, const Put *put, Index target)
         store_at(l, put->targets[i], op->results[i].type.element, target, new[i]);
 }
 
-static void put_element(Lowering *l, const Sweep *sweep, Index position)
+static void put_element(Lowering *l, const LoopNest *nest, Index position)
 {
-    const Put *put = sweep->context;
+    const Put *put = nest->context;
     const Op *op = put->op;
     int count = op->result_count;
     KValue inside = k_bits(l->k, K_MASK32, 1);
@@ -90,7 +88,7 @@ static bool may_race(const Lowering *l, const Op *op)
     bool is_one_step = op->region_count ? element_bytes(type) == 4 || element_bytes(type) == 8
                                         : !element_is(type, CLASS_COMPLEX);
     return l->schedules->update_atomically && op->result_count == 1 && is_one_step &&
-           updates_type(op).count >= MIN_RACING_UPDATES;
+           updates_type(op).count >= l->tuning->parallel.min_atomic_updates;
 }
 
 void lower_put(Lowering *l, const Step *step)
@@ -105,7 +103,8 @@ void lower_put(Lowering *l, const Step *step)
         move_to_result(l, op->operands[i], &op->results[i], put.targets[i]);
     }
     Space space = flat_space(index_constant(0), updates_type(op).count);
-    run_sweep(l, &(Sweep){probe_put, put_element, .context = &put, .in_order = true}, space);
+    emit_loop_nest(l, &(LoopNest){probe_put, put_element, .context = &put, .in_order = true},
+                   space);
     for (int i = 0; i < op->result_count; i++)
         end_result(l, &op->results[i], put.targets[i]);
 }

@@ -1,35 +1,35 @@
-/* A fold or a reduce at one index of its result, for the schedules that share out its steps. */
+/* A reduction at one index of its result, for the schedules that share out its steps. */
 #ifndef SPRAT_LOWER_LOOPS_REDUCTION_H
 #define SPRAT_LOWER_LOOPS_REDUCTION_H
 
-#include "lower/loops/sweep.h"
+#include "lower/loops/loop_nest.h"
 
 typedef struct {
     const Op *op;
-    const Sequence *region; /* of a reduce */
-    Combiner combiner;      /* of a fold */
+    const Sequence *region; /* for an ordered one */
+    Combiner combiner;      /* for an unordered one */
     int input_count;
-    ElementType types[2]; /* of a fold's totals */
+    ElementType types[2]; /* the types of its totals */
     KValue *totals;
     KValue lanes[2]; /* the running totals of each lane, if it has the vector */
     KValue *scratch; /* room for a region's arguments */
     bool has_vector;
     AxisSet axes;  /* that the probed inputs change along */
-    void *context; /* for its ReductionLoops */
-} Reduction;
+    void *context; /* for its Accumulator */
+} ReductionLoop;
 
-Reduction reduction_of(Lowering *l, const Op *op);
+ReductionLoop reduction_of(Lowering *l, const Op *op);
 
-/* The probe of a sweep over positions in the inputs, whose context is a Reduction. */
-void probe_inputs(Lowering *l, const Sweep *sweep, Probe *probe, Index position);
+/* The probe of a nest over positions in the inputs, whose context is a ReductionLoop. */
+void probe_inputs(Lowering *l, const LoopNest *nest, Probe *probe, Index position);
 
 /* Combines the inputs at the positions of `space` into the totals. */
-typedef void (*ReductionLoops)(Lowering *l, Reduction *r, const Space *space);
+typedef void (*Accumulator)(Lowering *l, ReductionLoop *r, const Space *space);
 
-void reduce_with(Lowering *l, const Op *op, Index index, ReductionLoops loops, void *context,
+void reduce_with(Lowering *l, const Op *op, Index index, Accumulator loops, void *context,
                  KValue *results);
 
 /* Combines the inputs at one position into the totals. */
-void accumulate(Lowering *l, Reduction *r, Index position);
+void accumulate(Lowering *l, ReductionLoop *r, Index position);
 
 #endif

@@ -4,7 +4,6 @@
 #include "lower/loops/lines.h"
 
 enum {
-    STEP_LATENCY = 8, /* each step waits for the last, for as long as this many instructions take */
     MIN_BLOCK = 512,
 };
 
@@ -16,18 +15,18 @@ typedef struct {
     Place *results;
 } Scan;
 
-static void probe_line(Lowering *l, const Sweep *sweep, Probe *probe, Index start)
+static void probe_line(Lowering *l, const LoopNest *nest, Probe *probe, Index start)
 {
-    const Scan *scan = sweep->context;
+    const Scan *scan = nest->context;
     Probe inner = {.axis_count = probe->axis_count};
     Index position = line_position(l, &scan->lines, start, 0);
     for (int i = 0; i < scan->op->result_count; i++) {
         probe_element(l, &inner, scan->op->operands[i], position);
-        probe_access(&inner, scan->op->results[i].type.element, position);
+        probe_access(l, &inner, scan->op->results[i].type.element, position);
     }
     if (scan->region)
         probe_region(&inner, scan->region);
-    probe_work(&inner, STEP_LATENCY);
+    probe_work(&inner, l->tuning->reduction.scan_latency);
     probe_loop(probe, &inner, (double)scan->lines.length, inner.scalar_work);
 }
 
@@ -149,9 +148,9 @@ static bool rounds(const Op *op)
            (op->region_count > 0 || combiner == COMBINE_ADD || combiner == COMBINE_MULTIPLY);
 }
 
-static void scan_line(Lowering *l, const Sweep *sweep, Index start)
+static void scan_line(Lowering *l, const LoopNest *nest, Index start)
 {
-    const Scan *scan = sweep->context;
+    const Scan *scan = nest->context;
     KValue *initials = read_operands(l, scan, scan->op->result_count, index_constant(0));
     if (rounds(scan->op) && scan->lines.length > MIN_BLOCK)
         scan_in_blocks(l, scan, start, initials);
@@ -172,7 +171,7 @@ void lower_scan(Lowering *l, const Step *step)
     };
     for (int i = 0; i < count; i++)
         scan.results[i] = begin_result(l, &op->results[i]);
-    run_sweep(l, &(Sweep){probe_line, scan_line, .context = &scan}, scan.lines.starts);
+    emit_loop_nest(l, &(LoopNest){probe_line, scan_line, .context = &scan}, scan.lines.starts);
     for (int i = 0; i < count; i++)
         end_result(l, &op->results[i], scan.results[i]);
 }

@@ -123,12 +123,12 @@ bool needs_partition_rules(const Module *module)
 Module *apply_partition_rules(Arena *arena, const Module *module, const ShardingOptions *options,
                               const PartitionRules *rules)
 {
-    Applier applier = {{.module = empty_module_like(arena, module), .rewrite_op = apply_to_op},
+    Applier applier = {begin_pass(arena, module, NULL, apply_to_op),
                        propagate(arena, module, options, rules),
                        .result = empty_module_like(arena, module)};
     for (int i = 0; i < module->functions.count; i++) {
         applier.instance = applier.wishes->instances[i];
-        begin_rewrite(&applier.rewriter, arena, module->functions.at[i]);
+        begin_rewrite(&applier.rewriter, module->functions.at[i]);
         Function *function = finish_rewrite(&applier.rewriter, module->functions.at[i]);
         PUSH(arena, applier.rewriter.module->functions, function);
         module_add(arena, applier.result, function);

@@ -1,7 +1,7 @@
 /* Builds collectives as calls to the runtime. */
 #include "passes/partition/collectives.h"
 
-#include "passes/arrays.h"
+#include "tensor/arrays.h"
 
 _Static_assert((int)COMBINE_ADD == REDUCTION_ADD && (int)COMBINE_XOR == REDUCTION_XOR,
                "combiners and reductions are numbered alike");
@@ -35,7 +35,7 @@ static Value *exchange_leading(Builder *builder, Value *x, int64_t major, int64_
     if (x->type.count == 0 || major == 1 || minor == 1)
         return x;
     int64_t dims[] = {major, minor, x->type.count / major / minor};
-    return expand_reshape(builder, array_swapped(builder, build_reshape(builder, x, 3, dims), 0, 1),
+    return array_reshaped(builder, array_swapped(builder, build_reshape(builder, x, 3, dims), 0, 1),
                           x->type);
 }
 

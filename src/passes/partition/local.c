@@ -2,9 +2,10 @@
  * form, and combines partial results. Whatever the map leaves out is gathered, which is always
  * right. */
 #include "base/numbers.h"
-#include "passes/arrays.h"
 #include "passes/partition/factors.h"
 #include "passes/partition/partitioner.h"
+#include "tensor/arrays.h"
+#include "tensor/combiners.h"
 
 static bool is_contraction(const Op *op)
 {
@@ -197,7 +198,7 @@ static void reduce_by_combiner(Partitioner *p, LocalOp *local, Combiner combiner
     bool is_deferred = combiner == COMBINE_MULTIPLY || combiner == COMBINE_XOR ||
                        (combiner == COMBINE_ADD && !gives_addends(local->op));
     if (is_deferred)
-        local->operands[1] = expand_number(builder, accumulation_element(initial->type.element),
+        local->operands[1] = array_number(builder, accumulation_element(initial->type.element),
                                            combiner == COMBINE_MULTIPLY);
     *x = reduce_shard(builder, local, combiner);
     if (gives_addends(local->op))
@@ -241,7 +242,7 @@ static void reduce_elements(Partitioner *p, LocalOp *local, Ints dims)
         operands[width + i] = local->operands[count + i];
     }
     Value *present = build_integer(builder, ELEMENT_BOOL, true);
-    operands[count] = expand_splat(builder, present, with_element(local->types[0], ELEMENT_BOOL));
+    operands[count] = array_splat(builder, present, with_element(local->types[0], ELEMENT_BOOL));
     operands[width + count] = build_integer(builder, ELEMENT_BOOL, false);
     Block *region = partition_optional_body(p, local->op->regions[0], operands + width);
     OpSpec spec = local_spec(local);

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "format/call_site.h"
-#include "passes/arrays.h"
 #include "passes/partition/partitioner.h"
+#include "tensor/arrays.h"
 
 static Groups groups_of(const Op *op)
 {
@@ -55,7 +55,7 @@ static Value *reduce_by_region(Partitioner *p, const LocalOp *local, Groups grou
     Block *region = partition_scalar_region(p, op, 0);
     OpSpec map = {OP_MAP, 2, 1, .operands = operands, .regions = &region};
     x = end_array_loop(builder, &loop, build_op(builder, &map)->results);
-    return expand_reshape(builder, x, local->types[1]);
+    return array_reshaped(builder, x, local->types[1]);
 }
 
 void local_reduction_across(Partitioner *p, LocalOp *local)

@@ -1,8 +1,8 @@
 /* Slices, updates, gathers and scatters along a dimension that is cut. Each device serves the
  * indices that fall in its own range. What it reads is an addend: zeros stand for the rest. */
 #include "base/numbers.h"
-#include "passes/arrays.h"
 #include "passes/partition/partitioner.h"
+#include "tensor/arrays.h"
 
 static Value *index_constant(Builder *builder, int64_t number)
 {
@@ -70,7 +70,7 @@ static Value *window_of(Builder *builder, Value *x, int dim, Value *start, int64
 
 static Value *addend_where(Builder *builder, Value *is_own, Value *x)
 {
-    return build_select(builder, is_own, x, expand_number(builder, x->type.element, 0));
+    return build_select(builder, is_own, x, array_number(builder, x->type.element, 0));
 }
 
 static Value *reinterpreted(Builder *builder, Value *x, ElementType element)

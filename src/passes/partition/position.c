@@ -1,7 +1,7 @@
 /* Where a device is in the mesh, as the program finds out when it runs, and who its partners are.
  */
-#include "passes/arrays.h"
 #include "passes/partition/partitioner.h"
+#include "tensor/arrays.h"
 
 Value *device_number(Partitioner *p)
 {

@@ -1,8 +1,8 @@
 /* Moves an array from one spread to another, in steps, of which it always takes the cheapest that
  * helps. Each step changes only the minor end of a dimension's cuts. */
-#include "passes/arrays.h"
-#include "passes/constants.h"
 #include "passes/partition/partitioner.h"
+#include "tensor/arrays.h"
+#include "tensor/constants.h"
 
 typedef struct {
     Partitioner *p;
@@ -48,7 +48,7 @@ static Value *own_block(Move *move, int dim, Digits digits)
     int64_t size = x->type.dims[dim] / parts_of(move->p->numbering, digits);
     TensorType type = with_dim(builder->arena, x->type, dim, size);
     if (x->op && is_splat(x->op))
-        return expand_splat(builder, x->op->operands[0], type);
+        return array_splat(builder, x->op->operands[0], type);
     if (x->op && x->op->code == OP_IOTA && op_number(x->op, ATTR_DIM) != dim)
         return array_iota(builder, type, op_number(x->op, ATTR_DIM));
     Value *part = own_part(move->p, digits);
@@ -142,7 +142,7 @@ static bool all_to_all(Move *move, int from)
 /* The scalar that leaves any sum as it is. */
 static Value *empty_sum(Builder *builder, ElementType element)
 {
-    Value *zero = expand_number(builder, element, 0);
+    Value *zero = array_number(builder, element, 0);
     bool is_signed = element_is(element, CLASS_FLOAT) || element_is(element, CLASS_COMPLEX);
     return is_signed ? build_unary(builder, OP_NEGATE, zero) : zero;
 }
@@ -157,7 +157,7 @@ static bool embed(Move *move, int dim)
     TensorType type = move->x->type;
     type =
         with_dim(builder->arena, type, dim, type.dims[dim] * parts_of(move->p->numbering, digits));
-    Value *zeros = expand_splat(builder, empty_sum(builder, type.element), type);
+    Value *zeros = array_splat(builder, empty_sum(builder, type.element), type);
     move->x = array_with_block(builder, zeros, dim, move->x, own_part(move->p, digits));
     move->now.dims[dim].count -= digits.count;
     move->now.unreduced |= digit_set(digits);

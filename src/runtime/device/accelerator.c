@@ -109,7 +109,7 @@ Error *accelerator_find(Platform platform, int ordinal, const Accelerator **out)
     return error;
 }
 
-Error *accelerator_check(const Accelerator *accelerator, const Target *target)
+Error *accelerator_check(const Accelerator *accelerator, const TargetId *target)
 {
     const OpenDevice *device = &accelerator->device;
     if (target->cuda_architecture <= device->cuda_architecture)

@@ -27,7 +27,7 @@ Error *accelerator_count(Platform platform, int *out);
 Error *accelerator_find(Platform platform, int ordinal, const Accelerator **out);
 
 /* Fails if the target asks for a later device. */
-Error *accelerator_check(const Accelerator *accelerator, const Target *target);
+Error *accelerator_check(const Accelerator *accelerator, const TargetId *target);
 
 /* `stream` is one that a handler was given. */
 const Accelerator *accelerator_of_stream(const void *stream);

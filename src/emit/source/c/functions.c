@@ -83,7 +83,7 @@ static void survey_block(Survey *s, SourcePrinter *p, const KBlock *block)
             pointers[value] = pointers[args[0]] ? pointers[args[0]] : pointers[args[1]];
         else if (inst->op == K_FRAME || (inst->op == K_SELECT && pointers[args[1]]))
             pointers[value] = value;
-        else if (inst->op == K_CALL || inst->op >= K_FOR)
+        else if (k_op_is(inst->op, K_HAS_CONTROL))
             survey_control(s, p, inst);
     }
     use(p, block->yields);
@@ -107,15 +107,6 @@ static void survey_entry(Survey *s, const Signature *signature)
 }
 
 /* ---- Printing ---- */
-
-void c_print_parameter(const SourcePrinter *p, KValue value, bool is_distinct)
-{
-    if (source_is_pointer(p, value))
-        text_printf(p->text, ", u8 *%sp%d", is_distinct ? "restrict " : "", value);
-    else
-        text_printf(p->text, ", %s v%d", source_types[p->function->insts.at[value].type.kind],
-                    value);
-}
 
 static void print_head(const SourcePrinter *p, int index)
 {

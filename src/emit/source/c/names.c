@@ -1,6 +1,5 @@
 /* Makes identifiers and comments of any text. An identifier always has a prefix of Sprat's, so that
  * it is no keyword and no macro of the user's headers. */
-#include "base/numbers.h"
 #include "emit/source/c/parts.h"
 
 enum { LAST_ASCII = 127 };
@@ -26,32 +25,9 @@ const char *c_word(Arena *arena, const char *name)
     return text_string(&word);
 }
 
-static Binding *slot_for(const Scope *scope, const char *key)
+const char **c_binding(Arena *arena, Scope *scope, const char *key)
 {
-    for (uint64_t hash = hash_string(0, key);; hash++) {
-        Binding *slot = &scope->slots[hash % (uint64_t)scope->capacity];
-        if (!slot->key || strcmp(slot->key, key) == 0)
-            return slot;
-    }
-}
-
-const char *c_look_up(const Scope *scope, const char *key)
-{
-    return scope->count ? slot_for(scope, key)->value : NULL;
-}
-
-void c_bind(Arena *arena, Scope *scope, const char *new_key, const char *value)
-{
-    if (2 * scope->count >= scope->capacity) {
-        Scope old = *scope;
-        scope->capacity = 4 * (old.count + 1);
-        scope->slots = NEW_ARRAY(arena, Binding, scope->capacity);
-        for (int i = 0; i < old.capacity; i++)
-            if (old.slots[i].key)
-                *slot_for(scope, old.slots[i].key) = old.slots[i];
-    }
-    *slot_for(scope, new_key) = (Binding){new_key, value};
-    scope->count++;
+    return (const char **)&table_entry_for(arena, scope, key, strlen(key))->pointer;
 }
 
 const char *c_declare(Arena *arena, Scope *scope, const char *prefix, const char *name, int number)
@@ -61,9 +37,9 @@ const char *c_declare(Arena *arena, Scope *scope, const char *prefix, const char
     text_printf(&identifier, "%s%s", prefix, word);
     if (!*word)
         text_printf(&identifier, "%d", number);
-    while (c_look_up(scope, text_string(&identifier)))
+    while (*c_binding(arena, scope, text_string(&identifier)))
         text_printf(&identifier, "_%d", number);
-    c_bind(arena, scope, text_string(&identifier), name);
+    *c_binding(arena, scope, text_string(&identifier)) = name;
     return text_string(&identifier);
 }
 

@@ -2,6 +2,7 @@
 #ifndef SPRAT_EMIT_SOURCE_C_PARTS_H
 #define SPRAT_EMIT_SOURCE_C_PARTS_H
 
+#include "base/table.h"
 #include "emit/source/c/export.h"
 #include "emit/source/printer.h"
 
@@ -10,19 +11,11 @@
 /* Letters and digits, with single underscores between them. It may be empty. */
 const char *c_word(Arena *arena, const char *name);
 
-typedef struct {
-    const char *key, *value;
-} Binding;
+/* A table from strings to strings. */
+typedef Table Scope;
 
-/* A hash table. Zeroed, it is empty. */
-typedef struct {
-    Binding *slots;
-    int count, capacity;
-} Scope;
-
-/* NULL if the key is not there. */
-const char *c_look_up(const Scope *scope, const char *key);
-void c_bind(Arena *arena, Scope *scope, const char *new_key, const char *value);
+/* Where the value for a key is kept. It is NULL for a new key. */
+const char **c_binding(Arena *arena, Scope *scope, const char *key);
 
 /* Adds an identifier to the scope: the prefix, then the name's word or else the number. */
 const char *c_declare(Arena *arena, Scope *scope, const char *prefix, const char *name, int number);
@@ -45,10 +38,10 @@ const char **c_declare_ports(Text *text, const Signature *signature, bool more_f
  * sets its flag in `called_sites`. For an argument whose memory a result takes, pass 0. */
 void c_print_functions(Text *text, const CProgram *program, bool *called_sites);
 
+/* ---- pieces.c ---- */
+
 /* A comma and a parameter. */
 void c_print_parameter(const SourcePrinter *p, KValue value, bool is_distinct);
-
-/* ---- pieces.c ---- */
 
 /* If the function is large, prints its loops as functions, and notes the calls in `stand_ins`. */
 void c_print_pieces(SourcePrinter *p, int function);

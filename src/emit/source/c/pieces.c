@@ -14,6 +14,15 @@ typedef struct {
     bool uses_frame;
 } Piece;
 
+void c_print_parameter(const SourcePrinter *p, KValue value, bool is_distinct)
+{
+    if (source_is_pointer(p, value))
+        text_printf(p->text, ", u8 *%sp%d", is_distinct ? "restrict " : "", value);
+    else
+        text_printf(p->text, ", %s v%d", source_types[p->function->insts.at[value].type.kind],
+                    value);
+}
+
 static void capture(Piece *piece, KValue value)
 {
     const SourcePrinter *p = piece->p;
@@ -40,7 +49,7 @@ static void measure(Piece *piece, KValue value)
     piece->size++;
     piece->uses_frame |= inst->op == K_FRAME;
     capture_all(piece, inst->args, k_op_info[inst->op].arg_count);
-    if (inst->op != K_CALL && inst->op < K_FOR)
+    if (!k_op_is(inst->op, K_HAS_CONTROL))
         return;
     capture_all(piece, inst->control->inputs.at, inst->control->inputs.count);
     for (int side = 0; side < 2; side++) {
@@ -90,7 +99,7 @@ static void find_pieces(const SourcePrinter *p, const KBlock *block, int functio
     for (int i = 0; i < block->insts.count; i++) {
         Piece piece = {p, .loop = block->insts.at[i], .last_captor = last_captor};
         const KInst *inst = &p->function->insts.at[piece.loop];
-        if (inst->op < K_FOR)
+        if (!k_op_is(inst->op, K_HAS_BLOCKS))
             continue;
         if (inst->op == K_FOR && inst->control->results.count == 0)
             measure(&piece, piece.loop);

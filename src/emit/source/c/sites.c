@@ -78,13 +78,13 @@ static const char *supplied_function(Supplied *supplied, const CallSite *site,
         text_printf(&name, "%s", site->target);
     text_printf(&prefix, "%s_%s_", supplied->prefix, callback >= 0 ? "callback" : "call");
     text_printf(&key, "%s%s(%s", text_string(&prefix), text_string(&name), parameters);
-    const char *function = c_look_up(&supplied->declared, text_string(&key));
+    const char *function = *c_binding(arena, &supplied->declared, text_string(&key));
     if (function)
         return function;
 
     function = c_declare(arena, &supplied->names, text_string(&prefix), text_string(&name),
                          supplied->names.count);
-    c_bind(arena, &supplied->declared, text_string(&key), function);
+    *c_binding(arena, &supplied->declared, text_string(&key)) = function;
     text_printf(supplied->declarations,
                 "\n/* For you to define: the %s %s%s%s. Any status but 0 ends the run. */\n"
                 "int %s(%s%s);\n",

@@ -1,0 +1,47 @@
+/* The one table that says what each target can do, and how it is tuned, lowered and emitted. */
+#include "compiler/targets.h"
+
+#include "emit/emit.h"
+#include "kernel/native.h"
+#include "lower/lower.h"
+
+#define CPU .has_run_context = true, .has_collectives = true, .parallelism = PARALLEL_THREADS
+#define GPU                                                        \
+    &gpu_ops, .has_full_addresses = true, .has_collectives = true, \
+              .parallelism = PARALLEL_WORK_ITEMS
+
+enum { AVX2, AVX512, NEON, OPENCL, CUDA, PLAIN_C };
+enum { HOST = (HOST_FEATURES & FEATURE_NEON) != 0 ? NEON : AVX2 };
+
+/* clang-format off */
+static const Target rows[] = {
+    [AVX2] = {"x86-64-v3",
+              {&avx2_ops, .vector_bytes = 32, .least_vector_bytes = 16, .vector_registers = 16,
+               .has_full_addresses = true, CPU},
+              &avx2_tuning, &cpu_schedules, &x86_64_backend, NULL},
+    [AVX512] = {"x86-64-v4",
+                {&avx512_ops, .vector_bytes = 64, .least_vector_bytes = 16, .vector_registers = 32,
+                 .has_mask_registers = true, .has_full_addresses = true, CPU},
+                &avx512_tuning, &cpu_schedules, &x86_64_backend, NULL},
+    [NEON] = {"aarch64",
+              {&neon_ops, .vector_bytes = 16, .least_vector_bytes = 8, .vector_registers = 32, CPU},
+              &neon_tuning, &cpu_schedules, &aarch64_backend, NULL},
+    /* The host code of a GPU's program is the one thing that depends on where it is compiled. */
+    [OPENCL] = {"opencl", {GPU}, &gpu_tuning, &gpu_schedules, &opencl_backend, &rows[HOST]},
+    [CUDA] = {"cuda", {GPU}, &gpu_tuning, &gpu_schedules, &cuda_backend, &rows[HOST]},
+    /* emit/source/c prints it, together with the interface of the exported function. */
+    [PLAIN_C] = {"c", {&plain_c_ops, .has_full_addresses = true, .may_split_fma = true},
+                 &plain_c_tuning, &plain_c_schedules, NULL, NULL},
+};
+/* clang-format on */
+
+const Target *target_row(const TargetId *id)
+{
+    if (id == &c_target_id)
+        return &rows[PLAIN_C];
+    if (target_is_gpu(id))
+        return &rows[id->platform == PLATFORM_CUDA ? CUDA : OPENCL];
+    if (id->features & FEATURE_NEON)
+        return &rows[NEON];
+    return &rows[id->features & FEATURE_AVX512 ? AVX512 : AVX2];
+}

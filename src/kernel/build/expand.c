@@ -1,0 +1,239 @@
+/* Arithmetic that the target lacks, in terms of what it has. Operands are built one statement at
+ * a time: C leaves the order of a call's arguments open, and it would show in the code. */
+#include "kernel/build/graph.h"
+
+static KValue high_word(KBuilder *k, KValue x)
+{
+    return k_with(k, K_SHR, x, 32);
+}
+
+static KValue low_word(KBuilder *k, KValue x)
+{
+    return k_with(k, K_AND, x, UINT32_MAX);
+}
+
+static KValue multiply_words(KBuilder *k, KValue a, KValue b)
+{
+    return k_binary(k, K_UMUL_HALVES, a, b);
+}
+
+/* ---- Integers ---- */
+
+static KValue expand_multiply(KBuilder *k, KValue a, KValue b)
+{
+    KValue low = multiply_words(k, a, b);
+    KValue cross = multiply_words(k, high_word(k, a), b);
+    cross = k_binary(k, K_ADD, cross, multiply_words(k, a, high_word(k, b)));
+    return k_binary(k, K_ADD, low, k_with(k, K_SHL, cross, 32));
+}
+
+static KValue expand_unsigned_high(KBuilder *k, KValue a, KValue b)
+{
+    if (k_type(k, a).kind == K_I32) {
+        a = k_convert(k, K_ZEXT, K_I64, a);
+        KValue product = multiply_words(k, a, k_convert(k, K_ZEXT, K_I64, b));
+        return k_convert(k, K_NARROW, K_I32, high_word(k, product));
+    }
+    KValue a_high = high_word(k, a);
+    KValue b_high = high_word(k, b);
+    KValue carry = high_word(k, multiply_words(k, a, b));
+    KValue middle = k_binary(k, K_ADD, multiply_words(k, a_high, b), carry);
+    KValue other = multiply_words(k, a, b_high);
+    other = k_binary(k, K_ADD, other, low_word(k, middle));
+    KValue high = multiply_words(k, a_high, b_high);
+    high = k_binary(k, K_ADD, high, high_word(k, middle));
+    return k_binary(k, K_ADD, high, high_word(k, other));
+}
+
+static KValue expand_signed_high(KBuilder *k, KType type, KValue a, KValue b)
+{
+    int top = k_kind_bits(type.kind) - 1;
+    KValue high = k_binary(k, K_UMUL_HIGH, a, b);
+    high = k_binary(k, K_SUB, high, k_binary(k, K_AND, k_with(k, K_SAR, a, top), b));
+    return k_binary(k, K_SUB, high, k_binary(k, K_AND, k_with(k, K_SAR, b, top), a));
+}
+
+/* Shifts zeros in, and then extends the sign from where it has landed. */
+static KValue expand_shift(KBuilder *k, KType type, KValue x, KValue count)
+{
+    KValue sign = k_binary(k, K_SHR, k_uniform(k, type, k_sign_bit(type.kind)), count);
+    return k_binary(k, K_SUB, k_binary(k, K_XOR, k_binary(k, K_SHR, x, count), sign), sign);
+}
+
+static KValue expand_popcount(KBuilder *k, KType type, KValue x)
+{
+    x = k_binary(k, K_SUB, x, k_with(k, K_AND, k_with(k, K_SHR, x, 1), 0x5555555555555555));
+    KValue pairs = k_with(k, K_AND, x, 0x3333333333333333);
+    x = k_binary(k, K_ADD, pairs, k_with(k, K_AND, k_with(k, K_SHR, x, 2), 0x3333333333333333));
+    x = k_with(k, K_AND, k_binary(k, K_ADD, x, k_with(k, K_SHR, x, 4)), 0x0f0f0f0f0f0f0f0f);
+    for (int shift = 8; shift < k_kind_bits(type.kind); shift *= 2)
+        x = k_binary(k, K_ADD, x, k_with(k, K_SHR, x, shift));
+    return k_with(k, K_AND, x, 0x7f);
+}
+
+static KValue expand_leading_zeros(KBuilder *k, KType type, KValue x)
+{
+    for (int shift = 1; shift < k_kind_bits(type.kind); shift *= 2)
+        x = k_binary(k, K_OR, x, k_with(k, K_SHR, x, shift));
+    return k_unary(k, K_POPCOUNT, k_not(k, x));
+}
+
+static KValue expand_absolute(KBuilder *k, KType type, KValue x)
+{
+    if (k_kind_is_float(type.kind))
+        return k_with(k, K_AND, x, ~k_sign_bit(type.kind));
+    KValue negative = k_compare(k, K_LT, x, k_uniform(k, type, 0));
+    return k_select(k, negative, k_unary(k, K_NEG, x), x);
+}
+
+/* Flipping the sign bits turns the unsigned order into the signed one. */
+static KValue expand_compare(KBuilder *k, KPredicate predicate, KValue a, KValue b)
+{
+    if (!k_is_unsigned(predicate))
+        return 0;
+    int64_t sign = k_sign_bit(k_type(k, a).kind);
+    a = k_with(k, K_XOR, a, sign);
+    return k_compare(k, k_signed_predicate(predicate), a, k_with(k, K_XOR, b, sign));
+}
+
+/* ---- Conversions ---- */
+
+static KValue plus(KBuilder *k, KValue x, double number)
+{
+    return k_binary(k, K_ADD, x, k_float(k, k_type(k, x).kind, number));
+}
+
+static KValue unsigned_word_to_float(KBuilder *k, KKind to, KValue x)
+{
+    if (to == K_F64)
+        return plus(k, k_convert(k, K_INT_TO_FLOAT, to, k_with(k, K_XOR, x, INT32_MIN)), 0x1p31);
+    KValue high = k_convert(k, K_INT_TO_FLOAT, to, k_with(k, K_SHR, x, 16));
+    KValue low = k_convert(k, K_INT_TO_FLOAT, to, k_with(k, K_AND, x, 0xffff));
+    return k_fma(k, high, k_float(k, to, 0x1p16), low);
+}
+
+/* Each word becomes the fraction of a double, whose leading 2^84 or 2^52 is then taken away. Only
+ * the last addition rounds. */
+static KValue long_to_double(KBuilder *k, KValue x, bool is_signed)
+{
+    int64_t bias = is_signed ? 0x80000000 : 0;
+    KValue high = k_with(k, K_XOR, high_word(k, x), 0x4530000000000000 | bias);
+    KValue low = k_with(k, K_OR, low_word(k, x), 0x4330000000000000);
+    high = plus(k, k_convert(k, K_BITCAST, K_F64, high), -0x1p84 - 0x1p52 - (double)bias * 0x1p32);
+    return k_binary(k, K_ADD, high, k_convert(k, K_BITCAST, K_F64, low));
+}
+
+/* Bits that a double would round away are gathered into one, so that only the float rounds. */
+static KValue long_to_float(KBuilder *k, KValue x, bool is_signed)
+{
+    KValue sticky = k_with(k, K_ADD, k_with(k, K_AND, x, 0x7ff), 0x7ff);
+    KValue coarse = k_with(k, K_AND, k_binary(k, K_OR, x, sticky), ~0x7ff);
+    KValue excess = is_signed ? k_with(k, K_SHR, k_with(k, K_ADD, x, (int64_t)1 << 53), 54)
+                              : k_with(k, K_SHR, x, 53);
+    KValue exact = k_select(k, k_compare(k, K_EQ, excess, k_int(k, 0)), x, coarse);
+    return k_convert(k, K_FLOAT_RESIZE, K_F32, long_to_double(k, exact, is_signed));
+}
+
+static KValue expand_to_float(KBuilder *k, KKind to, KValue x, bool is_signed)
+{
+    if (k_type(k, x).kind == K_I32)
+        return is_signed ? 0 : unsigned_word_to_float(k, to, x);
+    if (is_signed && k_range_within(k_range(k, x), k_full_range(K_I32)))
+        return k_convert(k, K_INT_TO_FLOAT, to, k_convert(k, K_NARROW, K_I32, x));
+    return to == K_F64 ? long_to_double(k, x, is_signed) : long_to_float(k, x, is_signed);
+}
+
+/* Splits the number into two words, and adds to each what leaves it in a double's low bits. */
+static KValue float_to_long(KBuilder *k, KValue x)
+{
+    KValue whole = k_unary(k, K_TRUNC, k_convert(k, K_FLOAT_RESIZE, K_F64, x));
+    KValue high = k_unary(k, K_FLOOR, k_binary(k, K_MUL, whole, k_float(k, K_F64, 0x1p-32)));
+    KValue low = k_fma(k, high, k_float(k, K_F64, -0x1p32), whole);
+    high = k_with(k, K_SHL, k_convert(k, K_BITCAST, K_I64, plus(k, high, 0x1.8p52)), 32);
+    low = low_word(k, k_convert(k, K_BITCAST, K_I64, plus(k, low, 0x1p52)));
+    return k_binary(k, K_OR, high, low);
+}
+
+static KValue float_to_unsigned_word(KBuilder *k, KValue x)
+{
+    KType from = k_type(k, x);
+    KValue large = k_compare(k, K_GE, x, k_float(k, from.kind, 0x1p31));
+    KValue rest = k_convert(k, K_FLOAT_TO_INT, K_I32, k_select(k, large, plus(k, x, -0x1p31), x));
+    return k_select(k, large, k_with(k, K_XOR, rest, INT32_MIN), rest);
+}
+
+/* ---- The choice ---- */
+
+static KValue choose(KBuilder *k, KPredicate predicate, KValue a, KValue b)
+{
+    return k_select(k, k_compare(k, predicate, a, b), a, b);
+}
+
+static KValue expand_whole(KBuilder *k, const KInst *inst)
+{
+    KType type = inst->type;
+    KValue a = inst->args[0];
+    KValue b = inst->args[1];
+    switch (inst->op) {
+    case K_MUL:
+        return type.kind == K_I64 && type.lanes > 1 ? expand_multiply(k, a, b) : 0;
+    case K_NEG:
+        return k_kind_is_float(type.kind) ? k_with(k, K_XOR, a, k_sign_bit(type.kind))
+                                          : k_binary(k, K_SUB, k_uniform(k, type, 0), a);
+    case K_ABS:
+        return expand_absolute(k, type, a);
+    case K_MIN:
+        return choose(k, K_LT, a, b);
+    case K_MAX:
+        return choose(k, K_GT, a, b);
+    case K_UMIN:
+        return choose(k, K_BELOW, a, b);
+    case K_UMAX:
+        return choose(k, K_ABOVE, a, b);
+    case K_SAR:
+        return expand_shift(k, type, a, b);
+    case K_MUL_HIGH:
+        return expand_signed_high(k, type, a, b);
+    case K_UMUL_HIGH:
+        return expand_unsigned_high(k, a, b);
+    case K_POPCOUNT:
+        return expand_popcount(k, type, a);
+    case K_CLZ:
+        return expand_leading_zeros(k, type, a);
+    case K_COMPARE:
+        return expand_compare(k, (KPredicate)inst->imm, a, b);
+    case K_INT_TO_FLOAT:
+    case K_UINT_TO_FLOAT:
+        return expand_to_float(k, type.kind, a, inst->op == K_INT_TO_FLOAT);
+    case K_FLOAT_TO_INT:
+        return type.kind == K_I64 ? float_to_long(k, a) : 0;
+    case K_FLOAT_TO_UINT:
+        return type.kind == K_I64 ? float_to_long(k, a) : float_to_unsigned_word(k, a);
+    default:
+        return 0;
+    }
+}
+
+static KValue expand_by_lanes(KBuilder *k, const KInst *inst)
+{
+    KValue scalars[K_MAX_REGISTER_LANES];
+    KInst scalar = *inst;
+    scalar.type = k_type_of(k_kind_is_mask(inst->type.kind) ? K_MASK32 : inst->type.kind, 1);
+    for (int lane = 0; lane < inst->type.lanes; lane++) {
+        for (int i = 0; i < k_op_info[inst->op].arg_count; i++)
+            scalar.args[i] = k_extract(k, inst->args[i], lane);
+        scalars[lane] = k_build(k, scalar);
+    }
+    return k_coerce(k, k_from_lanes(k, inst->type.lanes, scalars), inst->type);
+}
+
+KValue k_expand(KBuilder *k, const KInst *inst)
+{
+    KValue value = expand_whole(k, inst);
+    if (value)
+        return value;
+    if (inst->type.lanes == 1)
+        arena_failf(k->arena, ERROR_INTERNAL, "%s has no scalar %s of kind %d", k->target->name,
+                    k_op_info[inst->op].name, inst->type.kind);
+    return expand_by_lanes(k, inst);
+}

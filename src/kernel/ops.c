@@ -1,0 +1,22 @@
+/* The table of kernel ops, and which kinds each op takes. */
+#include "kernel/ir.h"
+
+#define X(id, ...) [K_##id] = {__VA_ARGS__},
+const KOpInfo k_op_info[K_OP_COUNT] = {SPRAT_KERNEL_OPS(X)};
+#undef X
+
+bool k_op_takes(KOp op, KKind kind)
+{
+    if (op == K_UMUL_HALVES)
+        return kind == K_I64;
+    if (k_kind_is_mask(kind))
+        return k_op_is(op, K_ON_MASKS);
+    return k_op_is(op, k_kind_is_float(kind) ? K_ON_FLOATS : K_ON_INTEGERS);
+}
+
+bool k_predicate_takes(int64_t predicate, KKind kind)
+{
+    if (predicate < 0 || predicate >= K_PREDICATE_COUNT || k_kind_is_mask(kind))
+        return false;
+    return k_kind_is_float(kind) ? !k_is_unsigned(predicate) : predicate != K_UNORDERED;
+}

@@ -1,0 +1,218 @@
+/* Reductions: the loop over the reduced dimensions, for one index of the result.
+ *
+ * If a loop around it is vectorised, each lane runs a reduction of its own, in order. If not, an
+ * unordered reduction spreads its inputs over the lanes, and joins those at the end. */
+#include "lower/loops/reduction.h"
+#include "base/numbers.h"
+
+ReductionLoop reduction_of(Lowering *l, const Op *op)
+{
+    ReductionLoop r = {op, .input_count = op->operand_count - op->result_count};
+    if (op->code == OP_REDUCE) {
+        r.region = l->step->regions[0];
+        return r;
+    }
+    r.combiner = (Combiner)op_number(op, REDUCE_COMBINER);
+    for (int i = 0; i < op->result_count; i++)
+        r.types[i] = accumulation_element(op->results[i].type.element);
+    return r;
+}
+
+/* The positions in the inputs that make the result at `index`. */
+static Space reduced_space(Lowering *l, const Op *op, Index index)
+{
+    TensorType input = op->operands[0]->type;
+    TensorType result = op->results[0].type;
+    int64_t strides[MAX_RANK];
+    row_major_strides(input, strides);
+    Space space = {.rank = 0};
+    int kept = 0;
+    for (int d = 0; d < input.rank; d++) {
+        if (ints_contain(op->attrs[ATTR_DIMS], d))
+            space_add(&space, input.dims[d], strides[d]);
+        else
+            strides[kept++] = strides[d];
+    }
+    space.origin = index_strided(l->x, index, result.rank, result.dims, strides);
+    return space;
+}
+
+static Index position_in(const Space *space, int64_t number)
+{
+    Index position = space->origin;
+    for (int a = space->rank - 1; a >= 0; a--) {
+        position.constant += number % space->axes[a].extent * space->axes[a].stride;
+        number /= space->axes[a].extent;
+    }
+    return position;
+}
+
+static int combiner_cost(const Lowering *l, const ReductionLoop *r)
+{
+    if (r->combiner == COMBINE_ARGMAX || r->combiner == COMBINE_ARGMIN)
+        return l->tuning->reduction.index_search_cost;
+    return r->combiner == COMBINE_MAXIMUM || r->combiner == COMBINE_MINIMUM
+               ? l->tuning->reduction.extremum_cost
+               : 1;
+}
+
+void probe_inputs(Lowering *l, const LoopNest *nest, Probe *probe, Index position)
+{
+    ReductionLoop *r = nest->context;
+    for (int i = 0; i < r->input_count; i++)
+        r->axes |= probe_element(l, probe, r->op->operands[i], position);
+    if (r->region)
+        probe_region(probe, r->region);
+    else
+        probe_work(probe, combiner_cost(l, r));
+}
+
+static int choose_vector_axis(Lowering *l, const ReductionLoop *r, const Space *space,
+                              const Probe *probe, int first_axis, double *cost)
+{
+    int axis = best_vector_axis(l, space, probe, first_axis,
+                                l->tuning->reduction.lane_joining_cost * combiner_cost(l, r), cost);
+    if (!r->region && l->x->lanes == 1)
+        return axis;
+    *cost = probe->scalar_work;
+    return NO_AXIS;
+}
+
+static bool is_short(const Lowering *l, const ReductionLoop *r, const Space *space)
+{
+    return space_count(space) <= l->tuning->reduction.max_unrolled &&
+           (!r->region || is_simple_region(r->region));
+}
+
+AxisSet probe_reduction(Lowering *l, Probe *probe, const Op *op, Index index)
+{
+    ReductionLoop r = reduction_of(l, op);
+    LoopNest nest = {probe_inputs, .context = &r};
+    Space space = reduced_space(l, op, index);
+    int64_t count = space_count(&space);
+    if (is_short(l, &r, &space)) {
+        for (int64_t i = 0; i < count; i++)
+            probe_inputs(l, &nest, probe, position_in(&space, i));
+        return r.axes;
+    }
+    if (l->x->split.kind != SPLIT_NONE)
+        return 0;
+    Probe inner;
+    double alone = 0;
+    space = probe_inner(l, &nest, space, probe->axis_count, &inner);
+    choose_vector_axis(l, &r, &space, &inner, probe->axis_count, &alone);
+    probe_loop(probe, &inner, (double)count, alone);
+    return r.axes & (((AxisSet)1 << probe->axis_count) - 1);
+}
+
+static KValue active_lanes(Lowering *l)
+{
+    int64_t bits[MAX_LANES];
+    for (int lane = 0; lane < l->x->lanes; lane++)
+        bits[lane] = lane < l->x->active;
+    return k_vector(l->k, K_MASK32, l->x->lanes, bits);
+}
+
+void accumulate(Lowering *l, ReductionLoop *r, Index position)
+{
+    KValue *totals = r->has_vector ? r->lanes : r->totals;
+    int count = r->op->result_count;
+    KValue *before = r->scratch;
+    KValue *inputs = before + count;
+    for (int i = 0; i < count; i++)
+        before[i] = totals[i];
+    for (int i = 0; i < r->input_count; i++)
+        inputs[i] = element(l, r->op->operands[i], position);
+    if (r->region)
+        apply_region(l, r->region, before, totals);
+    else
+        combine(l, r->combiner, r->types, totals, inputs);
+
+    for (int i = 0; r->has_vector && l->x->active < l->x->lanes && i < count; i++)
+        totals[i] = k_select(l->k, active_lanes(l), totals[i], before[i]);
+}
+
+static void combine_lanes(Lowering *l, const ReductionLoop *r, KValue *lanes, int lane_count)
+{
+    static const int64_t swaps[][4] = {{2, 3, 0, 1}, {1, 0, 3, 2}};
+    Combiner combiner = r->combiner == COMBINE_DOT ? COMBINE_ADD : r->combiner;
+    int count = r->op->result_count;
+    KValue others[2];
+    for (; lane_count > 1; lane_count /= 2) {
+        for (int i = 0; i < count; i++) {
+            if (lane_count > 4) {
+                others[i] = k_half(l->k, lanes[i], true);
+                lanes[i] = k_half(l->k, lanes[i], false);
+            } else {
+                others[i] = k_shuffle(l->k, lanes[i], lanes[i], swaps[lane_count == 2]);
+            }
+        }
+        combine(l, combiner, r->types, lanes, others);
+    }
+    for (int i = 0; i < count; i++)
+        others[i] = k_extract(l->k, lanes[i], 0);
+    combine(l, combiner, r->types, r->totals, others);
+}
+
+static void reduce_piece(Lowering *l, const LoopNest *nest, Space *space, const Probe *probe)
+{
+    ReductionLoop *r = nest->context;
+    int count = r->op->result_count;
+    double cost = 0;
+    int axis = choose_vector_axis(l, r, space, probe, 0, &cost);
+    r->has_vector = axis != NO_AXIS;
+    if (!r->has_vector) {
+        for (int i = 0; i < count; i++)
+            r->totals[i] = k_splat(l->k, r->totals[i], l->x->lanes);
+        emit_loops(l, nest, space, shape_loops(l, space, probe, NO_AXIS, 1), r->totals);
+        return;
+    }
+    int registers = is_lanewise(probe, axis)
+                        ? 1
+                        : registers_for_size(l->tuning->nest.reducing_sizes, probe->size);
+    LoopShape shape = shape_loops(l, space, probe, axis, registers);
+    KValue *lanes = r->lanes;
+    for (int i = 0; i < count; i++)
+        lanes[i] =
+            k_splat(l->k, neutral_element(l, r->combiner, r->types[i], r->totals[i]), shape.lanes);
+    emit_loops(l, nest, space, shape, lanes);
+    combine_lanes(l, r, lanes, shape.lanes);
+}
+
+static void reduce_position(Lowering *l, const LoopNest *nest, Index position)
+{
+    accumulate(l, nest->context, position);
+}
+
+static void reduce_here(Lowering *l, ReductionLoop *r, const Space *space)
+{
+    if (is_short(l, r, space)) {
+        for (int64_t i = 0; i < space_count(space); i++)
+            accumulate(l, r, position_in(space, i));
+        return;
+    }
+    LoopNest nest = {probe_inputs,        reduce_position,  reduce_piece, r,
+                     r->op->result_count, r->region != NULL};
+    emit_loop_nest(l, &nest, *space);
+}
+
+void reduce_with(Lowering *l, const Op *op, Index index, Accumulator loops, void *context,
+                 KValue *results)
+{
+    ReductionLoop r = reduction_of(l, op);
+    r.context = context;
+    r.totals = results;
+    r.scratch = NEW_ARRAY(l->arena, KValue, op->operand_count);
+    for (int i = 0; i < op->result_count; i++)
+        results[i] = element(l, op->operands[r.input_count + i], index_constant(0));
+    Space space = reduced_space(l, op, index);
+    loops(l, &r, &space);
+    for (int i = 0; !r.region && i < op->result_count; i++)
+        if (r.types[i] != op->results[i].type.element)
+            results[i] = convert_element(l->k, r.types[i], op->results[i].type.element, results[i]);
+}
+
+void lower_reduction(Lowering *l, const Op *op, Index index, KValue *results)
+{
+    reduce_with(l, op, index, reduce_here, NULL, results);
+}

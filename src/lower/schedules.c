@@ -1,0 +1,37 @@
+/* The schedules of each kind of machine. */
+#include "lower/c/plain_c.h"
+#include "lower/cpu/cpu.h"
+#include "lower/gpu/gpu.h"
+
+/* clang-format off */
+#define EVERY_TARGET \
+    .own[OP_CALL] = lower_call, \
+    .own[OP_CUSTOM_CALL] = lower_custom_call, \
+    .own[OP_WHILE] = lower_while, \
+    .own[OP_FOR] = lower_for, \
+    .own[OP_CASE] = lower_case, \
+    .own[OP_PUT] = lower_put, \
+    .own[OP_SCAN] = lower_scan, \
+    .reduction = lower_reduction, \
+    .probe_reduction = probe_reduction
+
+#define EVERY_CPU \
+    .own[OP_MATMUL] = cpu_matmul, \
+    .own[OP_SORT] = cpu_sort, \
+    .own[OP_ORDER] = cpu_order, \
+    .independent = cpu_independent
+/* clang-format on */
+
+const Schedules cpu_schedules = {EVERY_TARGET, EVERY_CPU, .band = cpu_band};
+
+const Schedules plain_c_schedules = {EVERY_TARGET, EVERY_CPU, .whole_reduction = reduce_in_memory};
+
+const Schedules gpu_schedules = {
+    EVERY_TARGET,
+    .own[OP_MATMUL] = gpu_matmul,
+    .own[OP_SORT] = gpu_sort,
+    .own[OP_ORDER] = gpu_sort,
+    .independent = gpu_independent,
+    .whole_reduction = reduce_in_groups,
+    .update_atomically = update_atomically,
+};

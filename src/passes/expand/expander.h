@@ -1,0 +1,83 @@
+/* What the files of `expand` share. */
+#ifndef SPRAT_PASSES_EXPAND_EXPANDER_H
+#define SPRAT_PASSES_EXPAND_EXPANDER_H
+
+#include "passes/rewrite.h"
+#include "tensor/arrays.h"
+#include "tensor/combiners.h"
+
+/* The functions that take an old op bind its results, at least one of which has elements. */
+
+/* indexing.c */
+
+void expand_dynamic_slice(Rewriter *rewriter, const Op *op);
+void expand_update_slice(Rewriter *rewriter, const Op *op);
+void expand_gather(Rewriter *rewriter, const Op *op);
+void expand_scatter(Rewriter *rewriter, const Op *op);
+
+/* reduce.c */
+
+void expand_reduce(Rewriter *rewriter, const Op *op);
+void expand_reduce_window(Rewriter *rewriter, const Op *op);
+
+/* The sum of a * b over their last `reduced_rank` dimensions. */
+Value *expand_sum_of_products(Builder *builder, Value *a, Value *b, int reduced_rank,
+                              const Target *target);
+
+/* combiner.c. Both take an old body and new (inputs..., initial scalars...), and may replace
+ * those by wider ones. The results are then wider too. */
+
+Op *expand_own_reduce(Rewriter *rewriter, const Block *body, Value **operands, Ints dims);
+Block *expand_scan_body(Rewriter *rewriter, const Block *body, Value **operands, int64_t dim);
+
+/* dot.c */
+
+/* The result of a dot_general, or if `transposed` that of the same with its operands exchanged. */
+Value *expand_dot(Rewriter *rewriter, const Op *op, bool transposed);
+
+/* The elements, in some shape, of a dot_general with the attributes `roles`, in the type of `a`. */
+Value *expand_product(Builder *builder, Value *a, Value *b, const Ints *roles,
+                      const Target *target);
+
+/* Whether a transpose by `order` turns the result of `dot` into that with exchanged operands. */
+bool exchanges_dot_operands(const Op *dot, Ints order);
+
+/* bitcast.c */
+
+void expand_reinterpret(Rewriter *rewriter, const Op *op);
+
+/* convolution.c, fft.c and triangular.c */
+
+Value *expand_convolution(Rewriter *rewriter, const Op *op);
+Value *expand_fft(Rewriter *rewriter, const Op *op);
+Value *expand_cholesky(Rewriter *rewriter, const Op *op);
+Value *expand_triangular_solve(Rewriter *rewriter, const Op *op);
+
+/* lapack.c */
+
+/* If a custom call is LAPACK's Cholesky, LU or triangular solve of small matrices, builds that. */
+bool expand_lapack_call(Rewriter *rewriter, const Op *op);
+
+/* map.c */
+
+void expand_map(Rewriter *rewriter, const Op *op);
+void expand_select_and_scatter(Rewriter *rewriter, const Op *op);
+
+/* random.c */
+
+void expand_random_bits(Rewriter *rewriter, const Op *op);
+void expand_random(Rewriter *rewriter, const Op *op);
+
+/* sort.c */
+
+/* How much of its lines each sort has to give, by its first result's id. NULL without sorts. */
+const int64_t *find_sorted_prefixes(Arena *arena, const Function *function);
+
+/* The new results may end where that prefix does. Only slices and pads read them then. */
+void expand_sort(Rewriter *rewriter, const Op *op, const int64_t *prefixes);
+
+/* assertion.c */
+
+void expand_shape_assertion(Rewriter *rewriter, const Op *op);
+
+#endif

@@ -1,0 +1,310 @@
+/* Expands a sort whose comparator only compares keys: the keys are computed once, as unsigned
+ * integers, an `order` ranks them, and each result is a take. Any other sort stays as it is. */
+#include <string.h>
+
+#include "base/numbers.h"
+#include "passes/expand/expander.h"
+
+enum { MAX_KEY_SIZE = 256 }; /* operands visited to tell that two sides are alike */
+
+/* ---- How much of each sort is used ---- */
+
+static int64_t sorted_dim(const Op *sort)
+{
+    return op_number(sort, ATTR_DIM);
+}
+
+static int64_t line_length(const Op *sort)
+{
+    return sort->results[0].type.dims[sorted_dim(sort)];
+}
+
+/* How far along its lines `user` reads a result of `sort`. A null user is a yield. */
+static int64_t reach_of(const Op *user, const Op *sort)
+{
+    int64_t dim = sorted_dim(sort);
+    if (user && user->code == OP_SLICE)
+        return user->attrs[SLICE_LIMITS].at[dim];
+    if (user && user->code == OP_PAD && user->attrs[PAD_LOW].at[dim] == 0 &&
+        user->attrs[PAD_INTERIOR].at[dim] == 0)
+        return MIN(user->results[0].type.dims[dim], line_length(sort));
+    return line_length(sort);
+}
+
+static void note_reads(int64_t *prefixes, const Op *user, int count, Value *const *values)
+{
+    for (int i = 0; prefixes && i < count; i++) {
+        if (!defined_by(values[i], OP_SORT))
+            continue;
+        int64_t *prefix = &prefixes[values[i]->op->results[0].id];
+        *prefix = MAX(*prefix, reach_of(user, values[i]->op));
+    }
+}
+
+static void survey_sorts(Arena *arena, const Function *function, const Block *block,
+                         int64_t **prefixes)
+{
+    for (int i = 0; i < block->ops.count; i++) {
+        const Op *op = block->ops.at[i];
+        if (op->code == OP_SORT && !*prefixes)
+            *prefixes = NEW_ARRAY(arena, int64_t, function->value_count);
+        note_reads(*prefixes, op, op->operand_count, op->operands);
+        for (int j = 0; j < op->region_count; j++)
+            survey_sorts(arena, function, op->regions[j], prefixes);
+    }
+    note_reads(*prefixes, NULL, block->yield_count, block->yields);
+}
+
+const int64_t *find_sorted_prefixes(Arena *arena, const Function *function)
+{
+    int64_t *prefixes = NULL;
+    survey_sorts(arena, function, function->body, &prefixes);
+    return prefixes;
+}
+
+/* ---- Finding the keys ---- */
+
+typedef struct {
+    const Value *value; /* in the comparator */
+    bool descending, total_order;
+} SortKey;
+
+typedef VEC(SortKey) SortKeys;
+
+static bool are_alike(const Op *a, const Op *b)
+{
+    if (a->code != b->code || !same_type(a->results->type, b->results->type))
+        return false;
+    for (int i = 0; i < a->attr_count; i++)
+        if (op_number(a, i) != op_number(b, i))
+            return false;
+    return a->code != OP_CONSTANT || memcmp(a->data, b->data, type_bytes(a->results->type)) == 0;
+}
+
+/* Whether `b` is made from the comparator's second elements just as `a` is from its first. */
+static bool mirrors(const Block *comparator, const Value *a, const Value *b, int *budget)
+{
+    if (--*budget < 0)
+        return false;
+    if (defined_by(a, OP_CONSTANT) && defined_by(b, OP_CONSTANT))
+        return are_alike(a->op, b->op);
+    if (a->block != comparator || b->block != comparator)
+        return a == b;
+    if (!a->op || !b->op)
+        return !a->op && a->index % 2 == 0 && b == a + 1;
+    if (!are_alike(a->op, b->op))
+        return false;
+    for (int i = 0; i < a->op->operand_count; i++)
+        if (!mirrors(comparator, a->op->operands[i], b->op->operands[i], budget))
+            return false;
+    return true;
+}
+
+/* Adds the key of a `test` of the form f(a) < f(b), or f(a) > f(b). */
+static bool add_key(Arena *arena, const Block *comparator, const Value *test, SortKeys *keys)
+{
+    if (!defined_by(test, OP_COMPARE))
+        return false;
+    Value *const *sides = test->op->operands;
+    int64_t direction = op_number(test->op, COMPARE_DIRECTION);
+    if ((direction != DIRECTION_LT && direction != DIRECTION_GT) ||
+        element_is(sides[0]->type.element, CLASS_COMPLEX))
+        return false;
+    for (int first = 0; first < 2; first++) {
+        int budget = MAX_KEY_SIZE;
+        if (!mirrors(comparator, sides[first], sides[!first], &budget))
+            continue;
+        SortKey key = {sides[first], (direction == DIRECTION_GT) != first,
+                       op_number(test->op, COMPARE_TOTAL_ORDER)};
+        PUSH(arena, *keys, key);
+        return true;
+    }
+    return false;
+}
+
+/* If `test` is "the two sides of `strict` are equal, and then ...", returns the rest. */
+static const Value *tie_breaker(const Value *strict, const Value *test)
+{
+    if (!defined_by(strict, OP_COMPARE) || !defined_by(test, OP_AND))
+        return NULL;
+    for (int i = 0; i < 2; i++) {
+        const Op *tie = test->op->operands[i]->op;
+        if (tie && tie->code == OP_COMPARE && op_number(tie, COMPARE_DIRECTION) == DIRECTION_EQ &&
+            op_number(tie, COMPARE_TOTAL_ORDER) == op_number(strict->op, COMPARE_TOTAL_ORDER) &&
+            tie->operands[0] == strict->op->operands[0] &&
+            tie->operands[1] == strict->op->operands[1])
+            return test->op->operands[!i];
+    }
+    return NULL;
+}
+
+/* Lists the keys of a lexicographic comparator, the most significant first. */
+static bool find_keys(Arena *arena, const Block *comparator, SortKeys *keys)
+{
+    const Value *test = comparator->yields[0];
+    while (defined_by(test, OP_OR)) {
+        Value *const *terms = test->op->operands;
+        int strict = !defined_by(terms[0], OP_COMPARE);
+        test = tie_breaker(terms[strict], terms[!strict]);
+        if (!test || !add_key(arena, comparator, terms[strict], keys))
+            return false;
+    }
+    return add_key(arena, comparator, test, keys);
+}
+
+/* A plain comparison of floats gives a NaN no place. */
+static bool orders_everything(SortKeys keys)
+{
+    for (int i = 0; i < keys.count; i++)
+        if (!keys.at[i].total_order && element_is(keys.at[i].value->type.element, CLASS_FLOAT))
+            return false;
+    return true;
+}
+
+/* ---- Keys as unsigned integers ---- */
+
+static int width_of(const Value *x)
+{
+    return element_info[x->type.element].bits;
+}
+
+static Value *as_unsigned(Builder *builder, Value *x)
+{
+    ElementType element = ELEMENT_U2;
+    while (element_info[element].bits != width_of(x))
+        element++;
+    OpSpec spec = {
+        .code = OP_BITCAST, .operand_count = 1, .operands = &x, .type = scalar_type(element)};
+    return build_op(builder, &spec)->results;
+}
+
+static Value *with_number(Builder *builder, Opcode code, Value *x, uint64_t number)
+{
+    return build_binary(builder, code, x, build_integer(builder, x->type.element, (int64_t)number));
+}
+
+static Value *ascending_bits(Builder *builder, Value *x)
+{
+    bool is_float = element_is(x->type.element, CLASS_FLOAT);
+    if (!is_float && !element_is(x->type.element, CLASS_SIGNED))
+        return x;
+    if (is_float && width_of(x) < 16) /* some of these have no sign, or a NaN in place of -0 */
+        x = build_convert(builder, x, ELEMENT_F32);
+    Value *bits = as_unsigned(builder, x);
+    uint64_t sign = (uint64_t)1 << (width_of(x) - 1);
+    if (!is_float)
+        return with_number(builder, OP_XOR, bits, sign);
+    Value *negative = with_number(builder, OP_SAR, bits, width_of(x) - 1);
+    return build_binary(builder, OP_XOR, bits, with_number(builder, OP_OR, negative, sign));
+}
+
+/* Without a total order, the two zeros tie, and NaNs go last. */
+static Value *key_bits(Builder *builder, SortKey key, Value *x)
+{
+    bool is_partial = !key.total_order && element_is(x->type.element, CLASS_FLOAT);
+    if (is_partial) {
+        x = width_of(x) < 16 ? build_convert(builder, x, ELEMENT_F32) : x;
+        Value *zero = array_number(builder, x->type.element, 0);
+        x = build_select(builder, build_compare(builder, DIRECTION_EQ, x, zero), zero, x);
+    }
+    Value *bits = ascending_bits(builder, x);
+    if (key.descending)
+        bits = build_unary(builder, OP_NOT, bits);
+    if (!is_partial)
+        return bits;
+    Value *last = build_unary(builder, OP_NOT, build_integer(builder, bits->type.element, 0));
+    return build_select(builder, build_compare(builder, DIRECTION_NE, x, x), last, bits);
+}
+
+/* Packs as many as fit of the keys before `*end` into one word, and moves `*end` back over them. */
+static Value *pack_keys(Builder *builder, Value *const *keys, int *end)
+{
+    int first = *end;
+    int width = 0;
+    while (first > 0 && width + width_of(keys[first - 1]) <= 64)
+        width += width_of(keys[--first]);
+    ElementType element = width > 32 ? ELEMENT_U64 : ELEMENT_U32;
+    Value *word = build_convert(builder, keys[first], element);
+    for (int i = first + 1; i < *end; i++) {
+        Value *key = build_convert(builder, keys[i], element);
+        word = build_binary(builder, OP_OR, with_number(builder, OP_SHL, word, width_of(keys[i])),
+                            key);
+    }
+    *end = first;
+    return word;
+}
+
+/* ---- Ordering and moving ---- */
+
+static Value *take_along(Builder *builder, Value *x, int64_t dim, Value *places)
+{
+    Strided whole;
+    strided_whole(&whole, x->type);
+    int64_t step = whole.strides[dim];
+    int64_t last = whole.dims[dim] - 1;
+    whole.strides[dim] = 0;
+    Ints attrs[] = {
+        [VIEW_STRIDES] = {whole.strides, whole.rank},
+        [VIEW_OFFSET] = one_int(&whole.offset),
+        [START_STRIDES] = one_int(&step),
+        [START_LIMITS] = one_int(&last),
+    };
+    OpSpec spec = {.code = OP_TAKE,
+                   .operand_count = 2,
+                   .operands = (Value *[]){x, places},
+                   .attr_count = COUNT_OF(attrs),
+                   .attrs = attrs,
+                   .type = places->type};
+    return build_op(builder, &spec)->results;
+}
+
+/* Orders by the least significant word first; each later order keeps that among its ties. */
+static Value *order_by_keys(Builder *builder, const Op *sort, Value *const *keys, int key_count,
+                            int64_t prefix)
+{
+    int64_t dim = sorted_dim(sort);
+    Value *places = NULL;
+    for (int end = key_count; end > 0;) {
+        Value *word = pack_keys(builder, keys, &end);
+        word = places ? take_along(builder, word, dim, places) : word;
+        int64_t count = end > 0 ? line_length(sort) : prefix;
+        OpSpec spec = {.code = OP_ORDER,
+                       .operand_count = 1,
+                       .operands = &word,
+                       .attr_count = 2,
+                       .attrs = (Ints[]){one_int(&dim), one_int(&count)}};
+        Value *order = build_op(builder, &spec)->results;
+        places = places ? take_along(builder, places, dim, order) : order;
+    }
+    return places;
+}
+
+void expand_sort(Rewriter *rewriter, const Op *op, const int64_t *prefixes)
+{
+    Builder *builder = &rewriter->builder;
+    const Block *comparator = op->regions[0];
+    int64_t length = line_length(op);
+    int64_t prefix = MAX(prefixes[op->results[0].id], 1);
+    SortKeys keys = {0};
+    if (length > INT32_MAX || !is_elementwise_region(comparator) ||
+        !find_keys(builder->arena, comparator, &keys) ||
+        (prefix == length && !orders_everything(keys))) {
+        copy_op(rewriter, op);
+        return;
+    }
+    Value **operands = mapped_list(rewriter, op->operand_count, op->operands);
+    for (int i = 0; i < comparator->argument_count; i++)
+        bind_value(rewriter, &comparator->arguments[i], operands[i / 2]);
+    rewrite_ops(rewriter, comparator);
+
+    Value **bits = NEW_ARRAY(builder->arena, Value *, keys.count);
+    for (int i = 0; i < keys.count; i++) {
+        Value *x = mapped(rewriter, keys.at[i].value);
+        x = x->type.rank == 0 ? array_splat(builder, x, operands[0]->type) : x;
+        bits[i] = key_bits(builder, keys.at[i], x);
+    }
+    Value *places = order_by_keys(builder, op, bits, keys.count, prefix);
+    for (int i = 0; i < op->result_count; i++)
+        bind_value(rewriter, &op->results[i],
+                   take_along(builder, operands[i], sorted_dim(op), places));
+}

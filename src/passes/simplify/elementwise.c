@@ -1,0 +1,137 @@
+/* Simplifies elementwise ops: exact identities, and work moved to before a repeating view. */
+#include <assert.h>
+
+#include "passes/simplify/simplifier.h"
+#include "tensor/constants.h"
+
+enum { MAX_OPERANDS = 3 };
+
+/* Whether `x op y` is `x` for every x, bit for bit. */
+static bool is_right_identity(Opcode code, const Value *y)
+{
+    ElementType element = y->type.element;
+    if (!defined_by(y, OP_CONSTANT) || element_is(element, CLASS_COMPLEX))
+        return false;
+    switch (code) {
+    case OP_MULTIPLY:
+    case OP_DIVIDE:
+        return is_constant_one(y);
+    case OP_AND:
+        return element == ELEMENT_BOOL && is_constant_one(y);
+    case OP_ADD:
+    case OP_SUBTRACT:
+    case OP_OR:
+    case OP_XOR:
+    case OP_SHL:
+    case OP_SHR:
+    case OP_SAR:
+        return !element_is(element, CLASS_FLOAT) && is_constant_zero(y);
+    default:
+        return false;
+    }
+}
+
+/* The operand that is the result, if there is one. */
+static Value *unchanged_operand(const OpSpec *spec)
+{
+    Value *const *operands = spec->operands;
+    int64_t condition = 0;
+    if (spec->code == OP_CONVERT || spec->code == OP_BITCAST)
+        return operands[0]->type.element == spec->type.element ? operands[0] : NULL;
+    if (spec->code == OP_SELECT && is_integer_constant(operands[0], &condition))
+        return operands[condition ? 1 : 2];
+    if (spec->code == OP_SELECT && operands[1] == operands[2])
+        return operands[1];
+    if (spec->operand_count != 2)
+        return NULL;
+    if (is_right_identity(spec->code, operands[1]))
+        return operands[0];
+    bool commutes = opcode_is(spec->code, OP_COMMUTES);
+    return commutes && is_right_identity(spec->code, operands[0]) ? operands[1] : NULL;
+}
+
+static Value *emit_on_scalars(Simplifier *simplifier, OpSpec spec)
+{
+    spec.type = scalar_type(spec.type.element);
+    int64_t numbers[MAX_OPERANDS] = {0};
+    bool constant = true;
+    for (int i = 0; i < spec.operand_count && constant; i++)
+        constant = is_integer_constant(spec.operands[i], &numbers[i]);
+    int64_t result = 0;
+    if (constant && evaluate_integer_op(spec.code, spec.attrs, spec.operands[0]->type.element,
+                                        spec.type.element, numbers, &result))
+        return emit_integer(simplifier, spec.type.element, result);
+    return emit_op(simplifier, &spec)->results;
+}
+
+/* A bit for each dimension, of more than one element, along which no operand changes. */
+static uint64_t repeated_dims(const OpSpec *spec)
+{
+    uint64_t repeated = UINT64_MAX;
+    for (int i = 0; i < spec->operand_count && repeated; i++) {
+        const Value *operand = spec->operands[i];
+        if (operand->type.rank == 0)
+            continue;
+        uint64_t own = 0;
+        for (int d = 0; d < spec->type.rank && defined_by(operand, OP_VIEW); d++)
+            if (operand->type.dims[d] > 1 && operand->op->attrs[VIEW_STRIDES].at[d] == 0)
+                own |= (uint64_t)1 << d;
+        repeated &= own;
+    }
+    return repeated;
+}
+
+static Value *without_dims(Simplifier *simplifier, const Value *view, uint64_t dropped)
+{
+    Strided pattern;
+    strided_point(&pattern, op_number(view->op, VIEW_OFFSET));
+    for (int d = 0; d < view->type.rank; d++)
+        if (!(dropped >> d & 1))
+            strided_append(&pattern, view->type.dims[d], view->op->attrs[VIEW_STRIDES].at[d]);
+    return emit_view(simplifier, view->op->operands[0], &pattern);
+}
+
+static Value *emit_before_repeating(Simplifier *simplifier, const OpSpec *spec, uint64_t repeated)
+{
+    Value *operands[MAX_OPERANDS] = {0};
+    OpSpec compact = *spec;
+    compact.operands = operands;
+    for (int i = 0; i < compact.operand_count; i++) {
+        operands[i] = spec->operands[i];
+        if (operands[i]->type.rank > 0) {
+            operands[i] = without_dims(simplifier, operands[i], repeated);
+            compact.type = with_element(operands[i]->type, spec->type.element);
+        }
+    }
+    Value *result = emit_elementwise(simplifier, &compact);
+
+    int64_t strides[MAX_RANK];
+    row_major_strides(compact.type, strides);
+    Strided pattern;
+    strided_point(&pattern, 0);
+    for (int d = 0, kept = 0; d < spec->type.rank; d++)
+        strided_append(&pattern, spec->type.dims[d], repeated >> d & 1 ? 0 : strides[kept++]);
+    return emit_view(simplifier, result, &pattern);
+}
+
+Value *emit_elementwise(Simplifier *simplifier, const OpSpec *spec)
+{
+    assert(spec->operand_count > 0 && spec->operand_count <= MAX_OPERANDS);
+    Value *operands[MAX_OPERANDS] = {0};
+    OpSpec simple = *spec;
+    simple.operands = operands;
+    bool all_scalars = true;
+    for (int i = 0; i < spec->operand_count; i++) {
+        Value *scalar = splat_scalar(spec->operands[i]);
+        operands[i] = scalar ? scalar : spec->operands[i];
+        all_scalars &= operands[i]->type.rank == 0;
+    }
+    Value *result = unchanged_operand(&simple);
+    if (!result && all_scalars)
+        result = emit_on_scalars(simplifier, simple);
+    if (result)
+        return emit_splat(simplifier, result, spec->type);
+    uint64_t repeated = repeated_dims(&simple);
+    return repeated ? emit_before_repeating(simplifier, &simple, repeated)
+                    : emit_op(simplifier, &simple)->results;
+}

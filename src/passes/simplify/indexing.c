@@ -1,0 +1,295 @@
+/* Simplifies takes and puts. Constant starts join the offset; with none left, a take is a view, and
+ * a put may be an overlay. */
+#include "base/numbers.h"
+#include "passes/simplify/simplifier.h"
+#include "tensor/constants.h"
+
+/* A take or a put, on new values. */
+typedef struct {
+    Strided pattern;
+    int tensor_count, start_count;
+    Value **operands; /* the tensors, and then the starts */
+    int64_t *start_strides, *start_limits;
+    int64_t drop;
+    bool misses; /* a constant start is out of range, so that every element is dropped */
+} Access;
+
+static void add_start(Access *access, Value *start, int64_t stride, int64_t limit)
+{
+    access->operands[access->tensor_count + access->start_count] = start;
+    access->start_strides[access->start_count] = stride;
+    access->start_limits[access->start_count++] = limit;
+}
+
+static void add_constant_start(Access *access, ElementType element, int64_t start, int64_t stride,
+                               int64_t limit)
+{
+    if (element == ELEMENT_U64 && start < 0)
+        start = INT64_MAX;
+    int64_t clamped = MAX(0, MIN(start, limit));
+    access->misses |= access->drop && clamped != start;
+    access->pattern.offset += clamped * stride;
+}
+
+static void map_access(Access *access, Simplifier *simplifier, const Op *op)
+{
+    Arena *arena = simplifier->rewriter.builder.arena;
+    int start_count = op->attrs[START_STRIDES].count;
+    access->tensor_count = op->operand_count - start_count;
+    const Value *shaped = op->code == OP_PUT ? op->operands[op->result_count] : op->results;
+    strided_from_op(&access->pattern, op, shaped->type);
+    /* These have room for the start of a take that this one reads through. */
+    access->operands = NEW_ARRAY(arena, Value *, op->operand_count + 1);
+    access->start_strides = NEW_ARRAY(arena, int64_t, start_count + 1);
+    access->start_limits = NEW_ARRAY(arena, int64_t, start_count + 1);
+    for (int i = 0; i < access->tensor_count; i++)
+        access->operands[i] = mapped(&simplifier->rewriter, op->operands[i]);
+    access->start_count = 0;
+    access->drop = op->code == OP_PUT && op_number(op, PUT_DROP);
+    access->misses = false;
+
+    for (int i = 0; i < start_count; i++) {
+        int64_t stride = op->attrs[START_STRIDES].at[i];
+        int64_t limit = op->attrs[START_LIMITS].at[i];
+        Value *start = mapped(&simplifier->rewriter, op->operands[access->tensor_count + i]);
+        start = splat_scalar(start) ? splat_scalar(start) : start;
+        int64_t number = 0;
+        if (is_integer_constant(start, &number))
+            add_constant_start(access, start->type.element, number, stride, limit);
+        else if (access->drop || (limit > 0 && stride != 0))
+            add_start(access, start, stride, limit);
+    }
+}
+
+static void bind_access(Simplifier *simplifier, const Op *op, const Access *access)
+{
+    Ints attrs[] = {
+        [VIEW_STRIDES] = {access->pattern.strides, access->pattern.rank},
+        [VIEW_OFFSET] = one_int(&access->pattern.offset),
+        [START_STRIDES] = {access->start_strides, access->start_count},
+        [START_LIMITS] = {access->start_limits, access->start_count},
+        [PUT_DROP] = one_int(&access->drop),
+    };
+    OpSpec spec = spec_of(op);
+    spec.operand_count = access->tensor_count + access->start_count;
+    spec.operands = access->operands;
+    spec.attrs = attrs;
+    spec.type = op->results[0].type;
+    bind_results(&simplifier->rewriter, op, emit_op(simplifier, &spec));
+}
+
+/* Lets a take of a view, or of a take, read that op's operand if strides can say so. To that end,
+ * each start counts as one more dimension. */
+static bool take_through(Access *take, const Op *inner)
+{
+    int rank = take->pattern.rank;
+    if (rank + take->start_count > MAX_STRIDED_RANK)
+        return false;
+    Strided view;
+    Strided composed;
+    Reach reach;
+    strided_from_op(&view, inner, inner->results->type);
+    strided_coalesce(&view);
+    for (int i = 0; i < take->start_count; i++)
+        strided_append(&take->pattern, take->start_limits[i] + 1, take->start_strides[i]);
+    bool composes = strided_compose(&take->pattern, &view, &composed, &reach);
+    if (composes) {
+        take->operands[0] = inner->operands[0];
+        take->pattern = composed;
+        for (int i = 0; i < take->start_count; i++)
+            take->start_strides[i] = composed.strides[rank + i];
+    }
+    take->pattern.rank = rank;
+    return composes;
+}
+
+/* Whether `x` is a row, taken in a loop from a table that the loop does not change. Reading any
+ * other table later than the row was taken could keep a put from working in place. */
+static bool is_row_of_table(const Value *x)
+{
+    return defined_by(x, OP_TAKE) && x->op->operand_count == 2 &&
+           x->op->operands[1]->type.rank == 0 && x->op->operands[0]->block != x->block;
+}
+
+static bool take_moves(const Access *take)
+{
+    for (int i = 0; i < take->start_count; i++)
+        if (take->start_strides[i] != 0)
+            return true;
+    return false;
+}
+
+void simplify_take(Simplifier *simplifier, const Op *op)
+{
+    Access take;
+    map_access(&take, simplifier, op);
+    if (defined_by(take.operands[0], OP_RESHAPE))
+        take.operands[0] = take.operands[0]->op->operands[0];
+    const Value *x = take.operands[0];
+    if (defined_by(x, OP_VIEW))
+        take_through(&take, x->op);
+    else if (take.start_count == 1 && is_row_of_table(x) && take_through(&take, x->op))
+        add_start(&take, x->op->operands[1], op_number(x->op, START_STRIDES),
+                  op_number(x->op, START_LIMITS));
+    if (take_moves(&take))
+        bind_access(simplifier, op, &take);
+    else
+        bind_value(&simplifier->rewriter, op->results,
+                   emit_view(simplifier, take.operands[0], &take.pattern));
+}
+
+/* If `pattern` goes in order through a box of `target`, gives that box in the target's rank, and
+ * its corner in `reach->low`. */
+static bool find_box(const Strided *pattern, TensorType target, Strided *box, Reach *reach)
+{
+    Strided visited;
+    strided_whole(box, target);
+    if (!strided_compose(pattern, box, &visited, reach))
+        return false;
+    for (int d = 0; d < target.rank; d++) {
+        box->offset += reach->low[d] * box->strides[d];
+        box->dims[d] = reach->high[d] - reach->low[d] + 1;
+        box->strides[d] = box->dims[d] == 1 ? 0 : box->strides[d];
+    }
+    Strided expected = *box;
+    strided_coalesce(&expected);
+    strided_coalesce(&visited);
+    bool same = expected.rank == visited.rank && expected.offset == visited.offset;
+    for (int d = 0; d < expected.rank && same; d++)
+        same = expected.dims[d] == visited.dims[d] && expected.strides[d] == visited.strides[d];
+    return same;
+}
+
+static Value *apply_region(Simplifier *simplifier, const Block *region, Value *old, Value *update)
+{
+    Rewriter *rewriter = &simplifier->rewriter;
+    bind_value(rewriter, &region->arguments[0], old);
+    bind_value(rewriter, &region->arguments[1], update);
+    for (int i = 0; i < region->ops.count; i++) {
+        const Op *op = region->ops.at[i];
+        if (!simplifier->flow.live[op->results[0].id])
+            continue;
+        OpSpec spec = mapped_spec(rewriter, op);
+        bool constant = op->code == OP_CONSTANT;
+        spec.type =
+            with_element(constant ? op->results->type : old->type, op->results->type.element);
+        bind_value(rewriter, op->results,
+                   constant ? emit_op(simplifier, &spec)->results
+                            : emit_elementwise(simplifier, &spec));
+    }
+    return emit_splat(simplifier, mapped(rewriter, region->yields[0]), old->type);
+}
+
+static Value *emit_overlay(Simplifier *simplifier, Value *base, Value *patch, const int64_t *starts)
+{
+    if (patch->type.count == base->type.count)
+        return patch;
+    int64_t steps[MAX_RANK];
+    for (int d = 0; d < base->type.rank; d++)
+        steps[d] = 1;
+    Value *operands[] = {base, patch};
+    Ints attrs[] = {{starts, base->type.rank}, {steps, base->type.rank}};
+    OpSpec spec = {
+        .code = OP_OVERLAY,
+        .operand_count = 2,
+        .operands = operands,
+        .attr_count = 2,
+        .attrs = attrs,
+        .type = base->type,
+    };
+    return emit_op(simplifier, &spec)->results;
+}
+
+/* A put without starts as an overlay, where working in place would save little. Else NULL. */
+static Value *put_as_overlay(Simplifier *simplifier, const Op *op, const Access *put)
+{
+    Value *target = put->operands[0];
+    Value *update = put->operands[1];
+    bool worthwhile = 2 * update->type.count > target->type.count ||
+                      target->type.count <= tuning_of(simplifier)->registers.max_elements ||
+                      splat_scalar(target);
+    Strided box;
+    Reach reach;
+    if (!worthwhile || (op->region_count > 0 && !is_elementwise_region(op->regions[0])) ||
+        !find_box(&put->pattern, target->type, &box, &reach))
+        return NULL;
+    TensorType shape = strided_type(simplifier->rewriter.builder.arena, &box, target->type.element);
+    Value *patch = emit_reshape(simplifier, update, shape);
+    if (op->region_count > 0)
+        patch =
+            apply_region(simplifier, op->regions[0], emit_view(simplifier, target, &box), patch);
+    return emit_overlay(simplifier, target, patch, reach.low);
+}
+
+static Value *emit_ternary(Simplifier *simplifier, Opcode code, Value *a, Value *b, Value *c)
+{
+    OpSpec spec = {
+        .code = code, .operand_count = 3, .operands = (Value *[]){a, b, c}, .type = c->type};
+    return emit_elementwise(simplifier, &spec);
+}
+
+/* For each element of `shape`, whether its flat index is the scalar `index`. */
+static Value *emit_is_at(Simplifier *simplifier, TensorType shape, Value *index)
+{
+    static const int64_t zero = 0;
+    static const int64_t equal = DIRECTION_EQ;
+    Arena *arena = simplifier->rewriter.builder.arena;
+    OpSpec iota = {
+        .code = OP_IOTA,
+        .attr_count = 1,
+        .attrs = (Ints[]){one_int(&zero)},
+        .type = tensor_type(arena, index->type.element, 1, &shape.count),
+    };
+    Value *places = emit_reshape(simplifier, emit_op(simplifier, &iota)->results, shape);
+    OpSpec compare = {
+        .code = OP_COMPARE,
+        .operand_count = 2,
+        .operands = (Value *[]){places, index},
+        .attr_count = 2,
+        .attrs = (Ints[]){one_int(&equal), one_int(&zero)},
+        .type = with_element(shape, ELEMENT_BOOL),
+    };
+    return emit_elementwise(simplifier, &compare);
+}
+
+/* A put of one element, anywhere in a small target, as a select, which keeps the target in
+ * registers. Else NULL. */
+static Value *put_as_select(Simplifier *simplifier, const Op *op, const Access *put)
+{
+    Value *target = put->operands[0];
+    Value *update = put->operands[1];
+    int64_t last = target->type.count - 1;
+    if (op->result_count > 1 || op->region_count > 0 || put->start_count != 1 ||
+        update->type.count != 1 || last >= tuning_of(simplifier)->registers.max_selected ||
+        put->start_strides[0] != 1 || put->start_limits[0] != last ||
+        element_info[put->operands[2]->type.element].bits < 8)
+        return NULL;
+    ElementType element = put->operands[2]->type.element;
+    Value *start = emit_reshape(simplifier, put->operands[2], scalar_type(element));
+    if (!put->drop) {
+        Value *greatest = emit_integer(simplifier, element, last);
+        start = emit_ternary(simplifier, OP_CLAMP, emit_integer(simplifier, element, 0), start,
+                             greatest);
+    }
+    Value *is_start = emit_is_at(simplifier, target->type, start);
+    update = emit_reshape(simplifier, update, scalar_type(update->type.element));
+    return emit_ternary(simplifier, OP_SELECT, is_start, update, target);
+}
+
+void simplify_put(Simplifier *simplifier, const Op *op)
+{
+    Access put;
+    map_access(&put, simplifier, op);
+    if (put.misses) {
+        for (int i = 0; i < op->result_count; i++)
+            bind_value(&simplifier->rewriter, &op->results[i], put.operands[i]);
+        return;
+    }
+    bool fixed = put.start_count == 0 && op->result_count == 1;
+    Value *value =
+        fixed ? put_as_overlay(simplifier, op, &put) : put_as_select(simplifier, op, &put);
+    if (value)
+        bind_value(&simplifier->rewriter, op->results, value);
+    else
+        bind_access(simplifier, op, &put);
+}

@@ -1,0 +1,72 @@
+/* What the files of `simplify` share.
+ *
+ * The `emit_` functions take new values and return the simplest value that means the same: an
+ * existing one if they can, else that of a new op, placed outside as many loops as may be. */
+#ifndef SPRAT_PASSES_SIMPLIFY_SIMPLIFIER_H
+#define SPRAT_PASSES_SIMPLIFY_SIMPLIFIER_H
+
+#include "base/table.h"
+#include "passes/rewrite.h"
+#include "tensor/strided.h"
+
+/* What is known of an old function before it is rebuilt. The tables are by value id. */
+typedef struct {
+    /* The value reaches a result of the function. For a loop's result: its carry does. */
+    bool *live;
+    /* For a result of a loop or a case that only passes on a value from outside, that value. */
+    const Value **passed;
+    const int *uses; /* NULL if the function has no loop */
+} Dataflow;
+
+typedef struct {
+    Rewriter rewriter;
+    Dataflow flow;
+    Table numbered;               /* from a spec to the last op that was built from an equal one */
+    Block *open[MAX_NESTING + 2]; /* the blocks being filled, by depth */
+    int floor;                    /* the least depth that an op may move out to */
+    bool sealed; /* in a region of scalars, which shares no op with the code around it */
+} Simplifier;
+
+static inline const Tuning *tuning_of(const Simplifier *simplifier)
+{
+    return simplifier->rewriter.target->tuning;
+}
+
+/* dataflow.c */
+
+Dataflow analyse_dataflow(Arena *arena, const Function *function);
+
+/* place.c */
+
+/* Numbers and places an op as it is. Its `type` is that of its first result, and its regions, if
+ * it has any, are old ones. */
+Op *emit_op(Simplifier *simplifier, const OpSpec *spec);
+Value *emit_integer(Simplifier *simplifier, ElementType element, int64_t number);
+
+/* elementwise.c */
+
+/* The `type` of the spec is that of the result, even if all the operands are scalars. */
+Value *emit_elementwise(Simplifier *simplifier, const OpSpec *spec);
+
+/* views.c */
+
+/* The scalar that every element of `x` is, or NULL. */
+Value *splat_scalar(Value *x);
+
+Value *emit_view(Simplifier *simplifier, Value *x, const Strided *pattern);
+Value *emit_reshape(Simplifier *simplifier, Value *x, TensorType shape);
+
+/* `x`, which is a scalar or has that shape already, in `shape`. */
+Value *emit_splat(Simplifier *simplifier, Value *x, TensorType shape);
+
+/* These rewrite an old op and bind its results. */
+
+/* indexing.c */
+void simplify_take(Simplifier *simplifier, const Op *op);
+void simplify_put(Simplifier *simplifier, const Op *op);
+
+/* control.c */
+void simplify_loop(Simplifier *simplifier, const Op *op);
+void simplify_case(Simplifier *simplifier, const Op *op);
+
+#endif

@@ -1,0 +1,125 @@
+/* Joins consecutive nests over large arrays into bands. A band cuts the arrays into tiles of whole
+ * rows, and takes each tile through all of its nests while the tile is in the cache. That is how
+ * the three nests of a softmax make one pass over memory:
+ *
+ *     nest reduce_unordered %2 reads %0          band of 64 tiles
+ *     nest exponential %5 reads %0 %2      ->      nest reduce_unordered %2 reads %0
+ *     nest divide %8 reads %5                      nest exponential %5 reads %0 %2
+ *                                                  nest divide %8 reads %5
+ *
+ * A nest may join only if each tile of its results needs just the same tile of what earlier members
+ * made. The tiles are then independent, and threads share them out. */
+#include "plan/planning.h"
+
+#include "base/numbers.h"
+
+typedef struct {
+    Arena *arena;
+    const Plan *plan;
+    const Tuning *tuning;
+    Steps done; /* the new sequence, so far */
+    Step *band; /* the open band. Until it is closed, its `tiles` is the most that it could have. */
+} BandBuilder;
+
+static bool is_made_in_band(const BandBuilder *b, const Value *value)
+{
+    const Step *step = plan_of(b->plan, value)->step;
+    return step && step->band == b->band;
+}
+
+static bool reads_band(const BandBuilder *b, const Step *step)
+{
+    for (int i = 0; i < step->reads.count; i++)
+        if (is_made_in_band(b, step->reads.at[i].value))
+            return true;
+    return false;
+}
+
+/* The most tiles that the band could have with `step` in it; 0 if it does not fit. */
+static int64_t tiles_with(const BandBuilder *b, const Step *step)
+{
+    if (step->kind != STEP_NEST || step->region_count > 0)
+        return 0;
+    int64_t tiles = gcd(b->band->tiles, step->affine_tiles);
+    for (int i = 0; i < step->reads.count; i++) {
+        /* A large array that each tile would read a little of everywhere is best read at once. */
+        Read read = step->reads.at[i];
+        if (is_made_in_band(b, read.value) ||
+            type_bytes(read.value->type) > step->largest_bytes / 4)
+            tiles = gcd(tiles, read.max_tiles);
+    }
+    int64_t bytes = MAX(b->band->largest_bytes, step->largest_bytes);
+    return tiles >= b->tuning->bands.min_tiles && bytes / tiles <= b->tuning->bands.max_tile_bytes
+               ? tiles
+               : 0;
+}
+
+/* Rows in a tile: a divisor of `rows`, near `wanted`, and in whole vectors if that can be. */
+static int64_t choose_tile_rows(int64_t rows, int64_t wanted)
+{
+    for (int64_t unit = 16; unit > 0; unit /= 2)
+        for (int64_t tile = wanted / unit * unit; tile > 0 && tile > wanted / 4; tile -= unit)
+            if (rows % tile == 0)
+                return tile;
+    return 0;
+}
+
+/* Chooses the size of the tiles. If the band has one member, or no size suits, its members stay
+ * ordinary steps. */
+static void close_band(BandBuilder *b)
+{
+    Step *band = b->band;
+    if (band->members.count == 0)
+        return;
+    int64_t rows = band->tiles;
+    int64_t wanted = MIN(b->tuning->bands.tile_bytes / ceil_div(band->largest_bytes, rows),
+                         rows / b->tuning->bands.min_tiles);
+    int64_t tile_rows = band->members.count > 1 ? choose_tile_rows(rows, MAX(wanted, 1)) : 0;
+    for (int i = 0; !tile_rows && i < band->members.count; i++) {
+        band->members.at[i]->band = NULL;
+        PUSH(b->arena, b->done, band->members.at[i]);
+    }
+    if (tile_rows) {
+        band->tiles = rows / tile_rows;
+        PUSH(b->arena, b->done, band);
+        b->band = NEW(b->arena, Step);
+    }
+    *b->band = (Step){.kind = STEP_BAND};
+}
+
+static bool try_joining(BandBuilder *b, Step *step)
+{
+    int64_t tiles = tiles_with(b, step);
+    if (!tiles)
+        return false;
+    step->band = b->band;
+    b->band->tiles = tiles;
+    b->band->largest_bytes = MAX(b->band->largest_bytes, step->largest_bytes);
+    PUSH(b->arena, b->band->members, step);
+    return true;
+}
+
+/* A small step that does not read the open band goes ahead of it, and so does not end it. */
+static void place_step(BandBuilder *b, Step *step)
+{
+    bool large = step->largest_bytes >= b->tuning->bands.min_bytes;
+    bool follows = reads_band(b, step);
+    if (follows && try_joining(b, step))
+        return;
+    bool may_go_first =
+        !follows && !large && (step->kind == STEP_SCALARS || step->kind == STEP_NEST);
+    if (!may_go_first)
+        close_band(b);
+    if (!large || !try_joining(b, step))
+        PUSH(b->arena, b->done, step);
+}
+
+void form_bands(Arena *arena, const Plan *plan, Sequence *sequence)
+{
+    BandBuilder b = {arena, plan, plan->target->tuning, .band = NEW(arena, Step)};
+    b.band->kind = STEP_BAND;
+    RESERVE(arena, b.done, sequence->steps.count);
+    for (int i = 0; i < sequence->steps.count; i++)
+        place_step(&b, sequence->steps.at[i]);
+    sequence->steps = b.done;
+}

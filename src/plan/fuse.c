@@ -1,0 +1,513 @@
+/* Decides which values are stored, and which ops share a loop nest.
+ *
+ * An op that is fused into its reader costs no memory and no pass over it, but it is computed again
+ * at every index at which it is read. So a computed value is fused only if one nest reads it, at
+ * one index for each point of that nest. Views cost nothing, and are fused into every reader.
+ *
+ *     %1 = exponential %0          : f32[64,512]      nest exponential %1   reads %0
+ *     %2 = reduce_unordered %1 ... : f32[64]          nest reduce_unordered %2   reads %1
+ *     %3 = view %2 strides=[1,0]   : f32[64,512]      nest divide %4        reads %1 %2
+ *     %4 = divide %1, %3           : f32[64,512]
+ *
+ * Here %1 is stored because two nests read it, %2 because the view repeats its elements, and %3
+ * is not stored at all.
+ *
+ * A forward survey first notes what is known of each value by itself. One backward pass then
+ * decides each op, when all of its readers have been decided. Every reader belongs to a *group*,
+ * which is a step in the making, and has left a *use* on the value: which group reads it, and
+ * through which views. The op then joins its readers' group, or starts a group of its own.
+ *
+ * Invariants:
+ *  - Each group has a level, which is higher than that of every group that reads it. Only groups of
+ *    one level merge, so no merge can close a cycle among the steps.
+ *  - A value that is read from inside a region counts as read by the step that owns the region, and
+ *    is never fused into that region unless it is free to compute.
+ *  - The uses of a value, the size of a group and a chain of views are all bounded, which keeps the
+ *    pass linear and the lowering's recursion shallow. */
+#include "plan/planning.h"
+
+#include "base/numbers.h"
+
+/* Bounds on compile time. A value that would pass one is simply stored. */
+enum {
+    MAX_GROUP_SIZE = 1000, /* ops and operands in one group */
+    MAX_USES = 12,         /* distinct uses of one value */
+    MAX_VIEW_CHAIN = 12,   /* views of views */
+    MAX_COPIES = 16,       /* copies of a value's code, which short reductions make by unrolling */
+    MAX_FUSED_PIECES = 8,  /* pieces of a concatenation, each of which gets a copy of the nest */
+};
+
+enum { NEVER_RECOMPUTED = 1 << 20 };
+
+/* Merged groups form a union-find tree, whose root has the step. */
+typedef struct Group {
+    struct Group *merged_into;
+    Step *step;
+    int level;
+} Group;
+
+/* The index map of a group that reads a value just where it writes its own results. */
+#define SAME_INDEX UINT64_C(0)
+
+/* One way in which a group reads a value. */
+typedef struct {
+    Group *group;
+    /* A hash of the views between the group's loops and the value. Two uses with the same map read
+     * the same element at each point of the loops, so they can share its computation. */
+    uint64_t map;
+    /* The value cannot be fused through this use: the group reads its elements more than once, or
+     * needs them in memory. */
+    bool opaque;
+    int copies; /* how many extra copies of the value's code the group would hold */
+} Use;
+
+/* What is known of one value. */
+typedef struct {
+    /* From the forward survey. */
+    Value *viewed;     /* the value under its chain of views; itself, if it is no view */
+    int view_chain;    /* the length of that chain */
+    int recompute_ops; /* how many cheap ops make it from small arrays, or NEVER_RECOMPUTED */
+
+    /* From its readers. */
+    VEC(Use) uses;
+    bool has_unlisted_uses; /* there were more than MAX_USES */
+    bool must_store;        /* some reader needs it in its home */
+    int level;              /* the highest level of the groups that read it */
+
+    Group *group; /* the group that stores it, if one does */
+} Usage;
+
+typedef struct {
+    Arena *arena;
+    Plan *plan;
+    const Tuning *tuning;
+    Usage *usages;      /* by value id */
+    const Block *block; /* the block that is being decided */
+    Group
+        *owners[MAX_NESTING + 2]; /* for each block around that, the group whose region it is in */
+} Fuser;
+
+static Usage *usage_of(const Fuser *f, const Value *value)
+{
+    return &f->usages[value->id];
+}
+
+static Group *find_group(Group *group)
+{
+    while (group->merged_into) {
+        if (group->merged_into->merged_into)
+            group->merged_into = group->merged_into->merged_into;
+        group = group->merged_into;
+    }
+    return group;
+}
+
+static bool repeats_elements(const Op *view)
+{
+    TensorType type = view->results[0].type;
+    for (int d = 0; d < type.rank; d++)
+        if (type.dims[d] > 1 && view->attrs[VIEW_STRIDES].at[d] == 0)
+            return true;
+    return type.count > view->operands[0]->type.count;
+}
+
+/* ---- A forward survey ---- */
+
+/* A large value that a few cheap ops make from iotas and small broadcast arrays, such as a mask of
+ * `i < j`, costs less to compute in each reader than to load. This counts those ops. */
+static int count_recompute_ops(const Fuser *f, const Op *op)
+{
+    if (op->code == OP_IOTA)
+        return 0;
+    if (op->code == OP_VIEW && op->results[0].type.count / f->tuning->fusion.min_broadcast >=
+                                   op->operands[0]->type.count) {
+        int operand = usage_of(f, op->operands[0])->recompute_ops;
+        return operand == NEVER_RECOMPUTED ? 0 : operand;
+    }
+    if (op_is(op, OP_IS_VIEW))
+        return usage_of(f, op->operands[0])->recompute_ops;
+    if (!op_is(op, OP_ELEMENTWISE) || op_is(op, OP_COSTLY) ||
+        op->results[0].type.count < f->tuning->fusion.min_recomputed_count)
+        return NEVER_RECOMPUTED;
+    int ops = 1;
+    for (int i = 0; i < op->operand_count; i++)
+        if (op->operands[i]->type.rank > 0)
+            ops += usage_of(f, op->operands[i])->recompute_ops;
+    return ops <= f->tuning->fusion.max_recomputed_ops ? ops : NEVER_RECOMPUTED;
+}
+
+static void survey_value(Fuser *f, Value *value)
+{
+    Usage *usage = usage_of(f, value);
+    const Op *op = value->op;
+    usage->viewed = value;
+    usage->recompute_ops = op ? count_recompute_ops(f, op) : NEVER_RECOMPUTED;
+    if (!op || !op_is(op, OP_IS_VIEW))
+        return;
+    const Usage *operand = usage_of(f, op->operands[0]);
+    usage->must_store = operand->view_chain == MAX_VIEW_CHAIN;
+    if (!usage->must_store) {
+        usage->view_chain = operand->view_chain + 1;
+        usage->viewed = operand->viewed;
+    }
+}
+
+static void survey_block(Fuser *f, const Block *block)
+{
+    for (int i = 0; i < block->argument_count; i++)
+        survey_value(f, &block->arguments[i]);
+    for (int at = 0; at < block->ops.count; at++) {
+        const Op *op = block->ops.at[at];
+        for (int i = 0; i < op->result_count; i++)
+            survey_value(f, &op->results[i]);
+        for (int i = 0; i < op->operand_count; i++)
+            if (is_updated_operand(op, i))
+                plan_of(f->plan, usage_of(f, op->operands[i])->viewed)->updated = true;
+        for (int i = 0; i < op->region_count; i++)
+            survey_block(f, op->regions[i]);
+    }
+}
+
+/* ---- Uses ---- */
+
+/* Notes that a group reads `value`. */
+static void add_use(Fuser *f, Value *value, Use use)
+{
+    if (value->block != f->block)
+        use = (Use){f->owners[value->block->depth], .opaque = true};
+    use.group = find_group(use.group);
+    Usage *usage = usage_of(f, value);
+    usage->level = MAX(usage->level, use.group->level);
+    for (int i = 0; i < usage->uses.count; i++) {
+        Use *known = &usage->uses.at[i];
+        if (find_group(known->group) == use.group && known->map == use.map) {
+            known->opaque |= use.opaque;
+            return;
+        }
+    }
+    if (usage->uses.count < MAX_USES)
+        PUSH(f->arena, usage->uses, use);
+    else
+        usage->has_unlisted_uses = true;
+}
+
+/* Whether a value is made from no array, as a splat or an iota is. */
+static bool is_fill(const Fuser *f, const Value *value)
+{
+    const Value *viewed = usage_of(f, value)->viewed;
+    return viewed->type.count == 1 || (viewed->op && viewed->op->operand_count == 0);
+}
+
+/* Notes that a group needs the bytes of `value` in memory. If the group `copies` them elsewhere
+ * anyway, a fill can be made straight there, and need not be stored first. */
+static void use_whole(Fuser *f, Value *value, Group *group, bool copies)
+{
+    add_use(f, value, (Use){group, .opaque = true});
+    if (copies && is_fill(f, value))
+        return;
+    while (defined_by(value, OP_RESHAPE) &&
+           home_for(f->plan, value->type) == home_for(f->plan, value->op->operands[0]->type))
+        value = value->op->operands[0];
+    usage_of(f, value)->must_store = true;
+}
+
+static uint64_t hash_ints(uint64_t hash, const int64_t *numbers, int count)
+{
+    for (int i = 0; i < count; i++)
+        hash = hash_mix(hash, (uint64_t)numbers[i]);
+    return hash_mix(hash, (uint64_t)count);
+}
+
+/* How a group reads operand `i` of `op`, given how it reads the result. If two different maps
+ * happened to get the same hash, a value would be computed twice, and nothing worse. */
+static Use use_through(const Fuser *f, const Op *op, int i, Use use)
+{
+    TensorType type = op->results[0].type;
+    if (op_is(op, OP_ELEMENTWISE) || op->code == OP_RESHAPE || (op->code == OP_OVERLAY && i == 0))
+        return use;
+    if (op->code == OP_TAKE && i > 0)
+        return use;
+    int64_t share = op->operands[i]->type.count / type.count;
+    if (op->code == OP_REDUCE_UNORDERED && share > 1 && share <= f->tuning->fusion.max_reduction)
+        use.copies = MIN((use.copies + 1) * (int)share - 1, MAX_COPIES);
+    use.opaque |= use.copies == MAX_COPIES ||
+                  (op->code == OP_TAKE && share < f->tuning->fusion.min_sparseness) ||
+                  (op->code == OP_VIEW && repeats_elements(op));
+    for (int start = 1; op->code == OP_TAKE && start < op->operand_count; start++)
+        use.map = hash_mix(use.map, (uint64_t)op->operands[start]->id);
+    use.map = hash_mix(use.map + op->code, (uint64_t)i);
+    use.map = hash_ints(use.map, type.dims, type.rank);
+    for (int a = 0; a < op->attr_count; a++)
+        use.map = hash_ints(use.map, op->attrs[a].at, op->attrs[a].count);
+    use.map |= 1;
+    return use;
+}
+
+/* Fuses `op` into a group, which from now on reads the operands. */
+static void use_operands(Fuser *f, const Op *op, Use use)
+{
+    find_group(use.group)->step->size += 1 + op->operand_count;
+    for (int i = 0; i < op->operand_count; i++)
+        add_use(f, op->operands[i], use_through(f, op, i, use));
+}
+
+/* ---- Decisions ---- */
+
+static Group *new_group(Fuser *f, StepKind kind, const Op *op, int position, int level)
+{
+    Group *group = NEW(f->arena, Group);
+    group->step = NEW(f->arena, Step);
+    *group->step = (Step){.kind = kind, .op = op, .position = position};
+    group->level = level;
+    return group;
+}
+
+static void store_in(Fuser *f, Value *value, Group *group)
+{
+    plan_of(f->plan, value)->home = home_for(f->plan, value->type);
+    usage_of(f, value)->group = group;
+}
+
+/* Whether the op reads a small part of an array that is updated in place. Fused into a reader that
+ * runs after the update, it would force a copy of the whole array, so it is stored at once. */
+static bool reads_before_update(const Fuser *f, const Op *op)
+{
+    if (op->code != OP_VIEW && op->code != OP_TAKE)
+        return false;
+    const Value *source = usage_of(f, op->operands[0])->viewed;
+    return plan_of(f->plan, source)->updated && home_for(f->plan, source->type) == HOME_MEMORY &&
+           op->results[0].type.count <= source->type.count / 2;
+}
+
+/* Whether the op needs a step of its own, whoever reads it. */
+static bool stands_alone(const Fuser *f, const Op *op)
+{
+    if (op_is(op, OP_OWNS_LOOPS) || op->code == OP_REDUCE || op->code == OP_STORE ||
+        op->result_count > 1)
+        return true;
+    if (!f->plan->fuse_loops && !op_is(op, OP_IS_VIEW))
+        return true;
+    if (op->code == OP_REDUCE_UNORDERED)
+        return op->operands[0]->type.count >
+               f->tuning->fusion.max_reduction * op->results[0].type.count;
+    if (op->code == OP_CONCATENATE)
+        return op->operand_count > MAX_FUSED_PIECES;
+    return reads_before_update(f, op);
+}
+
+/* Whether the op is so cheap that each of its readers should compute it. */
+static bool is_free(const Fuser *f, const Op *op)
+{
+    const Usage *usage = usage_of(f, op->results);
+    return !usage->must_store &&
+           (op_is(op, OP_IS_VIEW) || usage->recompute_ops != NEVER_RECOMPUTED);
+}
+
+static void fuse_into_all_users(Fuser *f, const Op *op)
+{
+    const Usage *usage = usage_of(f, op->results);
+    for (int i = 0; i < usage->uses.count; i++)
+        use_operands(f, op, usage->uses.at[i]);
+    for (int i = 0; usage->has_unlisted_uses && i < op->operand_count; i++) {
+        Usage *operand = usage_of(f, op->operands[i]);
+        if (op->operands[i]->block == f->block)
+            operand->level = MAX(operand->level, usage->level);
+        operand->has_unlisted_uses = true;
+    }
+}
+
+/* The readers at the highest level are the ones that run first. If they are all nests that read the
+ * value just where they write, this merges them into one nest and returns it; otherwise NULL. */
+static Group *merge_first_users(const Usage *usage)
+{
+    Group *groups[MAX_USES];
+    int count = 0;
+    int size = 0;
+    for (int i = 0; i < usage->uses.count; i++) {
+        Use use = usage->uses.at[i];
+        Group *group = find_group(use.group);
+        if (group->level < usage->level)
+            continue;
+        if (use.opaque || use.map != SAME_INDEX || group->step->kind != STEP_NEST)
+            return NULL;
+        int known = 0;
+        while (known < count && groups[known] != group)
+            known++;
+        if (known == count) {
+            groups[count++] = group;
+            size += group->step->size;
+        }
+    }
+    if (count == 0 || size > MAX_GROUP_SIZE)
+        return NULL;
+    for (int i = 1; i < count; i++) {
+        groups[i]->merged_into = groups[0];
+        groups[0]->step->position = MAX(groups[0]->step->position, groups[i]->step->position);
+    }
+    groups[0]->step->size = size;
+    return groups[0];
+}
+
+/* Whether all uses are of one group and one map, so that fusing computes each element once. */
+static bool has_one_reader(const Usage *usage)
+{
+    Use first = usage->uses.at[0];
+    for (int i = 0; i < usage->uses.count; i++) {
+        Use use = usage->uses.at[i];
+        if (use.opaque || use.map != first.map || find_group(use.group) != find_group(first.group))
+            return false;
+    }
+    return !usage->must_store;
+}
+
+/* Puts the op in the group of its readers, and returns whether it could. If later nests read the
+ * value too, the first nest computes it and also stores it for them. */
+static bool try_fusing(Fuser *f, const Op *op)
+{
+    const Usage *usage = usage_of(f, op->results);
+    if (is_free(f, op)) {
+        fuse_into_all_users(f, op);
+        return true;
+    }
+    if (usage->has_unlisted_uses || home_for(f->plan, op->results[0].type) == HOME_SSA)
+        return false;
+    Group *nest = merge_first_users(usage);
+    Use use = nest ? (Use){nest, SAME_INDEX, false, 0} : usage->uses.at[0];
+    if (!has_one_reader(usage)) {
+        if (!nest)
+            return false;
+        store_in(f, op->results, nest);
+    } else if (find_group(use.group)->step->size > MAX_GROUP_SIZE) {
+        return false;
+    }
+    use_operands(f, op, use);
+    return true;
+}
+
+/* Whether a put writes runs of neighbouring elements. Only those become vectors, so the producers
+ * of other updates are better off in a nest of their own. */
+static bool has_window(const Op *put)
+{
+    TensorType type = put->operands[put->result_count]->type;
+    for (int d = 0; d < type.rank; d++)
+        if (type.dims[d] > 1 && put->attrs[VIEW_STRIDES].at[d] != 0)
+            return true;
+    return false;
+}
+
+/* Notes the uses of an op that has loops of its own. Only a few such ops can compute their
+ * operands. */
+static void use_operands_of_own(Fuser *f, const Op *op, Group *group)
+{
+    bool opaque = op->code == OP_PUT ? !has_window(op) : op->code != OP_ORDER;
+    group->step->size = 1 + op->operand_count;
+    for (int i = 0; i < op->operand_count; i++) {
+        if (is_updated_operand(op, i))
+            use_whole(f, op->operands[i], group, true);
+        else if (op_is(op, OP_NEEDS_WHOLE))
+            use_whole(f, op->operands[i], group, false);
+        else
+            add_use(f, op->operands[i], (Use){group, SAME_INDEX, opaque, 0});
+    }
+}
+
+static Sequence *fuse_block(Fuser *f, const Block *block);
+
+/* Starts a new group that stores the results of `op`, and decides the regions of `op`. */
+static void give_own_group(Fuser *f, const Op *op, int position)
+{
+    int level = 0;
+    for (int i = 0; i < op->result_count; i++)
+        level = MAX(level, usage_of(f, &op->results[i])->level);
+    StepKind kind = op_is(op, OP_OWNS_LOOPS)                             ? STEP_OWN
+                    : home_for(f->plan, op->results[0].type) == HOME_SSA ? STEP_SCALARS
+                                                                         : STEP_NEST;
+    Group *group = new_group(f, kind, op, position, level + 1);
+    for (int i = 0; i < op->result_count; i++)
+        store_in(f, &op->results[i], group);
+    if (kind == STEP_OWN)
+        use_operands_of_own(f, op, group);
+    else
+        use_operands(f, op, (Use){group, SAME_INDEX, false, 0});
+
+    f->owners[f->block->depth] = group;
+    group->step->region_count = op->region_count;
+    group->step->regions = NEW_ARRAY(f->arena, Sequence *, op->region_count);
+    for (int i = 0; i < op->region_count; i++)
+        group->step->regions[i] = fuse_block(f, op->regions[i]);
+}
+
+static bool is_needed(const Fuser *f, const Op *op)
+{
+    for (int i = 0; i < op->result_count; i++)
+        if (usage_of(f, &op->results[i])->uses.count > 0 && op->results[i].type.count > 0)
+            return true;
+    return false;
+}
+
+static void fuse_op(Fuser *f, const Op *op, int position)
+{
+    if (!is_needed(f, op) || op->code == OP_CONSTANT)
+        return;
+    if (op->code == OP_UNDEFINED && !usage_of(f, op->results)->must_store)
+        return;
+    if (stands_alone(f, op) || !try_fusing(f, op))
+        give_own_group(f, op, position);
+}
+
+/* Lists the steps of a block in the order of the first value that each stores. */
+static void collect_steps(Fuser *f, Sequence *sequence)
+{
+    const Block *block = sequence->block;
+    for (int at = 0; at < block->ops.count; at++) {
+        const Op *op = block->ops.at[at];
+        for (int i = 0; i < op->result_count; i++) {
+            Value *value = &op->results[i];
+            if (!usage_of(f, value)->group)
+                continue;
+            Step *step = find_group(usage_of(f, value)->group)->step;
+            if (step->results.count == 0)
+                PUSH(f->arena, sequence->steps, step);
+            PUSH(f->arena, step->results, value);
+            plan_of(f->plan, value)->step = step;
+        }
+    }
+}
+
+static Sequence *fuse_block(Fuser *f, const Block *block)
+{
+    const Block *outer = f->block;
+    f->block = block;
+    Group *yield = new_group(f, STEP_YIELD, NULL, block->ops.count, 0);
+    for (int i = 0; i < block->yield_count; i++)
+        use_whole(f, block->yields[i], yield, true);
+    for (int at = block->ops.count - 1; at >= 0; at--)
+        fuse_op(f, block->ops.at[at], at);
+    for (int i = 0; i < block->argument_count; i++)
+        plan_of(f->plan, &block->arguments[i])->home = home_for(f->plan, block->arguments[i].type);
+    f->block = outer;
+
+    Sequence *sequence = NEW(f->arena, Sequence);
+    sequence->block = block;
+    collect_steps(f, sequence);
+    PUSH(f->arena, sequence->steps, yield->step);
+    return sequence;
+}
+
+Plan *fuse(Arena *arena, const Function *function, const Signature *signature, const Target *target,
+           bool fuse_loops)
+{
+    Plan *plan = NEW(arena, Plan);
+    plan->target = target;
+    plan->function = function;
+    plan->signature = signature;
+    plan->fuse_loops = fuse_loops;
+    plan->values = NEW_ARRAY(arena, ValuePlan, function->value_count);
+
+    Fuser f = {arena, plan, target->tuning,
+               .usages = NEW_ARRAY(arena, Usage, function->value_count)};
+    survey_block(&f, function->body);
+    plan->body = fuse_block(&f, function->body);
+    find_reads(arena, plan);
+    return plan;
+}

@@ -1,0 +1,165 @@
+/* Orders the steps of each sequence, by list scheduling.
+ *
+ * Steps keep the program's own order, which tends to keep few values alive, with one exception. A
+ * step that could update a buffer in place is *parked* until the other readers of that buffer have
+ * run, since otherwise it would have to work on a copy:
+ *
+ *     own put %3 reads %0 %1       ->      nest add %4 reads %0
+ *     nest add %4 reads %0                 own put %3 reads %0 %1
+ *
+ * If only parked steps are left, the earliest goes ahead all the same. */
+#include "plan/planning.h"
+
+#include <assert.h>
+
+typedef struct {
+    Step *step;
+    int missing; /* reads whose values are not made yet */
+    bool parked;
+} Task;
+
+typedef VEC(Task *) Tasks;
+
+typedef struct {
+    const Sequence *sequence; /* for which the rest holds */
+    Tasks readers;
+    int readers_left;
+} Demand;
+
+typedef struct {
+    Arena *arena;
+    const Plan *plan;
+    Demand *demands; /* by value id */
+    Tasks ready;     /* a heap, the earliest position first */
+    Tasks parked;
+    int first_parked;
+} Scheduler;
+
+static bool comes_before(const Task *a, const Task *b)
+{
+    return a->step->position < b->step->position;
+}
+
+static void push_ready(Scheduler *s, Task *task)
+{
+    PUSH(s->arena, s->ready, task);
+    Task **heap = s->ready.at;
+    int at = s->ready.count - 1;
+    for (; at > 0 && comes_before(task, heap[(at - 1) / 2]); at = (at - 1) / 2)
+        heap[at] = heap[(at - 1) / 2];
+    heap[at] = task;
+}
+
+static Task *pop_ready(Scheduler *s)
+{
+    Task **heap = s->ready.at;
+    Task *first = heap[0];
+    Task *last = heap[--s->ready.count];
+    int at = 0;
+    for (int child = 1; child < s->ready.count; at = child, child = 2 * at + 1) {
+        child += child + 1 < s->ready.count && comes_before(heap[child + 1], heap[child]);
+        if (!comes_before(heap[child], last))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = last;
+    return first;
+}
+
+static bool should_wait(const Scheduler *s, const Step *step)
+{
+    for (int i = 0; step->kind == STEP_OWN && i < step->reads.count; i++) {
+        Read read = step->reads.at[i];
+        const ValuePlan *planned = plan_of(s->plan, read.value);
+        if (read.in_place && read.takes && planned->updated && planned->home == HOME_MEMORY &&
+            s->demands[read.value->id].readers_left > 1)
+            return true;
+    }
+    return false;
+}
+
+/* When nothing else can run, a parked step goes ahead, and will work on a copy. */
+static Task *next_task(Scheduler *s)
+{
+    while (s->ready.count > 0) {
+        Task *task = pop_ready(s);
+        if (!should_wait(s, task->step))
+            return task;
+        task->parked = true;
+        PUSH(s->arena, s->parked, task);
+    }
+    assert(s->first_parked < s->parked.count && s->parked.at);
+    while (!s->parked.at[s->first_parked]->parked)
+        s->first_parked++;
+    s->parked.at[s->first_parked]->parked = false;
+    return s->parked.at[s->first_parked];
+}
+
+static void wake_last_reader(Scheduler *s, const Demand *demand)
+{
+    for (int i = 0; i < demand->readers.count; i++) {
+        Task *reader = demand->readers.at[i];
+        if (reader->parked) {
+            reader->parked = false;
+            push_ready(s, reader);
+        }
+    }
+}
+
+static void complete(Scheduler *s, const Sequence *sequence, const Step *step)
+{
+    for (int i = 0; i < step->reads.count; i++) {
+        Demand *demand = &s->demands[step->reads.at[i].value->id];
+        if (--demand->readers_left == 1)
+            wake_last_reader(s, demand);
+    }
+    for (int i = 0; i < step->results.count; i++) {
+        const Demand *demand = &s->demands[step->results.at[i]->id];
+        for (int r = 0; demand->sequence == sequence && r < demand->readers.count; r++) {
+            Task *reader = demand->readers.at[r];
+            if (--reader->missing == 0 && reader->step->kind != STEP_YIELD)
+                push_ready(s, reader);
+        }
+    }
+}
+
+static void add_task(Scheduler *s, const Sequence *sequence, Task *task)
+{
+    for (int i = 0; i < task->step->reads.count; i++) {
+        const Value *value = task->step->reads.at[i].value;
+        Demand *demand = &s->demands[value->id];
+        if (demand->sequence != sequence)
+            *demand = (Demand){.sequence = sequence};
+        PUSH(s->arena, demand->readers, task);
+        demand->readers_left++;
+        task->missing += value->op && value->block == sequence->block;
+    }
+    if (task->missing == 0 && task->step->kind != STEP_YIELD)
+        push_ready(s, task);
+}
+
+static void schedule_sequence(Scheduler *s, Sequence *sequence)
+{
+    Steps *steps = &sequence->steps;
+    for (int i = 0; i < steps->count; i++)
+        for (int r = 0; r < steps->at[i]->region_count; r++)
+            schedule_sequence(s, steps->at[i]->regions[r]);
+
+    Task *tasks = NEW_ARRAY(s->arena, Task, steps->count);
+    for (int i = 0; i < steps->count; i++) {
+        tasks[i].step = steps->at[i];
+        add_task(s, sequence, &tasks[i]);
+    }
+    for (int i = 0; i < steps->count - 1; i++) {
+        steps->at[i] = next_task(s)->step;
+        complete(s, sequence, steps->at[i]);
+    }
+    if (s->plan->fuse_loops && s->plan->target->tuning->bands.min_bytes > 0)
+        form_bands(s->arena, s->plan, sequence);
+}
+
+void schedule(Arena *arena, Plan *plan)
+{
+    Scheduler s = {arena, plan, .demands = NEW_ARRAY(arena, Demand, plan->function->value_count)};
+    schedule_sequence(&s, plan->body);
+}

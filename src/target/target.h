@@ -1,0 +1,56 @@
+/* What the compiler knows of the machine that it compiles for.
+ *
+ * A target is one row of the table in compiler/targets.c. Every pass takes that row, and no pass
+ * asks which target it is: it reads a capability or a tuned number. Nothing comes from the host, so
+ * the same program gives the same bytes wherever it is compiled. */
+#ifndef SPRAT_TARGET_TARGET_H
+#define SPRAT_TARGET_TARGET_H
+
+#include "format/target.h"
+#include "target/tuning.h"
+
+/* The later layers define these. */
+typedef struct NativeOps NativeOps; /* kernel/native.h */
+typedef struct Schedules Schedules; /* lower/lowering.h */
+typedef struct Backend Backend;     /* emit/emit.h */
+
+/* What runs the iterations of a parallel loop. */
+typedef enum {
+    PARALLEL_NONE,
+    PARALLEL_THREADS,    /* the runtime's pool, which is given a function and a range */
+    PARALLEL_WORK_ITEMS, /* the work-items of a GPU kernel, one for each iteration */
+} Parallelism;
+
+/* What code for the target may contain. */
+typedef struct {
+    const NativeOps *native;
+    /* The sizes of the widest and of the narrowest vector register, or 0 if there are none. */
+    int vector_bytes, least_vector_bytes;
+    int vector_registers;
+    bool has_mask_registers;
+    /* Whether an address may have both an offset and a scaled index, for an access of any size. */
+    bool has_full_addresses;
+    /* Machine code is passed a RunContext and a table of addresses, and polls for a request to
+     * stop. Source code has neither: each address is a parameter of its own. */
+    bool has_run_context;
+    /* Whether a multiply-add that is fused only for speed may end up as two instructions. */
+    bool may_split_fma;
+    bool has_collectives;
+    Parallelism parallelism;
+} Capabilities;
+
+typedef struct Target {
+    const char *name;
+    Capabilities can;
+    const Tuning *tuning;
+    const Schedules *schedules; /* how each kind of step becomes loops */
+    const Backend *backend;     /* how kernel IR becomes code */
+    const struct Target *host;  /* for a GPU, the CPU that launches its kernels; else NULL */
+} Target;
+
+static inline bool has_work_items(const Target *target)
+{
+    return target->can.parallelism == PARALLEL_WORK_ITEMS;
+}
+
+#endif

@@ -1,0 +1,115 @@
+/* The values of the tuned numbers, for each kind of target. tuning.h says what they mean. */
+#include "target/tuning.h"
+
+#include <limits.h>
+
+/* clang-format off */
+#define EVERY_TARGET \
+    .registers.max_elements = 16, \
+    .registers.vector_row = 8, \
+    .registers.max_selected = 4, \
+    .loops.unroll_trips = 8, \
+    .loops.unroll_budget = 512, \
+    .loops.loop_op_weight = 32, \
+    .loops.always_hoisted = 4096, \
+    .loops.hoisted_growth = 4, \
+    .layout.min_rereads = 16, \
+    .layout.long_axis = 16, \
+    .layout.short_axis = 7, \
+    .layout.short_reduction = 16, \
+    .reduction.row_block = 4096, \
+    .reduction.column_block = 256, \
+    .reduction.wide_row = 16, \
+    .reduction.large = 1 << 16, \
+    .reduction.max_unrolled = 7, \
+    .reduction.lane_joining_cost = 8, \
+    .reduction.extremum_cost = 4, \
+    .reduction.index_search_cost = 12, \
+    .reduction.scan_latency = 8, \
+    .product.panel_vectors = 2, \
+    .product.min_unrolled_work = 1 << 15, \
+    .product.min_rows = 4, \
+    .product.min_work = 2048, \
+    .product.min_complex_side = 16, \
+    .product.unpacked_bytes = 32 << 10, \
+    .product.unpacked_rows = 16, \
+    .product.transposed_copy_cost = 4, \
+    .product.transposed_read_cost = 8, \
+    .product.strip_bytes = 1536, \
+    .product.rhs_block_bytes = 192 << 10, \
+    .product.max_task_rows = 192, \
+    .product.crowded_stride = 512, \
+    .convolution.min_outputs = 4, \
+    .convolution.min_positions = 4, \
+    .convolution.min_work = 4096, \
+    .convolution.part_elements = 1 << 18, \
+    .convolution.min_part_length = 256, \
+    .algebra.max_scalar_batch = 2, \
+    .algebra.max_separate_columns = 8, \
+    .algebra.max_unblocked = 64, \
+    .algebra.block = 32, \
+    .fusion.max_reduction = 4, \
+    .fusion.min_sparseness = 4, \
+    .fusion.max_recomputed_ops = 3, \
+    .fusion.min_recomputed_count = 4096, \
+    .fusion.min_broadcast = 8, \
+    .bands.tile_bytes = 16 << 10, \
+    .bands.max_tile_bytes = 128 << 10, \
+    .bands.min_tiles = 4, \
+    .bands.grain_bytes = 48 << 10, \
+    .nest.step_cost = 2, \
+    .nest.costly_op = 20, \
+    .nest.gather_cost = 3, \
+    .nest.strided_cost = 1.5, \
+    .nest.shuffled_cost = 0.8, \
+    .nest.max_shuffled_stride = 4, \
+    .nest.max_unrolled_steps = 4, \
+    .nest.max_unrolled_size = 320, \
+    .nest.sizes = {-1, 4, 600}, \
+    .nest.looping_sizes = {6, 16, INT_MAX}, \
+    .nest.reducing_sizes = {-1, 12, 80}, \
+    .nest.transposed_block = 16, \
+    .parallel.grain_cost = 12000, \
+    .parallel.enough_tasks = 16, \
+    .parallel.min_atomic_updates = 4096, \
+    .sort = {.merge_cost = 30, .exchange_cost = 5, .sieve_cost = 1, .bisection_cost = 12, \
+             .radix_cost = 40, .min_wide_digits = 4096, .min_prefetched = 50000, \
+             .min_group_length = 3}
+
+#define EVERY_CPU \
+    .inlining = {.base_growth = 50000, .growth_factor = 4}, \
+    .product.depth_unrolling = 4, \
+    .bands.min_bytes = 128 << 10, \
+    .nest.splits_ranges = true, \
+    .parallel.min_cost = 100000
+/* clang-format on */
+
+const Tuning avx2_tuning = {EVERY_TARGET, EVERY_CPU, .product.vector_bytes = 32,
+                            .product.registers = 16};
+const Tuning avx512_tuning = {EVERY_TARGET, EVERY_CPU, .product.vector_bytes = 64,
+                              .product.registers = 32};
+const Tuning neon_tuning = {EVERY_TARGET, EVERY_CPU, .product.vector_bytes = 16,
+                            .product.registers = 32};
+
+const Tuning gpu_tuning = {
+    EVERY_TARGET,
+    .inlining = {.base_growth = 50000, .growth_factor = 4},
+    .product.vector_bytes = 128, /* what neighbouring work-items read at once */
+    .nest.splits_ranges = false, /* each piece would be a launch of its own */
+    .parallel.min_cost = 2048,
+    .groups = {.min_size = 32,
+               .max_size = 256,
+               .inputs_per_item = 4,
+               .enough_results = 8192,
+               .step_cost = 4},
+};
+
+const Tuning plain_c_tuning = {
+    EVERY_TARGET,
+    .inlining = {.base_growth = 2000, .growth_factor = 1}, /* C must be built, and fit in flash */
+    .product.vector_bytes = 16,
+    .product.registers = 12,
+    .product.depth_unrolling = 1,
+    .totals = {.min_steps = 8, .min_columns = 8, .partial_bytes = 64},
+    .nest.splits_ranges = true,
+};

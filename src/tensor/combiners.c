@@ -1,0 +1,65 @@
+/* Recognises and builds the regions with which reductions combine their elements. */
+#include "tensor/combiners.h"
+
+static bool compares(const Value *value, Direction direction, const Value *a, const Value *b)
+{
+    const Op *op = value->op;
+    return defined_by(value, OP_COMPARE) && op_number(op, COMPARE_DIRECTION) == direction &&
+           !op_number(op, COMPARE_TOTAL_ORDER) && op->operands[0] == a && op->operands[1] == b;
+}
+
+/* The condition on which `value` is `a` rather than `b`, if that is an `or`; else NULL. */
+static const Op *selecting_or(const Value *value, const Value *a, const Value *b)
+{
+    if (!defined_by(value, OP_SELECT))
+        return NULL;
+    Value *const *operands = value->op->operands;
+    bool matches = operands[1] == a && operands[2] == b && defined_by(operands[0], OP_OR);
+    return matches ? operands[0]->op : NULL;
+}
+
+/* JAX's region for argmax, on (a, i, b, j), with < in place of > for argmin:
+ *     wins = a > b | a != a;  yield wins ? a : b, (wins | a == b & i < j) ? i : j */
+bool match_index_search(const Block *region, Combiner *combiner)
+{
+    if (region->yield_count != 2)
+        return false;
+    const Value *a = &region->arguments[0];
+    const Value *i = &region->arguments[1];
+    const Value *b = &region->arguments[2];
+    const Value *j = &region->arguments[3];
+    const Op *wins = selecting_or(region->yields[0], a, b);
+    const Op *keeps = selecting_or(region->yields[1], i, j);
+    if (!wins || !keeps || keeps->operands[0] != wins->results ||
+        !defined_by(keeps->operands[1], OP_AND))
+        return false;
+    const Op *ties = keeps->operands[1]->op;
+    bool greatest = compares(wins->operands[0], DIRECTION_GT, a, b);
+    *combiner = greatest ? COMBINE_ARGMAX : COMBINE_ARGMIN;
+    return (greatest || compares(wins->operands[0], DIRECTION_LT, a, b)) &&
+           compares(wins->operands[1], DIRECTION_NE, a, a) &&
+           compares(ties->operands[0], DIRECTION_EQ, a, b) &&
+           compares(ties->operands[1], DIRECTION_LT, i, j);
+}
+
+Block *open_combiner(Builder *builder, int count, Value *const *initials)
+{
+    TensorType *types = NEW_ARRAY(builder->arena, TensorType, 2 * (size_t)count);
+    for (int i = 0; i < 2 * count; i++)
+        types[i] = initials[i % count]->type;
+    builder->block = new_region(builder, 2 * count, types);
+    return builder->block;
+}
+
+void yield_optional(Builder *builder, int count, Value *const *both)
+{
+    Value *left = builder->block->arguments;
+    Value *right = left + count + 1;
+    Value **yields = NEW_ARRAY(builder->arena, Value *, count + 1);
+    for (int i = 0; i < count; i++) {
+        Value *with_right = build_select(builder, &left[count], both[i], &right[i]);
+        yields[i] = build_select(builder, &right[count], with_right, &left[i]);
+    }
+    yields[count] = build_binary(builder, OP_OR, &left[count], &right[count]);
+    set_yields(builder, builder->block, count + 1, yields);
+}

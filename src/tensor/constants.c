@@ -1,0 +1,230 @@
+/* Reads constants, and evaluates the integer arithmetic that JAX builds indices with. */
+#include "tensor/constants.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+
+enum { EVALUATION_FUEL = 32 }; /* ops and pieces of concatenates looked at for one element */
+
+static bool is_discrete(ElementType element)
+{
+    return element_is_integer(element) || element == ELEMENT_BOOL;
+}
+
+static int64_t wrap_to(ElementType element, uint64_t bits)
+{
+    uint64_t top = (uint64_t)1 << (element_info[element].bits - 1);
+    bits &= top | (top - 1);
+    return (int64_t)(element_is(element, CLASS_SIGNED) ? (bits ^ top) - top : bits);
+}
+
+/* Up to eight bytes of a constant, which is little-endian. */
+static uint64_t load_bits(const Op *constant, int64_t offset, int size)
+{
+    uint64_t bits = 0;
+    memcpy(&bits, (const char *)constant->data + offset, size);
+    return bits;
+}
+
+static int64_t load_integer(const Value *constant, int64_t index)
+{
+    int size = element_bytes(constant->type.element);
+    return wrap_to(constant->type.element, load_bits(constant->op, index * size, size));
+}
+
+static bool is_less(ElementType element, int64_t a, int64_t b)
+{
+    return element == ELEMENT_U64 ? (uint64_t)a < (uint64_t)b : a < b;
+}
+
+static bool compare_integers(Direction direction, ElementType element, int64_t a, int64_t b)
+{
+    bool less = is_less(element, a, b);
+    const bool answers[] = {
+        [DIRECTION_EQ] = a == b, [DIRECTION_NE] = a != b,         [DIRECTION_LT] = less,
+        [DIRECTION_GE] = !less,  [DIRECTION_LE] = less || a == b, [DIRECTION_GT] = !less && a != b,
+    };
+    return answers[direction];
+}
+
+bool evaluate_integer_op(Opcode code, const Ints *attrs, ElementType from, ElementType to,
+                         const int64_t *operands, int64_t *result)
+{
+    if (!is_discrete(from) || !is_discrete(to))
+        return false;
+    int count = op_info[code].operand_count;
+    int64_t a = operands[0];
+    int64_t b = count > 1 ? operands[1] : 0;
+    int64_t c = count > 2 ? operands[2] : 0;
+    uint64_t bits = 0;
+    switch (code) {
+    case OP_ADD:
+        bits = to == ELEMENT_BOOL ? (uint64_t)(a | b) : (uint64_t)a + (uint64_t)b;
+        break;
+    case OP_SUBTRACT:
+        bits = (uint64_t)a - (uint64_t)b;
+        break;
+    case OP_MULTIPLY:
+        bits = (uint64_t)a * (uint64_t)b;
+        break;
+    case OP_AND:
+        bits = a & b;
+        break;
+    case OP_OR:
+        bits = a | b;
+        break;
+    case OP_NOT:
+        bits = ~a;
+        break;
+    case OP_MAXIMUM:
+        bits = is_less(to, a, b) ? b : a;
+        break;
+    case OP_MINIMUM:
+        bits = is_less(to, a, b) ? a : b;
+        break;
+    case OP_CLAMP:
+        b = is_less(to, b, a) ? a : b;
+        bits = is_less(to, c, b) ? c : b;
+        break;
+    case OP_SELECT:
+        bits = a ? b : c;
+        break;
+    case OP_COMPARE:
+        bits = compare_integers((Direction)attrs[COMPARE_DIRECTION].at[0], from, a, b);
+        break;
+    case OP_CONVERT:
+        bits = to == ELEMENT_BOOL ? a != 0 : a;
+        break;
+    default:
+        return false;
+    }
+    *result = wrap_to(to, bits);
+    return true;
+}
+
+static int64_t index_through_view(const Op *view, int64_t index)
+{
+    TensorType type = view->results[0].type;
+    int64_t flat = op_number(view, VIEW_OFFSET);
+    for (int d = type.rank - 1; d >= 0; d--) {
+        flat += index % type.dims[d] * view->attrs[VIEW_STRIDES].at[d];
+        index /= type.dims[d];
+    }
+    return flat;
+}
+
+static bool evaluate(const Value *tensor, int64_t index, int64_t *number, int *fuel);
+
+static bool evaluate_concatenate(const Op *op, int64_t index, int64_t *number, int *fuel)
+{
+    TensorType type = op->results[0].type;
+    int64_t dim = op_number(op, ATTR_DIM);
+    int64_t inner = dims_product(type, dim + 1, type.rank);
+    int64_t row = index / (inner * type.dims[dim]);
+    int64_t column = index % (inner * type.dims[dim]);
+    for (int i = 0; i < op->operand_count && --*fuel > 0; i++) {
+        int64_t width = inner * op->operands[i]->type.dims[dim];
+        if (column < width)
+            return evaluate(op->operands[i], row * width + column, number, fuel);
+        column -= width;
+    }
+    return false;
+}
+
+static bool evaluate_elementwise(const Op *op, int64_t index, int64_t *number, int *fuel)
+{
+    int64_t operands[3] = {0};
+    for (int i = 0; i < op->operand_count; i++) {
+        const Value *operand = op->operands[i];
+        if (!evaluate(operand, operand->type.rank ? index : 0, &operands[i], fuel))
+            return false;
+    }
+    return evaluate_integer_op(op->code, op->attrs, op->operands[0]->type.element,
+                               op->results[0].type.element, operands, number);
+}
+
+static bool evaluate(const Value *tensor, int64_t index, int64_t *number, int *fuel)
+{
+    const Op *op = tensor->op;
+    if (!op || !is_discrete(tensor->type.element) || --*fuel < 0)
+        return false;
+    switch (op->code) {
+    case OP_CONSTANT:
+        *number = load_integer(tensor, index);
+        return true;
+    case OP_IOTA: {
+        int64_t dim = op_number(op, ATTR_DIM);
+        int64_t position =
+            index / dims_product(tensor->type, dim + 1, tensor->type.rank) % tensor->type.dims[dim];
+        *number = wrap_to(tensor->type.element, position);
+        return tensor->type.element != ELEMENT_BOOL;
+    }
+    case OP_RESHAPE:
+        return evaluate(op->operands[0], index, number, fuel);
+    case OP_VIEW:
+        return evaluate(op->operands[0], index_through_view(op, index), number, fuel);
+    case OP_CONCATENATE:
+        return evaluate_concatenate(op, index, number, fuel);
+    default:
+        return op_is(op, OP_ELEMENTWISE) && evaluate_elementwise(op, index, number, fuel);
+    }
+}
+
+bool constant_element(const Value *tensor, int64_t index, int64_t *number)
+{
+    int fuel = EVALUATION_FUEL;
+    return evaluate(tensor, index, number, &fuel);
+}
+
+static bool is_scalar_constant(const Value *value)
+{
+    return value->type.rank == 0 && defined_by(value, OP_CONSTANT);
+}
+
+bool is_integer_constant(const Value *value, int64_t *number)
+{
+    if (!is_scalar_constant(value) || !is_discrete(value->type.element))
+        return false;
+    *number = load_integer(value, 0);
+    return true;
+}
+
+/* Whether `value` is a scalar constant whose first eight bytes hold `bits`, and the rest zeros. */
+static bool has_bits(const Value *value, uint64_t bits)
+{
+    int size = element_bytes(value->type.element);
+    return is_scalar_constant(value) && load_bits(value->op, 0, MIN(size, 8)) == bits &&
+           (size <= 8 || load_bits(value->op, 8, size - 8) == 0);
+}
+
+bool is_constant_zero(const Value *value)
+{
+    /* That type has no zero: it holds only powers of two. */
+    return value->type.element != ELEMENT_F8E8M0FNU && has_bits(value, 0);
+}
+
+bool is_constant_one(const Value *value)
+{
+    static const uint64_t float_ones[ELEMENT_COUNT] = {
+        [ELEMENT_F16] = 0x3c00,
+        [ELEMENT_BF16] = 0x3f80,
+        [ELEMENT_F32] = 0x3f800000,
+        [ELEMENT_C64] = 0x3f800000,
+        [ELEMENT_F64] = 0x3ff0000000000000,
+        [ELEMENT_C128] = 0x3ff0000000000000,
+        [ELEMENT_F4E2M1FN] = 0x2,
+        [ELEMENT_F6E2M3FN] = 0x8,
+        [ELEMENT_F6E3M2FN] = 0xc,
+        [ELEMENT_F8E3M4] = 0x30,
+        [ELEMENT_F8E4M3] = 0x38,
+        [ELEMENT_F8E4M3FN] = 0x38,
+        [ELEMENT_F8E4M3FNUZ] = 0x40,
+        [ELEMENT_F8E4M3B11FNUZ] = 0x58,
+        [ELEMENT_F8E5M2] = 0x3c,
+        [ELEMENT_F8E5M2FNUZ] = 0x40,
+        [ELEMENT_F8E8M0FNU] = 0x7f,
+    };
+    uint64_t one = is_discrete(value->type.element) ? 1 : float_ones[value->type.element];
+    return one != 0 && has_bits(value, one);
+}

@@ -1,0 +1,23 @@
+/* What the passes need to know of constants. Arithmetic at large is the kernel builder's to fold.
+ */
+#ifndef SPRAT_TENSOR_CONSTANTS_H
+#define SPRAT_TENSOR_CONSTANTS_H
+
+#include "tensor/ir.h"
+
+/* Whether the element at a flat index of an integer or bool tensor is plainly constant. Gives it
+ * extended to 64 bits as its type says. It looks at a bounded number of ops. */
+bool constant_element(const Value *tensor, int64_t index, int64_t *number);
+
+/* The same for the result of an elementwise op on integers or bools whose operands are given. */
+bool evaluate_integer_op(Opcode code, const Ints *attrs, ElementType from, ElementType to,
+                         const int64_t *operands, int64_t *result);
+
+/* Whether `value` is a scalar constant of an integer type or bool, and its number if so. */
+bool is_integer_constant(const Value *value, int64_t *number);
+
+/* Whether `value` is a scalar constant 0 (for floats, of positive sign), or 1. */
+bool is_constant_zero(const Value *value);
+bool is_constant_one(const Value *value);
+
+#endif
