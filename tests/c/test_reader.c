@@ -283,7 +283,7 @@ static void check_partitioned(const Module *module, const char *text)
     expect_one_axis(((const ManualRegion *)outer->data)->axes, 4, 2);
     expect_one_axis(((const ManualRegion *)find_op(outer->regions[0], OP_MANUAL, 0)->data)->axes, 1,
                     4);
-    expect_part(text, "group_size=2 split_dim=1 concat_dim=0");
+    expect_part(text, "group_size=2 dim=1 concat_dim=0");
 
     const FactorRule *rule = find_op(entry, OP_CUSTOM_CALL, 0)->sharding->rule;
     assert_int_equal(rule->factors[1][1].at[0], 2);

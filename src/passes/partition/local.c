@@ -199,7 +199,7 @@ static void reduce_by_combiner(Partitioner *p, LocalOp *local, Combiner combiner
                        (combiner == COMBINE_ADD && !gives_addends(local->op));
     if (is_deferred)
         local->operands[1] = array_number(builder, accumulation_element(initial->type.element),
-                                           combiner == COMBINE_MULTIPLY);
+                                          combiner == COMBINE_MULTIPLY);
     *x = reduce_shard(builder, local, combiner);
     if (gives_addends(local->op))
         return;
