@@ -55,6 +55,10 @@ KValue k_pair(KBuilder *k, KValue low, KValue high)
 
 /* ---- Value numbering ---- */
 
+/* This has a hash table of its own, which forgets blocks that have ended and keeps no copy of a
+ * key. With base/table.h in its place, compiling bench/workloads.py takes 2.6% more instructions.
+ */
+
 static uint32_t hash_inst(const KInst *inst, const KRoutine *routine)
 {
     uint64_t head = inst->op | inst->type.kind << 8 | inst->type.lanes << 16;
