@@ -48,6 +48,9 @@ file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS src/base/*.c src/format/*.c 
 file(GLOB_RECURSE other_sources CONFIGURE_DEPENDS src/*.c)
 list(REMOVE_ITEM other_sources ${runtime_sources})
 list(FILTER other_sources EXCLUDE REGEX /src/cli/)
+# Only tests and fuzzers read the text of tensor IR.
+file(GLOB parser_sources CONFIGURE_DEPENDS src/tensor/parse.c src/tensor/parse/*.c)
+list(REMOVE_ITEM other_sources ${parser_sources})
 add_library(runtime_objects OBJECT ${runtime_sources})
 include(cmake/runtime_size.cmake)
 # JAX's persistent cache must not serve one build's code to another.
@@ -107,7 +110,7 @@ if(SPRAT_TESTS)
   file(GLOB test_sources CONFIGURE_DEPENDS tests/c/test_*.c)
   file(GLOB support_sources CONFIGURE_DEPENDS tests/c/*.c)
   list(REMOVE_ITEM support_sources ${test_sources})
-  add_library(under_test STATIC ${support_sources})
+  add_library(under_test STATIC ${support_sources} ${parser_sources})
   target_link_libraries(under_test PRIVATE runtime_objects other_objects
                                    PUBLIC ${CMOCKA_LIBRARY} ${ZYDIS_LIBRARY})
 

@@ -3,7 +3,7 @@
 file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/fuzz_*.c)
 file(GLOB fuzz_support CONFIGURE_DEPENDS tests/fuzz/*.c src/cli/npy*.c)
 list(FILTER fuzz_support EXCLUDE REGEX "/fuzz_[a-z]+\\.c$")
-add_library(under_fuzz STATIC EXCLUDE_FROM_ALL ${fuzz_support})
+add_library(under_fuzz STATIC EXCLUDE_FROM_ALL ${fuzz_support} ${parser_sources})
 target_link_libraries(under_fuzz PRIVATE runtime_objects other_objects)
 
 add_custom_target(fuzzers)

@@ -6,6 +6,7 @@
 #include "reader/reader.h"
 #include "runtime/loaded.h"
 #include "sprat.h"
+#include "tensor/print.h"
 
 typedef struct {
     const SpratExecutable *executable;
@@ -39,7 +40,7 @@ static void print_program(Arena *arena, void *context)
         read_artifact(arena, restore_artifact(arena, job->executable),
                       whole_arguments(arena, job->description), job->description->argument_count);
     Text text = {.arena = arena};
-    print_module(&text, module);
+    print_module(&text, module, PRINT_OUTLINE);
     job->text = strdup(text_string(&text));
     if (!job->text)
         arena_fail(arena, error_out_of_memory());

@@ -11,6 +11,7 @@
 #include "passes/passes.h"
 #include "plan/planning.h"
 #include "reader/reader.h"
+#include "tensor/print.h"
 
 typedef struct {
     const Program *program;
@@ -46,7 +47,7 @@ static void advance(Job *job, const char *stage, const Module *module)
     job->module = module;
     if (end_stage(job, stage)) {
         Text text = {.arena = job->arena};
-        print_module(&text, module);
+        print_module(&text, module, job->options->dumps_exactly ? PRINT_EXACT : PRINT_DUMP);
         dump(job, stage, &text);
     }
     if (job->options->dump || job->options->verifies)

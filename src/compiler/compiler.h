@@ -34,6 +34,7 @@ typedef struct {
      * Each stage is then verified too. */
     Error *(*dump)(void *context, const char *program, const char *stage, const char *text);
     void *dump_context;
+    bool dumps_exactly; /* tensor IR is dumped with whole constants and with source lines */
     /* If set, it is told as each stage ends. The name is static. */
     void (*stage_done)(void *context, const char *stage);
     void *stage_context;

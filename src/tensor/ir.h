@@ -172,6 +172,5 @@ void print_type(Text *text, TensorType type);
 const char *type_string(Arena *arena, TensorType type);
 void print_attribute(Text *text, const Op *op, int attr); /* as name=value */
 void print_op(Text *text, const Op *op); /* one line, without regions or newline; values as %id */
-void print_module(Text *text, const Module *module);
 
 #endif

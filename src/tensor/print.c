@@ -1,11 +1,24 @@
-/* Prints tensor IR as text, for dumps, errors and tests. */
+/* Prints ops, blocks and functions, for dumps, errors and tests. */
+#include "tensor/print.h"
+
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/numbers.h"
-#include "tensor/ir.h"
+#include "base/table.h"
+#include "tensor/print/details.h"
+#include "tensor/print/literals.h"
 
-enum { MAX_PRINTED_ELEMENTS = 8, INDENT = 2 };
+enum { INDENT = 2 };
+
+typedef struct {
+    Text *text;
+    PrintStyle style;
+    int device_count;
+    /* By function index: how many earlier functions have the same name. The reader makes such
+     * copies for symbolic shapes, and the partitioner for shardings. */
+    int *namesakes;
+} Printer;
 
 static const char *const direction_names[] = {
     [DIRECTION_EQ] = "eq", [DIRECTION_NE] = "ne", [DIRECTION_GE] = "ge",
@@ -19,89 +32,29 @@ static const char *const combiner_names[] = {
     [COMBINE_ARGMIN] = "argmin",
 };
 
-static void print_numbers(Text *text, Ints list)
+const char *enumerator_name(Opcode code, int attr, int64_t number)
 {
-    text_printf(text, "[");
-    for (int i = 0; i < list.count; i++)
-        text_printf(text, "%s%" PRId64, i ? "," : "", list.at[i]);
-    text_printf(text, "]");
-}
-
-void print_type(Text *text, TensorType type)
-{
-    text_printf(text, "%s", element_info[type.element].name);
-    if (type.rank > 0 && type.element != ELEMENT_TOKEN)
-        print_numbers(text, (Ints){type.dims, type.rank});
-}
-
-const char *type_string(Arena *arena, TensorType type)
-{
-    Text text = {.arena = arena};
-    print_type(&text, type);
-    return text_string(&text);
-}
-
-/* The name of an attribute's number, if it has one. */
-static const char *enumerator_name(const Op *op, int attr)
-{
-    uint64_t number = (uint64_t)op_number(op, attr);
-    bool is_direction = op->code == OP_COMPARE && attr == COMPARE_DIRECTION;
-    bool is_combiner = (op->code == OP_REDUCE_UNORDERED && attr == REDUCE_COMBINER) ||
-                       (op->code == OP_SCAN && attr == SCAN_COMBINER);
-    if (is_direction && number < COUNT_OF(direction_names))
+    bool is_direction = code == OP_COMPARE && attr == COMPARE_DIRECTION;
+    bool is_combiner = (code == OP_REDUCE_UNORDERED && attr == REDUCE_COMBINER) ||
+                       (code == OP_SCAN && attr == SCAN_COMBINER);
+    if (is_direction && (uint64_t)number < COUNT_OF(direction_names))
         return direction_names[number];
-    return is_combiner && number < COUNT_OF(combiner_names) ? combiner_names[number] : NULL;
+    return is_combiner && (uint64_t)number < COUNT_OF(combiner_names) ? combiner_names[number]
+                                                                      : NULL;
 }
 
 void print_attribute(Text *text, const Op *op, int attr)
 {
     text_printf(text, "%s=", op_info[op->code].attr_names[attr]);
-    if (op->attrs[attr].count != 1)
+    if (op->attrs[attr].count != 1) {
         print_numbers(text, op->attrs[attr]);
-    else if (enumerator_name(op, attr))
-        text_printf(text, "%s", enumerator_name(op, attr));
+        return;
+    }
+    const char *name = enumerator_name(op->code, attr, op_number(op, attr));
+    if (name)
+        text_printf(text, "%s", name);
     else
         text_printf(text, "%" PRId64, op_number(op, attr));
-}
-
-/* Floats narrower than f32 show as their bits. */
-static void print_element(Text *text, ElementType element, const uint8_t *bytes)
-{
-    union {
-        uint64_t bits;
-        float f32[2];
-        double f64[2];
-    } value = {.f64 = {0}};
-    memcpy(&value, bytes, (size_t)element_bytes(element));
-    int unused_bits = 64 - element_info[element].bits;
-
-    if (element == ELEMENT_BOOL)
-        text_printf(text, "%s", value.bits ? "true" : "false");
-    else if (element_is(element, CLASS_SIGNED))
-        text_printf(text, "%" PRId64, (int64_t)(value.bits << unused_bits) >> unused_bits);
-    else if (element_is(element, CLASS_UNSIGNED))
-        text_printf(text, "%" PRIu64, value.bits << unused_bits >> unused_bits);
-    else if (element == ELEMENT_F32)
-        text_printf(text, "%.9g", value.f32[0]);
-    else if (element == ELEMENT_F64)
-        text_printf(text, "%.17g", value.f64[0]);
-    else if (element == ELEMENT_C64)
-        text_printf(text, "%.9g%+.9gi", value.f32[0], value.f32[1]);
-    else if (element == ELEMENT_C128)
-        text_printf(text, "%.17g%+.17gi", value.f64[0], value.f64[1]);
-    else
-        text_printf(text, "%#" PRIx64, value.bits);
-}
-
-static void print_constant(Text *text, TensorType type, const uint8_t *data)
-{
-    text_printf(text, type.rank > 0 ? " {" : " ");
-    for (int64_t i = 0; i < MIN(type.count, MAX_PRINTED_ELEMENTS); i++) {
-        text_printf(text, "%s", i ? ", " : "");
-        print_element(text, type.element, data + i * element_bytes(type.element));
-    }
-    if (type.rank > 0)
-        text_printf(text, type.count > MAX_PRINTED_ELEMENTS ? ", ...}" : "}");
 }
 
 static void print_definitions(Text *text, const Value *values, int count)
@@ -118,33 +71,63 @@ static void print_uses(Text *text, Value *const *values, int count)
         text_printf(text, "%s %%%d", i ? "," : "", values[i]->id);
 }
 
-void print_op(Text *text, const Op *op)
+static void print_function_name(const Printer *p, const Function *function)
 {
+    if (p->style == PRINT_OUTLINE) {
+        text_printf(p->text, "@%s", function->name);
+        return;
+    }
+    print_symbol(p->text, function->name);
+    if (p->namesakes[function->index] > 0)
+        text_printf(p->text, "#%d", p->namesakes[function->index]);
+}
+
+/* All but the regions. */
+static void print_op_line(const Printer *p, const Op *op)
+{
+    Text *text = p->text;
     print_definitions(text, op->results, op->result_count);
     text_printf(text, "%s%s", op->result_count > 0 ? " = " : "", op_info[op->code].name);
-    if (op->callee)
-        text_printf(text, " @%s", op->callee->name);
-    if (op->code == OP_CONSTANT)
-        print_constant(text, op->results[0].type, op->data);
+    if (op->callee) {
+        text_printf(text, " ");
+        print_function_name(p, op->callee);
+    }
+    if (op->code == OP_CONSTANT) {
+        text_printf(text, " ");
+        print_elements(text, op->results[0].type, op->data, p->style);
+    }
     print_uses(text, op->operands, op->operand_count);
     for (int i = 0; i < op->attr_count; i++) {
         text_printf(text, " ");
         print_attribute(text, op, i);
     }
+    if (p->style != PRINT_OUTLINE)
+        print_op_details(text, op, p->device_count, p->style);
+    if (p->style == PRINT_EXACT && op->location && op->location->file) {
+        text_printf(text, " at ");
+        print_string(text, bytes_of_string(op->location->file));
+        text_printf(text, ":%d", op->location->line);
+    }
 }
 
-static void print_block(Text *text, const Block *block, int indent)
+void print_op(Text *text, const Op *op)
 {
+    print_op_line(&(Printer){text, .style = PRINT_OUTLINE}, op);
+}
+
+static void print_block(const Printer *p, const Block *block, int indent)
+{
+    Text *text = p->text;
     text_printf(text, "(");
     print_definitions(text, block->arguments, block->argument_count);
     text_printf(text, ") {\n");
     for (int i = 0; i < block->ops.count; i++) {
         const Op *op = block->ops.at[i];
         text_printf(text, "%*s", indent + INDENT, "");
-        print_op(text, op);
+        print_op_line(p, op);
         for (int r = 0; r < op->region_count; r++) {
             text_printf(text, " ");
-            print_block(text, op->regions[r], indent + INDENT);
+            print_block(p, op->regions[r], indent + INDENT);
         }
         text_printf(text, "\n");
     }
@@ -153,11 +136,21 @@ static void print_block(Text *text, const Block *block, int indent)
     text_printf(text, "\n%*s}", indent, "");
 }
 
-void print_module(Text *text, const Module *module)
+void print_module(Text *text, const Module *module, PrintStyle style)
 {
-    for (int i = 0; i < module->functions.count; i++) {
-        text_printf(text, "%sfunction @%s", i ? "\n" : "", module->functions.at[i]->name);
-        print_block(text, module->functions.at[i]->body, 0);
+    int count = module->functions.count;
+    Printer p = {text, style, module->device_count, NEW_ARRAY(text->arena, int, count)};
+    if (style != PRINT_OUTLINE)
+        print_module_header(text, module);
+    Table names = {0};
+    for (int i = 0; i < count; i++) {
+        const Function *function = module->functions.at[i];
+        TableEntry *seen =
+            table_entry_for(text->arena, &names, function->name, strlen(function->name) + 1);
+        p.namesakes[i] = (int)seen->number++;
+        text_printf(text, "%sfunction ", i ? "\n" : "");
+        print_function_name(&p, function);
+        print_block(&p, function->body, 0);
         text_printf(text, "\n");
     }
 }

@@ -14,6 +14,7 @@
 #include "format/call_site.h"
 #include "reader/bytecode.h"
 #include "reader/reader.h"
+#include "tensor/print.h"
 #include "tensor/sharding.h"
 
 typedef void Check(const Module *module, const char *text);
@@ -41,7 +42,7 @@ static void read_and_check(Arena *arena, void *context)
     reading->was_read = true;
     verify_module(arena, module);
     Text text = {.arena = arena};
-    print_module(&text, module);
+    print_module(&text, module, PRINT_OUTLINE);
     if (reading->check)
         reading->check(module, text_string(&text));
 }

@@ -10,6 +10,7 @@
 
 #include "base/numbers.h"
 #include "tensor/builder.h"
+#include "tensor/print.h"
 
 enum { MAX_ITEMS = 16 };
 
@@ -440,7 +441,7 @@ static void print_sample(Arena *arena, void *context)
     Module *module = sample_module(arena);
     verify_module(arena, module);
     Text text = {.arena = arena};
-    print_module(&text, module);
+    print_module(&text, module, PRINT_OUTLINE);
     assert_string_equal(text_string(&text),
                         "function @clip(%0: f32[10]) {\n"
                         "  %1: f32[10] = constant {0.5, -1, 2, 3, 4, 5, 6, 7, ...}\n"

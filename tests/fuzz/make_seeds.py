@@ -1,7 +1,9 @@
 """Writes the first inputs of each fuzzer: make_seeds.py FOLDER PARSER..."""
 
+import contextlib
 import io
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +69,19 @@ def bytecode():
 
     yield from (path.read_bytes() for path in sorted(DATA.glob("*.mlirbc")))
     yield from artifacts()
+
+
+def tensor():
+    import sprat
+
+    for path in sorted(DATA.parent.parent.glob("passes/*/*.ir")):
+        yield from path.read_bytes().split(b"// ---- expected ----")
+    with tempfile.TemporaryDirectory() as folder, sprat.settings(dump_dir=folder):
+        for artifact in bytecode():
+            with contextlib.suppress(sprat.Error):
+                sprat.CompileOnlyClient(sprat.Topology("x86-64-v3", 8)).compile(artifact)
+        for stage in "read", "partition", "simplify":
+            yield from (path.read_bytes() for path in sorted(Path(folder).glob(f"*/*-{stage}.txt")))
 
 
 def executable():
