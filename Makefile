@@ -94,7 +94,7 @@ test-aarch64: test-libraries aarch64-tools $(AARCH64_ROOT)
 	cmake -S . -B build/aarch64 --log-level=WARNING --toolchain cmake/aarch64.cmake -DSPRAT_TESTS=ON \
 	    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-O1 -DCMAKE_PREFIX_PATH='$(AARCH64_ROOT)/usr'
 	cmake --build build/aarch64 --parallel $(JOBS) --target sprat_command $(AARCH64_TESTS)
-	SPRAT_TEST_EMULATED=1 QEMU_SET_ENV='LD_LIBRARY_PATH=$(AARCH64_ROOT)/usr/lib/aarch64-linux-gnu' \
+	TEST_EMULATED=1 QEMU_SET_ENV='LD_LIBRARY_PATH=$(AARCH64_ROOT)/usr/lib/aarch64-linux-gnu' \
 	    ctest --test-dir build/aarch64 --parallel $(JOBS) --no-tests=error $(CTEST_FLAGS) \
 	    -R "^($$(echo $(AARCH64_TESTS) | tr ' ' '|'))$$"
 

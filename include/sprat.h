@@ -119,7 +119,8 @@ SPRAT_API SpratError *sprat_executable_read(const char *path, SpratExecutable **
 /* The bytes last as long as the executable. */
 SPRAT_API const void *sprat_executable_serialize(const SpratExecutable *executable, size_t *size);
 
-/* Replaces the file in one step: a reader finds the old one or the new one, whole. */
+/* Replaces the file in one step: a reader finds the old one or the new one, whole. A path that
+ * ends in ".c" or ".h" is refused. */
 SPRAT_API SpratError *sprat_executable_write(const SpratExecutable *executable, const char *path);
 
 /* Accepts NULL. What was loaded from the executable stays usable. */
@@ -162,8 +163,8 @@ SPRAT_API size_t sprat_executable_program(const SpratExecutable *executable, voi
 /* An executable that is ready to run here, on any number of threads at once. */
 typedef struct SpratLoadedExecutable SpratLoadedExecutable;
 
-/* Checks the CPU, maps the code and binds handlers by name. `callbacks` may be NULL if the program
- * has none; the list is copied. */
+/* Checks the CPU, maps the code and binds handlers by name. `callbacks` has exactly
+ * `callback_count` entries, and may be NULL if that is 0; the list is copied. */
 SPRAT_API SpratError *sprat_load(const SpratExecutable *executable, const SpratCallbacks *callbacks,
                                  SpratLoadedExecutable **out);
 
@@ -236,7 +237,8 @@ SPRAT_API void sprat_set_interrupt_check(bool (*should_cancel)(void *context), v
  * variable's, or else the default. A new thread has no values of its own.
  *
  * The environment is read once, when a setting is first needed. A bad variable fails every
- * compile, every load and `sprat_get_setting`, until a global value takes its place. */
+ * compile, every load and `sprat_get_setting`, until a global value takes its place. So does
+ * a misspelled one. Any other that starts with SPRAT_ gets a warning on standard error. */
 
 /* The name of target `index`, or NULL past the last. */
 SPRAT_API const char *sprat_target_name(int index);
@@ -352,7 +354,9 @@ typedef struct SpratSavedSettings SpratSavedSettings;
 
 SPRAT_API SpratError *sprat_save_settings(SpratSavedSettings **out);
 
-/* Makes them this thread's own values, in place of all that it has, and frees `saved`. */
+/* Makes them this thread's own values, in place of all that it has, and frees `saved`. On the
+ * thread that saved them, this undoes its later saves too: restoring one of those there only frees
+ * it. */
 SPRAT_API void sprat_restore_settings(SpratSavedSettings *saved);
 
 /* Compiling ---------------------------------------------------------------------------------- */
@@ -465,6 +469,20 @@ SPRAT_API void sprat_jit_clear(SpratJit *jit);
  * process is leaving, so its host calls this before it waits for the other processes to end. It
  * tells them that this one will make no more runs, and does nothing if there are none. */
 SPRAT_API void sprat_pjrt_leave(void);
+
+/* For bindings to Python, which must not let a signal come between a run that deletes its donated
+ * arguments, the donors, and the assignment of its results. Other programs need not use this. */
+typedef struct {
+    /* Comes before such a run. False cancels it, with its arguments whole. Otherwise `*mark`, which
+     * starts as 0, may be set, and `end` follows with the number of donors that were given it. */
+    bool (*start)(const void *executable, uint32_t *mark);
+    void (*end)(uint32_t donor_count);
+    void (*destroy)(uint32_t mark); /* the host has let go of a donor that has a mark */
+    void (*wait)(void);             /* the host asks whether some buffer is ready */
+} SpratDonationWatcher;
+
+/* Its functions are called on any thread. It must last as long as the process. */
+SPRAT_API void sprat_pjrt_watch_donations(const SpratDonationWatcher *watcher);
 
 #ifdef __cplusplus
 }

@@ -82,9 +82,14 @@ Error *file_read(const char *path, size_t limit, Bytes *out)
     return error;
 }
 
-static bool write_and_close(FILE *file, Bytes bytes, bool sync)
+static bool write_bytes(FILE *file, Bytes bytes)
 {
-    bool written = (!bytes.size || fwrite(bytes.at, bytes.size, 1, file) == 1) &&
+    return !bytes.size || fwrite(bytes.at, bytes.size, 1, file) == 1;
+}
+
+static bool write_and_close(FILE *file, const FileContents *contents, bool sync)
+{
+    bool written = write_bytes(file, contents->head) && write_bytes(file, contents->body) &&
                    fflush(file) == 0 && (!sync || fsync(fileno(file)) == 0);
     return fclose(file) == 0 && written;
 }
@@ -109,13 +114,14 @@ typedef struct {
     const char *target;
 } Staged;
 
-static Error *stage(const char *path, Bytes bytes, Staged *staged)
+static Error *stage(const FileContents *contents, Staged *staged)
 {
+    const char *path = contents->path;
     struct stat old;
     bool exists = stat(path, &old) == 0;
     if (exists && !S_ISREG(old.st_mode)) {
         FILE *file = fopen(path, "wbe");
-        return file && write_and_close(file, bytes, false) ? NULL : system_error("write", path);
+        return file && write_and_close(file, contents, false) ? NULL : system_error("write", path);
     }
 
     staged->target = exists ? realpath(path, staged->resolved) : path;
@@ -126,25 +132,35 @@ static Error *stage(const char *path, Bytes bytes, Staged *staged)
     }
     if (exists)
         fchmod(fileno(file), old.st_mode & ACCESSPERMS);
-    return write_and_close(file, bytes, true) ? NULL : system_error("write", path);
+    return write_and_close(file, contents, true) ? NULL : system_error("write", path);
 }
 
-Error *files_replace(int count, const char *const *paths, const Bytes *contents)
+Error *files_replace(const FileContents *files, int count)
 {
-    if (count == 0)
-        return NULL;
-    Staged staged = {.target = NULL};
-    Error *error = stage(paths[0], contents[0], &staged);
-    if (!error)
-        error = files_replace(count - 1, paths + 1, contents + 1);
-    if (!error && staged.temporary[0] && rename(staged.temporary, staged.target) != 0)
-        error = system_error("write", paths[0]);
-    if (error && staged.temporary[0])
-        unlink(staged.temporary);
+    Staged *staged = calloc((size_t)count + 1, sizeof *staged);
+    if (!staged)
+        return error_out_of_memory();
+    Error *error = NULL;
+    for (int i = 0; !error && i < count; i++)
+        error = stage(&files[i], &staged[i]);
+    for (int i = 0; i < count; i++) {
+        if (!error && staged[i].temporary[0] && rename(staged[i].temporary, staged[i].target) != 0)
+            error = system_error("write", files[i].path);
+        if (error && staged[i].temporary[0])
+            unlink(staged[i].temporary);
+    }
+    free(staged);
     return error;
 }
 
 Error *file_replace(const char *path, Bytes bytes)
 {
-    return files_replace(1, &path, &bytes);
+    return files_replace(&(FileContents){path, .body = bytes}, 1);
+}
+
+bool files_are_same(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && S_ISREG(first.st_mode) && stat(b, &second) == 0 &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }

@@ -2,6 +2,8 @@
 #ifndef SPRAT_BASE_FILE_H
 #define SPRAT_BASE_FILE_H
 
+#include <stdbool.h>
+
 #include "base/bytes.h"
 #include "base/error.h"
 
@@ -13,8 +15,17 @@ Error *file_read(const char *path, size_t limit, Bytes *out);
  * followed, and what is not a regular file, such as /dev/stdout, is simply written to. */
 Error *file_replace(const char *path, Bytes bytes);
 
-/* The same for a few files. None is replaced until all have been written. */
-Error *files_replace(int count, const char *const *paths, const Bytes *contents);
+/* The new contents of a file, in two parts so that a large one need not be copied. */
+typedef struct {
+    const char *path;
+    Bytes head, body;
+} FileContents;
+
+/* The same for several files. None is replaced until all have been written. */
+Error *files_replace(const FileContents *files, int count);
+
+/* Whether the two paths lead to one regular file, by any links and spellings. */
+bool files_are_same(const char *a, const char *b);
 
 /* For a system call that has just failed. `errno` chooses the code, and ends the message. */
 Error *error_from_errno(const char *format, ...) PRINTF_LIKE(1, 2);

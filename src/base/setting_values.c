@@ -1,13 +1,14 @@
 /* The table of settings, and their values. */
 #include "base/setting_values.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/numbers.h"
+#include "base/words.h"
+
+#define VARIABLE_PREFIX "SPRAT_"
 
 #define X(id, kind_, use_, variable_, help_, ...) \
     {.name = #id,                                 \
@@ -50,18 +51,39 @@ Error *setting_find(const char *name, SettingId *out)
                   name ? name : "", list_of(name_at).text);
 }
 
-static const char *skip_spaces(const char *text)
+static const char *variable_at(int index)
 {
-    while (isspace((unsigned char)*text))
-        text++;
-    return text;
+    for (SettingId id = 0; id < SETTING_COUNT; id++)
+        if (setting_table[id].variable && index-- == 0)
+            return setting_table[id].variable;
+    return NULL;
 }
 
-/* Case and the spaces around it do not matter. */
-static bool is_word(const char *text, const char *word)
+bool variable_is_unknown(const char *entry)
 {
-    text = skip_spaces(text);
-    return strncasecmp(text, word, strlen(word)) == 0 && !*skip_spaces(text + strlen(word));
+    size_t size = strcspn(entry, "=");
+    if (strncmp(entry, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) != 0 || !entry[size] ||
+        !entry[size + 1])
+        return false;
+    for (int i = 0; variable_at(i); i++)
+        if (strlen(variable_at(i)) == size && memcmp(entry, variable_at(i), size) == 0)
+            return false;
+    return true;
+}
+
+SettingId variable_resembled(const char *entry)
+{
+    const char *name = entry + strlen(VARIABLE_PREFIX);
+    SettingId id = 0;
+    while (id < SETTING_COUNT && !resembles(name, strcspn(name, "="), setting_table[id].name))
+        id++;
+    return id;
+}
+
+Error *variable_error(const char *entry)
+{
+    return errorf(ERROR_INVALID_ARGUMENT, "unknown variable %.*s; the variables are %s",
+                  (int)strcspn(entry, "="), entry, list_of(variable_at).text);
 }
 
 static Error *parse_flag(const char *text, SpratSettingValue *value)

@@ -19,6 +19,13 @@ extern const SpratSetting setting_table[SETTING_COUNT];
 /* An unknown name is an error that lists the known ones. */
 Error *setting_find(const char *name, SettingId *out);
 
+/* These take an entry of the environment, "NAME=value". One is unknown if it has a value, and its
+ * name starts as the settings' variables do but is none of them. It may then resemble a setting;
+ * SETTING_COUNT stands for none. */
+bool variable_is_unknown(const char *entry);
+SettingId variable_resembled(const char *entry);
+Error *variable_error(const char *entry);
+
 /* A value never changes, so whoever holds a reference may read it on any thread. */
 typedef struct {
     SpratSettingValue is;

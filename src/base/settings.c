@@ -6,16 +6,28 @@
 #include "base/settings.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <unistd.h>
 
 static Settings at_start;                   /* from the environment, or else the default */
 static Error *bad_variables[SETTING_COUNT]; /* what was wrong with each */
 static pthread_key_t thread_exit;
 static bool has_thread_exit;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of the next two, to write */
+struct SpratSavedSettings {
+    Settings values;
+    uint64_t thread; /* the number of the one that saved them */
+    bool is_undone;  /* that thread has gone back to an earlier save */
+    LIST_ENTRY(SpratSavedSettings) others;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of the next three, to write */
 static Settings of_process;
 static _Atomic uint64_t changes[SETTING_COUNT];
+static LIST_HEAD(, SpratSavedSettings) saves; /* the latest first */
 
 typedef struct {
     Settings own, seen;
@@ -49,15 +61,30 @@ static void drop_lock(void)
     pthread_mutex_unlock(&lock);
 }
 
+/* One that resembles a setting's is a bad value of that setting. Another may be the user's own. */
+static void note_unknown_variable(const char *entry)
+{
+    SettingId id = variable_resembled(entry);
+    if (id < SETTING_COUNT && at_start.at[id]->is.origin == SPRAT_DEFAULT && !bad_variables[id])
+        bad_variables[id] = variable_error(entry);
+    else
+        (void)fprintf(stderr, "sprat: warning: ignoring the unknown variable %.*s\n",
+                      (int)strcspn(entry, "="), entry);
+}
+
 static void start_process(void)
 {
     for (SettingId id = 0; id < SETTING_COUNT; id++) {
         const char *variable = setting_table[id].variable;
         const char *text = variable ? getenv(variable) : NULL;
         at_start.at[id] = value_default(id);
-        if (text && *text)
-            bad_variables[id] = value_parse(id, SPRAT_ENVIRONMENT, text, &at_start.at[id]);
+        Error *error =
+            text && *text ? value_parse(id, SPRAT_ENVIRONMENT, text, &at_start.at[id]) : NULL;
+        bad_variables[id] = error ? error_context(error, "%s", variable) : NULL;
     }
+    for (char **entry = environ; entry && *entry; entry++)
+        if (variable_is_unknown(*entry))
+            note_unknown_variable(*entry);
     has_thread_exit = pthread_key_create(&thread_exit, release_thread) == 0;
     pthread_atfork(take_lock, drop_lock, drop_lock);
 }
@@ -145,7 +172,7 @@ Error *settings_read_environment(void)
     for (SettingId id = 0; id < SETTING_COUNT; id++) {
         const Error *bad = bad_variables[id];
         if (bad && global_setting(id)->is.origin == SPRAT_DEFAULT)
-            return errorf(bad->code, "%s: %s", setting_table[id].variable, bad->message);
+            return errorf(bad->code, "%s", bad->message);
     }
     return NULL;
 }
@@ -193,6 +220,46 @@ void settings_adopt(const Settings *settings)
     Settings old = of_thread.own;
     of_thread.own = settings_copy(settings);
     settings_release(&old);
+}
+
+/* Unlike an address or a pthread_t, it is never given to a later thread. */
+static uint64_t thread_number(void)
+{
+    static _Atomic uint64_t count;
+    static _Thread_local uint64_t own;
+    if (!own)
+        own = ++count;
+    return own;
+}
+
+Error *settings_save(SpratSavedSettings **out)
+{
+    SpratSavedSettings *saved = malloc(sizeof *saved);
+    if (!saved)
+        return error_out_of_memory();
+    *saved = (SpratSavedSettings){settings_of_thread(), .thread = thread_number()};
+    start();
+    take_lock();
+    LIST_INSERT_HEAD(&saves, saved, others);
+    drop_lock();
+    *out = saved;
+    return NULL;
+}
+
+/* The thread's later saves hold changes that this undoes, which they must not bring back. */
+void settings_restore(SpratSavedSettings *saved)
+{
+    take_lock();
+    bool is_own = saved->thread == thread_number(), applies = !is_own || !saved->is_undone;
+    for (SpratSavedSettings *later = LIST_FIRST(&saves); is_own && applies && later != saved;
+         later = LIST_NEXT(later, others))
+        later->is_undone |= later->thread == saved->thread;
+    LIST_REMOVE(saved, others);
+    drop_lock();
+    if (applies)
+        settings_adopt(&saved->values);
+    settings_release(&saved->values);
+    free(saved);
 }
 
 Settings settings_copy(const Settings *settings)

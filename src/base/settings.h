@@ -8,7 +8,7 @@
 enum { MAX_THREADS = 1024 }; /* the most that the setting `threads` allows */
 
 /* A null field is unset. All zeros is valid. */
-typedef struct SpratSavedSettings {
+typedef struct {
     SettingValue *at[SETTING_COUNT];
 } Settings;
 
@@ -64,6 +64,10 @@ Settings settings_of_thread(void);
 /* Replaces this thread's own values with copies of these: a thread that works for another adopts
  * that one's `settings_of_thread`. All zeros clears them, as the thread's exit does. */
 void settings_adopt(const Settings *settings);
+
+/* As `sprat_save_settings` and `sprat_restore_settings`. */
+Error *settings_save(SpratSavedSettings **out);
+void settings_restore(SpratSavedSettings *saved);
 
 Settings settings_copy(const Settings *settings);
 void settings_release(Settings *settings);

@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "cli/collective_flags.h"
+#include "format/table/table.h"
 #include "runtime/devices.h"
 
 static volatile sig_atomic_t stopped_by;
@@ -112,13 +114,6 @@ typedef struct {
     bool has_output; /* among the tables */
 } Inputs;
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return a && stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 /* A file that is not a table is skipped, with a warning. */
 static Error *read_input(Inputs *inputs, const char *path)
 {
@@ -132,7 +127,7 @@ static Error *read_input(Inputs *inputs, const char *path)
         return NULL;
     }
     inputs->count += !error;
-    inputs->has_output |= !error && is_same_file(inputs->output, path);
+    inputs->has_output |= !error && inputs->output && files_are_same(inputs->output, path);
     return error;
 }
 
@@ -162,6 +157,18 @@ static Error *read_folder(Inputs *inputs, const char *folder)
     return error;
 }
 
+/* The merged table has all that the input had, unless it is written as CSV. */
+static Error *replace_input(const SpratTable *merged, const char *path)
+{
+    TableFormat format = TABLE_READABLE;
+    Error *error = table_format_of_path(path, &format);
+    if (!error && format == TABLE_CSV)
+        error =
+            errorf(ERROR_INVALID_ARGUMENT,
+                   "%s is among the inputs, and CSV in its place could not be read again", path);
+    return error ? error : sprat_table_write(merged, path);
+}
+
 static Error *merge(const CollectiveFlags *flags)
 {
     Inputs inputs = {.output = flags->output};
@@ -175,7 +182,7 @@ static Error *merge(const CollectiveFlags *flags)
     if (!error)
         error = sprat_table_merge((const SpratTable *const *)inputs.tables, inputs.count, &merged);
     if (!error && flags->output)
-        error = inputs.has_output ? sprat_table_write(merged, flags->output)
+        error = inputs.has_output ? replace_input(merged, flags->output)
                                   : sprat_table_append(merged, flags->output);
     if (!error && flags->format)
         error = print_table(merged, flags->format);

@@ -1,7 +1,7 @@
 /* `sprat compile`. */
-#include <string.h>
-
+#include "base/words.h"
 #include "cli/input.h"
+#include "format/target.h"
 
 static Error *write_executable(const Input *input, const Options *options)
 {
@@ -22,7 +22,9 @@ static Error *compile(const Options *options)
                        "%s is already an executable, for 'sprat run'; 'sprat compile' takes the "
                        "portable StableHLO artifact that it was made from",
                        options->file);
-    bool wants_c = options->topology.target && strcmp(options->topology.target, "c") == 0;
+    if (!error)
+        error = input_protect(options, options->output);
+    bool wants_c = options->topology.target && is_word(options->topology.target, c_target_id.name);
     if (!error)
         error = wants_c ? input_export_c(&input, options) : write_executable(&input, options);
     free((void *)input.bytes.at);

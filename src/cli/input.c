@@ -1,6 +1,7 @@
 /* Tells what kind of file the user gave, and makes an executable of it. */
 #include "cli/input.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -58,6 +59,23 @@ Error *input_read(const char *path, Input *out)
                   path, explain(out->bytes));
 }
 
+const char *input_at(const Options *options, const char *path)
+{
+    for (int i = 0; i < options->argument_file_count; i++)
+        if (files_are_same(path, options->argument_files[i]))
+            return options->argument_files[i];
+    return files_are_same(path, options->file) ? options->file : NULL;
+}
+
+Error *input_protect(const Options *options, const char *path)
+{
+    const char *input = input_at(options, path);
+    return input
+               ? errorf(ERROR_INVALID_ARGUMENT,
+                        "writing %s would destroy the input %s; give -o another path", path, input)
+               : NULL;
+}
+
 static Error *compile(Bytes artifact, SpratTopology topology, const SpratArray *shapes, int count,
                       SpratExecutable **out)
 {
@@ -104,10 +122,21 @@ Error *input_executable(const Input *input, const Options *options, const SpratA
     return error ? error_context(with_advice(error), "%s", options->file) : NULL;
 }
 
+/* The library refuses an output that does not end in ".c". */
+static Error *protect_from_header(const Options *options)
+{
+    char header[PATH_MAX];
+    snprintf(header, sizeof header, "%.*sh", (int)strlen(options->output) - 1, options->output);
+    return input_protect(options, header);
+}
+
 Error *input_export_c(const Input *input, const Options *options)
 {
+    Error *error = protect_from_header(options);
+    if (error)
+        return error;
     SpratProgram program = {input->bytes.at, input->bytes.size,
                             options->shape_count ? options->shapes : NULL, options->shape_count};
-    Error *error = sprat_export_c(&program, options->output);
+    error = sprat_export_c(&program, options->output);
     return error ? error_context(with_advice(error), "%s", options->file) : NULL;
 }

@@ -13,6 +13,12 @@ typedef struct {
 /* A file of any other kind is an error that says what it is. On failure too, free the bytes. */
 Error *input_read(const char *path, Input *out);
 
+/* The file or the argument that `path` is, by any name; or else NULL. */
+const char *input_at(const Options *options, const char *path);
+
+/* Refuses to write to such a path. */
+Error *input_protect(const Options *options, const char *path);
+
 /* Decodes an executable, or compiles a program. Symbolic shapes take their sizes from --shape, or
  * else from `arguments`. */
 Error *input_executable(const Input *input, const Options *options, const SpratArray *arguments,

@@ -191,7 +191,9 @@ void array_free(SpratArray *array)
 
 /* ---- Writing ---- */
 
-enum { HEADER_ROOM = 2 * DATA_ALIGNMENT + MAX_RANK * sizeof "9223372036854775807, " };
+/* A header ends in more spaces than NumPy ever writes, by which the command knows its own files. */
+enum { OWN_PADDING = 128 };
+enum { HEADER_ROOM = 2 * DATA_ALIGNMENT + OWN_PADDING + MAX_RANK * sizeof "9223372036854775807, " };
 
 /* Writes all that precedes the data, in version 1.0, and returns its size. */
 static size_t put_header(char *to, const Port *port)
@@ -205,7 +207,7 @@ static size_t put_header(char *to, const Port *port)
         at += sprintf(at, "%s%" PRId64, i ? ", " : "", port->dims[i]);
     at = stpcpy(at, port->rank == 1 ? ",), }" : "), }");
 
-    size_t size = (size_t)round_up(at + 1 - to, DATA_ALIGNMENT);
+    size_t size = (size_t)round_up(at + OWN_PADDING + 1 - to, DATA_ALIGNMENT);
     memset(at, ' ', (size_t)(to + size - at));
     to[size - 1] = '\n';
     at = mempcpy(to, MAGIC "\1\0", MAGIC_SIZE + 2);
@@ -213,18 +215,33 @@ static size_t put_header(char *to, const Port *port)
     return size;
 }
 
-Error *npy_write(const char *path, const SpratArray *array)
+Error *npy_contents(const char *path, const SpratArray *array, FileContents *out)
 {
     Port port;
     Error *error = port_from_array(array, &port);
     if (error)
         return error;
-    char *bytes = malloc(HEADER_ROOM + array->size);
-    if (!bytes)
+    char *header = malloc(HEADER_ROOM);
+    if (!header)
         return error_out_of_memory();
-    size_t header_size = put_header(bytes, &port);
-    memcpy(bytes + header_size, array->data, array->size);
-    error = file_replace(path, (Bytes){(const uint8_t *)bytes, header_size + array->size});
-    free(bytes);
-    return error;
+    *out = (FileContents){
+        path, {(const uint8_t *)header, put_header(header, &port)}, {array->data, array->size}};
+    return NULL;
+}
+
+bool npy_is_sprats(const char *path)
+{
+    struct stat status;
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rbe") : NULL;
+    if (!file)
+        return false;
+    uint32_t size = 0;
+    char text[HEADER_ROOM] = "";
+    Error *error = read_header_size(file, &size);
+    bool is_own = !error && size > OWN_PADDING && size < sizeof text &&
+                  fread(text, size, 1, file) == 1 &&
+                  strspn(text + size - 1 - OWN_PADDING, " ") == OWN_PADDING;
+    error_free(error);
+    (void)fclose(file);
+    return is_own;
 }

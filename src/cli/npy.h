@@ -2,7 +2,7 @@
 #ifndef SPRAT_CLI_NPY_H
 #define SPRAT_CLI_NPY_H
 
-#include "base/error.h"
+#include "base/file.h"
 #include "sprat.h"
 
 /* The type of a file's elements when it says only that each is a byte. That is how NumPy saves
@@ -19,7 +19,10 @@ void array_free(SpratArray *array);
 /* Whether NumPy saves elements of this type as NPY_ANY_BYTE. */
 bool npy_hides_type(const char *type);
 
-/* Replaces the file in one step. */
-Error *npy_write(const char *path, const SpratArray *array);
+/* The file for an array: a header, which the caller frees, and then the array's own data. */
+Error *npy_contents(const char *path, const SpratArray *array, FileContents *out);
+
+/* Whether the file has a header that `npy_contents` made. */
+bool npy_is_sprats(const char *path);
 
 #endif

@@ -1,10 +1,17 @@
 /* `sprat run`. */
+#include <dirent.h>
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "cli/input.h"
 #include "cli/job.h"
 #include "cli/npy.h"
+
+#define PREFIX "result_"
+#define SUFFIX ".npy"
 
 /* Makes those above it too. */
 static Error *make_folder(const char *path)
@@ -25,24 +32,123 @@ static Error *make_folder(const char *path)
                   strerror(errno));
 }
 
-/* Files are named by number alone, with zeros in front so that they sort in order. */
-static Error *write_result(const Job *job, const char *folder, int index)
+/* NULL if memory has run out. */
+static char *path_in(const char *folder, const char *name)
 {
-    const SpratArray *array = &job->results->arrays[index];
-    const char *name = job->description->results[index]->name;
-    int digits = snprintf(NULL, 0, "%d", job->results->count - 1);
     const char *separator = folder[strlen(folder) - 1] == '/' ? "" : "/";
     char *path = NULL;
-    if (asprintf(&path, "%s%sresult_%0*d.npy", folder, separator, digits, index) < 0)
-        return error_out_of_memory();
-    Error *error = npy_write(path, array);
-    if (!error) {
-        print_text(stdout, path);
-        printf("  %s%s", type_name(array).text, *name ? "  " : "");
-        print_text(stdout, name);
-        putchar('\n');
+    return asprintf(&path, "%s%s%s", folder, separator, name) < 0 ? NULL : path;
+}
+
+/* Files are named by number alone, with zeros in front so that they sort in order. */
+static int digits_for(const Job *job)
+{
+    return snprintf(NULL, 0, "%d", job->description->result_count - 1);
+}
+
+/* A token has no file, so its path stays NULL. */
+static Error *name_results(const Job *job, const Options *options, char **paths)
+{
+    Error *error = NULL;
+    for (int i = 0; !error && i < job->description->result_count; i++) {
+        if (is_token(&job->description->results[i]->array))
+            continue;
+        char name[NAME_MAX];
+        snprintf(name, sizeof name, PREFIX "%0*d" SUFFIX, digits_for(job), i);
+        paths[i] = path_in(options->output, name);
+        error = paths[i] ? input_protect(options, paths[i]) : error_out_of_memory();
     }
+    return error;
+}
+
+static Error *write_results(const SpratResults *results, char *const *paths)
+{
+    FileContents *files = calloc((size_t)results->count + 1, sizeof *files);
+    if (!files)
+        return error_out_of_memory();
+    int count = 0;
+    Error *error = NULL;
+    for (int i = 0; !error && i < results->count; i++)
+        if (paths[i])
+            error = npy_contents(paths[i], &results->arrays[i], &files[count++]);
+    if (!error)
+        error = files_replace(files, count);
+    for (int i = 0; i < count; i++)
+        free((void *)files[i].head.at);
+    free(files);
+    return error;
+}
+
+/* Whether it is the name of a result, but of none of this run's. */
+static bool is_stale_name(const Job *job, char *const *paths, const char *name)
+{
+    if (strncmp(name, PREFIX, strlen(PREFIX)) != 0)
+        return false;
+    const char *number = name + strlen(PREFIX);
+    int digits = (int)strspn(number, "0123456789");
+    if (!digits || strcmp(number + digits, SUFFIX) != 0)
+        return false;
+    long index = strtol(number, NULL, 10);
+    return digits != digits_for(job) || index >= job->description->result_count || !paths[index];
+}
+
+/* The command makes no links, so one is the user's, wherever it leads. */
+static Error *remove_if_own(const Options *options, const char *name)
+{
+    char *path = path_in(options->output, name);
+    if (!path)
+        return error_out_of_memory();
+    struct stat status;
+    Error *error = NULL;
+    if (lstat(path, &status) == 0 && !S_ISLNK(status.st_mode) && npy_is_sprats(path) &&
+        !input_at(options, path) && unlink(path) != 0)
+        error = error_from_errno("cannot remove %s, a result of an earlier run", path);
     free(path);
+    return error;
+}
+
+static Error *remove_earlier_results(const Job *job, const Options *options, char *const *paths)
+{
+    DIR *folder = opendir(options->output);
+    if (!folder)
+        return error_from_errno("cannot look for earlier results in %s", options->output);
+    Error *error = NULL;
+    for (const struct dirent *entry; !error && (entry = readdir(folder));)
+        if (is_stale_name(job, paths, entry->d_name))
+            error = remove_if_own(options, entry->d_name);
+    closedir(folder);
+    return error;
+}
+
+static void print_result(const SpratPort *result, const char *path)
+{
+    print_text(stdout, path);
+    printf("  %s%s", type_name(&result->array).text, *result->name ? "  " : "");
+    print_text(stdout, result->name);
+    putchar('\n');
+}
+
+static Error *run_job(Job *job, const Options *options)
+{
+    int count = job->description->result_count;
+    char **paths = calloc((size_t)count + 1, sizeof *paths);
+    if (!paths)
+        return error_out_of_memory();
+    Error *error = name_results(job, options, paths);
+    if (!error)
+        error = make_folder(options->output);
+    if (!error)
+        error = sprat_call(job->loaded, job->arguments, job->argument_count, &job->results);
+    if (!error)
+        error = write_results(job->results, paths);
+    if (!error)
+        error = remove_earlier_results(job, options, paths);
+    for (int i = 0; i < count; i++) {
+        if (!error && paths[i])
+            print_result(job->description->results[i], paths[i]);
+        free(paths[i]);
+    }
+    free((void *)paths);
     return error;
 }
 
@@ -51,12 +157,7 @@ static Error *run(const Options *options)
     Job job;
     Error *error = job_start(options, false, &job);
     if (!error)
-        error = make_folder(options->output);
-    if (!error)
-        error = sprat_call(job.loaded, job.arguments, job.argument_count, &job.results);
-    for (int i = 0; !error && i < job.results->count; i++)
-        if (!is_token(&job.results->arrays[i]))
-            error = write_result(&job, options->output, i);
+        error = run_job(&job, options);
     job_end(&job);
     return error;
 }

@@ -37,9 +37,9 @@ SpratError *sprat_export_c(const SpratProgram *program, const char *path)
     Error *error = compile_source(program, slash ? slash + 1 : header, &source);
     memcpy(suffix, ".h", sizeof ".h");
     if (!error) {
-        const char *paths[] = {path, header};
-        Bytes contents[] = {bytes_of_string(source.code), bytes_of_string(source.header)};
-        error = files_replace(COUNT_OF(paths), paths, contents);
+        FileContents files[] = {{path, .body = bytes_of_string(source.code)},
+                                {header, .body = bytes_of_string(source.header)}};
+        error = files_replace(files, COUNT_OF(files));
     }
     c_source_free(source);
     free(header);

@@ -171,7 +171,8 @@ static void run_pipeline(Arena *arena, void *context)
     const Target *target = job->target = target_row(options->target);
     job->arena = arena;
 
-    advance(job, "read", read_program(arena, job->program));
+    const Module *as_read = read_program(arena, job->program);
+    advance(job, "read", as_read);
     check_device_count(job);
     run_pass(job, "inline", inline_calls);
     if (job->module->device_count > 1 && needs_partition_rules(job->module)) {
@@ -194,7 +195,8 @@ static void run_pipeline(Arena *arena, void *context)
     refine(job, "schedule", plans, schedule);
     refine(job, "plan", plans, plan_memory);
 
-    Products products = {.artifact = job->program->artifact, .module = job->module};
+    Products products = {
+        .artifact = job->program->artifact, .as_read = as_read, .module = job->module};
     products.cost = count_cost(arena, plans, job->module->functions.count);
     products.lowered = lower(arena, job->module, plans, options->vectorize);
     show_kernels(job, "lower", products.lowered.kernels);

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "format/call_site.h"
+
 enum { MIN_CUT_SIZE = 1024 };
 
 static int by_start(const void *a, const void *b)
@@ -82,9 +84,45 @@ static const char *list_symbols(Arena *arena, const Products *products)
     return text_string(&text);
 }
 
+static const CallSite *later_callback(const CallSite *latest, const CallSite *site)
+{
+    return call_site_callback(site) > (latest ? call_site_callback(latest) : -1) ? site : latest;
+}
+
+static const CallSite *last_callback(const CallSite *latest, const Block *block)
+{
+    for (int i = 0; i < block->ops.count; i++) {
+        const Op *op = block->ops.at[i];
+        if (op->code == OP_CUSTOM_CALL)
+            latest = later_callback(latest, op->data);
+        for (int r = 0; r < op->region_count; r++)
+            latest = last_callback(latest, op->regions[r]);
+    }
+    return latest;
+}
+
+/* The highest index among the sites tells a loader how many callbacks to expect, which must not
+ * depend on what the passes drop. So the program's last one keeps a site, which nothing calls. */
+static CallSites list_call_sites(Arena *arena, const Products *products)
+{
+    CallSites sites = products->lowered.call_sites;
+    const CallSite *live = NULL;
+    for (int i = 0; i < sites.count; i++)
+        live = later_callback(live, &sites.at[i]);
+    const CallSite *last = live;
+    for (int i = 0; i < products->as_read->functions.count; i++)
+        last = last_callback(last, products->as_read->functions.at[i]->body);
+    if (last != live)
+        PUSH(arena, sites,
+             (CallSite){last->target, last->origin, last->api_version,
+                        .attributes = last->attributes});
+    return sites;
+}
+
 Executable *package(Arena *arena, const Products *products, const CompileOptions *options)
 {
     const Lowered *lowered = &products->lowered;
+    CallSites sites = list_call_sites(arena, products);
     ExecutableParts parts = {
         .name = products->module->name,
         .target = options->target->name,
@@ -101,8 +139,8 @@ Executable *package(Arena *arena, const Products *products, const CompileOptions
         .stack_size = products->machine.stack_size,
         .import_count = lowered->kernels->imports.count,
         .imports = lowered->kernels->imports.at,
-        .call_site_count = lowered->call_sites.count,
-        .call_sites = lowered->call_sites.at,
+        .call_site_count = sites.count,
+        .call_sites = sites.at,
         .kernel_source = products->kernel_source,
         .launch_count = products->split.launches.count,
         .launches = products->split.launches.at,

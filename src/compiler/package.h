@@ -9,7 +9,7 @@
 
 typedef struct {
     Bytes artifact;
-    const Module *module;
+    const Module *as_read, *module; /* before the passes, and after them */
     Cost cost;
     Lowered lowered;
     MachineCode machine;

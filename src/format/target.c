@@ -2,9 +2,9 @@
 #include "format/target.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "base/numbers.h"
+#include "base/words.h"
 #include "sprat.h"
 
 #define GPU(name, platform, architecture)           \
@@ -41,7 +41,7 @@ Error *target_find(const char *name, const TargetId **out)
     char known[32 * COUNT_OF(targets)];
     size_t length = 0;
     for (int i = 0; i < COUNT_OF(targets); i++) {
-        if (strcmp(name, targets[i].name) == 0) {
+        if (is_word(name, targets[i].name)) {
             *out = &targets[i];
             return NULL;
         }

@@ -42,7 +42,7 @@ static inline bool target_is_gpu(const TargetId *target)
 /* Plain C, for any machine. No setting names it, since it makes no executable. */
 extern const TargetId c_target_id;
 
-/* An unknown name is an error that lists the known ones. */
+/* Case does not matter. An unknown name is an error that lists the known ones. */
 Error *target_find(const char *name, const TargetId **out);
 
 #endif

@@ -219,6 +219,9 @@ Error *pjrt_buffer_address(ObjectQuery *call)
 
 Error *pjrt_buffer_destroy(ObjectCall *call)
 {
+    const Buffer *buffer = call->object;
+    if (buffer && buffer->mark)
+        donation_watcher->destroy(buffer->mark);
     buffer_destroy(call->object);
     return NULL;
 }
@@ -237,6 +240,8 @@ Error *pjrt_buffer_is_deleted(BoolQuery *call)
 
 Error *pjrt_buffer_ready_event(ObjectQuery *call)
 {
+    if (donation_watcher)
+        donation_watcher->wait();
     call->answer = event_ready();
     return NULL;
 }

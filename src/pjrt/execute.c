@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "pjrt/objects.h"
+#include "runtime/callback.h"
 #include "runtime/devices.h"
 #include "runtime/ffi/registry.h"
 
@@ -71,16 +72,29 @@ static Error *create_deleted_results(const Signature *signature, const ExecuteCa
     return NULL;
 }
 
+/* Clients share their devices: in a forked child, a new one runs on the arrays of the old. */
 static Error *check_places(const ExecuteCall *call, PjrtDevice *const *devices)
 {
     for (size_t d = 0; d < call->device_count; d++) {
         Buffer *const *arguments = call->arguments[d];
         for (size_t i = 0; i < call->argument_count; i++) {
             const PjrtDevice *device = ((const PjrtMemory *)arguments[i]->place)->device;
-            if (device != devices[d])
+            if (device->id != devices[d]->id)
                 return errorf(ERROR_INVALID_ARGUMENT, "argument %zu is on %s, but must be on %s", i,
                               device->short_name, devices[d]->short_name);
         }
+    }
+    return NULL;
+}
+
+/* A host may give one context to all its runs, so a program without callbacks takes any table. */
+static Error *check_callbacks(const ExecuteContext *context, const ExecutableParts *parts)
+{
+    for (int i = 0; context && i < context->count; i++) {
+        const SpratCallbacks *table = context->user_data[i].data;
+        if (context->user_data[i].type_id == SPRAT_CALLBACKS_TYPE && table &&
+            callbacks_needed(parts))
+            return callbacks_check(parts, table->count);
     }
     return NULL;
 }
@@ -99,16 +113,63 @@ static Error *run(const ExecuteCall *call, const Placement *placement)
                                &given, (Buffer * *const *)call->results);
 }
 
+const SpratDonationWatcher *_Atomic donation_watcher;
+
+void sprat_pjrt_watch_donations(const SpratDonationWatcher *watcher)
+{
+    donation_watcher = watcher;
+}
+
+static bool donates(const Signature *signature)
+{
+    for (int i = 0; i < signature->argument_count; i++)
+        if (signature->arguments[i].donated)
+            return true;
+    return false;
+}
+
+static uint32_t mark_donors(const ExecuteCall *call, uint32_t mark)
+{
+    uint32_t count = 0;
+    for (size_t d = 0; d < call->device_count; d++) {
+        for (size_t i = 0; i < call->argument_count; i++) {
+            Buffer *argument = ((Buffer *const *)call->arguments[d])[i];
+            if (!argument->mark && buffer_is_deleted(argument)) {
+                argument->mark = mark;
+                count++;
+            }
+        }
+    }
+    return count;
+}
+
+/* To other processes, a run that the watcher refuses is one that this process never started. */
+static Error *run_watched(const ExecuteCall *call, const Placement *placement)
+{
+    const ExecutableParts *parts = ((const PjrtLoaded *)call->loaded)->program->parts;
+    const SpratDonationWatcher *watcher = donation_watcher;
+    if (!watcher || !donates(&parts->signature))
+        return run(call, placement);
+    uint32_t mark = 0;
+    if (!watcher->start(call->loaded, &mark))
+        return error_interrupted(parts->name);
+    Error *error = run(call, placement);
+    watcher->end(mark && !error ? mark_donors(call, mark) : 0);
+    return error;
+}
+
 static Error *execute_on(const ExecuteCall *call, PjrtDevice *const *devices,
                          const Placement *placement)
 {
     const LoadedProgram *program = ((const PjrtLoaded *)call->loaded)->program;
     const ExecutableParts *parts = program->parts;
     Error *error = check_places(call, devices);
+    if (!error)
+        error = check_callbacks(call->options->context, parts);
     if (error)
         return placement_fail(program, placement, (int)call->device_count,
                               error_context(error, "calling %s", parts->name));
-    error = run(call, placement);
+    error = run_watched(call, placement);
     /* Were the call to fail, jaxlib's exception would take the place of KeyboardInterrupt. */
     bool interrupted = error && call->events && error_is_interrupt(error);
     if (interrupted) {

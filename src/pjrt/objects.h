@@ -96,6 +96,9 @@ typedef struct {
 typedef struct PjrtError PjrtError;
 PjrtError *pjrt_wrap_error(Error *error);
 
+/* NULL unless the host has set one. */
+extern const SpratDonationWatcher *_Atomic donation_watcher;
+
 typedef struct Event Event;
 
 /* All work is done before its call returns, so nearly every event is this one. */

@@ -22,6 +22,7 @@ typedef struct {
     void *data;
     const Accelerator *accelerator; /* whose memory that is; NULL for the host's */
     void *place;                    /* the front's own note of where the buffer lives */
+    uint32_t mark;                  /* the front's too, for a buffer that was donated */
 
     Lender lender;
     _Atomic uint64_t state;

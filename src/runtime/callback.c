@@ -37,6 +37,17 @@ int callbacks_needed(const ExecutableParts *parts)
     return count;
 }
 
+Error *callbacks_check(const ExecutableParts *parts, size_t count)
+{
+    size_t needed = (size_t)callbacks_needed(parts);
+    if (count == needed)
+        return NULL;
+    return errorf(ERROR_INVALID_ARGUMENT, "%s has %zu callback%s, but was given %zu%s", parts->name,
+                  needed, needed == 1 ? "" : "s", count,
+                  count > needed && needed ? "; one that is called from several places counts once"
+                                           : "");
+}
+
 static Error *read_index(const FfiAttributes *attributes, uint64_t *out)
 {
     for (int64_t i = 0; i < attributes->count; i++) {

@@ -33,6 +33,9 @@ bool callback_is_running(void);
 /* How many callbacks a run of the executable must be given. */
 int callbacks_needed(const ExecutableParts *parts);
 
+/* Refuses any other count. In a list that is too long, the functions may be in the wrong places. */
+Error *callbacks_check(const ExecutableParts *parts, size_t count);
+
 /* Registers a platform's handlers under the targets that JAX emits for "cpu". The second is for
  * callbacks in place. Without it they go to the host's, through copies that keep their aliases. */
 Error *callback_register(const char *platform, FfiHandler by_value, FfiHandler in_place);

@@ -1,6 +1,4 @@
 /* The settings, as the public interface shows them. */
-#include <stdlib.h>
-
 #include "base/settings.h"
 #include "sprat.h"
 
@@ -60,17 +58,10 @@ SpratError *sprat_set_hook(SpratOrigin scope, const char *name, const SpratHook 
 
 SpratError *sprat_save_settings(SpratSavedSettings **out)
 {
-    Settings *saved = malloc(sizeof *saved);
-    if (!saved)
-        return error_out_of_memory();
-    *saved = settings_of_thread();
-    *out = saved;
-    return NULL;
+    return settings_save(out);
 }
 
 void sprat_restore_settings(SpratSavedSettings *saved)
 {
-    settings_adopt(saved);
-    settings_release(saved);
-    free(saved);
+    settings_restore(saved);
 }

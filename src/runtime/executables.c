@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/file.h"
 #include "format/call_site.h"
@@ -41,6 +42,12 @@ const void *sprat_executable_serialize(const SpratExecutable *executable, size_t
 
 SpratError *sprat_executable_write(const SpratExecutable *executable, const char *path)
 {
+    const char *suffix = strrchr(path, '.');
+    if (suffix && (strcasecmp(suffix, ".c") == 0 || strcasecmp(suffix, ".h") == 0))
+        return errorf(ERROR_INVALID_ARGUMENT,
+                      "an executable is machine code, so it cannot go in %s; for C source, use "
+                      "export_c, or sprat compile --target c",
+                      path);
     return file_replace(path, executable_bytes(executable));
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/numbers.h"
 #include "format/port.h"
+#include "runtime/callback.h"
 #include "runtime/memory.h"
 #include "runtime/workspace.h"
 
@@ -16,14 +17,6 @@ struct SpratLoadedExecutable {
     SpratCallbacks callbacks;
     SpratCallback callback_list[];
 };
-
-static Error *check_callbacks(const SpratDescription *description, SpratCallbacks callbacks)
-{
-    if (callbacks.count < (size_t)description->callback_count)
-        return errorf(ERROR_INVALID_ARGUMENT, "%s has %d callbacks, but was loaded with %zu",
-                      description->name, description->callback_count, callbacks.count);
-    return NULL;
-}
 
 Error *loaded_create(LoadedProgram *program, const SpratCallbacks *callbacks,
                      SpratLoadedExecutable **out)
@@ -40,7 +33,7 @@ Error *loaded_create(LoadedProgram *program, const SpratCallbacks *callbacks,
         loaded->callback_list[i] = callbacks->callbacks[i];
     Error *error = sprat_executable_describe(program->executable, &loaded->description);
     if (!error)
-        error = check_callbacks(loaded->description, loaded->callbacks);
+        error = callbacks_check(program->parts, count);
     if (error)
         sprat_unload(loaded);
     else

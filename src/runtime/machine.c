@@ -2,12 +2,13 @@
 #include "runtime/machine.h"
 
 #include <limits.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "base/numbers.h"
 #include "base/settings.h"
@@ -171,17 +172,40 @@ int machine_cpu_quota(const char *membership, const char *mount)
     return quota;
 }
 
+/* Linux keeps a mask for each thread. The process's is that of its main thread, which the others
+ * inherit, and a thread that was given more may use those too. */
+CpuMask machine_cpu_mask(void)
+{
+    CpuMask mask = {0}, own = {0};
+    sched_getaffinity(getpid(), sizeof mask, mask.sets);
+    sched_getaffinity(0, sizeof own, own.sets);
+    CPU_OR_S(sizeof mask, mask.sets, mask.sets, own.sets);
+    return mask;
+}
+
+static int count_cpus(void)
+{
+    static atomic_int quota;
+    if (!quota)
+        quota = machine_cpu_quota("/proc/self/cgroup", "/sys/fs/cgroup");
+    CpuMask mask = machine_cpu_mask();
+    int allowed = MAX(CPU_COUNT_S(sizeof mask, mask.sets), 1), limit = MIN(quota, MAX_THREADS);
+    return MIN(allowed, limit);
+}
+
+/* Masks change, and asking takes longer than a small run. So an answer serves for one tick of the
+ * coarse clock, which is a few milliseconds. */
 int machine_cpu_count(void)
 {
-    static atomic_int known;
-    int count = known;
-    if (count)
-        return count;
-
-    cpu_set_t sets[8]; /* 8,192 CPUs, the most that Linux supports */
-    int allowed = sched_getaffinity(0, sizeof sets, sets) ? 1 : CPU_COUNT_S(sizeof sets, sets);
-    int quota = machine_cpu_quota("/proc/self/cgroup", "/sys/fs/cgroup");
-    count = MIN(MIN(allowed, quota), MAX_THREADS);
-    known = count;
-    return count;
+    static _Thread_local struct {
+        struct timespec tick;
+        int count;
+    } known;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    if (!known.count || now.tv_nsec != known.tick.tv_nsec || now.tv_sec != known.tick.tv_sec) {
+        known.count = count_cpus();
+        known.tick = now;
+    }
+    return known.count;
 }

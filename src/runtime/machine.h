@@ -2,6 +2,8 @@
 #ifndef SPRAT_RUNTIME_MACHINE_H
 #define SPRAT_RUNTIME_MACHINE_H
 
+#include <sched.h>
+
 #include "format/target.h"
 
 /* The `Feature` bits that both the CPU and the operating system support. */
@@ -13,7 +15,14 @@ Error *machine_check_features(const char *target, uint32_t needed, uint32_t avai
 /* What to compile for when the user does not say, on a machine with these features. */
 Error *machine_default_target(uint32_t available, const TargetId **out);
 
-/* The CPUs that the process may use, by its affinity and its container's quota. At least 1. */
+typedef struct {
+    cpu_set_t sets[8]; /* 8,192 CPUs, the most that Linux supports */
+} CpuMask;
+
+/* The CPUs that the process may use now, even if the calling thread is pinned to fewer. */
+CpuMask machine_cpu_mask(void);
+
+/* How many those are, within its container's quota. At least 1. */
 int machine_cpu_count(void);
 
 /* The tightest CPU quota, rounded up, on the control groups that the file `membership` lists and on

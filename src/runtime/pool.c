@@ -18,6 +18,7 @@
 #include "base/numbers.h"
 #include "base/settings.h"
 #include "runtime/futex.h"
+#include "runtime/machine.h"
 #include "runtime/processor.h"
 
 enum {
@@ -165,6 +166,8 @@ bool start_quiet_thread(const char *name, void *(*body)(void *), void *argument)
     pthread_t thread = 0;
     bool started = pthread_create(&thread, NULL, body, argument) == 0;
     if (started) {
+        CpuMask mask = machine_cpu_mask(); /* or it would keep that of a pinned caller */
+        pthread_setaffinity_np(thread, sizeof mask, mask.sets);
         pthread_setname_np(thread, name);
         pthread_detach(thread);
     }

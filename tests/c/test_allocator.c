@@ -148,11 +148,11 @@ static void try_random_program(Arena *arena, void *context)
         check_against_model(arena, module, c->seed);
 }
 
-/* SPRAT_TEST_PROGRAMS asks for a longer run. */
+/* TEST_PROGRAMS asks for a longer run. */
 static void test_random_programs(void **state)
 {
     (void)state;
-    const char *wanted = getenv("SPRAT_TEST_PROGRAMS");
+    const char *wanted = getenv("TEST_PROGRAMS");
     uint64_t count = wanted ? strtoull(wanted, NULL, 10) : 300;
     bool runs_x86 = jit_target(NULL)->backend == &x86_64_backend;
     for (uint64_t seed = 0; seed < count; seed++) {

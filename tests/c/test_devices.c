@@ -318,7 +318,7 @@ static void a_device_may_start_a_run(void **state)
 static void the_child_of_a_fork_can_run(void **state)
 {
     (void)state;
-    if (getenv("SPRAT_TEST_EMULATED"))
+    if (getenv("TEST_EMULATED"))
         skip(); /* QEMU 7.2 aborts when the child of a fork starts a thread */
 #ifdef __SANITIZE_THREAD__
     skip(); /* it cannot follow threads that start after a fork */

@@ -195,6 +195,7 @@ typedef struct {
     SpratArray arguments[MOST_PORTS];
     int argument_count;
     SpratResults *first; /* of the first call that succeeded */
+    const SpratCallbacks *callbacks;
 } Model;
 
 static void expect_same_results(const SpratResults *a, const SpratResults *b)
@@ -211,7 +212,7 @@ static Error *load_and_call(void *context)
     SpratLoadedExecutable *loaded = NULL;
     Error *error = sprat_canceller_create(&canceller);
     sprat_set_canceller(canceller);
-    THEN(sprat_load(model->executable, &callbacks, &loaded));
+    THEN(sprat_load(model->executable, model->callbacks, &loaded));
     for (int i = 0; loaded && i < 2; i++) {
         SpratResults *results = NULL;
         Error *failure = sprat_call(loaded, model->arguments, model->argument_count, &results);
@@ -244,6 +245,7 @@ static void check_runs(const char *name)
     const SpratDescription *description = NULL;
     Model model = {.executable = compiled(name)};
     assert_null(sprat_executable_describe(model.executable, &description));
+    model.callbacks = description->callback_count ? &callbacks : NULL;
     model.argument_count = description->argument_count;
     assert_in_range(model.argument_count, 0, MOST_PORTS);
     for (int i = 0; i < model.argument_count; i++)

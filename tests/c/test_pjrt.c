@@ -139,6 +139,29 @@ static void every_cut_and_every_changed_byte_is_refused(void **state)
     free(call.client);
 }
 
+static void a_run_takes_no_table_with_too_many_callbacks(void **state)
+{
+    (void)state;
+    Artifact artifact = load_artifact("jit_callback");
+    PjrtProgram program = {.code = {(const char *)artifact.bytes, artifact.size},
+                           .format = pjrt_text("mlir")};
+    CompileCall compile = {.client = create_client(1), .program = &program};
+    assert_null(pjrt_compile_and_load(&compile));
+    ObjectCall context = {0};
+    SpratCallbacks table = {(SpratCallback[2]){{0}}, 2};
+    assert_null(pjrt_context_create(&context));
+    assert_null(pjrt_context_add_user_data(&(AddUserDataCall){
+        .context = context.object, .type_id = SPRAT_CALLBACKS_TYPE, .data = &table}));
+    ExecuteCall call = {.loaded = compile.loaded,
+                        .options = &(ExecuteOptions){.context = context.object},
+                        .arguments = (void *[]){NULL},
+                        .device_count = 1};
+    expect_error(pjrt_execute(&call), "has 1 callback, but was given 2");
+    free(context.object);
+    expect_on_device_and_destroy(compile.loaded, 0);
+    free(compile.client);
+}
+
 static void expect_op_sharding(int64_t tiles, int64_t addends, const char *expected, size_t size)
 {
     static const int64_t devices[] = {1, 2, 3, 0};
@@ -165,6 +188,7 @@ int main(void)
         cmocka_unit_test(a_topology_is_saved_as_its_name),
         cmocka_unit_test(loading_keeps_the_device_unless_the_options_have_one),
         cmocka_unit_test(every_cut_and_every_changed_byte_is_refused),
+        cmocka_unit_test(a_run_takes_no_table_with_too_many_callbacks),
         cmocka_unit_test(shardings_take_xlas_forms),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -166,7 +166,7 @@ static void sleeping_workers_wake_and_adopt_the_float_mode(void **state)
 static void the_child_of_a_fork_gets_workers_of_its_own(void **state)
 {
     (void)state;
-    if (getenv("SPRAT_TEST_EMULATED"))
+    if (getenv("TEST_EMULATED"))
         skip(); /* QEMU 7.2 aborts when the child of a fork starts a thread */
     assert_true(all_take_part(3));
     pid_t child = fork();

@@ -38,6 +38,7 @@ static void the_environment_is_read_once_by_the_first_getter(void **state)
     setenv("SPRAT_JIT_CACHE_SIZE", " 9\r", 1);
     setenv("SPRAT_DUMP_DIR", "", 1);
     setenv("SPRAT_DEFAULT_DEVICE", "many", 1);
+    setenv("SPRAT_TABLE", "times.pb", 1);
     assert_int_equal(sprat_setting_jit_cache_size(), 9);
     setenv("SPRAT_JIT_CACHE_SIZE", "10", 1);
     assert_int_equal(sprat_setting_default_device(), 0);
@@ -47,6 +48,8 @@ static void the_environment_is_read_once_by_the_first_getter(void **state)
     expect_error(sprat_get_setting(SPRAT_THREAD, "threads", &value), "SPRAT_DEFAULT_DEVICE: the");
     expect_error(sprat_client_create(&client), "from 0 to 65535, not \"many\"");
     set(SPRAT_GLOBAL, "default_device", "0");
+    expect_error(sprat_client_create(&client), "unknown variable SPRAT_TABLE; the variables are ");
+    set(SPRAT_GLOBAL, "collective_table", "");
 
     assert_int_equal(get(SPRAT_THREAD, "dump_dir")->origin, SPRAT_DEFAULT);
     set(SPRAT_GLOBAL, "jit_cache_size", "4");
@@ -120,6 +123,34 @@ static void saved_settings_nest(void **state)
     sprat_restore_settings(outer);
     assert_string_equal(sprat_setting_extra_context(), "global");
     set(SPRAT_GLOBAL, "extra_context", NULL);
+}
+
+static void *restore_and_read(void *saved)
+{
+    sprat_restore_settings(saved);
+    assert_int_equal(sprat_setting_threads(), 5);
+    return NULL;
+}
+
+static void a_late_restore_brings_no_undone_change_back(void **state)
+{
+    (void)state;
+    SpratSavedSettings *first = NULL, *second = NULL, *gift = NULL, *third = NULL;
+    assert_null(sprat_save_settings(&first));
+    set(SPRAT_THREAD, "threads", "3");
+    assert_null(sprat_save_settings(&second));
+    set(SPRAT_THREAD, "threads", "5");
+    assert_null(sprat_save_settings(&gift));
+    sprat_restore_settings(first);
+    assert_int_equal(sprat_setting_threads(), 0);
+
+    assert_null(sprat_save_settings(&third));
+    set(SPRAT_THREAD, "threads", "7");
+    sprat_restore_settings(second);
+    assert_int_equal(sprat_setting_threads(), 7);
+    on_another_thread(restore_and_read, gift);
+    sprat_restore_settings(third);
+    assert_int_equal(sprat_setting_threads(), 0);
 }
 
 static void *adopt_and_read(void *settings)
@@ -212,6 +243,7 @@ int main(void)
         cmocka_unit_test(every_setting_is_listed_and_has_a_default),
         cmocka_unit_test(a_thread_overrides_the_process_for_itself_alone),
         cmocka_unit_test(saved_settings_nest),
+        cmocka_unit_test(a_late_restore_brings_no_undone_change_back),
         cmocka_unit_test(a_thread_adopts_the_values_of_another),
         cmocka_unit_test(a_snapshot_keeps_the_compile_settings_as_they_were),
         cmocka_unit_test(bad_names_and_values_are_explained_and_change_nothing),

@@ -8,6 +8,7 @@
 
 #include <cmocka.h>
 
+#include "expect_error.h"
 #include "format/executable.h"
 #include "sprat.h"
 
@@ -68,6 +69,18 @@ static void loops_constants_and_callbacks_run(void **state)
     }
 }
 
+static void a_load_takes_no_other_number_of_callbacks(void **state)
+{
+    (void)state;
+    SpratCallback two[] = {{negate, NULL}, {negate, NULL}};
+    SpratLoadedExecutable *loaded = load_stored("steps", 1, &(SpratCallbacks){two, 1}),
+                          *other = NULL;
+    const SpratExecutable *executable = sprat_loaded_executable(loaded);
+    expect_error(sprat_load(executable, NULL, &other), "has 1 callback, but was given 0");
+    expect_error(sprat_load(executable, &(SpratCallbacks){two, 2}, &other), "but was given 2");
+    sprat_unload(loaded);
+}
+
 static void the_description_and_the_program_are_kept(void **state)
 {
     (void)state;
@@ -92,6 +105,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(loops_constants_and_callbacks_run),
+        cmocka_unit_test(a_load_takes_no_other_number_of_callbacks),
         cmocka_unit_test(the_description_and_the_program_are_kept),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -24,7 +24,11 @@ static void check_round_trip(SpratArray array)
     CHECK(pipe(ends) == 0);
     if (strcmp(array.type, NPY_ANY_BYTE) == 0)
         array.type = "u8";
-    require(npy_write(path_of(ends[1]).text, &array));
+    Path path = path_of(ends[1]);
+    FileContents contents;
+    require(npy_contents(path.text, &array, &contents));
+    require(files_replace(&contents, 1));
+    free((void *)contents.head.at);
     SpratArray again;
     require(npy_read(path_of(ends[0]).text, &again));
     CHECK(strcmp(again.type, npy_hides_type(array.type) ? NPY_ANY_BYTE : array.type) == 0);
@@ -45,6 +49,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (accepted(npy_read(path_of(file).text, &array)) && array.size < PIPE_ROOM)
         check_round_trip(array);
     array_free(&array);
+    npy_is_sprats(path_of(file).text);
     close(file);
     return 0;
 }

@@ -110,3 +110,12 @@ def test_an_interrupt_keeps_the_rows(tmp_path, ranks, how):
         process.communicate(timeout=60)
     assert process.returncode != 0
     assert float(rows("--merge", path)[0]["seconds"]) > 0
+
+
+def test_a_merge_does_not_turn_its_input_into_csv(tmp_path):
+    table = tmp_path / "table.pbtxt"
+    command("collectives", "--dry_run", "--collectives=ALL_REDUCE", "-o", table)
+    before = table.read_bytes()
+    (tmp_path / "link.csv").symlink_to(table)
+    message = command("collectives", "--merge", table, "-o", tmp_path / "link.csv", status=1)
+    assert "among the inputs" in message and table.read_bytes() == before

@@ -2,6 +2,7 @@
 
 import os
 import struct
+import subprocess
 
 import jax
 import jax.numpy as jnp
@@ -64,6 +65,62 @@ def test_run_makes_its_folder_and_lists_the_files(tmp_path, executable):
         "a/b/result_1.npy  f32[]  result['total']",
     ]
     assert sorted(os.listdir(tmp_path / "a/b")) == ["result_0.npy", "result_1.npy"]
+
+
+def test_run_removes_its_earlier_results_and_nothing_else(tmp_path, executable):
+    out, [x, weights] = tmp_path / "out", save_arrays(tmp_path, X, W)
+    twelve = save_program(tmp_path / "twelve", lambda x: [x + i for i in range(12)], X)
+    command("run", twelve, x, "-o", out)
+    np.save(out / "result_7.npy", X)
+    (out / "result_8.npy").write_text("notes")
+    (out / "result_9.npy").symlink_to("result_11.npy")
+    (out / "result_10.npy").rename(out / "result_best.npy")
+    command("run", executable, out / "result_03.npy", weights, "-o", out)
+    names = {f"result_{name}.npy" for name in [0, 1, "03", 7, 8, 9, "best"]}
+    assert set(os.listdir(out)) == names
+    command("run", save_program(tmp_path / "one", jnp.sin, X), x, "-o", out)
+    assert set(os.listdir(out)) == names - {"result_1.npy", "result_03.npy"}
+
+
+def test_no_command_writes_over_its_input(tmp_path, program, executable):
+    _, weights = save_arrays(tmp_path, X, W)
+    np.save(tmp_path / "result_1.npy", X)
+    (tmp_path / "soft.c").symlink_to(program)
+    (tmp_path / "hard.h").hardlink_to(program)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for words in [
+        ["compile", program, "-o", f"./{program.name}"],
+        ["compile", "soft.c", "-o", program],
+        ["compile", program, "-o", "soft.c", "--target", "c"],
+        ["compile", program, "-o", "hard.c", "--target", "c"],
+        ["run", executable, "result_1.npy", weights, "-o", tmp_path],
+    ]:
+        assert "would destroy the input" in command(*words, cwd=tmp_path, status=1)
+    for name in ("model.c", "model.h"):
+        assert "--target c" in command("compile", program, "-o", name, cwd=tmp_path, status=1)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_the_case_of_a_target_does_not_matter(tmp_path, program):
+    command("compile", program, "-o", tmp_path / "arm", "--target", "AArch64")
+    assert sprat.Executable.load(tmp_path / "arm").target == "aarch64"
+    command("compile", program, "-o", tmp_path / "f.c", "--target", "C")
+    assert "f_run" in (tmp_path / "f.h").read_text()
+
+
+@pytest.mark.parametrize(
+    "name", ["THREAD", "NUM_THREADS", "VECTORISE", "DUMP", "checknans", "TAGRET"]
+)
+def test_a_misspelled_variable_is_an_error(executable, name):
+    message = command("bench", executable, variables={f"SPRAT_{name}": "1"}, status=1)
+    assert f"unknown variable SPRAT_{name}; the variables are SPRAT_TARGET" in message
+
+
+def test_a_variable_like_no_setting_is_only_reported(executable):
+    variables = {"SPRAT_HOME": "/opt/sprat", "SPRAT_THREAD": "", "SPRATS": "1"}
+    output = command("bench", executable, "--runs=1", variables=variables, stderr=subprocess.STDOUT)
+    warnings = [line for line in output.splitlines() if "warning" in line]
+    assert warnings == ["sprat: warning: ignoring the unknown variable SPRAT_HOME"]
 
 
 def test_inspect_describes_an_executable_for_another_machine(tmp_path, program):
@@ -275,6 +332,15 @@ def test_a_result_that_does_not_fit_the_disk_leaves_the_old_one(tmp_path, execut
     )
     assert "result_0.npy: File too large" in message
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_no_result_is_replaced_unless_all_are(tmp_path):
+    program = save_program(tmp_path / "program", lambda x: (x.sum(), jnp.tile(x, 100)), X)
+    run_files(program, *save_arrays(tmp_path, X))
+    words = "run", program, *save_arrays(tmp_path, X + 1), "-o", tmp_path / "results"
+    execute("prlimit", "--fsize=1000", built("sprat_command", "sprat"), *words, status=1)
+    assert np.load(tmp_path / "results/result_0.npy") == X.sum()
+    assert len(os.listdir(tmp_path / "results")) == 2
 
 
 def test_callbacks_are_refused_by_name(tmp_path):

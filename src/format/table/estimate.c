@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/numbers.h"
 #include "format/port.h"
@@ -21,7 +22,7 @@ static bool is_usable(const TableRow *row)
 static bool is_candidate(const Search *s, const TableRow *row)
 {
     return is_usable(row) && row->kind == s->query.kind &&
-           (!s->query.device || strcmp(row->shown.device, s->query.device) == 0);
+           (!s->query.device || strcasecmp(row->shown.device, s->query.device) == 0);
 }
 
 static void print_contents(Text *text, const CollectiveTable *table)
