@@ -61,7 +61,7 @@ def main() -> int:
     parser.add_argument("--goal", type=float, default=2.0, help="the least mean gain")
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine")
     options = parser.parse_args()
-    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_platforms", "xla_cpu")
     clock = time.process_time if options.cpu_time else time.perf_counter
     check_agreement = runpy.run_path(str(BENCH / "compare.py"))["check_agreement"]
 

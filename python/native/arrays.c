@@ -129,6 +129,10 @@ PyObject *array_type(const SpratArray *array)
 
 PyObject *array_over(const SpratArray *array, PyObject *memory, size_t offset)
 {
+    if (memory && is_token(array)) {
+        Py_DECREF(memory);
+        return Py_NewRef(Py_None);
+    }
     PyObject *dtype = memory ? dtype_of(array) : NULL;
     PyObject *shape = dtype ? shape_of(array) : NULL;
     PyObject *result =
@@ -166,16 +170,6 @@ PyObject *array_writable_copy(const SpratArray *array)
         memcpy(view.buf, array->data, array->size);
     PyBuffer_Release(&view);
     return copy;
-}
-
-PyObject *array_view(const SpratArray *array)
-{
-    static char empty;
-    if (is_token(array))
-        return Py_NewRef(Py_None);
-    char *data = array->size ? array->data : &empty;
-    return array_over(array, PyMemoryView_FromMemory(data, (Py_ssize_t)array->size, PyBUF_WRITE),
-                      0);
 }
 
 static bool check_dtype(const SpratArray *result, int index, PyObject *given)

@@ -1,8 +1,6 @@
 /* Calls a Python function on behalf of the runtime's callback handler. */
 #include "native.h"
 
-static PyObject *in_place_caller;
-
 static PyObject *tuple_of(const SpratArray *arrays, int count,
                           PyObject *(*convert)(const SpratArray *))
 {
@@ -41,19 +39,6 @@ static bool call_by_value(PyObject *function, const SpratCallbackCall *call)
     return is_filled;
 }
 
-static bool call_in_place(PyObject *function, const SpratCallbackCall *call)
-{
-    PyObject *operands = tuple_of(call->operands, call->operand_count, array_view);
-    PyObject *results = operands ? tuple_of(call->results, call->result_count, array_view) : NULL;
-    PyObject *returned =
-        results ? PyObject_CallFunctionObjArgs(in_place_caller, function, operands, results, NULL)
-                : NULL;
-    Py_XDECREF(returned);
-    Py_XDECREF(results);
-    Py_XDECREF(operands);
-    return returned != NULL;
-}
-
 /* The first argument of the function is the shapes and types that its results must have. */
 static bool call_with_types(PyObject *function, const SpratCallbackCall *call)
 {
@@ -68,33 +53,45 @@ static bool call_with_types(PyObject *function, const SpratCallbackCall *call)
     return is_filled;
 }
 
+static bool has_results(const SpratCallbackCall *call)
+{
+    for (int i = 0; i < call->result_count; i++)
+        if (call->results[i].size)
+            return true;
+    return false;
+}
+
+/* A device's thread has its caller's settings, and JAX's keys on that thread must follow them. */
+static bool share_settings(void)
+{
+    PyObject *none =
+        is_visiting() ? call_in_module("sprat._settings", "announce", "()") : Py_NewRef(Py_None);
+    Py_XDECREF(none);
+    return none != NULL;
+}
+
 /* Serves jaxlib's runs, which can carry only the text of an exception. */
 static SpratError *call_python(void *function, const SpratCallbackCall *call)
 {
     PyGILState_STATE gil = enter_python();
     SpratError *error = NULL;
-    if (!(call->in_place ? call_in_place : call_by_value)(function, call)) {
+    if (!share_settings() || !(call->in_place ? call_in_place : call_by_value)(function, call)) {
         PyObject *exception = take_exception();
-        error = interrupt_with(exception)
-                    ? sprat_error_create(CODE_CANCELLED, "a Python callback was interrupted")
-                    : error_from_exception(exception, "a Python callback failed");
+        if (has_results(call) || !hold_interrupt(exception))
+            error = interrupt_with(exception)
+                        ? sprat_error_create(CODE_CANCELLED, "a Python callback was interrupted")
+                        : error_from_exception(exception, "a Python callback failed");
     }
-    watch_for_interrupts();
+    if (has_results(call))
+        hurry_held_signals();
     leave_python(gil);
     return error;
 }
 
 /* The exception may arise on a device's thread, so the error names it for the caller to find. */
-static SpratError *keep_exception(PyObject *failures, bool has_views)
+static SpratError *keep_exception(PyObject *failures)
 {
     PyObject *exception = take_exception();
-    if (has_views) {
-        /* Its frames must not keep the views, whose memory goes with the run. */
-        PyObject *traceback = PyException_GetTraceback(exception);
-        Py_XDECREF(traceback ? call_in_module("traceback", "clear_frames", "(N)", traceback)
-                             : NULL);
-        PyErr_Clear();
-    }
     char message[64];
     PyOS_snprintf(message, sizeof message, "a Python callback raised %p.", (void *)exception);
     Py_XDECREF(PyObject_CallMethod(failures, "append", "(N)", exception));
@@ -108,9 +105,10 @@ static SpratError *call_loaded(void *entry, const SpratCallbackCall *call)
     PyObject *function = PyTuple_GetItem(entry, 0), *failures = PyTuple_GetItem(entry, 2);
     bool is_jaxs = PyTuple_GetItem(entry, 1) == Py_True, in_place = is_jaxs && call->in_place;
     SpratError *error = NULL;
-    if (!(in_place ? call_in_place : is_jaxs ? call_by_value : call_with_types)(function, call))
-        error = keep_exception(failures, in_place);
-    watch_for_interrupts();
+    if (!share_settings() || !(in_place  ? call_in_place
+                               : is_jaxs ? call_by_value
+                                         : call_with_types)(function, call))
+        error = keep_exception(failures);
     leave_python(gil);
     return error;
 }
@@ -127,10 +125,8 @@ SpratCallback *callbacks_borrow(PyObject *entries, SpratCallbacks *out)
     return callbacks;
 }
 
-PyObject *native_register_callbacks(PyObject *module, PyObject *caller)
+PyObject *native_register_callbacks(PyObject *module, PyObject *arguments)
 {
     (void)module;
-    Py_XDECREF(in_place_caller);
-    in_place_caller = Py_NewRef(caller);
-    return none_or_raise(sprat_register_callbacks(call_python));
+    return set_up_in_place(arguments) ? none_or_raise(sprat_register_callbacks(call_python)) : NULL;
 }

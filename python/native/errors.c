@@ -40,6 +40,12 @@ PyObject *take_exception(void)
     return exception;
 }
 
+int raise_again(void *exception)
+{
+    PyErr_Restore(PyObject_Type(exception), exception, PyException_GetTraceback(exception));
+    return -1;
+}
+
 /* As UTF-8, with escapes for whatever a C string of that cannot hold. */
 static PyObject *describe(PyObject *exception, const char *heading)
 {

@@ -1,28 +1,46 @@
 /* Lets Ctrl-C reach Python's main thread while that thread is in compiled code.
  *
- * Python's C handler of SIGINT only notes the signal. Sprat's goes in front of it, and also asks
- * the run to pause, in which the user's Python handler is called. If that raises, the run is
- * cancelled and the exception is raised again as soon as the interpreter has control. */
+ * Python's C handler of a signal only notes it. Sprat's goes in front of it, and for SIGINT also
+ * asks the run to pause, in which the user's Python handler is called. If that raises, the run is
+ * cancelled and the exception is raised again as soon as the interpreter has control.
+ *
+ * While donated arrays are at stake, donations.c holds signals back instead. */
 #include "native.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
 typedef void (*SignalHandler)(int);
 
-static _Atomic(SignalHandler) python_handler;
+static _Atomic(SignalHandler) python_handler; /* one function serves every signal */
 static atomic_bool signalled;
 static SpratCanceller *_Atomic canceller; /* the main thread's */
 static PyObject *interruption; /* from a callback, until the run asks whether to cancel */
 
-static void handle_signal(int number)
+void forward_signal(int number)
 {
     SignalHandler next = python_handler;
-    next(number);
+    if (next)
+        next(number);
     signalled = true;
+    if (number == SIGINT)
+        pause_run();
+}
+
+void pause_run(void)
+{
     sprat_interrupt(canceller);
+}
+
+static void handle_signal(int number)
+{
+    int saved = errno;
+    if (!hold_signal(number))
+        forward_signal(number);
+    errno = saved;
 }
 
 /* Only Python's handler may be wrapped, since another may itself pass the signal on to Sprat's.
@@ -33,55 +51,68 @@ static bool is_pythons(const struct sigaction *action)
     if (handler == SIG_DFL || handler == handle_signal || action->sa_flags & SA_NODEFER)
         return false;
     Dl_info owner, python;
-    return handler == python_handler || (dladdr((void *)(uintptr_t)handler, &owner) &&
-                                         dladdr((void *)(uintptr_t)PyErr_CheckSignals, &python) &&
-                                         owner.dli_fbase == python.dli_fbase);
+    return dladdr((void *)(uintptr_t)handler, &owner) &&
+           dladdr((void *)(uintptr_t)PyErr_CheckSignals, &python) &&
+           owner.dli_fbase == python.dli_fbase;
 }
 
-/* Every `signal.signal` displaces Sprat's handler. Returns whether it had to be put back. */
-static bool restore_handler(void)
+static void wrap_handler(int number)
 {
     struct sigaction action;
-    sigaction(SIGINT, NULL, &action);
-    if (!is_pythons(&action))
-        return false;
+    if (sigaction(number, NULL, &action) != 0 || !is_pythons(&action))
+        return;
     python_handler = action.sa_handler;
     action.sa_handler = handle_signal;
-    sigaction(SIGINT, &action, NULL);
-    return true;
+    sigaction(number, &action, NULL);
 }
 
-static int raise_again(void *exception)
+PyObject *native_wrap_handler(PyObject *module, PyObject *number)
 {
-    PyErr_Restore(PyObject_Type(exception), exception, PyException_GetTraceback(exception));
-    return -1;
+    (void)module;
+    int value;
+    if (!PyArg_Parse(number, "i", &value))
+        return NULL;
+    wrap_handler(value);
+    return Py_NewRef(Py_None);
+}
+
+bool has_forwarded(void)
+{
+    return signalled;
+}
+
+PyObject *run_handlers(void)
+{
+    if (!signalled)
+        return NULL;
+    signalled = false;
+    PyGILState_STATE gil = enter_python();
+    PyObject *exception = PyErr_CheckSignals() != 0 ? take_exception() : NULL;
+    leave_python(gil);
+    return exception;
 }
 
 /* jaxlib can raise only its own errors, so the exception waits in the interpreter's queue. */
+void raise_soon(PyObject *exception)
+{
+    PyGILState_STATE gil = enter_python();
+    if (Py_AddPendingCall(raise_again, exception) != 0)
+        Py_DECREF(exception);
+    leave_python(gil);
+}
+
 static bool should_cancel(void *unused)
 {
     (void)unused;
-    bool was_displaced = restore_handler();
-    if (!atomic_exchange(&signalled, false) && !was_displaced && !interruption)
-        return false;
-
-    PyGILState_STATE gil = enter_python();
     PyObject *exception = interruption;
     interruption = NULL;
-    if (!exception && PyErr_CheckSignals() != 0)
-        exception = take_exception();
     if (!exception)
-        restore_handler(); /* the user's handler may have installed another */
-    else if (Py_AddPendingCall(raise_again, exception) != 0)
-        Py_DECREF(exception);
-    leave_python(gil);
+        exception = run_handlers();
+    if (!exception)
+        exception = run_hurried_handlers();
+    if (exception)
+        raise_soon(exception);
     return exception != NULL;
-}
-
-void watch_for_interrupts(void)
-{
-    if (on_main_thread())
-        sprat_interrupt(canceller);
 }
 
 bool interrupt_with(PyObject *exception)
@@ -91,6 +122,7 @@ bool interrupt_with(PyObject *exception)
     if (!stops || !on_main_thread())
         return false;
     interruption = exception;
+    pause_run();
     return true;
 }
 
@@ -113,6 +145,9 @@ static int accept_on_this_thread(void *unused)
     become_main_thread();
     sprat_set_canceller(created);
     sprat_set_interrupt_check(should_cancel, NULL);
+    watch_donations();
+    for (int number = 1; number < NSIG; number++)
+        wrap_handler(number);
     return 0;
 }
 

@@ -34,12 +34,13 @@ void append_or_clear(PyObject **list, PyObject *item)
 static PyMethodDef functions[] = {
     {"accept_interrupts", native_accept_interrupts, METH_NOARGS, NULL},
     {"hold_back_threads", native_hold_back_threads, METH_NOARGS, NULL},
-    {"register_callbacks", native_register_callbacks, METH_O, NULL},
+    {"register_callbacks", native_register_callbacks, METH_VARARGS, NULL},
     {"register_handler", native_register_handler, METH_VARARGS, NULL},
     {"register_partition_rules", native_register_partition_rules, METH_NOARGS, NULL},
     {"register_type", native_register_type, METH_VARARGS, NULL},
     {"retype_dlpack", native_retype_dlpack, METH_VARARGS, NULL},
     {"set_up_stage", native_set_up_stage, METH_O, NULL},
+    {"wrap_handler", native_wrap_handler, METH_O, NULL},
     {0},
 };
 

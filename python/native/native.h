@@ -64,6 +64,9 @@ PyObject *none_or_raise(SpratError *error);
 /* Clears the raised exception and returns it, with its traceback. */
 PyObject *take_exception(void);
 
+/* Consumes such an exception, and returns -1. It can serve as a pending call. */
+int raise_again(void *exception);
+
 /* Consumes `exception`, and returns an error that holds its traceback. */
 SpratError *error_from_exception(PyObject *exception, const char *heading);
 
@@ -77,14 +80,12 @@ PyObject *array_copy(const SpratArray *array);
 /* As `array_copy`, but it is writable, and aligned only as NumPy's own arrays are. */
 PyObject *array_writable_copy(const SpratArray *array);
 
-/* A NumPy array over a buffer. Consumes `memory`, which may be NULL after a failure. */
+/* A NumPy array over a buffer, or None for a token. Consumes `memory`, which may be NULL after a
+ * failure. */
 PyObject *array_over(const SpratArray *array, PyObject *memory, size_t offset);
 
 /* The pair of its shape and its dtype, which is None for a token. */
 PyObject *array_type(const SpratArray *array);
-
-/* A writable NumPy array over the same memory, which it does not keep alive. A token is None. */
-PyObject *array_view(const SpratArray *array);
 
 /* Fills result `index` from anything that NumPy reads as an array of its shape and type. */
 bool array_fill(const SpratArray *result, int index, PyObject *value);
@@ -104,7 +105,7 @@ PyObject *native_retype_dlpack(PyObject *module, PyObject *arguments);
 
 /* ---- callbacks.c ---- */
 
-PyObject *native_register_callbacks(PyObject *module, PyObject *caller);
+PyObject *native_register_callbacks(PyObject *module, PyObject *arguments);
 
 /* Lends out a tuple of `_callbacks.Entry`. Returns the memory for PyMem_Free, or NULL. */
 SpratCallback *callbacks_borrow(PyObject *entries, SpratCallbacks *out);
@@ -124,16 +125,52 @@ PyObject *native_register_handler(PyObject *module, PyObject *arguments);
 PyObject *native_register_type(PyObject *module, PyObject *arguments);
 PyObject *native_set_up_stage(PyObject *module, PyObject *function);
 
+/* ---- in_place.c ---- */
+
+/* Takes the arguments of `register_callbacks`. */
+bool set_up_in_place(PyObject *arguments);
+bool call_in_place(PyObject *function, const SpratCallbackCall *call);
+
 /* ---- interrupts.c ---- */
 
 PyObject *native_accept_interrupts(PyObject *module, PyObject *unused);
+PyObject *native_wrap_handler(PyObject *module, PyObject *number);
 
-/* To follow Python code that a run has called, which may have installed a signal handler. */
-void watch_for_interrupts(void);
+/* Passes a signal on to Python. It is safe in a signal handler. */
+void forward_signal(int number);
+
+/* Whether one has been passed on since the second of these, which runs Python's handlers if so and
+ * returns what one raised, or NULL. They are for the main thread, and need no GIL. */
+bool has_forwarded(void);
+PyObject *run_handlers(void);
+
+/* Makes the main thread's run pause. It needs no GIL. */
+void pause_run(void);
+
+/* Consumes `exception`, and raises it as soon as the interpreter has control. It needs no GIL. */
+void raise_soon(PyObject *exception);
 
 /* If `exception` asks the main thread to stop, consumes it and returns true. The run in progress
  * must then fail, and its caller gets the exception itself. */
 bool interrupt_with(PyObject *exception);
+
+/* ---- donations.c: only `hold_interrupt` needs the GIL ---- */
+
+/* Starts to watch the main thread's donations, or starts afresh in the child of a fork. */
+void watch_donations(void);
+
+/* Whether the signal must wait. If so, it is passed on later. It is safe in a signal handler. */
+bool hold_signal(int number);
+
+/* If `exception` is a KeyboardInterrupt that can wait for the end of the run, consumes it and
+ * returns true. */
+bool hold_interrupt(PyObject *exception);
+
+/* A callback may be asking whether a signal has come, so the first of these has the handlers of the
+ * held ones run at the next pause, which calls the second. That returns an exception that cannot
+ * wait, or NULL. */
+void hurry_held_signals(void);
+PyObject *run_hurried_handlers(void);
 
 /* ---- threads.c: only the last of these needs the GIL ---- */
 
@@ -144,6 +181,9 @@ bool on_main_thread(void);
  * returns only on the main thread. */
 PyGILState_STATE enter_python(void);
 void leave_python(PyGILState_STATE gil);
+
+/* Whether a thread that is not Python's own has just entered. */
+bool is_visiting(void);
 
 PyObject *native_hold_back_threads(PyObject *module, PyObject *unused);
 

@@ -16,6 +16,7 @@ static _Atomic(pthread_t) main_thread;
 static atomic_bool exiting;
 static atomic_int visitors; /* the threads but the main one that have entered and not left */
 static _Thread_local int depth;
+static _Thread_local bool is_foreign; /* Python did not start it */
 
 void become_main_thread(void)
 {
@@ -48,8 +49,14 @@ PyGILState_STATE enter_python(void)
         visitors++;
         if (exiting || !Py_IsInitialized())
             wait_out_exit();
+        is_foreign = !PyGILState_GetThisThreadState();
     }
     return PyGILState_Ensure();
+}
+
+bool is_visiting(void)
+{
+    return is_foreign && depth == 1;
 }
 
 void leave_python(PyGILState_STATE gil)

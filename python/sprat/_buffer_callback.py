@@ -22,6 +22,9 @@ _DLPACK_CODES = {
     "float8_e8m0fnu": 14,
 }
 
+# For each function that has had a large buffer: whether it has never kept a view of one.
+gives_back: weakref.WeakKeyDictionary[Callable[..., object], bool] = weakref.WeakKeyDictionary()
+
 
 class ExecutionContext:
     """Stands in for `jax.experimental.buffer_callback.ExecutionContext`."""
@@ -40,7 +43,7 @@ class ExecutionContext:
 
 
 class Buffer:
-    """Stands in for `jax.experimental.buffer_callback.Buffer`: memory of the running program."""
+    """Stands in for `jax.experimental.buffer_callback.Buffer`."""
 
     def __init__(self, array: NDArray[Any], writeable: bool) -> None:
         self._array = array
@@ -74,7 +77,7 @@ def call_in_place(
     operands: Sequence[NDArray[Any]],
     results: Sequence[NDArray[Any]],
 ) -> None:
-    """Lend the program's memory to `function`. A `Buffer` that it keeps is left with a copy."""
+    """The arrays may be the program's memory, so a `Buffer` that is kept is left with a copy."""
     buffers = [Buffer(array, writeable=False) for array in operands]
     buffers += [Buffer(array, writeable=True) for array in results]
     lent = list(map(weakref.ref, buffers))

@@ -3,6 +3,7 @@
 import atexit
 import collections
 import functools
+import importlib
 import os
 import re
 from collections.abc import Callable, Iterable
@@ -52,10 +53,25 @@ class Callbacks:
 @functools.cache
 def connect_process() -> None:
     """Prepare for runs: callbacks, Ctrl-C, fork and exit."""
-    _native.register_callbacks(_buffer_callback.call_in_place)
+    _native.register_callbacks(_buffer_callback.call_in_place, _buffer_callback.gives_back)
+    _watch_signal_handlers()
     _native.accept_interrupts()
     os.register_at_fork(after_in_child=_native.accept_interrupts)
     atexit.register(_native.hold_back_threads)
+
+
+def _watch_signal_handlers() -> None:
+    """`signal.signal` displaces Sprat's C handler. It ends in this function, by any import."""
+    module: Any = importlib.import_module("_signal")
+    install = module.signal
+
+    @functools.wraps(install)
+    def install_and_wrap(number: int, handler: object, /) -> object:
+        previous = install(number, handler)
+        _native.wrap_handler(number)
+        return previous
+
+    module.signal = install_and_wrap
 
 
 def _adapt(index: int, function: Callback) -> Callback:

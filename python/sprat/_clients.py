@@ -31,7 +31,8 @@ class Topology:
         if not hasattr(self.devices, "__index__") or not 0 < self.devices <= _LARGEST_INT:
             raise ArgumentError(f"{self.devices!r} is not a possible number of devices")
         object.__setattr__(self, "devices", operator.index(self.devices))
-        _native.create_client(self.target, self.devices)  # The library knows what is valid.
+        # The library knows what is valid, and how it is spelled.
+        object.__setattr__(self, "target", _native.create_client(self.target, self.devices)[1])
 
 
 def _compile_with(
@@ -64,7 +65,10 @@ def export_c(program: Any, path: _errors.Path, arguments: Iterable[Any] | None =
     `arguments` are as for `Client.compile`.
     """
     with _errors.writing(path) as encoded:
-        _compile_with(functools.partial(_native.export_c, encoded), as_program(program), arguments)
+        program = as_program(program)
+        _errors.protect(program.path, encoded)
+        _errors.protect(program.path, encoded.removesuffix(b".c") + b".h")
+        _compile_with(functools.partial(_native.export_c, encoded), program, arguments)
 
 
 class _Compiler:
@@ -80,7 +84,7 @@ class _Compiler:
 
     def _compile(self, program: Program, arguments: Iterable[Any] | None) -> Executable:
         compile_artifact = functools.partial(_native.compile, self._handle)
-        return Executable(_compile_with(compile_artifact, program, arguments))
+        return Executable(_compile_with(compile_artifact, program, arguments), program.path)
 
 
 class CompileOnlyClient(_Compiler):

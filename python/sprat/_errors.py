@@ -59,6 +59,13 @@ def reading(path: Path) -> Iterator[bytes]:
         raise type(error)(f"{os.fsdecode(path)}: {error}") from None
 
 
+def protect(source: str | None, path: Path | bytes) -> None:
+    """Refuse to write over the file of a program, by any of its names."""
+    with contextlib.suppress(OSError):  # Either may be missing.
+        if source is not None and os.path.isfile(source) and os.path.samefile(source, path):
+            raise ArgumentError(f"writing {os.fsdecode(path)} would destroy the program {source}")
+
+
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[bytes]:
     """Give a path as the library takes it, and raise `OSError` for what the system refuses."""

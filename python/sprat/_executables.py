@@ -61,6 +61,7 @@ class _Inspectable:
     """What both kinds of executable can tell."""
 
     _handle: object
+    _source: str | None  # The file of the program that it was compiled from, in this process.
 
     @functools.cached_property
     def _description(self) -> "_native.Description":
@@ -123,6 +124,7 @@ class _Inspectable:
 
     def save(self, path: _errors.Path) -> None:
         """Replace the file in one step: a reader finds the old one or the new one, whole."""
+        _errors.protect(self._source, path)
         with _errors.writing(path) as encoded:
             _native.write_executable(self._handle, encoded)
 
@@ -140,10 +142,10 @@ class Executable(_Inspectable):
 
     __module__ = "sprat"
 
-    def __init__(self, handle: object) -> None:
+    def __init__(self, handle: object, source: str | None = None) -> None:
         if type(handle).__name__ != "PyCapsule":
             raise ArgumentError("an Executable comes from compile, deserialize or load")
-        self._handle = handle
+        self._handle, self._source = handle, source
 
     @classmethod
     def deserialize(cls, data: bytes | bytearray | memoryview) -> "Executable":
@@ -186,7 +188,7 @@ class LoadedExecutable(_Inspectable):
     def __init__(self, executable: Executable, loaded: object, callbacks: Callbacks) -> None:
         self.executable = executable
         self._handle, self._description = executable._handle, executable._description
-        self._loaded, self._callbacks = loaded, callbacks
+        self._source, self._loaded, self._callbacks = executable._source, loaded, callbacks
         self._arguments = [
             (port.dtype, port.shape, _arrays.label("argument", index, port.name))
             for index, port in enumerate(self.signature.arguments)

@@ -14,22 +14,28 @@ from typing import Any
 
 import jax
 
-from sprat import _jax_internals, _jax_versions
-from sprat._jax_internals import NAME, STOCK
+from sprat import _jax_internals, _jax_versions, _platforms
+from sprat._platforms import NAME, STOCK
 
 _LIBRARY = str(Path(__file__).with_name("libsprat.so"))
 
 
 def initialize() -> None:
     _jax_internals.offer_topologies(_make_topology)
-    platforms = _requested_platforms()
+    platforms = _platforms.requested()
     if NAME in platforms:
         _take_over(platforms)
+    elif _jax_internals.is_registered():
+        return
+    elif _platforms.means_sprat_by_cpu(platforms):
+        _register()
+    elif STOCK in platforms:  # Without Sprat, it has its usual name.
+        _request(["cpu" if name == STOCK else name for name in platforms])
 
 
 def enable() -> None:
     if not _jax_internals.has_started():
-        platforms = _requested_platforms()
+        platforms = _platforms.requested()
         if _jax_internals.is_registered():  # Then "cpu" already stands for Sprat.
             platforms = [name for name in platforms if name != "cpu"]
         _take_over([NAME, *platforms, STOCK])
@@ -50,18 +56,17 @@ def private_client(device_count: int) -> Any:
     return _jax_internals.make_client({"device_count": device_count})
 
 
-def _requested_platforms() -> list[str]:
-    return [name for name in (jax.config.values["jax_platforms"] or "").split(",") if name]
-
-
 def _take_over(platforms: list[str]) -> None:
     if not _jax_internals.is_registered():
         _register()
-    if platforms == _requested_platforms() and "cpu" not in platforms:
+    if platforms == _platforms.requested() and "cpu" not in platforms:
         return  # The alias is enough, and JAX's configuration stays as the user set it.
     renamed = {NAME: "cpu", "cpu": STOCK}
-    unique = dict.fromkeys(renamed.get(name, name) for name in platforms)
-    jax.config.update("jax_platforms", ",".join(unique))
+    _request([renamed.get(name, name) for name in platforms])
+
+
+def _request(platforms: list[str]) -> None:
+    jax.config.update("jax_platforms", ",".join(dict.fromkeys(platforms)))
 
 
 @functools.cache
@@ -69,7 +74,7 @@ def _load_plugin() -> Any:
     """All that compiling needs. Stock XLA may still be the backend."""
     _jax_versions.warn_if_untried()
     api = _jax_internals.load_plugin(_LIBRARY)
-    _jax_internals.add_compile_options(_settings_in_keys().options)
+    _jax_internals.add_compile_options(functools.partial(_complete, _settings_in_keys()))
     _jax_internals.watch_compiles(_dump_as_hlo)
     return api
 
@@ -91,10 +96,14 @@ def _client_options() -> dict[str, Any]:
     """The number of devices, from where XLA:CPU takes it."""
     count = jax.config.values["jax_num_cpu_devices"]
     if count < 0:
-        flags = os.environ.get("XLA_FLAGS", "")
-        counts = re.findall(r"--xla_force_host_platform_device_count=(\d+)", flags)
-        count = int(counts[-1]) if counts else 1
+        count = int(_xla_flags().get("xla_force_host_platform_device_count", 1))
     return {"device_count": count}
+
+
+def _xla_flags() -> dict[str, str]:
+    """A value may be in quotes, and a flag with none is true."""
+    flags = re.findall(r"""--(\w+)(=?)("[^"]*"|'[^']*'|\S*)""", os.environ.get("XLA_FLAGS", ""))
+    return {name: value.strip("\"'") if sign else "true" for name, sign, value in flags}
 
 
 class _SettingsInKeys:
@@ -116,6 +125,7 @@ class _SettingsInKeys:
         self._lock = threading.Lock()
         self._is_starting = True
         _settings.watch(self._copy)
+        _settings.on_doubt(self._start_epoch)
         self._is_starting = False
 
     def add(self) -> dict[str, Any]:
@@ -130,13 +140,19 @@ class _SettingsInKeys:
 
     def _copy(self, name: str, for_thread: bool, text: str | None) -> None:
         if for_thread:
-            self.add()[name].set_local(_jax_internals.UNSET if text is None else text)
+            if self._copies or text is not None:
+                self.add()[name].set_local(_jax_internals.UNSET if text is None else text)
             return
         text = self._defaults[name] if text is None else text
         if self._is_starting and not self._copies:
             self._first_values[name] = text
         else:
             self.add()[name].set_global(text)
+
+    def _start_epoch(self) -> None:
+        """Keeps everyone from finding the entries made so far, whose keys may be wrong."""
+        epoch = self.add()["epoch"]
+        epoch.set_global(epoch.get_global() + 1)
 
     def options(self) -> dict[str, str]:
         """This thread's compile settings, for a compile that is about to enter JAX's caches."""
@@ -147,20 +163,31 @@ class _SettingsInKeys:
             in_keys = self._copies[name].value if self._copies else self._first_values[name]
             if text != in_keys and _settings.describe_settings()[name].origin == "thread":
                 # This thread entered `sprat.settings` before another started JAX, so the entry's
-                # key lacks the override. A new epoch keeps everyone from finding that entry.
-                epoch = self.add()["epoch"]
-                epoch.set_global(epoch.get_global() + 1)
+                # key lacks the override.
+                self._start_epoch()
                 self._copy(name, True, text)
-        if not getattr(jax.config, "jax_cpu_flush_subnormals", True):  # Not in every JAX.
-            snapshot["flush_denormals"] = "false"
         return {f"{NAME}_{name}": text for name, text in snapshot.items()}
 
 
 _settings_in_keys = functools.cache(_SettingsInKeys)
 
 
+def _complete(settings: _SettingsInKeys, given: dict[str, Any]) -> dict[str, Any]:
+    """A compile's own options win. JAX and XLA each have a way to ask for exact subnormals."""
+    options = settings.options()
+    flushes = getattr(jax.config, "jax_cpu_flush_subnormals", True)  # Not in every JAX.
+    if not flushes or not _is_on((_xla_flags() | given).get("xla_cpu_ftz", True)):
+        options[f"{NAME}_flush_denormals"] = "false"
+    return options | given
+
+
+def _is_on(value: object) -> bool:
+    return str(value).lower() not in ("false", "0")
+
+
 def _dump_as_hlo(executable: Any, options: dict[str, Any]) -> None:
     """Writes what `as_text()` shows, under the names by which tools find it in XLA's dumps."""
+    options = _xla_flags() | options
     if not options.get("xla_dump_to"):
         return
     (module,) = executable.hlo_modules()
@@ -169,5 +196,5 @@ def _dump_as_hlo(executable: Any, options: dict[str, Any]) -> None:
     stem = Path(options["xla_dump_to"], f"{name}-{zlib.crc32(proto):08x}.after_optimizations")
     stem.parent.mkdir(parents=True, exist_ok=True)
     Path(f"{stem}.txt").write_text(module.to_string(), encoding="utf-8")
-    if options.get("xla_dump_hlo_as_proto"):
+    if _is_on(options.get("xla_dump_hlo_as_proto", False)):
         Path(f"{stem}.hlo.pb").write_bytes(proto)

@@ -8,10 +8,12 @@ import copy
 import ctypes
 import functools
 import inspect
+import os
 import re
 import uuid
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -19,6 +21,7 @@ import jax
 import numpy as np
 
 from sprat import _jax_versions
+from sprat._platforms import NAME, STOCK
 
 with _jax_versions.explaining_misfits():
     from jax._src import compiler, config, distributed, sharding_impls, xla_bridge
@@ -26,8 +29,6 @@ with _jax_versions.explaining_misfits():
     from jax._src.lib import _jax, _profiler, lapack, xla_client
     from jax._src.lib.mlir import ir
 
-NAME = "sprat"
-STOCK = "xla_cpu"
 UNSET = config.config_ext.unset
 
 
@@ -56,6 +57,7 @@ def load_plugin(library: str) -> Any:
     api = xla_client.load_pjrt_plugin_dynamically(NAME, library)
     _mend_compile_only_clients()
     share_partition_rules()
+    _count_lowered_costs()
     return api
 
 
@@ -78,6 +80,7 @@ def register_backend(
     xla_bridge._alias_to_platforms[NAME] = ["cpu"]
     _mend_dlpack_copies()
     _refuse_packed_exports()
+    _follow_forks()
 
 
 def leave_before_shutdown(library: str) -> None:
@@ -138,6 +141,22 @@ def _mend_compile_only_clients() -> None:
     compiler._get_cross_compile_backend = real_client
     compiler._cache_read = read  # type: ignore[assignment]
     pxla.UnloadedMeshExecutable.build_unsafe_call = build  # type: ignore[method-assign]
+
+
+def _count_lowered_costs() -> None:
+    """JAX counts only with XLA's own client. Sprat's compiles are quick, and JAX keeps this one."""
+    original = pxla.MeshComputation.cost_analysis
+
+    def cost_analysis(lowering: Any) -> Any:
+        if not is_sprat(lowering.compile_args["backend"]):
+            return original(lowering)
+        try:
+            executable = lowering.compile()
+        except RuntimeError as error:  # JAX gives None for a cost that is not available.
+            raise NotImplementedError(str(error)) from error
+        return executable.cost_analysis()
+
+    pxla.MeshComputation.cost_analysis = cost_analysis  # type: ignore[method-assign, assignment]
 
 
 def _mend_dlpack_copies() -> None:
@@ -236,7 +255,7 @@ def new_cache_key(name: str, value: object) -> Any:
     )
 
 
-def add_compile_options(ambient: Callable[[], dict[str, str]]) -> None:
+def add_compile_options(complete: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
     """JAX compiles on a worker thread. The options reach it, and the persistent cache's key."""
     original = compiler.get_compile_options
 
@@ -245,9 +264,7 @@ def add_compile_options(ambient: Callable[[], dict[str, str]]) -> None:
         options = original(*arguments, **keywords)
         backend = keywords.get("backend")
         if backend is not None and is_sprat(backend):
-            options.env_option_overrides = [
-                *(ambient() | dict(options.env_option_overrides)).items()
-            ]
+            options.env_option_overrides = [*complete(dict(options.env_option_overrides)).items()]
         return options
 
     compiler.get_compile_options = get_compile_options
@@ -287,6 +304,140 @@ def lowered_parts(lowered: Any) -> LoweredParts:
         list(lowering.compile_args["host_callbacks"]),
         dict(lowering._compiler_options_kvs),
     )
+
+
+# ---- Forks ----
+
+# Each of jaxlib's clients compiles on threads of its own, which a forked child lacks. There a new
+# client, its stand-in, compiles for it. Results move back to the devices that the program knows.
+_stand_ins_of: dict[Any, Any] = {}  # By inherited client; None until one is needed.
+_inherited_by: dict[Any, Any] = {}  # By stand-in, those of earlier generations too.
+
+
+def _follow_forks() -> None:
+    """MLIR has a pool of threads too, which each context that JAX makes is given."""
+    contexts: weakref.WeakSet[Any] = weakref.WeakSet()
+
+    def set_thread_pool(context: Any, pool: Any) -> None:
+        contexts.add(context)
+        ir.Context.set_thread_pool(context, pool)
+
+    mlir.JaxIrContext.set_thread_pool = set_thread_pool  # type: ignore[method-assign]
+    os.register_at_fork(after_in_child=lambda: _start_child(list(contexts)))
+
+
+def _start_child(contexts: list[Any]) -> None:
+    """What has lost its threads must never be freed, since that would wait for them."""
+    clients = [each for each in xla_bridge._backends.values() if is_sprat(each)]
+    for orphan in (mlir.global_thread_pool, *clients, *_inherited_by):
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(orphan))
+    mlir.global_thread_pool = ir.ThreadPool()
+    for context in contexts:
+        context.set_thread_pool(mlir.global_thread_pool)
+    _stand_ins_of.update(dict.fromkeys([*_stand_ins_of, *clients]))
+    if clients:
+        _compile_on_stand_ins()
+        _run_on_stand_ins()
+
+
+def _stand_in(client: Any) -> Any:
+    if client.device_count() != client.local_device_count():
+        raise RuntimeError(
+            "a forked child cannot compile once jax.distributed has joined several processes: "
+            'start it with the "spawn" method of multiprocessing'
+        )
+    if _stand_ins_of[client] is None:
+        made = xla_client.make_c_api_client(NAME, {"device_count": client.device_count()}, None)
+        _inherited_by[made], _stand_ins_of[client] = client, made
+    return _stand_ins_of[client]
+
+
+def _devices_on(client: Any, devices: Iterable[Any]) -> list[Any]:
+    own = {device.id: device for device in client.devices()}
+    return [own[device.id] for device in devices]
+
+
+@functools.cache
+def _compile_on_stand_ins() -> None:
+    def for_stand_in(client: Any, argument: Any) -> Any:
+        is_list = isinstance(argument, list | tuple | xla_client.DeviceList) and len(argument)
+        if is_list and isinstance(argument[0], xla_client.Device):
+            return xla_client.DeviceList(tuple(_devices_on(client, argument)))
+        return argument
+
+    def divert(original: Callable[..., Any]) -> Callable[..., Any]:
+        def method(client: Any, *arguments: Any, **keywords: Any) -> Any:
+            if client not in _stand_ins_of:
+                return original(client, *arguments, **keywords)
+            client = _stand_in(client)
+            keywords = {name: for_stand_in(client, each) for name, each in keywords.items()}
+            return original(client, *(for_stand_in(client, each) for each in arguments), **keywords)
+
+        return method
+
+    for name in ("compile", "compile_and_load", "deserialize_executable"):
+        setattr(_jax.Client, name, divert(getattr(_jax.Client, name)))
+
+
+@functools.cache
+def _run_on_stand_ins() -> None:
+    loaded = _jax.LoadedExecutable
+    execute_sharded, local_devices = loaded.execute_sharded, loaded.local_devices
+    build_call = pxla.UnloadedMeshExecutable.build_unsafe_call
+
+    def devices(executable: Any) -> Any:
+        client = _inherited_by.get(executable.client, executable.client)
+        return _devices_on(client, local_devices(executable))
+
+    def execute(executable: Any, *arguments: Any, **keywords: Any) -> Any:
+        results = execute_sharded(executable, *arguments, **keywords)
+        if executable.client not in _inherited_by:
+            return results
+        return _MovedResults(results, devices(executable))
+
+    def build(unloaded: Any) -> Any:
+        call = build_call(unloaded)
+        if unloaded.xla_executable.client not in _inherited_by:
+            return call
+        return _WatchedCall(call, lambda run: run(None))
+
+    loaded.execute_sharded, loaded.local_devices = execute, devices
+    pxla.UnloadedMeshExecutable.build_unsafe_call = build  # type: ignore[method-assign]
+
+
+class _MovedResults:
+    """The results of a stand-in's run, as arrays on `devices` that share their memory."""
+
+    def __init__(self, results: Any, devices: list[Any]) -> None:
+        self._results, self._devices = results, devices
+        self.consume_token = results.consume_token
+
+    def consume_with_handlers(self, handlers: Sequence[Any], strict: bool = True) -> list[Any]:
+        lists = self._results.consume_with_handlers([self._move] * len(handlers), strict)
+        return [self._assemble(*pair) for pair in zip(handlers, lists, strict=True)]
+
+    def disassemble_into_single_device_arrays(self) -> list[Any]:
+        return self.consume_with_handlers([list] * len(self._results))
+
+    @staticmethod
+    def _assemble(handler: Any, shards: list[Any]) -> Any:
+        try:
+            return handler(shards)
+        except ValueError as error:  # It cannot join shards of float0, which it then ignores.
+            if "float0" not in str(error):
+                raise
+            return handler(shards[0])
+
+    def _move(self, shards: list[Any]) -> list[Any]:
+        with jax.transfer_guard("allow"):
+            return [self._put(*pair) for pair in zip(shards, self._devices, strict=True)]
+
+    @staticmethod
+    def _put(shard: Any, device: Any) -> Any:
+        array = np.asarray(shard) if shard.size else _copy_to_host(shard)
+        aval = jax.core.ShapedArray(array.shape, array.dtype)
+        place = jax.sharding.SingleDeviceSharding(device, memory_kind=shard.sharding.memory_kind)
+        return _jax.batched_device_put(aval, place, [array], [device], enable_x64=True)
 
 
 # ---- Handlers ----
@@ -470,8 +621,7 @@ class Compilation(NamedTuple):
 
     def compile_for(self, client: Any, callbacks: Sequence[Callable[..., Any]]) -> Any:
         """On the devices of `client` that have the same numbers, and with no cache."""
-        own = {device.id: device for device in client.devices()}
-        devices = xla_client.DeviceList(tuple(own[device.id] for device in self.devices))
+        devices = xla_client.DeviceList(tuple(_devices_on(client, self.devices)))
         overrides = self.options.env_option_overrides
         if not is_sprat(client):  # XLA refuses options that it does not know.
             self.options.env_option_overrides = [o for o in overrides if not o[0].startswith(NAME)]

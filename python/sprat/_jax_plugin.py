@@ -3,9 +3,7 @@
 import functools
 from typing import NoReturn
 
-import jax
-
-from sprat import _jax_versions
+from sprat import _jax_versions, _platforms
 
 
 def initialize() -> None:
@@ -16,7 +14,7 @@ def initialize() -> None:
 
             _jax_backend.initialize()
     except Exception as error:  # JAX would log it, and then call the backend unknown.
-        if "sprat" in (jax.config.values["jax_platforms"] or "").split(","):
+        if _platforms.asks_for_sprat(_platforms.requested()):
             _refuse_to_start(error)
 
 

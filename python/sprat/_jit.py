@@ -8,7 +8,7 @@ from sprat import _arrays, _handlers, _native
 from sprat._callbacks import Callback, Callbacks
 from sprat._errors import Error
 from sprat._programs import as_program
-from sprat._settings import get_setting, settings
+from sprat._settings import catch_up, get_setting, settings
 
 _this_thread = threading.local()
 
@@ -31,6 +31,7 @@ class Jit:
         self._handle = _native.create_jit(artifact, self._callbacks.entries)
 
     def __call__(self, *arguments: Any) -> list[Any]:
+        catch_up()
         dtype_of = self._program.dtype_of
         arrays = [
             None if value is None else _arrays.dense(value, dtype_of(index), f"argument {index}")

@@ -1,21 +1,26 @@
 """The extension module, built from python/native. A capsule is typed as `object`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableMapping, Sequence
 from typing import Any, TypedDict
 
 def accept_interrupts() -> None:
     """Let Ctrl-C stop the runs of Python's main thread."""
 
+def wrap_handler(number: int, /) -> None:
+    """Put Sprat's C handler of a signal in front of Python's, if that is the one installed."""
+
 def hold_back_threads() -> None:
     """For `atexit`: let the callbacks of other threads finish, and keep new ones from starting."""
 
 def register_callbacks(
-    call_in_place: Callable[[Callable[..., object], Sequence[Any], Sequence[Any]], None], /
+    call_in_place: Callable[[Callable[..., object], Sequence[Any], Sequence[Any]], None],
+    gives_back: MutableMapping[Callable[..., object], bool],
+    /,
 ) -> None:
     """Register the callback handler under JAX's targets, for Python functions.
 
-    `call_in_place` makes the calls of `buffer_callback`. It gets the function, and NumPy views of
-    the operands and of the results.
+    `call_in_place` makes the calls of `buffer_callback`. It gets the function, and NumPy arrays for
+    the operands and the results. `gives_back` notes which functions may be lent large arrays.
     """
 
 def register_handler(

@@ -22,6 +22,7 @@ class Program(NamedTuple):
     callbacks: Sequence[Callable[..., Any]] = ()
     settings: Mapping[str, object] = {}
     located: Callable[[], bytes] | None = None  # Gives the artifact with all its source lines.
+    path: str | None = None  # Of the file that it was read from, with links resolved.
 
     def dtype_of(self, argument: int) -> DType | None:
         return self.dtypes[argument] if argument < len(self.dtypes) else None
@@ -29,7 +30,7 @@ class Program(NamedTuple):
 
 def as_program(source: Any) -> Program:
     if isinstance(source, os.PathLike) or (isinstance(source, str) and os.path.isfile(source)):
-        source = Path(source).read_bytes()
+        return _from_bytes(Path(source).read_bytes())._replace(path=os.path.realpath(source))
     if isinstance(source, str):
         if source and "{" not in source:
             raise ArgumentError(f"{reprlib.repr(source)} is neither a file nor StableHLO text")

@@ -30,6 +30,7 @@ class _Field(NamedTuple):
 _FIELDS = {row[0]: _Field(*row[1:]) for row in _native.list_settings()}
 _COMPILE_FIELDS = [name for name, field in _FIELDS.items() if field.use != _Use.RUN]
 _listeners: list[Listener] = []
+_doubters: list[Callable[[], object]] = []
 _global_lock = threading.RLock()  # Listeners hear of global changes in the order they happen.
 
 
@@ -79,11 +80,13 @@ def settings(**fields: object) -> "contextlib._GeneratorContextManager[None]":
 def get_setting(name: str) -> Any:
     """What this thread sees: its own value, or else the global one."""
     _field(name)
+    catch_up()
     return _native.get_setting(_Origin.THREAD, name)[0]
 
 
 def describe_settings() -> Description:
     """What this thread sees of each setting, and where that came from."""
+    catch_up()
     seen = {name: _native.get_setting(_Origin.THREAD, name) for name in _FIELDS}
     return Description(
         {name: Setting(value, _Origin(at).name.lower()) for name, (value, at) in seen.items()}
@@ -109,14 +112,74 @@ def watch(listener: Listener) -> None:
         _listeners.append(listener)
 
 
+def on_doubt(doubter: Callable[[], object]) -> None:
+    """Call `doubter()` whenever what listeners have heard from some thread may be out of date."""
+    _doubters.append(doubter)
+
+
+def catch_up() -> None:
+    """Apply the end of any of this thread's blocks that another thread has left."""
+    if _this_thread.blocks.ended:
+        _this_thread.blocks.close_ended()
+        _doubt()
+
+
+def announce() -> None:
+    """Tell listeners of the values that the library has given this thread, as a device's."""
+    for listener in _listeners:
+        for name in _COMPILE_FIELDS:
+            listener(name, True, _text_in(_Origin.THREAD, name))
+
+
+def _doubt() -> None:
+    for doubter in _doubters:
+        doubter()
+
+
+class _Blocks:
+    """A thread's open blocks. In tasks and generators they may end in any order."""
+
+    def __init__(self) -> None:
+        self._open: dict[object, dict[str, _Encoded]] = {}  # In the order of entry.
+        self._outside: dict[str, _Encoded] = {}  # The thread's values before any block set them.
+        self.ended: list[object] = []
+
+    def open(self, block: object, values: dict[str, _Encoded]) -> None:
+        self._outside |= {name: _own_value(name) for name in values if not self._setters(name)}
+        self._open[block] = values
+        _store(_Origin.THREAD, values)
+
+    def close_ended(self) -> None:
+        while self.ended:
+            names = self._open.pop(self.ended.pop(), {})
+            latest = {name: (self._setters(name) or [self._outside])[-1][name] for name in names}
+            _store(_Origin.THREAD, latest)
+
+    def _setters(self, name: str) -> list[dict[str, _Encoded]]:
+        return [values for values in tuple(self._open.values()) if name in values]
+
+
+class _ThisThread(threading.local):
+    def __init__(self) -> None:
+        self.blocks = _Blocks()
+
+
+_this_thread = _ThisThread()
+
+
 @contextlib.contextmanager
 def _overridden(values: dict[str, _Encoded]) -> Iterator[None]:
-    previous = {name: _own_value(name) for name in values}
+    catch_up()
+    blocks, block = _this_thread.blocks, object()
     try:
-        _store(_Origin.THREAD, values)
+        blocks.open(block, values)
         yield
     finally:
-        _store(_Origin.THREAD, previous)
+        blocks.ended.append(block)
+        if blocks is _this_thread.blocks:
+            blocks.close_ended()
+        else:  # A generator has moved to another thread. Only the first can change its own values.
+            _doubt()
 
 
 def _own_value(name: str) -> _Encoded:

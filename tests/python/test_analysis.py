@@ -39,6 +39,17 @@ def test_cost_counts_every_trip_of_a_constant_loop():
     assert cost.cost_analysis()["transcendentals"] == 6400
 
 
+def test_a_lowered_function_has_a_cost_too():
+    x = np.ones((8, 16), np.float32)
+    lowered = jax.jit(lambda x: x @ x.T).lower(x)
+    assert lowered.cost_analysis()["flops"] == 2 * 8 * 8 * 16
+    assert lowered.cost_analysis() == lowered.compile().cost_analysis()
+    assert jax.jit(lambda x: x).lower(x).cost_analysis()["flops"] == 0
+    on_xla = jax.device_put(x, jax.devices("xla_cpu")[0])
+    assert jax.jit(lambda x: x + x).lower(on_xla).cost_analysis()["flops"] == x.size
+    assert jax.jit(jax.ffi.ffi_call("absent", x)).lower(x).cost_analysis() is None
+
+
 def test_memory_shows_donation_and_scratch():
     size = 4 * 100_000
     memory = compiled(lambda x, y: x * y + 1, (100_000,), (100_000,), donate_argnums=0)
@@ -56,3 +67,9 @@ def test_the_text_is_dumped_where_xla_would_put_it(tmp_path):
     proto, text = sorted((tmp_path / "new").glob("jit_cos-*.after_optimizations.*"))
     assert text.read_text() == compiled.as_text()
     assert proto.suffix == ".pb" and b"cosine" in proto.read_bytes()
+
+
+def test_xla_flags_may_ask_for_the_dump(tmp_path, monkeypatch):
+    monkeypatch.setenv("XLA_FLAGS", f"--xla_dump_to={tmp_path} --xla_dump_hlo_as_proto")
+    compiled(lambda x: x + 1, (3,))
+    assert sorted(path.suffix for path in tmp_path.iterdir()) == [".pb", ".txt"]

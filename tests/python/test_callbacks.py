@@ -197,21 +197,80 @@ def test_a_callback_computes_with_denormals():
     assert 0 < np.asarray(quotient) == tiny / np.float32(16)
 
 
-def test_buffer_callback_works_on_the_programs_own_memory():
+LARGE = 100_000  # A buffer of this many floats may be lent.
+
+
+def test_a_buffer_callback_that_keeps_nothing_works_on_the_programs_own_memory():
     addresses = []
 
     def bump(context, out, x):
         assert context.stage == ExecutionStage.EXECUTE
-        assert (x.shape, x.ndim, x.dtype) == ((100,), 1, np.float32)
+        assert (x.shape, x.ndim, x.dtype) == ((LARGE,), 1, np.float32)
         assert out.writeable and not x.writeable and not np.asarray(x).flags.writeable
         addresses.extend([np.asarray(x).ctypes.data, np.from_dlpack(out).ctypes.data])
         np.asarray(out)[0] += 5
 
-    x = jnp.ones(100)
+    x = jnp.ones(LARGE)
     address = x.unsafe_buffer_pointer()
-    y = jax.jit(buffer_callback(bump, x, input_output_aliases={0: 0}), donate_argnums=0)(x)
-    assert addresses == [address, address]
-    assert y[:2].tolist() == [6, 1]
+    step = jax.jit(buffer_callback(bump, x, input_output_aliases={0: 0}), donate_argnums=0)
+    y = step(step(step(x)))
+    assert addresses[0] == addresses[1] and addresses[2:] == [address] * 4
+    assert y[:2].tolist() == [16, 1]
+
+
+def counting_up(advance, size):
+    def body(_, x):
+        return buffer_callback(advance, x)(x)
+
+    return jax.jit(lambda: lax.fori_loop(0, 4, body, jnp.zeros(size)))
+
+
+@pytest.mark.parametrize("size", [5, LARGE])
+@pytest.mark.parametrize(
+    "view",
+    [
+        np.asarray,
+        np.from_dlpack,
+        jnp.from_dlpack,
+        lambda x: np.asarray(x)[1:].view(np.float32).T,
+        lambda x: memoryview(np.asarray(x)),
+    ],
+)
+def test_a_view_that_a_buffer_callback_keeps_has_its_values(view, size):
+    kept = []
+
+    def advance(_, out, x):
+        np.add(x, 1, out=np.asarray(out))
+        kept.extend([view(x), view(out)])
+
+    program = counting_up(advance, size)
+    assert program()[0] == program()[0] == 4
+    assert [np.unique(each).item() for each in kept] == [0, 1, 1, 2, 2, 3, 3, 4] * 2
+
+
+def test_keeping_a_view_of_lent_memory_is_an_error_and_ends_the_lending():
+    kept = []
+
+    def advance(_, out, x):
+        np.add(x, 1, out=np.asarray(out))
+        if np.asarray(x)[0] == 2:
+            kept.append(np.asarray(x)[:3])
+
+    program = counting_up(advance, LARGE)
+    with pytest.raises(RUN_TIME_ERROR, match=r"kept a view.*np\.array\(buffer\)"):
+        program()
+    kept.clear()
+    assert program()[0] == 4 and kept[0].tolist() == [2] * 3
+
+
+def test_a_view_that_is_only_garbage_is_no_error():
+    def advance(_, out, x):
+        np.add(x, 1, out=np.asarray(out))
+        if np.asarray(x)[0] == 2:
+            cycle = [np.asarray(x), jnp.from_dlpack(x)]
+            cycle.append(cycle)
+
+    assert counting_up(advance, LARGE)()[0] == 4
 
 
 @pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16, jnp.float8_e5m2])

@@ -10,7 +10,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from jax import ShapeDtypeStruct, export
-from jax.experimental import io_callback
+from jax.experimental import io_callback, topologies
 from jax.experimental.buffer_callback import buffer_callback
 from jax.sharding import NamedSharding
 from jax.sharding import PartitionSpec as P
@@ -358,6 +358,59 @@ def test_the_loader_passes_plain_callbacks(form):
     for callbacks, message in [(None, "2 callbacks"), ([print, 3], "callback 1"), (print, "list")]:
         with pytest.raises(ValueError, match=message):
             client.load(saved, callbacks)
+
+
+def test_too_many_callbacks_are_refused_by_every_loader():
+    square = jax.jit(lambda x: jax.pure_callback(np.square, x, x))
+    lowered = jax.jit(lambda x: jax.pure_callback(np.negative, x, square(square(x)))).lower(X)
+    one_for_each_call = [np.square, np.square, np.negative]
+    for load in [
+        lambda callbacks: client.load(client.compile(lowered), callbacks),
+        lambda callbacks: client.compile_and_load(lowered, callbacks=callbacks),
+        lambda callbacks: sprat.jit(lowered, callbacks),
+    ]:
+        with pytest.raises(ValueError, match="has 2 callbacks, but was given 3"):
+            load(one_for_each_call)(X)
+        assert_array_equal(load(one_for_each_call[1:])(X)[0], -(X**4))
+    with pytest.raises(ValueError, match="has 0 callbacks, but was given 1"):
+        client.compile_and_load(DOUBLE, callbacks=[print])
+
+
+def test_a_callback_that_is_never_called_still_counts():
+    def f(x):
+        x = jax.pure_callback(np.square, x, x)
+        return jax.lax.cond(False, lambda: jax.pure_callback(np.negative, x, x), lambda: x)
+
+    lowered = jax.jit(f).lower(X)
+    assert client.compile(lowered).callback_count == 2
+    for loaded in (client.compile_and_load(lowered), sprat.jit(lowered, [np.square, np.negative])):
+        assert_array_equal(loaded(X)[0], X**2)
+
+
+def test_nothing_is_written_over_the_program(tmp_path):
+    program = tmp_path / "f.h"
+    program.write_text(DOUBLE)
+    (tmp_path / "soft.c").symlink_to(program)
+    (tmp_path / "hard").hardlink_to(program)
+    for write, name in [
+        (client.compile(program).save, "hard"),
+        (client.compile_and_load(str(tmp_path / "hard")).save, "../" + tmp_path.name + "/hard"),
+        (lambda path: sprat.export_c(program, path), "soft.c"),
+        (lambda path: sprat.export_c(program, path), "f.c"),
+    ]:
+        with pytest.raises(ValueError, match="would destroy the program"):
+            write(tmp_path / name)
+    with pytest.raises(ValueError, match=r"machine code.*export_c"):
+        client.compile(program).save(tmp_path / "g.c")
+    assert program.read_text() == DOUBLE and len(list(tmp_path.iterdir())) == 3
+
+
+def test_the_case_of_a_target_does_not_matter():
+    assert sprat.Topology("AArch64") == sprat.Topology("aarch64")
+    assert (
+        sprat.CompileOnlyClient(sprat.Topology("X86-64-V4")).compile(DOUBLE).target == "x86-64-v4"
+    )
+    assert len(topologies.get_topology_desc("X86-64-V3:2", platform="sprat").devices) == 2
 
 
 @pytest.fixture(scope="module")

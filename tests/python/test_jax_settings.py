@@ -81,6 +81,36 @@ def test_other_threads_are_unaffected():
         assert not flushes(multiply)
 
 
+@pytest.mark.parametrize("is_elsewhere", [False, True])
+def test_a_block_that_ends_out_of_order_leaves_jaxs_keys(is_elsewhere):
+    multiply, exact = fresh_multiply(), sprat.settings(flush_denormals=False)
+    exact.__enter__()
+    with sprat.settings(flush_denormals=False):
+        assert not flushes(multiply)
+        if not is_elsewhere:
+            exact.__exit__(None, None, None)
+        assert not flushes(multiply)
+    if is_elsewhere:
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            pool.submit(exact.__exit__, None, None, None).result()
+    assert flushes(multiply)
+    with sprat.settings(flush_denormals=False):
+        assert not flushes(multiply)
+
+
+def test_a_callback_on_a_devices_thread_follows_its_callers_settings():
+    multiply, rows = fresh_multiply(), jax.P("rows")
+
+    def ask(x):
+        return jax.pure_callback(lambda _: flushes(multiply)[None], x, x)
+
+    mesh = jax.sharding.Mesh(jax.devices(), "rows")
+    answers = jax.jit(jax.shard_map(ask, mesh=mesh, in_specs=rows, out_specs=rows, check_vma=False))
+    for flush in (False, None, False, None):
+        with sprat.settings(flush_denormals=flush):
+            assert answers(np.ones(3, bool)).tolist() == [flush is None] * 3
+
+
 def test_a_run_setting_recompiles_nothing(compiles):
     multiply = fresh_multiply()
     multiply(TINY, SMALL)
@@ -112,8 +142,18 @@ def test_an_option_wins_over_the_settings():
         assert flushes(fresh_multiply(sprat_flush_denormals=True))
 
 
-def test_xla_options_are_ignored():
-    assert flushes(fresh_multiply(xla_cpu_ftz=False, xla_dump_max_hlo_modules=3, xla_any=0.5))
+def test_xlas_way_to_ask_for_subnormals_is_followed(monkeypatch):
+    assert not flushes(fresh_multiply(xla_cpu_ftz=False))
+    monkeypatch.setenv("XLA_FLAGS", "--xla_cpu_ftz=false")
+    assert not flushes(fresh_multiply())
+    assert flushes(fresh_multiply(xla_cpu_ftz=True))
+    assert flushes(fresh_multiply(sprat_flush_denormals=True))
+
+
+def test_other_xla_options_are_ignored():
+    assert flushes(
+        fresh_multiply(xla_cpu_use_xnnpack=False, xla_dump_max_hlo_modules=3, xla_any=0.5)
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 """Turning Sprat on and leaving it off, and the settings. Each case needs a process of its own."""
 
 import re
+import sys
 
 import pytest
+from standalone import execute
 
 WHO_RUNS = """
 for name, client in jax.extend.backend.backends().items():
@@ -34,6 +36,39 @@ def test_jax_platforms_turns_sprat_on(fresh_python, platforms, expected):
 def test_enable_turns_sprat_on_and_may_be_repeated(fresh_python, platforms):
     script = who_runs("sprat.enable(); sprat.enable(); jax.devices(); sprat.enable()")
     assert fresh_python(script, JAX_PLATFORMS=platforms) == BOTH
+
+
+def setting(name, value):
+    return f"jax.config.update({name!r}, {value!r})"
+
+
+@pytest.mark.parametrize(
+    ("platforms", "prologue", "expected"),
+    [
+        ("sprat", setting("jax_platforms", "cpu"), SPRAT_ALONE),
+        ("sprat", setting("jax_platform_name", "cpu"), SPRAT_ALONE),
+        ("sprat,cpu", setting("jax_platforms", "cpu,xla_cpu"), BOTH),
+        ("sprat", setting("jax_platforms", None), BOTH),
+        ("sprat", setting("jax_platforms", "xla_cpu"), "cpu False True"),
+        ("cpu,sprat", setting("jax_platforms", "cpu"), "cpu False True"),
+    ],
+)
+def test_a_script_that_asks_for_cpu_gets_what_the_variable_chose(
+    fresh_python, platforms, prologue, expected
+):
+    assert fresh_python(who_runs(prologue), JAX_PLATFORMS=platforms) == expected
+
+
+@pytest.mark.parametrize("variable", ["JAX_PLATFORMS", "JAX_PLATFORM_NAME"])
+def test_so_does_one_that_sets_a_variable_before_it_imports_jax(variable):
+    script = f"import os; os.environ[{variable!r}] = 'cpu'; {who_runs()}"
+    output = execute(sys.executable, "-c", script, variables={"JAX_PLATFORMS": "sprat"})
+    assert output.strip() == SPRAT_ALONE
+
+
+def test_a_misspelled_variable_keeps_the_backend_from_starting(fresh_python):
+    errors = fresh_python("jax.devices()", fails=True, JAX_PLATFORMS="sprat", SPRAT_CHECK_NAN="1")
+    assert "unknown variable SPRAT_CHECK_NAN; the variables are SPRAT_TARGET, " in errors
 
 
 def test_enabling_too_late_is_an_error(fresh_python):

@@ -1,5 +1,6 @@
 """Signals, fork and exit. Each case needs a process of its own."""
 
+import os
 import textwrap
 
 import pytest
@@ -182,6 +183,82 @@ def test_a_forked_child_has_threads_callbacks_and_ctrl_c(run):
         thread.join()
     """
     assert run(script) == "0\n0"
+
+
+def test_a_forked_child_compiles_programs_for_the_arrays_that_it_inherits(run, tmp_path):
+    script = """
+        import jax.numpy as jnp
+        from jax.experimental import serialize_executable
+
+        def many(x):  # With several functions, MLIR's verifier uses threads too.
+            return jnp.sort(jnp.cumsum(jnp.tril(x), 1), 0)
+
+        host = np.arange(16, dtype=np.float32).reshape(4, 4)
+        rows = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), "rows"), jax.P("rows"))
+        x, sharded, double = jnp.array(host), jax.device_put(host, rows), jax.jit(lambda x: x * 2)
+        wanted, lowered = np.asarray(many(double(x))), jax.jit(lambda x: many(x * 2)).lower(x)
+
+        def work(k):
+            assert (jax.jit(lambda x: many(x + x))(x) == wanted).all()
+            assert (lowered.compile()(x) == wanted).all()
+            state, step = jnp.zeros(3, jnp.int4), jax.jit(lambda s: s + k, donate_argnums=0)
+            assert step(step(step(state))).tolist() == [3 * k] * 3 and state.is_deleted()
+            assert double(x - k).devices() == x.devices()
+            y = jax.jit(lambda x: x - x.sum() * k)(sharded)
+            assert y.sharding == rows and (np.asarray(y + sharded) == 2 * host - 120 * k).all()
+
+            seen, total = [], jax.new_ref(jnp.zeros(()))
+            @jax.jit
+            def effects(x):
+                total[...] += jax.pure_callback(np.sum, x[0, 0], x)
+                jax.debug.callback(seen.append, k, ordered=True)
+            effects(x), effects(x)
+            assert seen == [k, k] and total[...] == 240
+            gradient = jax.jit(jax.grad(lambda n, x: (n * x).sum() + k, allow_int=True))
+            assert gradient(sharded.astype(int), sharded).dtype == jax.dtypes.float0
+            assert jax.random.split(jax.random.key(k), 2 + k).shape == (2 + k,)
+            saved = serialize_executable.serialize(jax.jit(lambda x: x.T + k).lower(x).compile())
+            loaded = serialize_executable.deserialize_and_load(*saved, execution_devices=[x.device])
+            assert (loaded(x) == host.T + k).all()
+
+        for generation in (1, 2):
+            time.sleep(0.2)  # The threads of jaxlib go to sleep.
+            if child := os.fork():
+                print(os.waitpid(child, 0)[1], flush=True)
+                break
+            signal.alarm(60)
+            work(generation)
+    """
+    cache = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path)}
+    cache["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    assert run(script, JAX_NUM_CPU_DEVICES="2", **cache) == "0\n0"
+
+
+def test_a_pinned_thread_does_not_pin_the_process(run):
+    script = """
+        from pathlib import Path
+
+        cpus, square = os.sched_getaffinity(0), jax.jit(lambda x: x @ x)
+
+        def pinned():
+            os.sched_setaffinity(0, {min(cpus)})
+            square(np.ones((400, 400), np.float32))
+
+        def workers():
+            tasks = Path("/proc/self/task").iterdir()
+            return [int(t.name) for t in tasks if (t / "comm").read_text() == "sprat-worker\\n"]
+
+        pinned()
+        assert not workers()
+        os.sched_setaffinity(0, cpus)
+        thread = threading.Thread(target=pinned)
+        thread.start()
+        thread.join()
+        assert workers() and all(os.sched_getaffinity(each) == cpus for each in workers())
+    """
+    if len(os.sched_getaffinity(0)) == 1:
+        pytest.skip("it needs two CPUs")
+    run(script, prologue="import os, threading\n")
 
 
 def test_exit_from_a_callback_keeps_its_status(run):

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import gc
+import itertools
 import weakref
 from pathlib import Path
 
@@ -69,6 +70,39 @@ def test_none_overrides_only_what_can_be_none():
             pass
         assert list(map(sprat.get_setting, names)) == [None, None, None, False]
     assert list(map(sprat.get_setting, names)) == ["a", 2, print, False]
+
+
+def block(**fields):
+    with sprat.settings(**fields):
+        yield
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_blocks_may_end_in_any_order(order):
+    values = [{"threads": 1, "extra_context": "a"}, {"threads": 2}, {"threads": 3, "dump_dir": "c"}]
+    blocks = [block(**each) for each in values]
+    with sprat.settings(extra_context="outside"):
+        for each in blocks:
+            next(each)
+        for index in order:
+            blocks[index].close()
+            values[index] = {}
+            wanted = {"threads": None, "extra_context": "outside", "dump_dir": None}
+            wanted |= values[0] | values[1] | values[2]
+            assert {name: sprat.get_setting(name) for name in wanted} == wanted
+
+
+def test_a_block_may_end_on_another_thread():
+    generator = block(threads=3)
+    next(generator)
+
+    def finish():
+        with sprat.settings(threads=5):
+            generator.close()
+            return sprat.get_setting("threads")
+
+    assert elsewhere(finish) == 5
+    assert sprat.get_setting("threads") is None
 
 
 def test_an_override_decorates_and_ends_on_any_exit():

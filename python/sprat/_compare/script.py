@@ -28,7 +28,7 @@ def compare(path: str, arguments: list[str], *, every_call: bool, list_eager: bo
     # On XLA, the script goes on past a function that Sprat refuses.
     platforms = os.environ.get("JAX_PLATFORMS", "").split(",")
     if "sprat" in platforms and "xla_cpu" not in platforms:
-        os.environ["JAX_PLATFORMS"] = "cpu"
+        os.environ["JAX_PLATFORMS"] = "xla_cpu"
     if "jax" in sys.modules:
         watch()
     else:

@@ -1,0 +1,315 @@
+/* Keeps signals from Python while their handlers could lose the user's state.
+ *
+ * In `params = step(params)` with donation, the old arrays are gone once the run starts, and the
+ * new ones have a name only after the assignment. But Python runs handlers between a call's return
+ * and the assignment. So a signal is held from the start of such a run until the deleted arrays,
+ * the donors, have been destroyed: the user has then replaced them, through however many wrappers.
+ *
+ * It is passed on when JAX next waits or donates, which is where it would surface with XLA, or else
+ * by a timer. Donors may be kept for good, so after a while they no longer count. A second SIGINT
+ * is never held. */
+#include "native.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <time.h>
+#include <unistd.h>
+
+/* All times are in microseconds. */
+enum {
+    FOR_DONORS = 500000,   /* how long they count after their run */
+    FOR_NEXT_CALL = 20000, /* how long the timer then leaves a signal for a call of JAX */
+    ECHO = 20000,          /* a launcher may pass on a SIGINT that this process also got */
+    LONG_RUN = 1000,
+    TICK = 2000,
+};
+
+/* Donors are counted in rounds, and carry the number of their round as their mark. */
+enum { COUNT_BITS = 32, MOST_RUNS = 16 };
+static _Atomic uint64_t round_and_count;
+
+static atomic_int depth;         /* of the main thread's donating runs */
+static _Atomic int64_t last_end; /* of the latest */
+static _Atomic int64_t last_interrupt;
+static _Atomic uint64_t held;     /* a bit for each signal */
+static atomic_bool has_exception; /* one is held, which stands for a first SIGINT */
+static atomic_bool is_overruled;  /* a second has come during this run */
+static atomic_bool is_hurried, has_timer;
+static sem_t timer_work;
+
+/* Only the main thread uses these. */
+static int64_t run_start, round_end; /* the second is 0 until the round's first run has ended */
+static const void *first_program;
+static int round_runs;
+static bool was_extended, is_queued;
+static PyObject *held_exception;
+
+static int64_t now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (int64_t)time.tv_sec * 1000000 + time.tv_nsec / 1000;
+}
+
+static uint64_t bit_of(int number)
+{
+    return (uint64_t)1 << (number - 1);
+}
+
+static bool has_donors(void)
+{
+    return (uint32_t)round_and_count != 0;
+}
+
+static bool is_at_stake(void)
+{
+    return depth || (has_donors() && now() < last_end + FOR_DONORS);
+}
+
+static bool has_interrupt(void)
+{
+    return held & bit_of(SIGINT) || has_exception;
+}
+
+bool hold_signal(int number)
+{
+    if (!has_timer || !is_at_stake())
+        return false;
+    if (number == SIGINT && !has_interrupt() && !is_overruled) {
+        last_interrupt = now();
+    } else if (number == SIGINT && (is_overruled || now() > last_interrupt + ECHO)) {
+        held &= ~bit_of(SIGINT);
+        is_overruled = true;
+        return false;
+    }
+    held |= bit_of(number);
+    sem_post(&timer_work);
+    return true;
+}
+
+static void release_signals(void (*send)(int number))
+{
+    uint64_t bits = held ? atomic_exchange(&held, 0) : 0;
+    for (; bits; bits &= bits - 1)
+        send(__builtin_ctzll(bits) + 1);
+}
+
+/* ---- The timer ---- */
+
+/* Only a real signal wakes the main thread from a system call. */
+static void send_again(int number)
+{
+    kill(getpid(), number);
+}
+
+static void explain_delay(void)
+{
+    static const char text[] = "sprat: finishing this call, which has taken over donated arrays; "
+                               "press Ctrl-C again to stop it and lose them\n";
+    (void)!write(STDERR_FILENO, text, sizeof text - 1);
+}
+
+static void *run_timer(void *unused)
+{
+    for (;;) {
+        sem_wait(&timer_work);
+        int64_t start = now();
+        bool has_explained = false;
+        for (; held || (has_exception && depth); usleep(TICK)) {
+            if (!is_at_stake() && now() > last_end + FOR_NEXT_CALL)
+                release_signals(send_again);
+            if (!has_explained && has_interrupt() && depth && now() > start + 2 * FOR_DONORS) {
+                explain_delay();
+                has_explained = true;
+            }
+        }
+    }
+    return unused;
+}
+
+/* It must leave signals to the program's own threads. Without it, none is held. */
+static void start_timer(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    if (sem_init(&timer_work, 0, 0) == 0 && pthread_create(&thread, NULL, run_timer, NULL) == 0) {
+        pthread_setname_np(thread, "sprat-signals");
+        pthread_detach(thread);
+        has_timer = true;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+/* ---- Exceptions that have already been raised ---- */
+
+/* A pending call, which queues itself again until the time has come. */
+static int raise_when_safe(void *unused)
+{
+    if (!is_overruled && is_at_stake() && Py_AddPendingCall(raise_when_safe, unused) == 0)
+        return 0;
+    PyObject *exception = held_exception;
+    held_exception = NULL;
+    has_exception = is_queued = false;
+    if (!is_overruled)
+        return raise_again(exception);
+    Py_DECREF(exception); /* the second has taken its place */
+    return 0;
+}
+
+static bool hold_exception(PyObject *exception)
+{
+    if (!on_main_thread() || !depth || !has_timer)
+        return false;
+    if (has_exception || is_overruled) {
+        is_overruled = true;
+        return false;
+    }
+    PyGILState_STATE gil = enter_python();
+    PyException_SetTraceback(exception, Py_None); /* its frames would keep the donors */
+    leave_python(gil);
+    held_exception = exception;
+    has_exception = true;
+    sem_post(&timer_work);
+    return true;
+}
+
+bool hold_interrupt(PyObject *exception)
+{
+    return PyErr_GivenExceptionMatches(exception, PyExc_KeyboardInterrupt) &&
+           hold_exception(exception);
+}
+
+void hurry_held_signals(void)
+{
+    if (!held || !depth)
+        return;
+    is_hurried = true;
+    pause_run();
+}
+
+PyObject *run_hurried_handlers(void)
+{
+    if (!is_hurried || !atomic_exchange(&is_hurried, false) || has_exception)
+        return NULL;
+    release_signals(forward_signal);
+    PyObject *exception = run_handlers();
+    return exception && hold_exception(exception) ? NULL : exception;
+}
+
+/* ---- The watcher ---- */
+
+static void start_round(const void *program)
+{
+    round_and_count = ((round_and_count >> COUNT_BITS) % UINT32_MAX + 1) << COUNT_BITS;
+    round_end = round_runs = 0;
+    first_program = program;
+    was_extended = false;
+}
+
+/* A step may make several long calls before its results are assigned. So a round whose donors are
+ * still there waits for its first program to come again, as it does when a loop has gone round. */
+static bool is_round_over(const void *program)
+{
+    if (!has_donors() || run_start > last_end + FOR_DONORS)
+        return true;
+    return run_start > round_end && (program == first_program || round_runs >= MOST_RUNS);
+}
+
+/* Returns whether the run is to be refused. Signals are held from the moment that `depth` is set,
+ * and any that came before must have been handled by then. */
+static bool meets_exception(const void *program)
+{
+    if (is_round_over(program)) {
+        start_round(program);
+        release_signals(forward_signal);
+        if (held_exception)
+            return true;
+    }
+    for (;;) {
+        is_overruled = false;
+        depth = 1;
+        if (!has_forwarded())
+            return false;
+        depth = 0;
+        PyObject *exception = run_handlers();
+        if (exception) {
+            raise_soon(exception);
+            return true;
+        }
+    }
+}
+
+static bool on_start(const void *program, uint32_t *mark)
+{
+    if (!on_main_thread())
+        return true;
+    if (!has_timer)
+        start_timer();
+    if (depth) {
+        depth++;
+        return true;
+    }
+    run_start = now();
+    if (meets_exception(program))
+        return false;
+    round_runs++;
+    *mark = (uint32_t)(round_and_count >> COUNT_BITS);
+    return true;
+}
+
+/* `_thread.interrupt_main` tells Python of a SIGINT without sending one. */
+static void hold_simulated_signal(void)
+{
+    PyGILState_STATE gil = enter_python();
+    if (!is_overruled && PyOS_InterruptOccurred() && !hold_signal(SIGINT))
+        forward_signal(SIGINT);
+    leave_python(gil);
+}
+
+/* A signal that comes in a long run still leaves the calls after it their time. */
+static void on_end(uint32_t donor_count)
+{
+    if (!on_main_thread() || !depth) /* a callback may have forked */
+        return;
+    if (depth == 1) {
+        last_end = now();
+        if (last_end > run_start + LONG_RUN)
+            hold_simulated_signal();
+        bool extends = !was_extended && (held || has_exception);
+        if (!round_end || extends)
+            round_end = last_end + FOR_DONORS;
+        was_extended |= extends;
+        round_and_count += donor_count;
+        if (held_exception && !is_queued)
+            is_queued = Py_AddPendingCall(raise_when_safe, NULL) == 0;
+    }
+    depth--;
+}
+
+static void on_destroy(uint32_t mark)
+{
+    uint64_t seen = round_and_count;
+    while (seen >> COUNT_BITS == mark &&
+           !atomic_compare_exchange_weak(&round_and_count, &seen, seen - 1))
+        continue;
+}
+
+static void on_wait(void)
+{
+    if (held && on_main_thread() && !is_at_stake())
+        release_signals(forward_signal);
+}
+
+void watch_donations(void)
+{
+    static const SpratDonationWatcher watcher = {on_start, on_end, on_destroy, on_wait};
+    held = 0;
+    depth = 0;
+    has_timer = false;
+    start_round(NULL);
+    sprat_pjrt_watch_donations(&watcher);
+}
