@@ -473,7 +473,7 @@ SPRAT_API void sprat_pjrt_leave(void);
 /* For bindings to Python, which must not let a signal come between a run that deletes its donated
  * arguments, the donors, and the assignment of its results. Other programs need not use this. */
 typedef struct {
-    /* Comes before such a run. False cancels it, with its arguments whole. Otherwise `*mark`, which
+    /* Comes before such a run. False fails it, with its arguments whole. Otherwise `*mark`, which
      * starts as 0, may be set, and `end` follows with the number of donors that were given it. */
     bool (*start)(const void *executable, uint32_t *mark);
     void (*end)(uint32_t donor_count);

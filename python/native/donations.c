@@ -146,17 +146,23 @@ static void start_timer(void)
 
 /* ---- Exceptions that have already been raised ---- */
 
+static PyObject *take_held_exception(void)
+{
+    PyObject *exception = held_exception;
+    held_exception = NULL;
+    has_exception = false;
+    return exception;
+}
+
 /* A pending call, which queues itself again until the time has come. */
 static int raise_when_safe(void *unused)
 {
-    if (!is_overruled && is_at_stake() && Py_AddPendingCall(raise_when_safe, unused) == 0)
-        return 0;
-    PyObject *exception = held_exception;
-    held_exception = NULL;
-    has_exception = is_queued = false;
-    if (!is_overruled)
+    is_queued = held_exception && !is_overruled && is_at_stake() &&
+                Py_AddPendingCall(raise_when_safe, unused) == 0;
+    PyObject *exception = is_queued ? NULL : take_held_exception();
+    if (exception && !is_overruled)
         return raise_again(exception);
-    Py_DECREF(exception); /* the second has taken its place */
+    Py_XDECREF(exception); /* a second has taken its place */
     return 0;
 }
 
@@ -219,28 +225,36 @@ static bool is_round_over(const void *program)
     return run_start > round_end && (program == first_program || round_runs >= MOST_RUNS);
 }
 
-/* Returns whether the run is to be refused. Signals are held from the moment that `depth` is set,
- * and any that came before must have been handled by then. */
-static bool meets_exception(const void *program)
+/* Returns the exception that is to take the place of the run, or NULL. Signals are held from the
+ * moment that `depth` is set, and any that came before must have been handled by then. */
+static PyObject *find_exception(const void *program)
 {
+    PyObject *exception = NULL;
     if (is_round_over(program)) {
         start_round(program);
         release_signals(forward_signal);
-        if (held_exception)
-            return true;
+        exception = take_held_exception();
     }
-    for (;;) {
+    while (!exception) {
         is_overruled = false;
         depth = 1;
         if (!has_forwarded())
-            return false;
+            return NULL;
         depth = 0;
-        PyObject *exception = run_handlers();
-        if (exception) {
-            raise_soon(exception);
-            return true;
-        }
+        exception = run_handlers();
     }
+    return exception;
+}
+
+/* The call must fail, or newer versions of jaxlib would delete the donors themselves. */
+static void refuse_with(PyObject *exception)
+{
+    PyGILState_STATE gil = enter_python();
+    PyObject *none = call_in_module("sprat._callbacks", "raise_instead", "(N)", exception);
+    if (!none)
+        raise_soon(take_exception());
+    Py_XDECREF(none);
+    leave_python(gil);
 }
 
 static bool on_start(const void *program, uint32_t *mark)
@@ -254,8 +268,11 @@ static bool on_start(const void *program, uint32_t *mark)
         return true;
     }
     run_start = now();
-    if (meets_exception(program))
+    PyObject *exception = find_exception(program);
+    if (exception) {
+        refuse_with(exception);
         return false;
+    }
     round_runs++;
     *mark = (uint32_t)(round_and_count >> COUNT_BITS);
     return true;

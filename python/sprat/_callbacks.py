@@ -6,6 +6,8 @@ import functools
 import importlib
 import os
 import re
+import sys
+import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -72,6 +74,23 @@ def _watch_signal_handlers() -> None:
         return previous
 
     module.signal = install_and_wrap
+
+
+def raise_instead(exception: BaseException) -> None:
+    """Make the call of jaxlib that is in progress, and about to fail, raise this exception.
+
+    jaxlib can raise only its own errors, but what a trace function raises takes their place. Python
+    then drops that function and stops tracing, so a debugger's is put back at that moment.
+    """
+    tracer = functools.partial(_raise_on_error, exception)
+    weakref.finalize(tracer, sys.settrace, sys.gettrace())
+    sys._getframe(1).f_trace = tracer
+    sys.settrace(lambda *_: None)
+
+
+def _raise_on_error(exception: BaseException, _frame: object, event: str, _value: object) -> None:
+    if event == "exception":
+        raise exception
 
 
 def _adapt(index: int, function: Callback) -> Callback:

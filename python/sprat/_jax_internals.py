@@ -436,7 +436,8 @@ class _MovedResults:
     def _put(shard: Any, device: Any) -> Any:
         array = np.asarray(shard) if shard.size else _copy_to_host(shard)
         aval = jax.core.ShapedArray(array.shape, array.dtype)
-        place = jax.sharding.SingleDeviceSharding(device, memory_kind=shard.sharding.memory_kind)
+        kind = shard.sharding.memory_kind
+        place = jax.sharding.make_single_device_sharding(device, memory_kind=kind)
         return _jax.batched_device_put(aval, place, [array], [device], enable_x64=True)
 
 

@@ -128,13 +128,13 @@ static bool donates(const Signature *signature)
     return false;
 }
 
-static uint32_t mark_donors(const ExecuteCall *call, uint32_t mark)
+static uint32_t mark_donors(const Signature *signature, const ExecuteCall *call, uint32_t mark)
 {
     uint32_t count = 0;
     for (size_t d = 0; d < call->device_count; d++) {
         for (size_t i = 0; i < call->argument_count; i++) {
             Buffer *argument = ((Buffer *const *)call->arguments[d])[i];
-            if (!argument->mark && buffer_is_deleted(argument)) {
+            if (signature->arguments[i].donated && argument->mark != mark) {
                 argument->mark = mark;
                 count++;
             }
@@ -152,9 +152,9 @@ static Error *run_watched(const ExecuteCall *call, const Placement *placement)
         return run(call, placement);
     uint32_t mark = 0;
     if (!watcher->start(call->loaded, &mark))
-        return error_interrupted(parts->name);
+        return errorf(ERROR_CANCELLED, "%s was interrupted before it started", parts->name);
     Error *error = run(call, placement);
-    watcher->end(mark && !error ? mark_donors(call, mark) : 0);
+    watcher->end(mark && !error ? mark_donors(&parts->signature, call, mark) : 0);
     return error;
 }
 

@@ -172,6 +172,25 @@ def test_the_interrupt_surfaces_in_the_next_wait_or_step_or_else_soon(run):
     assert run(script).split() == ["1"] * 5
 
 
+def test_a_step_that_an_interrupt_prevents_raises_it_and_leaves_a_tracer_in_place(run):
+    script = """
+        def tracer(*_):
+            return None
+
+        state = step(step(fresh(), 3000), 3000)
+        for trace in [None, tracer]:
+            sys.settrace(trace)
+            ring()
+            while True:
+                try:
+                    state = step(state, 3000)
+                except KeyboardInterrupt:
+                    break
+            print(steps_in(state) > 2, sys.gettrace() is trace)
+    """
+    assert run(script).split() == ["True"] * 4
+
+
 def test_a_handler_sees_a_whole_state(run):
     script = """
         def save_and_leave(*_):
