@@ -89,8 +89,11 @@ def raise_instead(exception: BaseException) -> None:
 
 
 def _raise_on_error(exception: BaseException, _frame: object, event: str, _value: object) -> None:
-    if event == "exception":
-        raise exception
+    try:
+        if event == "exception":
+            raise exception
+    finally:
+        del exception  # Or a cycle through its traceback would keep the caller's arrays.
 
 
 def _adapt(index: int, function: Callback) -> Callback:
