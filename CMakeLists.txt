@@ -107,10 +107,11 @@ if(SPRAT_TESTS)
   find_library(CMOCKA_LIBRARY cmocka REQUIRED)
   find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 
-  file(GLOB test_sources CONFIGURE_DEPENDS tests/c/test_*.c)
-  file(GLOB support_sources CONFIGURE_DEPENDS tests/c/*.c)
-  list(REMOVE_ITEM support_sources ${test_sources})
+  # Each test_NAME.c is a program, in the folder of the layer that it tests.
+  file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/c/test_*.c)
+  file(GLOB support_sources CONFIGURE_DEPENDS tests/c/support/*.c)
   add_library(under_test STATIC ${support_sources} ${parser_sources})
+  target_include_directories(under_test PUBLIC tests/c/support)
   target_link_libraries(under_test PRIVATE runtime_objects other_objects
                                    PUBLIC ${CMOCKA_LIBRARY} ${ZYDIS_LIBRARY})
 
@@ -120,7 +121,7 @@ if(SPRAT_TESTS)
     target_link_libraries(${name} PRIVATE under_test)
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endforeach()
-  # tests/c/failing_allocator.c stands before these.
+  # tests/c/support/failing_allocator.c stands before these.
   foreach(function malloc calloc realloc aligned_alloc posix_memalign strdup strndup fopen
                    open_memstream newlocale mmap munmap mprotect pthread_create)
     target_link_options(test_out_of_memory PRIVATE LINKER:--wrap=${function})

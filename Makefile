@@ -27,10 +27,10 @@ CTEST_FLAGS ?= --output-on-failure
 SEEDS ?= 1000 10000
 PARSERS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 600
-AARCH64_TESTS ?= $(basename $(notdir $(wildcard tests/c/test_*.c)))
+AARCH64_TESTS ?= $(basename $(notdir $(wildcard tests/c/*/test_*.c)))
 AARCH64_ROOT := $(CURDIR)/build/aarch64/root
 SYCL_ROOT ?= $(CURDIR)/build/oneapi
-DEVICE_TESTS ?= $(patsubst %,tests/python/test_device_%.py,calls collectives schedules)
+DEVICE_TESTS ?= $(patsubst %,tests/python/gpu/test_gpu_%.py,calls collectives schedules)
 SUITES ?= ../shared
 CUDA_MAJOR ?= 13
 XLA_GPU := $(CURDIR)/build/xla-cuda$(CUDA_MAJOR)
@@ -38,12 +38,11 @@ WITH_NVRTC = LD_LIBRARY_PATH="$$(dirname '$(XLA_GPU)'/nvidia/*/lib/libnvrtc.so.$
 ON_GPU = $(WITH_NVRTC) JAX_PLATFORMS=sprat SPRAT_TARGET=cuda
 BIN := .venv/bin
 C_FILES = $(shell find include src python/native tests/c tests/fuzz examples tools -name '*.[ch]' | sort)
-DEVICE_FILES = $(wildcard src/runtime/device/*.cc tests/python/devices/*)
+DEVICE_FILES = $(wildcard src/runtime/device/*.cc tests/python/support/gpu/*)
 # clang-tidy needs the flags that CMake gives a file, and it does not build these two.
 BUILT_FILES = $(filter-out examples/running_sum.c examples/cartpole.c,$(filter %.c,$(C_FILES)))
 COMPILER_FILES = $(shell find $(addprefix src/,tensor reader passes plan kernel lower emit compiler) -name '*.c')
-THREAD_TESTS = $(basename $(notdir $(wildcard tests/c/test_jit_state.c tests/c/test_devices.c \
-                                              tests/c/test_cancel.c)))
+THREAD_TESTS := test_jit_state test_devices test_cancel
 WITH_PYTHON := -DSPRAT_PYTHON=ON -DPython_EXECUTABLE='$(CURDIR)/$(BIN)/python'
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 MAKEFLAGS += --no-print-directory
@@ -132,7 +131,7 @@ fuzz: build fuzz-tools
 	done
 
 random-programs: build
-	JAX_PLATFORMS=sprat $(BIN)/python tests/python/random_programs.py $(SEEDS)
+	JAX_PLATFORMS=sprat $(BIN)/python tests/python/support/random_programs.py $(SEEDS)
 
 accuracy: build
 	JAX_PLATFORMS=sprat $(BIN)/python tools/measure_accuracy.py

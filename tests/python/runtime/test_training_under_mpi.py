@@ -4,9 +4,10 @@ import os
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
-EXAMPLE = str(Path(__file__).parents[2] / "examples" / "sharded_training.py")
+from standalone import ROOT
+
+EXAMPLE = str(ROOT / "examples" / "sharded_training.py")
 MPIRUN = "mpirun --allow-run-as-root --oversubscribe --mca btl self,vader"
 
 FAILING = """

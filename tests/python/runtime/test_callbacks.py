@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from host_arrays import DTYPES, counting
 from jax import lax
 from jax._src import callback as jax_callback
 from jax._src.interpreters import mlir
@@ -18,7 +19,6 @@ from jax.experimental import checkify, io_callback
 from jax.experimental.buffer_callback import ExecutionStage, buffer_callback
 from jax.extend.core import Primitive
 from numpy.testing import assert_allclose, assert_array_equal
-from test_arrays import DTYPES, counting
 
 INT = jax.ShapeDtypeStruct((), jnp.int32)
 RUN_TIME_ERROR = (jax.errors.JaxRuntimeError, ValueError)  # JAX's two dispatch paths differ.

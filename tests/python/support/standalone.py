@@ -10,7 +10,8 @@ import numpy as np
 
 import sprat.sysconfig
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
+SUPPORT = Path(__file__).parent
 BUILD = Path(sprat.sysconfig.get_lib())
 
 

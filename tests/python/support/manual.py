@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import sprat.sysconfig
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 LIBRARIES = sprat.sysconfig.get_lib()
 
 # Each pattern in a shell block, and what runs in its place.

@@ -4,7 +4,6 @@ import ctypes
 import gc
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +15,7 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jax.ffi import ffi_call, pycapsule
 from numpy.testing import assert_allclose, assert_array_equal
 from programs import normal, run_text
+from standalone import ROOT, SUPPORT
 
 INT = ShapeDtypeStruct((), jnp.int32)
 TEXT = ShapeDtypeStruct((8000,), jnp.uint8)
@@ -29,7 +29,7 @@ WHOLE = """bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat
 @pytest.fixture(scope="module", autouse=True)
 def library(tmp_path_factory):
     path = tmp_path_factory.mktemp("ffi") / "handlers.so"
-    source = Path(__file__).with_name("ffi_handlers.c")
+    source = SUPPORT / "ffi_handlers.c"
     flags = ["-shared", "-fPIC", "-isystem", jax.ffi.include_dir()]
     subprocess.run(["cc", *flags, source, "-o", path], check=True)
     library = ctypes.CDLL(str(path))
@@ -263,6 +263,6 @@ def test_lapack(batch):
 
 
 def test_the_example(fresh_python):
-    example = Path(__file__).parents[2] / "examples" / "running_sum.py"
+    example = ROOT / "examples" / "running_sum.py"
     script = f"import runpy; runpy.run_path({str(example)!r}, run_name='__main__')"
     assert fresh_python(script, JAX_PLATFORMS="sprat") == "[100. 101. 105. 114. 130.]"

@@ -4,8 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-SOURCES = Path(__file__).resolve().with_name("devices")
-PRODUCT = SOURCES.parents[2] / "src"
+SOURCES = Path(__file__).resolve().with_name("gpu")
+PRODUCT = SOURCES.parents[3] / "src"
 LIBRARIES = {"libcuda.so.1": "mock_cuda.c", "libnvrtc.so.13": "mock_nvrtc.c"}
 
 

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +10,7 @@ import numpy as np
 import pytest
 from jax import lax
 from jax.ffi import ffi_call
+from standalone import SUPPORT
 
 import sprat
 
@@ -39,7 +39,7 @@ def files(tmp_path, handlers_path):
 @pytest.fixture(scope="module")
 def handlers_path(tmp_path_factory):
     path = tmp_path_factory.mktemp("ffi") / "handlers.so"
-    source = Path(__file__).with_name("ffi_handlers.c")
+    source = SUPPORT / "ffi_handlers.c"
     flags = ["-shared", "-fPIC", "-isystem", jax.ffi.include_dir()]
     subprocess.run(["cc", *flags, source, "-o", path], check=True)
     return path

@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import jax
 import jax.extend
@@ -15,6 +14,7 @@ from jax import P, lax
 from jax.experimental import io_callback
 from jax.interpreters import mlir
 from jax.sharding import AxisType, Mesh, NamedSharding
+from standalone import SUPPORT
 
 
 def on(*spec):
@@ -31,7 +31,7 @@ def collectives(function, *arguments, **options):
 
 
 def test_results_do_not_depend_on_shardings():
-    script = Path(__file__).with_name("sharded_programs.py")
+    script = SUPPORT / "sharded_programs.py"
     variables = os.environ | {"JAX_PLATFORMS": "sprat"}
     done = subprocess.run([sys.executable, script, "0", "41"], env=variables, capture_output=True)
     assert done.returncode == 0, (done.stdout + done.stderr).decode()
