@@ -195,7 +195,8 @@ static int64_t any_immediate(A64Inst *inst)
 static A64Inst any_instruction(A64Op op, int lane)
 {
     A64ShapeField field = a64_rows[op].shape_field;
-    bool has_q = field >= SHAPE_Q && field != SHAPE_Q_WIDE;
+    bool has_q = field == SHAPE_Q || field == SHAPE_Q_SIZE || field == SHAPE_Q_SZ ||
+                 field == SHAPE_Q_HALF || field == SHAPE_Q_IMMH || field == SHAPE_Q_LANE;
     A64Inst inst = {op, {(uint8_t)lane, !has_q || lane == 8 || below(2)}, .imm = 0};
     inst.d = any_register(op, 'd');
     inst.n = any_register(op, 'n');

@@ -8,6 +8,7 @@
 #include <cmocka.h>
 
 #include "base/numbers.h"
+#include "each_target.h"
 #include "emit/regalloc/allocator.h"
 #include "jit.h"
 #include "kernel_model.h"
@@ -154,12 +155,8 @@ static void test_random_programs(void **state)
     (void)state;
     const char *wanted = getenv("TEST_PROGRAMS");
     uint64_t count = wanted ? strtoull(wanted, NULL, 10) : 300;
-    bool runs_x86 = jit_target(NULL)->backend == &x86_64_backend;
-    for (uint64_t seed = 0; seed < count; seed++) {
-        jit_in_arena(try_random_program, &(Case){jit_target("aarch64"), seed});
-        for (int i = 0; i < COUNT_OF(TARGETS) && runs_x86; i++)
-            jit_in_arena(try_random_program, &(Case){jit_target(TARGETS[i]), seed});
-    }
+    for (uint64_t seed = 0; seed < count; seed++)
+        jit_in_arena(try_random_program, &(Case){tested_target(), seed});
 }
 
 /* ---- Particular programs ---- */
@@ -324,6 +321,7 @@ static void test_far_references(void **state)
 {
     (void)state;
     jit_in_arena(run_long_loop, (double[]){7, 0, 0});
+    jit_require(jit_target("aarch64"));
 }
 
 /* Copies vectors in batches, each of which is alive all at once. */
@@ -354,13 +352,14 @@ static void test_slots_are_reused_and_capped(void **state)
 
 int main(void)
 {
+    const struct CMUnitTest on_each_target[] = {cmocka_unit_test(test_random_programs)};
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_random_programs),
         cmocka_unit_test(test_matrix_loop_has_no_moves),
         cmocka_unit_test(test_rare_call_and_idle_values_cost_nothing),
         cmocka_unit_test(test_thousands_of_carries),
         cmocka_unit_test(test_far_references),
         cmocka_unit_test(test_slots_are_reused_and_capped),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    int failures = RUN_ON_EACH_TARGET(on_each_target, NULL, NULL);
+    return failures + cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -32,7 +32,7 @@ static const char *const vex_names[X86_ROW_COUNT] = {
     [X86_VINSERTF32X4] = "vinsertf128",
 };
 
-static const char *const conditions[CC_ALWAYS] = {
+static const char *const conditions[] = {
     [CC_BELOW] = "b",       [CC_ABOVE_EQ] = "nb", [CC_EQ] = "z",   [CC_NE] = "nz",
     [CC_BELOW_EQ] = "be",   [CC_ABOVE] = "nbe",   [CC_SIGN] = "s", [CC_PARITY] = "p",
     [CC_PARITY ^ 1] = "np", [CC_LT] = "l",        [CC_GE] = "nl",  [CC_LE] = "le",
@@ -55,9 +55,15 @@ static void expect(const Trial *t, bool holds, const char *what)
                  i->rm.displacement, i->mask, what);
 }
 
+static bool is_vector_kind(int kind)
+{
+    return kind == X86_V || kind == X86_VH || kind == X86_XMM || kind == X86_YMM;
+}
+
 static bool is_register_kind(int kind)
 {
-    return kind >= X86_G;
+    return kind == X86_G || kind == X86_G8 || kind == X86_G16 || kind == X86_G32 ||
+           kind == X86_G64 || kind == X86_K || is_vector_kind(kind);
 }
 
 static ZydisRegister register_of(int kind, int size, int reg)
@@ -182,14 +188,14 @@ static bool has_evex(const X86Row *row)
 
 static int first_of(int kind)
 {
-    return kind == X86_K ? K0 : kind >= X86_V ? XMM0 : RAX;
+    return kind == X86_K ? K0 : is_vector_kind(kind) ? XMM0 : RAX;
 }
 
 static int count_of(const X86Row *row, int kind)
 {
     if (!is_register_kind(kind))
         return 1;
-    return kind == X86_K ? 8 : kind >= X86_V && has_evex(row) ? 32 : 16;
+    return kind == X86_K ? 8 : is_vector_kind(kind) && has_evex(row) ? 32 : 16;
 }
 
 /* A gather may not write to its own index. */
@@ -264,7 +270,7 @@ static void try_modifiers(X86Inst inst)
 {
     int flags = x86_rows[inst.op].flags;
     if (flags & CONDITIONAL) {
-        for (inst.imm = 0; inst.imm < CC_ALWAYS; inst.imm++)
+        for (inst.imm = 0; inst.imm < COUNT_OF(conditions); inst.imm++)
             if (conditions[inst.imm])
                 try_operands(inst);
         return;

@@ -284,20 +284,18 @@ static void run_experiment(Operation o, int lanes, Source source)
         for (int i = 0; i < 3; i++)
             write_element(input, o.from, i * COUNT + at, e.operands[i][at] = x[i]);
     }
-    for (int target = 0; target < TRIAL_TARGETS; target++) {
-        int64_t output[COUNT] = {0};
-        if (!trial_run(&(Trial){target, build_experiment, &e, .arguments = {input, output}}))
-            continue;
-        for (int at = 0; at < (source == ALL_CONSTANT ? FOLDED : COUNT); at++) {
-            int64_t got = read_element(output, o.to, at);
-            bool nans = k_kind_is_float(o.to) && isnan(number_of(o.to, got)) &&
-                        isnan(number_of(o.to, expected[at]));
-            if (got != expected[at] && !nans)
-                fail_msg("%s %d, kind %d to %d, %d lanes, source %d: %" PRIx64 ", %" PRIx64
-                         " gave %" PRIx64 ", not %" PRIx64,
-                         k_op_info[o.op].name, o.predicate, o.from, o.to, lanes, source,
-                         e.operands[0][at], e.operands[1][at], got, expected[at]);
-        }
+    int64_t output[COUNT] = {0};
+    if (!trial_run(&(Trial){build_experiment, &e, .arguments = {input, output}}))
+        return;
+    for (int at = 0; at < (source == ALL_CONSTANT ? FOLDED : COUNT); at++) {
+        int64_t got = read_element(output, o.to, at);
+        bool nans = k_kind_is_float(o.to) && isnan(number_of(o.to, got)) &&
+                    isnan(number_of(o.to, expected[at]));
+        if (got != expected[at] && !nans)
+            fail_msg("%s %d, kind %d to %d, %d lanes, source %d: %" PRIx64 ", %" PRIx64
+                     " gave %" PRIx64 ", not %" PRIx64,
+                     k_op_info[o.op].name, o.predicate, o.from, o.to, lanes, source,
+                     e.operands[0][at], e.operands[1][at], got, expected[at]);
     }
 }
 
@@ -501,8 +499,7 @@ static void random_programs_match_c(void **state)
     for (int round = 0; round < 1200; round++) {
         program.seed = (uint64_t)round;
         program.lanes = round % 3 ? 1 : 4 << round % 4;
-        Trial trial = {round % 7 == 0, build_program, &program,
-                       .arguments = {program.input, output}};
+        Trial trial = {build_program, &program, .arguments = {program.input, output}};
         if (!trial_run(&trial))
             continue;
         for (int step = 0; step < STEPS; step++)
@@ -523,5 +520,5 @@ int main(void)
         cmocka_unit_test(division_by_constants_matches_c),
         cmocka_unit_test(random_programs_match_c),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_ON_EACH_TARGET(tests, NULL, NULL);
 }

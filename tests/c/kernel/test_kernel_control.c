@@ -41,12 +41,13 @@ static void build_collatz(KBuilder *k, const KValue *arguments, void *context)
 
 static void while_carries_tuples_and_masks(void **state)
 {
+    (void)state;
     int64_t starts[MAX_LANES];
     for (int i = 0; i < MAX_LANES; i++)
         starts[i] = 2 + 5 * i;
     for (int lanes = 1; lanes <= MAX_LANES; lanes *= lanes == 1 ? 4 : 2) {
         int32_t counts[MAX_LANES];
-        Trial trial = {*(int *)*state, build_collatz, &lanes, .arguments = {starts, counts}};
+        Trial trial = {build_collatz, &lanes, .arguments = {starts, counts}};
         if (!trial_run(&trial))
             continue;
         assert_int_equal(trial.status, STATUS_OK);
@@ -82,14 +83,14 @@ static void build_swaps(KBuilder *k, const KValue *arguments, void *context)
 
 static void for_and_if_join_scalars_with_vectors(void **state)
 {
+    (void)state;
     int64_t starts[MAX_LANES];
     for (int i = 0; i < MAX_LANES; i++)
         starts[i] = 7 + i * i;
     for (int lanes = 1; lanes <= MAX_LANES; lanes *= 4)
         for (intptr_t end = -3; end < 30; end += 4) {
             int64_t results[MAX_LANES];
-            Trial trial = {*(int *)*state, build_swaps, &lanes,
-                           .arguments = {starts, results, (void *)end}};
+            Trial trial = {build_swaps, &lanes, .arguments = {starts, results, (void *)end}};
             if (!trial_run(&trial))
                 continue;
             for (int lane = 0; lane < lanes; lane++) {
@@ -129,14 +130,14 @@ static void build_masks(KBuilder *k, const KValue *arguments, void *context)
 
 static void masks_of_both_widths_mix(void **state)
 {
+    (void)state;
     int64_t input[MAX_LANES];
     for (int i = 0; i < MAX_LANES; i++)
         input[i] = 7 * i + 1;
     for (int lanes = 1; lanes <= MAX_LANES; lanes *= lanes == 1 ? 4 : 2)
         for (intptr_t flags = 0; flags < 4; flags++) {
             float output[MAX_LANES];
-            Trial trial = {*(int *)*state, build_masks, &lanes,
-                           .arguments = {input, output, (void *)flags}};
+            Trial trial = {build_masks, &lanes, .arguments = {input, output, (void *)flags}};
             if (!trial_run(&trial))
                 continue;
             for (int i = 0; i < lanes; i++) {
@@ -202,13 +203,13 @@ static void build_launches(KBuilder *k, const KValue *arguments, void *context)
 
 static void kernels_capture_and_call(void **state)
 {
+    (void)state;
     double input[GRID];
     double output[3][GRID];
     int64_t scratch[2];
     for (int i = 0; i < GRID; i++)
         input[i] = 0.5 * i;
-    Trial trial = {*(int *)*state, build_launches, .arguments = {input, output},
-                   .worker_scratch = scratch};
+    Trial trial = {build_launches, .arguments = {input, output}, .worker_scratch = scratch};
     if (!trial_run(&trial))
         return;
     for (int row = 0; row < 3; row++)
@@ -223,15 +224,11 @@ static void kernels_capture_and_call(void **state)
 
 int main(void)
 {
-    int failures = 0;
-    for (int target = 0; target < TRIAL_TARGETS; target++) {
-        const struct CMUnitTest tests[] = {
-            cmocka_unit_test_prestate(while_carries_tuples_and_masks, &target),
-            cmocka_unit_test_prestate(for_and_if_join_scalars_with_vectors, &target),
-            cmocka_unit_test_prestate(masks_of_both_widths_mix, &target),
-            cmocka_unit_test_prestate(kernels_capture_and_call, &target),
-        };
-        failures += cmocka_run_group_tests(tests, NULL, NULL);
-    }
-    return failures;
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(while_carries_tuples_and_masks),
+        cmocka_unit_test(for_and_if_join_scalars_with_vectors),
+        cmocka_unit_test(masks_of_both_widths_mix),
+        cmocka_unit_test(kernels_capture_and_call),
+    };
+    return RUN_ON_EACH_TARGET(tests, NULL, NULL);
 }

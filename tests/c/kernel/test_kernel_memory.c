@@ -94,7 +94,7 @@ static void assert_loaded(const Pattern *p, const uint8_t *element, const uint8_
     assert_memory_equal(lane, expected, k_kind_bytes(p->format.kind));
 }
 
-static void try_at_edge(Pattern *p, int target, bool at_end)
+static void try_at_edge(Pattern *p, bool at_end)
 {
     static uint8_t expected[AREA];
     uint8_t lanes[MAX_LANES * 8];
@@ -102,7 +102,7 @@ static void try_at_edge(Pattern *p, int target, bool at_end)
     memcpy(expected, area, AREA);
     int64_t base = place_at_edge(p, at_end);
     void *address = (void *)((uintptr_t)area + (uintptr_t)base);
-    if (!trial_run(&(Trial){target, build_pattern, p, .arguments = {address, lanes, p->indices}}))
+    if (!trial_run(&(Trial){build_pattern, p, .arguments = {address, lanes, p->indices}}))
         return;
     for (int lane = 0; lane < p->access.active; lane++) {
         uint8_t *element = &expected[base + lane_offset(p, lane)];
@@ -125,16 +125,16 @@ static void try_pattern(Format format, int lanes, int active, int64_t stride, bo
     p.access.active = active;
     p.access.scale = scales[pick(COUNT_OF(scales))];
     p.access.offset = offsets[pick(COUNT_OF(offsets))];
-    p.index_kind = (KKind)(index_vector ? K_I32 + pick(2) : pick(3));
+    static const KKind index_kinds[] = {K_I32, K_I64, K_VOID}; /* the last is for no index */
+    p.index_kind = index_kinds[pick(index_vector ? 2 : 3)];
     p.pure = pick(2);
     for (int lane = 0; lane < lanes; lane++)
         p.indices[lane] = lane < MAX(active, 1) ? pick(100) - 50 : INT32_MAX;
     fill_randomly(area, AREA);
     for (int stores = 0; stores < 2; stores++) {
         p.stores = stores;
-        try_at_edge(&p, 0, false);
-        try_at_edge(&p, 0, true);
-        try_at_edge(&p, 1, pick(2));
+        try_at_edge(&p, false);
+        try_at_edge(&p, true);
     }
 }
 
@@ -215,7 +215,7 @@ static void build_move(KBuilder *k, const KValue *arguments, void *context)
     k_store(k, k_at(arguments[2], 0), k_select(k, any, k_int(k, 1), k_int(k, 0)));
 }
 
-static void try_move(Move *move, int target)
+static void try_move(Move *move)
 {
     uint8_t input[2 * MAX_LANES * 8];
     uint8_t output[MAX_LANES * 8];
@@ -224,7 +224,7 @@ static void try_move(Move *move, int target)
     fill_randomly(input, sizeof input);
     for (int i = 0; i < 2 * move->lanes; i++)
         input[i * size + size - 1] &= pick(move->lanes) ? 0x7f : 0xff;
-    if (!trial_run(&(Trial){target, build_move, move, .arguments = {input, output, signs}}))
+    if (!trial_run(&(Trial){build_move, move, .arguments = {input, output, signs}}))
         return;
     int64_t any = 0;
     for (int i = 0; i < move->lanes; i++) {
@@ -239,14 +239,14 @@ static void try_move(Move *move, int target)
 static void lanes_move_where_they_are_told(void **state)
 {
     (void)state;
+    static const KKind kinds[] = {K_I32, K_I64, K_F32, K_F64};
     for (int round = 0; round < 400; round++) {
-        Move move = {.kind = K_I32 + round % 4, .lanes = 4 << round % 5};
+        Move move = {.kind = kinds[round % COUNT_OF(kinds)], .lanes = 4 << round % 5};
         move.way = (Way)pick(move.lanes > 4 ? WAY_COUNT : BY_HALVES);
         int choices = 1 + pick(2 * move.lanes);
         for (int i = 0; i < move.lanes; i++)
             move.picks[i] = move.way == BY_HALVES ? i + move.lanes / 2 : pick(choices);
-        for (int target = 0; target < TRIAL_TARGETS; target++)
-            try_move(&move, target);
+        try_move(&move);
     }
 }
 
@@ -257,5 +257,5 @@ int main(void)
         cmocka_unit_test(gathers_and_scatters_skip_inactive_lanes),
         cmocka_unit_test(lanes_move_where_they_are_told),
     };
-    return cmocka_run_group_tests(tests, map_area, NULL);
+    return RUN_ON_EACH_TARGET(tests, map_area, NULL);
 }

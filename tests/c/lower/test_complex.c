@@ -176,7 +176,7 @@ static void modest_numbers_are_accurate(void **state)
 {
     Operands *in = *state;
     uint64_t seed = 5;
-    for (ElementType type = ELEMENT_C64; type <= ELEMENT_C128; type++) {
+    FOR_EACH_COMPLEX (type) {
         in->count = 2003;
         for (int i = 0; i < 2 * in->count; i++) {
             double re = sample_between(&seed, -2, 2);
@@ -189,7 +189,7 @@ static void modest_numbers_are_accurate(void **state)
 static void cuts_extremes_and_special_values_follow_c99(void **state)
 {
     Operands *in = *state;
-    for (ElementType type = ELEMENT_C64; type <= ELEMENT_C128; type++) {
+    FOR_EACH_COMPLEX (type) {
         double smallest = type == ELEMENT_C128 ? DBL_MIN : FLT_MIN;
         double largest = type == ELEMENT_C128 ? DBL_MAX : FLT_MAX;
         double sizes[] = {0,  smallest,           1e-20, 1e-5,    0.5,      1,  acos(0), 3,
@@ -209,7 +209,7 @@ static void the_logarithm_is_accurate_on_the_unit_circle(void **state)
 {
     Operands *in = *state;
     uint64_t seed = 6;
-    for (ElementType type = ELEMENT_C64; type <= ELEMENT_C128; type++) {
+    FOR_EACH_COMPLEX (type) {
         in->count = 2003;
         for (int i = 0; i < in->count; i++) {
             double angle = sample_between(&seed, -4, 4) / (1 + i % 2 * 1000);
@@ -240,7 +240,7 @@ static void limits_and_orderings_are_as_listed(void **state)
     };
     Operands *in = *state;
     in->count = 1;
-    for (ElementType type = ELEMENT_C64; type <= ELEMENT_C128; type++) {
+    FOR_EACH_COMPLEX (type) {
         for (int c = 0; c < COUNT_OF(CASES); c++) {
             in->at[0][0] = element_of(type, CASES[c].z[0], CASES[c].z[1]);
             in->at[1][0] = element_of(type, CASES[c].w[0], CASES[c].w[1]);
@@ -260,5 +260,5 @@ int main(void)
         cmocka_unit_test(the_logarithm_is_accurate_on_the_unit_circle),
         cmocka_unit_test(limits_and_orderings_are_as_listed),
     };
-    return cmocka_run_group_tests(tests, make_operands, free_operands);
+    return RUN_ON_EACH_TARGET(tests, make_operands, free_operands);
 }

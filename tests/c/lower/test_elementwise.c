@@ -173,6 +173,9 @@ static void any_byte_but_zero_is_true(void **state)
     }
 }
 
+static const Direction DIRECTIONS[] = {DIRECTION_EQ, DIRECTION_NE, DIRECTION_GE,
+                                       DIRECTION_GT, DIRECTION_LE, DIRECTION_LT};
+
 static bool holds(Direction direction, long double a, long double b)
 {
     bool answers[] = {[DIRECTION_EQ] = a == b, [DIRECTION_NE] = a != b, [DIRECTION_GE] = a >= b,
@@ -186,7 +189,8 @@ static void integers_and_bools_compare_by_value(void **state)
     for (int t = 0; t <= COUNT_OF(INTEGERS); t++) {
         ElementType type = t < COUNT_OF(INTEGERS) ? INTEGERS[t] : ELEMENT_BOOL;
         fill_edge_pairs(type, in);
-        for (Direction direction = 0; direction <= DIRECTION_LT; direction++) {
+        for (int d = 0; d < COUNT_OF(DIRECTIONS); d++) {
+            Direction direction = DIRECTIONS[d];
             Operation operation = {OP_COMPARE, type, ELEMENT_BOOL, .attributes = {direction}};
             const Element *got = run_every_way(operation, in);
             for (int i = 0; i < in->count; i++) {
@@ -202,10 +206,10 @@ static void floats_compare_by_value_or_in_total_order(void **state)
 {
     static const double ASCENDING[] = {-NAN, -INFINITY, -2, -0.5, -0.0, 0, 0.5, 2, INFINITY, NAN};
     Operands *in = *state;
-    for (ElementType type = ELEMENT_F32; type <= ELEMENT_F64; type++) {
+    FOR_EACH_REAL (type) {
         fill_real_pairs(in, type, COUNT_OF(ASCENDING), ASCENDING);
-        for (int variant = 0; variant < 12; variant++) {
-            Direction direction = variant / 2;
+        for (int variant = 0; variant < 2 * COUNT_OF(DIRECTIONS); variant++) {
+            Direction direction = DIRECTIONS[variant / 2];
             bool total = variant % 2;
             Operation operation = {OP_COMPARE, type, ELEMENT_BOOL,
                                    .attributes = {direction, total}};
@@ -233,8 +237,8 @@ static void integers_convert_to_everything(void **state)
         in->at[0][EDGES] = (Element){{0x4000004000000001 & all_bits(from)}};
         in->at[0][EDGES + 1] = (Element){{0x8000008000000001 & all_bits(from)}};
 
-        for (ElementType to = ELEMENT_BOOL; to <= ELEMENT_C128; to++) {
-            if (to == ELEMENT_F16 || to == ELEMENT_BF16)
+        for (ElementType to = 0; to < ELEMENT_COUNT; to++) {
+            if (to == ELEMENT_TOKEN || is_narrow_float(to))
                 continue;
             Operation operation = {OP_CONVERT, from, .to = to};
             const Element *got = run_every_way(operation, in);
@@ -268,9 +272,11 @@ static void fill_conversion_edges(ElementType type, Operands *in)
 static void floats_saturate_to_integers(void **state)
 {
     Operands *in = *state;
-    for (ElementType from = ELEMENT_F32; from <= ELEMENT_F64; from++) {
+    FOR_EACH_REAL (from) {
         fill_conversion_edges(from, in);
-        for (ElementType to = ELEMENT_BOOL; to <= ELEMENT_U64; to++) {
+        for (ElementType to = 0; to < ELEMENT_COUNT; to++) {
+            if (to != ELEMENT_BOOL && !element_is_integer(to))
+                continue;
             Operation operation = {OP_CONVERT, from, .to = to};
             const Element *got = run_every_way(operation, in);
             long double high = all_bits(to) >> element_is(to, CLASS_SIGNED);
@@ -290,7 +296,9 @@ static void bitcasts_and_copies_keep_every_bit(void **state)
 {
     Operands *in = *state;
     uint64_t seed = 1;
-    for (ElementType from = ELEMENT_BOOL; from < ELEMENT_COUNT; from++) {
+    for (ElementType from = 0; from < ELEMENT_COUNT; from++) {
+        if (from == ELEMENT_TOKEN)
+            continue;
         int bits = element_info[from].bits;
         int parts = element_is(from, CLASS_COMPLEX) ? 2 : 1;
         uint64_t mask = UINT64_MAX >> (64 - bits / parts);
@@ -302,8 +310,8 @@ static void bitcasts_and_copies_keep_every_bit(void **state)
                 in->at[0][i].parts[part] =
                     (next_sample(&seed) | (i % 2 ? ~(mask >> 12) : 0)) & mask;
         }
-        for (ElementType to = ELEMENT_BOOL; to < ELEMENT_COUNT; to++) {
-            if (element_info[to].bits != bits)
+        for (ElementType to = 0; to < ELEMENT_COUNT; to++) {
+            if (to == ELEMENT_TOKEN || element_info[to].bits != bits)
                 continue;
             Operation operation = {OP_BITCAST, from, .to = to};
             const Element *got = run_every_way(operation, in);
@@ -340,5 +348,5 @@ int main(void)
         cmocka_unit_test(bitcasts_and_copies_keep_every_bit),
         cmocka_unit_test(a_missing_operation_names_the_type),
     };
-    return cmocka_run_group_tests(tests, make_operands, free_operands);
+    return RUN_ON_EACH_TARGET(tests, make_operands, free_operands);
 }

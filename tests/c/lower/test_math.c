@@ -159,7 +159,7 @@ static void fill_special_values(ElementType type, Operands *in)
 
 static void special_values_follow_c99(void **state)
 {
-    for (ElementType type = ELEMENT_F32; type <= ELEMENT_F64; type++) {
+    FOR_EACH_REAL (type) {
         fill_special_values(type, *state);
         for (int f = 0; f < COUNT_OF(FUNCTIONS); f++)
             check_function(&FUNCTIONS[f], type, *state);
@@ -170,7 +170,7 @@ static void short_forms_for_constant_operands_are_right(void **state)
 {
     static const double VALUES[] = {0,   -0.0, 1,   -1,    2,    3,        0.5,       -0.5,
                                     1.5, -2.7, 7.1, 1e-30, 1e30, INFINITY, -INFINITY, NAN};
-    for (ElementType type = ELEMENT_F32; type <= ELEMENT_F64; type++) {
+    FOR_EACH_REAL (type) {
         fill_real_pairs(*state, type, COUNT_OF(VALUES), VALUES);
         for (int f = 0; f < COUNT_OF(FUNCTIONS); f++) {
             if (!FUNCTIONS[f].binary)
@@ -196,7 +196,7 @@ static void errors_stay_within_their_bounds(void **state)
 {
     Operands *in = *state;
     uint64_t seed = 2;
-    for (ElementType type = ELEMENT_F32; type <= ELEMENT_F64; type++) {
+    FOR_EACH_REAL (type) {
         in->count = 20011;
         for (int i = 0; i < in->count; i++) {
             in->at[0][i] = (Element){{random_real(type, &seed)}};
@@ -220,7 +220,7 @@ static void large_powers_stay_within_the_bound(void **state)
 {
     Operands *in = *state;
     uint64_t seed = 3;
-    for (ElementType type = ELEMENT_F32; type <= ELEMENT_F64; type++) {
+    FOR_EACH_REAL (type) {
         double reach = type == ELEMENT_F32 ? 105 : 750;
         in->count = 20011;
         for (int i = 0; i < in->count; i++) {
@@ -239,7 +239,7 @@ static void angles_near_multiples_of_half_pi_keep_their_bits(void **state)
     static const double CLOSEST[] = {16367173 * 0x1p72, 6381956970095103 * 0x1p797};
     Operands *in = *state;
     uint64_t seed = 4;
-    for (ElementType type = ELEMENT_F32; type <= ELEMENT_F64; type++) {
+    FOR_EACH_REAL (type) {
         in->count = 20011;
         for (int i = 0; i < in->count; i++) {
             long double multiple = i < 5000 ? i : floor(exp2(sample_between(&seed, 10, 50)));
@@ -255,7 +255,7 @@ static void angles_near_multiples_of_half_pi_keep_their_bits(void **state)
 static void exact_powers_and_roots_come_out_exactly(void **state)
 {
     Operands *in = *state;
-    for (ElementType type = ELEMENT_F32; type <= ELEMENT_F64; type++) {
+    FOR_EACH_REAL (type) {
         in->count = 250;
         for (int i = 0; i < in->count; i++)
             in->at[0][i] = (Element){{real_bits(type, i * i * i)}};
@@ -287,5 +287,5 @@ int main(void)
         cmocka_unit_test(angles_near_multiples_of_half_pi_keep_their_bits),
         cmocka_unit_test(exact_powers_and_roots_come_out_exactly),
     };
-    return cmocka_run_group_tests(tests, make_operands, free_operands);
+    return RUN_ON_EACH_TARGET(tests, make_operands, free_operands);
 }

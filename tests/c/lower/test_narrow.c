@@ -113,7 +113,7 @@ static void floats_round_once_to_even(void **state)
 {
     Operands *in = *state;
     for (const Narrow *format = FORMATS; format < FORMATS + COUNT_OF(FORMATS); format++) {
-        for (ElementType from = ELEMENT_F32; from <= ELEMENT_F64; from++) {
+        FOR_EACH_REAL (from) {
             fill_ties(format, from, in);
             Operation operation = {OP_CONVERT, from, .to = format->type};
             const Element *got = run_every_way(operation, in);
@@ -217,7 +217,7 @@ static void reduce_precision_rounds_and_then_limits_the_exponent(void **state)
     Operands *in = *state;
     Narrow unbounded = FORMATS[0];
     unbounded.least = 0;
-    for (ElementType type = ELEMENT_F32; type <= ELEMENT_F64; type++) {
+    FOR_EACH_REAL (type) {
         fill_ties(&FORMATS[0], type, in);
         Operation operation = {OP_REDUCE_PRECISION, type, type, .attributes = {5, 10}};
         const Element *got = run_every_way(operation, in);
@@ -264,5 +264,5 @@ int main(void)
         cmocka_unit_test(reduce_precision_rounds_narrow_subnormals_in_fixed_steps),
         cmocka_unit_test(reduce_precision_without_a_mantissa_has_no_nan),
     };
-    return cmocka_run_group_tests(tests, make_operands, free_operands);
+    return RUN_ON_EACH_TARGET(tests, make_operands, free_operands);
 }

@@ -156,7 +156,8 @@ static void only_unshared_bytes_are_taken_over(void **state)
     assert_null(buffer_create(NULL, &scalar, &donor));
     const void *bytes = donor->data;
     assert_null(buffer_hold(donor, HOLD_USE));
-    for (Hold other = HOLD_USE; other <= HOLD_EXPORT; other++) {
+    for (int is_export = 0; is_export < 2; is_export++) {
+        Hold other = is_export ? HOLD_EXPORT : HOLD_USE;
         assert_null(buffer_hold(donor, other));
         assert_null(buffer_take_over(donor, &scalar, &heir));
         assert_true(!heir && !buffer_is_deleted(donor));

@@ -170,12 +170,14 @@ static Element last_results[MAX_SAMPLES];
 
 const Element *run_on_scalars(Operation operation, const Operands *operands)
 {
+    jit_require(tested_target());
     run_one_way(operation, operands, (Way){.lanes = 1}, last_results);
     return last_results;
 }
 
 const Element *run_with_constant(Operation operation, const Operands *operands, int which)
 {
+    jit_require(tested_target());
     run_one_way(operation, operands, (Way){NULL, 1, which, 1, 1}, last_results);
     return last_results;
 }
@@ -211,14 +213,13 @@ static void compare_with_scalars(Operation operation, const Operands *operands, 
 
 const Element *run_every_way(Operation operation, const Operands *operands)
 {
-    static const Way WAYS[] = {{HOST_TARGET, .lanes = 4},  {HOST_TARGET, .lanes = 8},
-                               {HOST_TARGET, .lanes = 16}, {"x86-64-v4", .lanes = 1},
-                               {"x86-64-v4", .lanes = 4},  {"x86-64-v4", .lanes = 16}};
+    const char *target = tested_target()->name;
+    bool is_host = strcmp(target, HOST_TARGET) == 0;
     run_on_scalars(operation, operands);
-    for (int i = 0; i < COUNT_OF(WAYS); i++)
-        if (jit_can_run(jit_target(WAYS[i].target)))
-            compare_with_scalars(operation, operands, WAYS[i]);
-    if (operation.constants_may_differ)
+    compare_with_scalars(operation, operands, (Way){target, .lanes = is_host ? 8 : 1});
+    compare_with_scalars(operation, operands, (Way){target, .lanes = 4});
+    compare_with_scalars(operation, operands, (Way){target, .lanes = 16});
+    if (!is_host || operation.constants_may_differ)
         return last_results;
 
     /* An odd step, so that it falls on every row and column of a table of pairs. */
@@ -248,7 +249,7 @@ static void print_element(const char *label, ElementType type, Element element)
     print_error("  %s %s", label, element_info[type].name);
     for (int part = 0; part < part_count(type); part++) {
         print_error(" 0x%" PRIx64, element.parts[part]);
-        if (type >= ELEMENT_F32 && type <= ELEMENT_C128)
+        if (element_is_inexact(type) && !is_narrow_float(type))
             print_error(" (%.17Lg)", real_value(type, element.parts[part]));
     }
     print_error("\n");

@@ -2,13 +2,7 @@
 #ifndef SPRAT_TESTS_ELEMENTS_H
 #define SPRAT_TESTS_ELEMENTS_H
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
+#include "each_target.h"
 #include "lower/scalar/scalar.h"
 
 /* The bits of an element of any type. Only a complex one has a second part. */
@@ -32,6 +26,20 @@ typedef struct {
     bool constants_may_differ;
 } Operation;
 
+/* These loop over the two types that have instructions of their own, and over their complex types.
+ */
+#define FOR_EACH_REAL(type) FOR_BOTH(type, ELEMENT_F32, ELEMENT_F64)
+#define FOR_EACH_COMPLEX(type) FOR_BOTH(type, ELEMENT_C64, ELEMENT_C128)
+#define FOR_BOTH(type, first, second)                     \
+    for (ElementType type = first; type != ELEMENT_COUNT; \
+         type = type == first ? second : ELEMENT_COUNT)
+
+/* Whether the type is a float that is narrower than f32. */
+static inline bool is_narrow_float(ElementType type)
+{
+    return accumulation_element(type) != type;
+}
+
 /* A cmocka group's setup and teardown: the state is an Operands. */
 int make_operands(void **state);
 int free_operands(void **state);
@@ -40,8 +48,9 @@ int free_operands(void **state);
 const Element *run_on_scalars(Operation operation, const Operands *operands);
 /* The same, with one operand as a constant. Each element gets code of its own. */
 const Element *run_with_constant(Operation operation, const Operands *operands, int which);
-/* Runs it on scalars, and fails unless vectors of several sizes give the same bits, and constant
- * operands too. Only a computed NaN may differ. */
+/* Runs it on the scalars of HOST_TARGET, and fails unless `tested_target` gives the same bits with
+ * vectors of several sizes. On HOST_TARGET, constant operands must give them too. Only a computed
+ * NaN may differ. */
 const Element *run_every_way(Operation operation, const Operands *operands);
 
 Error *lowering_error(Operation operation);

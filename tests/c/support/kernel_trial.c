@@ -22,8 +22,7 @@ static void build(Arena *arena, void *context)
 
 bool trial_run(Trial *trial)
 {
-    static const char *const names[TRIAL_TARGETS] = {"x86-64-v3", "x86-64-v4", "aarch64"};
-    Job job = {trial, jit_target(names[trial->target]), NULL};
+    Job job = {trial, tested_target(), NULL};
     jit_in_arena(build, &job);
     bool runs = jit_can_run(job.target);
     if (runs) {

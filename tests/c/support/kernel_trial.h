@@ -2,21 +2,13 @@
 #ifndef SPRAT_TESTS_KERNEL_TRIAL_H
 #define SPRAT_TESTS_KERNEL_TRIAL_H
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
-#include "base/numbers.h"
+#include "each_target.h"
 #include "format/convention.h"
 #include "kernel/builder.h"
 
-enum { TRIAL_TARGETS = 3, TRIAL_ARGUMENTS = 3 };
+enum { TRIAL_ARGUMENTS = 3 };
 
 typedef struct {
-    int target; /* below TRIAL_TARGETS */
     void (*build)(KBuilder *k, const KValue *arguments, void *context);
     void *context;
     void *arguments[TRIAL_ARGUMENTS];
@@ -25,7 +17,7 @@ typedef struct {
     int32_t status;
 } Trial;
 
-/* Always verifies and emits. Returns whether it also ran. */
+/* Verifies and emits the function for `tested_target`. Returns whether it could also be run. */
 bool trial_run(Trial *trial);
 
 uint64_t trial_random(uint64_t *seed);

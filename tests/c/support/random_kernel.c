@@ -66,8 +66,9 @@ static KType integers_for(KType type)
 
 static KType any_type(Maker *m)
 {
+    static const uint8_t kinds[] = {K_I32, K_I64, K_F32, K_F64, K_MASK32, K_MASK64};
     for (;;) {
-        KType type = {(uint8_t)(K_I32 + below(m, 6)), 1};
+        KType type = {kinds[below(m, COUNT_OF(kinds))], 1};
         type.lanes = one_in(m, 3) ? 1 : (uint8_t)(2 << below(m, 4));
         if (is_valid(m, type))
             return type;
@@ -194,10 +195,11 @@ static KValue at_most(Maker *m, KType type, int64_t mask)
 
 static KInst access(Maker *m, KOp op, KType data)
 {
+    static const uint8_t narrow[] = {K_AS_I8, K_AS_U8, K_AS_I16, K_AS_U16};
     KInst inst = {.op = op, .args = {m->memory}, .scale = (uint8_t)(1 << below(m, 4))};
     inst.imm = one_in(m, 8) ? 0 : 8 * below(m, RANDOM_KERNEL_INPUT / 16);
     if (data.kind == K_I32 && op != K_LOAD_SPLAT && one_in(m, 3))
-        inst.storage = (uint8_t)(K_AS_I8 + below(m, 4));
+        inst.storage = narrow[below(m, COUNT_OF(narrow))];
     if (op == K_GATHER || one_in(m, 3))
         inst.args[1] = at_most(m, op == K_GATHER ? integers_for(data) : INDEX, 24);
     return inst;
@@ -363,7 +365,7 @@ static KValue lane_move(Maker *m, KType type)
     else if (takes_masks)
         from.lanes = inst.op == K_JOIN ? type.lanes / 2 : type.lanes * 2;
     if (inst.op == K_ANY)
-        from.kind = (uint8_t)(K_MASK32 + below(m, 2));
+        from.kind = below(m, 2) ? K_MASK64 : K_MASK32;
     if (!is_valid(m, from) || (type.lanes == 1) != (inst.op == K_EXTRACT || inst.op == K_ANY) ||
         (takes_masks ? from.lanes == 1 : k_kind_is_mask(type.kind) != (inst.op == K_ANY)) ||
         (inst.op == K_INSERT && type.lanes * k_kind_bytes(type.kind) > 16))
