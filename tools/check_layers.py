@@ -27,6 +27,13 @@ MAY_USE: dict[str, list[str]] = {
     "cli": ["client"],
 }
 
+# Within a layer, these folders may not include those. The reader's halves meet only in mlir.h.
+MAY_NOT_USE: dict[str, tuple[str, ...]] = {
+    "reader/bytecode": ("reader/translate/", "reader/sharding/"),
+    "reader/sharding": ("reader/bytecode/", "reader/translate/"),
+    "reader/translate": ("reader/bytecode/",),
+}
+
 
 def reachable(layer: str) -> set[str]:
     return {layer}.union(*map(reachable, MAY_USE[layer]))
@@ -37,6 +44,7 @@ def faults(path: Path) -> Iterator[str]:
     if layer not in MAY_USE:
         yield f"{path}: {layer} is not a known layer"
         return
+    folder = path.parent.relative_to(SOURCE).as_posix()
     allowed = reachable(layer)
     allowed.update(header.name for header in (SOURCE.parent / "include").iterdir())
     for number, line in enumerate(path.read_text().splitlines(), 1):
@@ -44,6 +52,8 @@ def faults(path: Path) -> Iterator[str]:
             parts = Path(match[1]).parts
             if parts[0] not in allowed or ".." in parts:
                 yield f"{path}:{number}: {layer} may not include {match[1]}"
+            elif match[1].startswith(MAY_NOT_USE.get(folder, ())):
+                yield f"{path}:{number}: {folder} may not include {match[1]}"
 
 
 def main() -> int:

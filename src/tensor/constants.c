@@ -20,17 +20,17 @@ static int64_t wrap_to(ElementType element, uint64_t bits)
 }
 
 /* Up to eight bytes of a constant, which is little-endian. */
-static uint64_t load_bits(const Op *constant, int64_t offset, int size)
+static uint64_t load_bits(const void *data, int64_t offset, int size)
 {
     uint64_t bits = 0;
-    memcpy(&bits, (const char *)constant->data + offset, size);
+    memcpy(&bits, (const char *)data + offset, size);
     return bits;
 }
 
-static int64_t load_integer(const Value *constant, int64_t index)
+int64_t load_integer(ElementType element, const void *data, int64_t index)
 {
-    int size = element_bytes(constant->type.element);
-    return wrap_to(constant->type.element, load_bits(constant->op, index * size, size));
+    int size = element_bytes(element);
+    return wrap_to(element, load_bits(data, index * size, size));
 }
 
 static bool is_less(ElementType element, int64_t a, int64_t b)
@@ -151,7 +151,7 @@ static bool evaluate(const Value *tensor, int64_t index, int64_t *number, int *f
         return false;
     switch (op->code) {
     case OP_CONSTANT:
-        *number = load_integer(tensor, index);
+        *number = load_integer(tensor->type.element, op->data, index);
         return true;
     case OP_IOTA: {
         int64_t dim = op_number(op, ATTR_DIM);
@@ -186,7 +186,7 @@ bool is_integer_constant(const Value *value, int64_t *number)
 {
     if (!is_scalar_constant(value) || !is_discrete(value->type.element))
         return false;
-    *number = load_integer(value, 0);
+    *number = load_integer(value->type.element, value->op->data, 0);
     return true;
 }
 
@@ -194,8 +194,8 @@ bool is_integer_constant(const Value *value, int64_t *number)
 static bool has_bits(const Value *value, uint64_t bits)
 {
     int size = element_bytes(value->type.element);
-    return is_scalar_constant(value) && load_bits(value->op, 0, MIN(size, 8)) == bits &&
-           (size <= 8 || load_bits(value->op, 8, size - 8) == 0);
+    return is_scalar_constant(value) && load_bits(value->op->data, 0, MIN(size, 8)) == bits &&
+           (size <= 8 || load_bits(value->op->data, 8, size - 8) == 0);
 }
 
 bool is_constant_zero(const Value *value)

@@ -5,6 +5,9 @@
 
 #include "tensor/ir.h"
 
+/* Reads an element of an array of integers or bools, and extends it to 64 bits as its type says. */
+int64_t load_integer(ElementType element, const void *data, int64_t index);
+
 /* Whether the element at a flat index of an integer or bool tensor is plainly constant. Gives it
  * extended to 64 bits as its type says. It looks at a bounded number of ops. */
 bool constant_element(const Value *tensor, int64_t index, int64_t *number);

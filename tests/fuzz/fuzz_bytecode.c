@@ -6,7 +6,8 @@
 #include "fuzz.h"
 #include "guarded_run.h"
 #include "mutate.h"
-#include "reader/functions.h"
+#include "reader/bytecode/bytecode.h"
+#include "reader/translate/functions.h"
 #include "runtime/machine.h"
 
 enum { PRODUCER_START = 5 };
@@ -34,24 +35,11 @@ static CompileOptions chosen_options(Bytes artifact)
     return options;
 }
 
-/* JAX puts the entry first. */
-static FunctionType first_function_type(Decoder *decoder)
+static void give_sizes(MlirModule *mlir, Program *program)
 {
-    Cursor c = cursor_over(decoder->file, decoder->file->ir);
-    OpHeader module;
-    SourceFunction first;
-    take_varint(&c);
-    take_op_header(&c, &module);
-    require_well_formed(decoder->file, module.isolated, "it is no module");
-    take_region_header(&module.region_bytes);
-    take_op_header(&module.region_bytes, &first.header);
-    return function_type(decoder, &first);
-}
-
-static void give_sizes(Decoder *decoder, Program *program)
-{
-    Arena *arena = decoder->file->arena;
-    FunctionType type = first_function_type(decoder);
+    Arena *arena = mlir->arena;
+    FunctionTable functions = list_functions(mlir);
+    FunctionType type = function_type(mlir, function_named(&functions, "main")->written);
     Port *ports = NEW_ARRAY(arena, Port, type.argument_count);
     for (int i = 0; i < type.argument_count; i++) {
         TensorType declared = type.arguments[i];
@@ -84,9 +72,9 @@ static void compile_and_run(Arena *arena, void *context)
     Program *program = context;
     own_artifact = program->artifact;
     program->ask_rule = answer_rule;
-    Decoder decoder = new_decoder(open_bytecode(arena, program->artifact));
-    if (decoder.has_symbolic_shapes)
-        give_sizes(&decoder, program);
+    MlirModule *mlir = decode_bytecode(arena, program->artifact);
+    if (mlir->has_symbolic_shapes)
+        give_sizes(mlir, program);
     CompileOptions options = chosen_options(program->artifact);
     Executable *executable = NULL;
     CSource source = {0};

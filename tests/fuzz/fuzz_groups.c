@@ -1,7 +1,7 @@
 /* Fuzzes the texts that lay out devices: replica groups, permute pairs and HLO's shardings. */
 #include "format/replica_groups.h"
 #include "fuzz.h"
-#include "reader/shardings.h"
+#include "reader/sharding/shardings.h"
 
 static void check_groups(Arena *arena, void *text)
 {
@@ -29,8 +29,8 @@ enum { DEVICES = 12 };
 
 static void check_shardings(Arena *arena, void *text)
 {
-    Decoder decoder = {.file = &(Bytecode){.arena = arena}};
-    Shardings shardings = parse_hlo_shardings(&(Devices){&decoder, .count = DEVICES}, text);
+    MlirModule mlir = {.arena = arena};
+    Shardings shardings = parse_hlo_shardings(&(Devices){&mlir, .count = DEVICES}, text);
     for (int i = 0; i < shardings.count; i++) {
         const MeshSharding *sharding = shardings.at[i];
         int tiles = 1;

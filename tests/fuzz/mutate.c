@@ -6,7 +6,8 @@
 #include "base/numbers.h"
 #include "base/proto_message.h"
 #include "fuzz.h"
-#include "reader/entries.h"
+#include "reader/bytecode/bytecode.h"
+#include "reader/bytecode/entries.h"
 
 enum { SECTION_ENTRY_DATA = 2, SECTION_ENTRY_SIZES = 3, MAGIC_SIZE = 4 };
 
@@ -20,7 +21,7 @@ typedef struct {
 static uint64_t pick(Mutation *m, uint64_t count)
 {
     m->random = hash_mix(m->random, 0x51ed);
-    require_well_formed(m->file, count > 0, "there is nothing to pick");
+    require_well_formed(m->file->mlir, count > 0, "there is nothing to pick");
     return (m->random >> 8) % count;
 }
 
@@ -61,7 +62,7 @@ static Entry *entry_at(const Bytecode *file, int index)
 
 static Bytes entries_section(Bytecode *file, int id, Bytes old_sizes)
 {
-    Text sizes = {.arena = file->arena}, data = {.arena = file->arena};
+    Text sizes = {.arena = file->mlir->arena}, data = {.arena = file->mlir->arena};
     Cursor c = cursor_over(file, old_sizes);
     for (int i = 0; i < 2; i++)
         put_varint(&sizes, take_varint(&c));
@@ -80,7 +81,7 @@ static Bytes entries_section(Bytecode *file, int id, Bytes old_sizes)
 /* Writes the artifact again, with the entries that the file has now. */
 static void rewrite(Mutation *m)
 {
-    Text to = {.arena = m->file->arena};
+    Text to = {.arena = m->file->mlir->arena};
     Cursor c = cursor_over(m->file, (Bytes){m->data + MAGIC_SIZE, m->size - MAGIC_SIZE});
     while (take_byte(&c))
         continue;
@@ -90,7 +91,7 @@ static void rewrite(Mutation *m)
         uint8_t id = take_byte(&c);
         Bytes section = take_blob(&c);
         if (id == SECTION_ENTRY_SIZES) {
-            require_well_formed(m->file, !sizes.size, "a section comes twice");
+            require_well_formed(m->file->mlir, !sizes.size, "a section comes twice");
             sizes = section;
         }
         if (id == SECTION_ENTRY_SIZES || id == SECTION_ENTRY_DATA)
@@ -99,26 +100,25 @@ static void rewrite(Mutation *m)
         put_varint(&to, section.size);
         proto_write_raw(&to, section);
     }
-    require_well_formed(m->file, (size_t)to.chars.count <= m->room, "there is no room");
+    require_well_formed(m->file->mlir, (size_t)to.chars.count <= m->room, "there is no room");
     memcpy(m->data, to.chars.at, m->size = to.chars.count);
 }
 
 /* One whose first number is the code of this kind. The cursor is left after that. */
 static Entry *pick_entry(Mutation *m, Entry *entries, int count, int kind, Cursor *c)
 {
-    Decoder decoder = {.file = m->file};
     for (int tries = 0; tries < 4 * count; tries++) {
         Entry *entry = &entries[pick(m, count)];
-        if (open_entry(&decoder, entry, c) == kind)
+        if (open_entry(m->file, entry, c) == kind)
             return entry;
     }
-    fail_malformed(m->file, "there is no such entry");
+    fail_malformed(m->file->mlir, "there is no such entry");
 }
 
 /* The sizes of an array's type, and the cursor after them. None for any other type. */
 static Ints sizes_of(Mutation *m, const Entry *type, Cursor *c)
 {
-    bool is_array = open_entry(&(Decoder){.file = m->file}, type, c) == TYPE_TENSOR;
+    bool is_array = open_entry(m->file, type, c) == TYPE_TENSOR;
     return is_array ? take_ints(c) : (Ints){0};
 }
 
@@ -131,7 +131,7 @@ static void replace_size(Mutation *m, Entry *type, int axis, const int64_t *old,
     Ints sizes = sizes_of(m, type, &c);
     if (!sizes.count)
         return;
-    Text to = {.arena = m->file->arena};
+    Text to = {.arena = m->file->mlir->arena};
     put_varint(&to, TYPE_TENSOR >> 2);
     put_varint(&to, sizes.count);
     for (int d = 0; d < sizes.count; d++)
@@ -162,7 +162,7 @@ static void change_element(Mutation *m)
     Cursor c;
     pick_entry(m, m->file->types, m->file->type_count, TYPE_TENSOR, &c);
     take_ints(&c);
-    Text to = {.arena = m->file->arena};
+    Text to = {.arena = m->file->mlir->arena};
     put_varint(&to, pick(m, TYPE_BUFFER >> 2));
     m->file->types[take_type(&c)].bytes = proto_written(&to);
 }
@@ -190,7 +190,7 @@ static void change_entry(Mutation *m)
         entry_at(file, pick(m, 2) ? index : file->attribute_count + (int)pick(m, file->type_count));
     Cursor c = cursor_over(m->file, entry->bytes);
     c.at += pick(m, entry->bytes.size);
-    Text to = {.arena = file->arena};
+    Text to = {.arena = file->mlir->arena};
     put_between(&to, entry->bytes.at, c.at);
     put_varint(&to, (uint64_t)near(m, (int64_t)take_varint(&c)));
     put_between(&to, c.at, c.end);
@@ -213,7 +213,7 @@ static void mutate(Arena *arena, void *context)
         change_constant, change_entry, change_op,      change_op,
     };
     Mutation *m = context;
-    m->file = open_bytecode(arena, (Bytes){m->data, m->size});
+    m->file = &decoder_of(decode_bytecode(arena, (Bytes){m->data, m->size}))->file;
     changes[pick(m, COUNT_OF(changes))](m);
     rewrite(m);
 }
@@ -246,19 +246,21 @@ static void repair(Arena *arena, void *context)
 {
     static const char lead[] = "is declared as ";
     Mutation *m = context;
-    Decoder decoder = new_decoder(m->file = open_bytecode(arena, (Bytes){m->data, m->size}));
+    Decoder *d = decoder_of(decode_bytecode(arena, (Bytes){m->data, m->size}));
+    m->file = &d->file;
     const char *named = strstr(last.refusal->message, lead);
     for (int i = 0; named && i < m->file->type_count; i++) {
         Entry *type = &m->file->types[i];
         Ints sizes = sizes_of(m, type, &(Cursor){0});
         if (!sizes.count || sizes.at[0] == INT64_MIN ||
-            strcmp(type_string(arena, *decode_type(&decoder, i)), named + strlen(lead)) != 0)
+            strcmp(type_string(arena, mlir_array_type(&d->mlir, &d->types[i])),
+                   named + strlen(lead)) != 0)
             continue;
         replace_size(m, type, EVERY_AXIS, NULL, INT64_MIN);
         rewrite(m);
         return;
     }
-    fail_malformed(m->file, "it is past repair");
+    fail_malformed(m->file->mlir, "it is past repair");
 }
 
 static void change(Mutation *m, Bytes choices)

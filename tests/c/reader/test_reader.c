@@ -12,7 +12,8 @@
 #include "artifact.h"
 #include "base/numbers.h"
 #include "format/call_site.h"
-#include "reader/bytecode.h"
+#include "reader/bytecode/bytecode.h"
+#include "reader/bytecode/entries.h"
 #include "reader/reader.h"
 #include "tensor/print.h"
 #include "tensor/sharding.h"
@@ -442,6 +443,11 @@ static uint8_t short_varint(int number)
     return (uint8_t)(number << 1 | 1);
 }
 
+static const Bytecode *open_artifact(Arena *arena, const Artifact *artifact)
+{
+    return &decoder_of(decode_bytecode(arena, (Bytes){artifact->bytes, artifact->size}))->file;
+}
+
 static bool entry_is(const Entry *entry, Dialect dialect, int code)
 {
     return entry->dialect == dialect && entry->bytes.at[0] == short_varint(code);
@@ -449,11 +455,11 @@ static bool entry_is(const Entry *entry, Dialect dialect, int code)
 
 static void make_locations_their_own_children(Arena *arena, void *context)
 {
-    enum { NAME_LOCATION = 14 };
+
     Artifact *artifact = context;
-    const Bytecode *file = open_bytecode(arena, (Bytes){artifact->bytes, artifact->size});
+    const Bytecode *file = open_artifact(arena, artifact);
     for (int i = 0; i < file->attribute_count; i++)
-        if (entry_is(&file->attributes[i], DIALECT_BUILTIN, NAME_LOCATION))
+        if (entry_is(&file->attributes[i], DIALECT_BUILTIN, CODE_OF(LOCATION_NAME)))
             artifact->bytes[file->attributes[i].bytes.at + 2 - artifact->bytes] = short_varint(i);
 }
 
@@ -461,7 +467,7 @@ static void make_f32_quantized(Arena *arena, void *context)
 {
     enum { F32_TYPE = 4, QUANTIZED_TYPE = 24 };
     Artifact *artifact = context;
-    const Bytecode *file = open_bytecode(arena, (Bytes){artifact->bytes, artifact->size});
+    const Bytecode *file = open_artifact(arena, artifact);
     for (int i = 0; i < file->type_count; i++)
         if (entry_is(&file->types[i], DIALECT_VHLO, F32_TYPE))
             artifact->bytes[file->types[i].bytes.at - artifact->bytes] =
@@ -488,14 +494,13 @@ static void read_claiming_ops(Arena *arena, void *count)
 {
     enum { SECTION_IR = 4 };
     Artifact artifact = load_artifact("loop");
-    Bytecode *file = open_bytecode(arena, (Bytes){artifact.bytes, artifact.size});
+    const Bytecode *file = open_artifact(arena, &artifact);
     Cursor c = cursor_over(file, file->ir);
-    OpHeader module, function;
     take_varint(&c);
-    take_op_header(&c, &module);
+    OpHeader module = take_op_header(&c);
     c = module.region_bytes;
     take_region_header(&c);
-    take_op_header(&c, &function);
+    OpHeader function = take_op_header(&c);
 
     size_t size = 2 * artifact.size + (size_t) * (int *)count;
     uint8_t *bytes = arena_alloc(arena, size, 1), *end = bytes + size;
