@@ -1,4 +1,4 @@
-/* Reads constants, and evaluates the integer arithmetic that JAX builds indices with. */
+/* Reads constants, and evaluates the integer arithmetic that JAX builds indices and sizes with. */
 #include "tensor/constants.h"
 
 #include <string.h>
@@ -48,59 +48,136 @@ static bool compare_integers(Direction direction, ElementType element, int64_t a
     return answers[direction];
 }
 
-bool evaluate_integer_op(Opcode code, const Ints *attrs, ElementType from, ElementType to,
-                         const int64_t *operands, int64_t *result)
+/* Adds, subtracts or multiplies in 64 bits, and returns whether the true result was too large for
+ * them. */
+static bool overflows(Opcode code, ElementType element, int64_t a, int64_t b, int64_t *result)
 {
-    if (!is_discrete(from) || !is_discrete(to))
-        return false;
-    int count = op_info[code].operand_count;
-    int64_t a = operands[0];
-    int64_t b = count > 1 ? operands[1] : 0;
-    int64_t c = count > 2 ? operands[2] : 0;
-    uint64_t bits = 0;
+    if (element != ELEMENT_U64)
+        return code == OP_ADD        ? __builtin_add_overflow(a, b, result)
+               : code == OP_SUBTRACT ? __builtin_sub_overflow(a, b, result)
+                                     : __builtin_mul_overflow(a, b, result);
+    uint64_t x = (uint64_t)a, y = (uint64_t)b, *bits = (uint64_t *)result;
+    return code == OP_ADD        ? __builtin_add_overflow(x, y, bits)
+           : code == OP_SUBTRACT ? __builtin_sub_overflow(x, y, bits)
+                                 : __builtin_mul_overflow(x, y, bits);
+}
+
+static Evaluation divide(Opcode code, ElementType element, int64_t a, int64_t b, int64_t *result)
+{
+    if (b == 0)
+        return NOT_EVALUATED;
+    if (element == ELEMENT_U64) {
+        uint64_t x = (uint64_t)a, y = (uint64_t)b;
+        *result = (int64_t)(code == OP_DIVIDE ? x / y : x % y);
+    } else if (b == -1) {
+        /* C leaves INT64_MIN / -1 undefined. */
+        *result = 0;
+        if (code == OP_DIVIDE && __builtin_sub_overflow(0, a, result))
+            return EVALUATED_WRAPPED;
+    } else {
+        *result = code == OP_DIVIDE ? a / b : a % b;
+    }
+    return EVALUATED_EXACTLY;
+}
+
+/* Evaluates the ops whose result may not fit its type, before it is cut down to that type. */
+static Evaluation evaluate_arithmetic(Opcode code, ElementType from, ElementType to, int64_t a,
+                                      int64_t b, int64_t *result)
+{
+    bool has_wrapped = false;
+    *result = a;
     switch (code) {
     case OP_ADD:
-        bits = to == ELEMENT_BOOL ? (uint64_t)(a | b) : (uint64_t)a + (uint64_t)b;
-        break;
     case OP_SUBTRACT:
-        bits = (uint64_t)a - (uint64_t)b;
-        break;
     case OP_MULTIPLY:
-        bits = (uint64_t)a * (uint64_t)b;
+        has_wrapped = overflows(code, to, a, b, result);
         break;
-    case OP_AND:
-        bits = a & b;
+    case OP_NEGATE:
+    case OP_ABS:
+        if (code == OP_NEGATE || is_less(to, a, 0))
+            has_wrapped = overflows(OP_SUBTRACT, to, 0, a, result);
         break;
-    case OP_OR:
-        bits = a | b;
-        break;
-    case OP_NOT:
-        bits = ~a;
-        break;
-    case OP_MAXIMUM:
-        bits = is_less(to, a, b) ? b : a;
-        break;
-    case OP_MINIMUM:
-        bits = is_less(to, a, b) ? a : b;
-        break;
-    case OP_CLAMP:
-        b = is_less(to, b, a) ? a : b;
-        bits = is_less(to, c, b) ? c : b;
-        break;
-    case OP_SELECT:
-        bits = a ? b : c;
-        break;
-    case OP_COMPARE:
-        bits = compare_integers((Direction)attrs[COMPARE_DIRECTION].at[0], from, a, b);
-        break;
+    case OP_DIVIDE:
+    case OP_REMAINDER:
+        return divide(code, to, a, b, result);
     case OP_CONVERT:
-        bits = to == ELEMENT_BOOL ? a != 0 : a;
+        /* A top bit that is set means one thing in a u64, and another in any other type. */
+        has_wrapped = a < 0 && (from == ELEMENT_U64) != (to == ELEMENT_U64);
         break;
+    default:
+        return NOT_EVALUATED;
+    }
+    return has_wrapped ? EVALUATED_WRAPPED : EVALUATED_EXACTLY;
+}
+
+/* Evaluates the ops whose result always fits. Returns false for any other. */
+static bool evaluate_exact(Opcode code, const Ints *attrs, ElementType from, const int64_t x[3],
+                           int64_t *result)
+{
+    int64_t a = x[0], b = x[1], c = x[2];
+    switch (code) {
+    case OP_AND:
+        *result = a & b;
+        return true;
+    case OP_OR:
+        *result = a | b;
+        return true;
+    case OP_XOR:
+        *result = a ^ b;
+        return true;
+    case OP_NOT:
+        *result = wrap_to(from, ~(uint64_t)a);
+        return true;
+    case OP_SIGN:
+        *result = is_less(from, a, 0) ? -1 : a != 0;
+        return true;
+    case OP_MAXIMUM:
+        *result = is_less(from, a, b) ? b : a;
+        return true;
+    case OP_MINIMUM:
+        *result = is_less(from, a, b) ? a : b;
+        return true;
+    case OP_CLAMP:
+        b = is_less(from, b, a) ? a : b;
+        *result = is_less(from, c, b) ? c : b;
+        return true;
+    case OP_SELECT:
+        *result = a ? b : c;
+        return true;
+    case OP_COMPARE:
+        *result = compare_integers((Direction)attrs[COMPARE_DIRECTION].at[0], from, a, b);
+        return true;
     default:
         return false;
     }
-    *result = wrap_to(to, bits);
-    return true;
+}
+
+Evaluation evaluate_integer_op(Opcode code, const Ints *attrs, ElementType from, ElementType to,
+                               const int64_t operands[3], int64_t *result)
+{
+    if (!is_discrete(from) || !is_discrete(to))
+        return NOT_EVALUATED;
+    if (evaluate_exact(code, attrs, from, operands, result))
+        return EVALUATED_EXACTLY;
+    int64_t wide = 0;
+    Evaluation outcome = evaluate_arithmetic(code, from, to, operands[0], operands[1], &wide);
+    if (outcome == NOT_EVALUATED)
+        return NOT_EVALUATED;
+    if (to == ELEMENT_BOOL) {
+        *result = wide != 0;
+        return EVALUATED_EXACTLY;
+    }
+    *result = wrap_to(to, (uint64_t)wide);
+    return *result == wide ? outcome : EVALUATED_WRAPPED;
+}
+
+bool fold_index_op(Opcode code, const Ints *attrs, ElementType from, ElementType to,
+                   const int64_t operands[3], int64_t *result)
+{
+    bool is_left_to_kernels = code == OP_NEGATE || code == OP_ABS || code == OP_SIGN ||
+                              code == OP_XOR || code == OP_DIVIDE || code == OP_REMAINDER;
+    return !is_left_to_kernels &&
+           evaluate_integer_op(code, attrs, from, to, operands, result) != NOT_EVALUATED;
 }
 
 static int64_t index_through_view(const Op *view, int64_t index)
@@ -140,8 +217,8 @@ static bool evaluate_elementwise(const Op *op, int64_t index, int64_t *number, i
         if (!evaluate(operand, operand->type.rank ? index : 0, &operands[i], fuel))
             return false;
     }
-    return evaluate_integer_op(op->code, op->attrs, op->operands[0]->type.element,
-                               op->results[0].type.element, operands, number);
+    return fold_index_op(op->code, op->attrs, op->operands[0]->type.element,
+                         op->results[0].type.element, operands, number);
 }
 
 static bool evaluate(const Value *tensor, int64_t index, int64_t *number, int *fuel)

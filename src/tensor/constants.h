@@ -12,9 +12,23 @@ int64_t load_integer(ElementType element, const void *data, int64_t index);
  * extended to 64 bits as its type says. It looks at a bounded number of ops. */
 bool constant_element(const Value *tensor, int64_t index, int64_t *number);
 
-/* The same for the result of an elementwise op on integers or bools whose operands are given. */
-bool evaluate_integer_op(Opcode code, const Ints *attrs, ElementType from, ElementType to,
-                         const int64_t *operands, int64_t *result);
+typedef enum {
+    NOT_EVALUATED, /* the op or its types are not covered, or it divides by zero */
+    EVALUATED_EXACTLY,
+    EVALUATED_WRAPPED, /* the true result does not fit the type, and has wrapped as it would in a
+                          run */
+} Evaluation;
+
+/* Evaluates an elementwise op on one element of each operand. `from` is the type of the first
+ * operand and `to` that of the result; both must be integers or bools. Numbers are extended as by
+ * `load_integer`. */
+Evaluation evaluate_integer_op(Opcode code, const Ints *attrs, ElementType from, ElementType to,
+                               const int64_t operands[3], int64_t *result);
+
+/* The same for the passes, which fold only the ops that JAX builds indices with, and for which a
+ * result that wraps is as good as any other. Returns whether it has a result. */
+bool fold_index_op(Opcode code, const Ints *attrs, ElementType from, ElementType to,
+                   const int64_t operands[3], int64_t *result);
 
 /* Whether `value` is a scalar constant of an integer type or bool, and its number if so. */
 bool is_integer_constant(const Value *value, int64_t *number);

@@ -58,8 +58,8 @@ static Value *emit_on_scalars(Simplifier *simplifier, OpSpec spec)
     for (int i = 0; i < spec.operand_count && constant; i++)
         constant = is_integer_constant(spec.operands[i], &numbers[i]);
     int64_t result = 0;
-    if (constant && evaluate_integer_op(spec.code, spec.attrs, spec.operands[0]->type.element,
-                                        spec.type.element, numbers, &result))
+    if (constant && fold_index_op(spec.code, spec.attrs, spec.operands[0]->type.element,
+                                  spec.type.element, numbers, &result))
         return emit_integer(simplifier, spec.type.element, result);
     return emit_op(simplifier, &spec)->results;
 }

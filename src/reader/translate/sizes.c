@@ -60,73 +60,6 @@ static bool may_hold_sizes(TensorType type)
             type.element == ELEMENT_BOOL);
 }
 
-static bool compare(Direction direction, int64_t a, int64_t b)
-{
-    const bool answers[] = {
-        [DIRECTION_EQ] = a == b, [DIRECTION_NE] = a != b, [DIRECTION_GE] = a >= b,
-        [DIRECTION_GT] = a > b,  [DIRECTION_LE] = a <= b, [DIRECTION_LT] = a < b};
-    return answers[direction];
-}
-
-/* `x` has an element of each operand. */
-static bool compute(const Op *op, const int64_t x[3], int64_t *result)
-{
-    bool is_bool = op->results->type.element == ELEMENT_BOOL;
-    switch (op->code) {
-    case OP_ADD:
-        return !__builtin_add_overflow(x[0], x[1], result);
-    case OP_SUBTRACT:
-        return !__builtin_sub_overflow(x[0], x[1], result);
-    case OP_MULTIPLY:
-        return !__builtin_mul_overflow(x[0], x[1], result);
-    case OP_NEGATE:
-        return !__builtin_sub_overflow(0, x[0], result);
-    case OP_ABS:
-        return !__builtin_mul_overflow(x[0], x[0] < 0 ? -1 : 1, result);
-    case OP_DIVIDE:
-    case OP_REMAINDER:
-        if (x[1] == 0 || x[0] == INT64_MIN)
-            return false;
-        *result = op->code == OP_DIVIDE ? x[0] / x[1] : x[0] % x[1];
-        return true;
-    case OP_SIGN:
-        *result = (x[0] > 0) - (x[0] < 0);
-        return true;
-    case OP_MAXIMUM:
-        *result = MAX(x[0], x[1]);
-        return true;
-    case OP_MINIMUM:
-        *result = MIN(x[0], x[1]);
-        return true;
-    case OP_CLAMP:
-        *result = MIN(MAX(x[0], x[1]), x[2]);
-        return true;
-    case OP_AND:
-        *result = x[0] & x[1];
-        return true;
-    case OP_OR:
-        *result = x[0] | x[1];
-        return true;
-    case OP_XOR:
-        *result = x[0] ^ x[1];
-        return true;
-    case OP_NOT:
-        *result = is_bool ? !x[0] : ~x[0];
-        return true;
-    case OP_COMPARE:
-        *result = compare((Direction)op_number(op, COMPARE_DIRECTION), x[0], x[1]);
-        return true;
-    case OP_SELECT:
-        *result = x[0] ? x[1] : x[2];
-        return true;
-    case OP_CONVERT:
-        *result = x[0];
-        return true;
-    default:
-        return false;
-    }
-}
-
 static bool fold_elementwise(const FunctionInstance *function, const Op *op, int64_t *numbers)
 {
     TensorType type = op->results->type;
@@ -134,20 +67,16 @@ static bool fold_elementwise(const FunctionInstance *function, const Op *op, int
         int64_t x[3] = {0};
         for (int k = 0; k < op->operand_count; k++)
             x[k] = known_numbers(function, op->operands[k])[op->operands[k]->type.rank ? i : 0];
-        if (!compute(op, x, &numbers[i]) ||
-            (type.element == ELEMENT_I32 && numbers[i] != (int32_t)numbers[i]))
+        if (evaluate_integer_op(op->code, op->attrs, op->operands[0]->type.element, type.element, x,
+                                &numbers[i]) != EVALUATED_EXACTLY)
             return false;
-        if (type.element == ELEMENT_BOOL)
-            numbers[i] = numbers[i] != 0;
     }
     return true;
 }
 
 static void fold_concatenate(const FunctionInstance *function, const Op *op, int64_t *numbers)
 {
-    int64_t rows = 1;
-    for (int d = 0; d < op_number(op, ATTR_DIM); d++)
-        rows *= op->results->type.dims[d];
+    int64_t rows = dims_product(op->results->type, 0, op_number(op, ATTR_DIM));
     for (int64_t row = 0; row < rows; row++) {
         for (int k = 0; k < op->operand_count; k++) {
             int64_t width = op->operands[k]->type.count / rows;
@@ -157,11 +86,11 @@ static void fold_concatenate(const FunctionInstance *function, const Op *op, int
     }
 }
 
-/* The flat index in the operand of a slice's or a broadcast's element. */
+/* Returns the flat index, in the operand, of an element of a slice or a broadcast. */
 static int64_t source_index(const Op *op, int64_t index)
 {
     TensorType from = op->operands[0]->type, to = op->results->type;
-    int64_t place[MAX_RANK], flat = 0;
+    int64_t place[MAX_RANK] = {0}, flat = 0;
     for (int d = to.rank - 1; d >= 0; index /= to.dims[d--])
         place[d] = index % to.dims[d];
     for (int d = 0; d < from.rank; d++) {
