@@ -1,227 +1,183 @@
-/* Parses the text in which HLO writes a sharding, such as "{devices=[2,4]<=[4,2]T(1,0)}". JAX
- * uses it when Shardy is off, and so do the programs that it exported before Shardy. */
+/* Parses the text in which HLO writes a sharding. JAX uses it when Shardy is off, and so do the
+ * programs that it exported before Shardy.
+ *
+ * Such a sharding has no mesh. It lists the devices, and lays them out as an array of tiles:
+ *
+ *     {devices=[2,4]<=[4,2]T(1,0)}       becomes       <[2:1],[4:2]>
+ *
+ * Where the list is an iota (format/device_list.h), its dimensions serve as the axes of a mesh on
+ * which the devices are in the order of their numbers. Such shardings can be compared with each
+ * other. Any other list becomes a mesh with an order of its own. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
+#include "format/device_list.h"
 #include "reader/sharding/shardings.h"
 
-/* A tiling has a dimension for each of the array's, then those that count addends and copies. */
+/* A tiling has a dimension for each of the array's, and then those that count partial sums and
+ * copies. */
 enum { MAX_TILE_RANK = MAX_RANK + 2 };
-_Static_assert(MAX_TILE_RANK >= 16 && 1 << 16 >= MAX_DEVICES, "a device has no more digits");
 
 typedef struct {
+    DeviceText text; /* it comes first, so that `explain` can find the parser from it */
     const Devices *devices;
-    const char *text, *at;
 } Parser;
 
-typedef struct {
-    int count;
-    int at[MAX_TILE_RANK];
-} Numbers;
+/* The text is not the user's own, so what is wrong with it matters less than how to avoid it. */
+static Error *explain(const DeviceText *text, const char *place, Error *fault)
+{
+    (void)place;
+    error_free(fault);
+    const Devices *devices = ((const Parser *)text)->devices;
+    mlir_fail(
+        devices->mlir, ERROR_UNIMPLEMENTED,
+        "the sharding %.200s is not supported on %d devices; leave jax_use_shardy_partitioner on",
+        text->text[0] == '{' ? text->text : "in binary", devices->count);
+}
 
-/* The devices in the order of a tiling, as digits of their numbers from major to minor. */
-typedef struct {
-    int count;
-    MeshAxis at[MAX_TILE_RANK];
-} Digits;
+static Parser new_parser(const Devices *devices, const char *text)
+{
+    return (Parser){{devices->mlir->arena, explain, text, .at = text}, devices};
+}
 
 static void require_syntax(const Parser *p, bool condition)
 {
     if (!condition)
-        mlir_fail(p->devices->mlir, ERROR_UNIMPLEMENTED,
-                  "the sharding %.200s is not supported on %d devices; leave "
-                  "jax_use_shardy_partitioner on",
-                  p->text[0] == '{' ? p->text : "in binary", p->devices->count);
+        device_text_fail(&p->text, p->text.at, "it is not supported");
 }
 
 static bool accept(Parser *p, const char *word)
 {
-    p->at += strspn(p->at, " ");
-    if (strncmp(p->at, word, strlen(word)) != 0)
-        return false;
-    p->at += strlen(word);
-    return true;
+    return device_text_accept(&p->text, word);
 }
 
-static void expect(Parser *p, const char *word)
+static int64_t take_number(Parser *p, int64_t most)
 {
-    require_syntax(p, accept(p, word));
-}
-
-static int64_t take_number(Parser *p, int64_t least, int64_t most)
-{
-    char *end = NULL;
-    int64_t number = strtoll(p->at, &end, 10);
-    require_syntax(p, end != p->at && number >= least && number <= most);
-    p->at = end;
+    int64_t number = parse_device_number(&p->text);
+    require_syntax(p, number <= most);
     return number;
 }
 
-/* "[2,4]": sizes whose product is the number of devices. */
-static Numbers take_shape(Parser *p)
+/* Reads numbers up to `close`, which may be NULL. */
+static Ints take_numbers(Parser *p, const char *close)
 {
-    Numbers shape = {0};
-    int left = p->devices->count;
-    expect(p, "[");
-    do {
-        int size = (int)take_number(p, 1, left);
-        require_syntax(p, shape.count < MAX_TILE_RANK && left % size == 0);
-        shape.at[shape.count++] = size;
-        left /= size;
-    } while (accept(p, ","));
-    require_syntax(p, left == 1 && accept(p, "]"));
-    return shape;
+    p->text.numbers.count = p->text.places.count = 0;
+    int count = parse_device_numbers(&p->text, close);
+    return (Ints){arena_copy(p->text.arena, p->text.numbers.at, (size_t)count, sizeof(int64_t)),
+                  count};
 }
 
-/* "0,2,1": each number below `count`, once. */
-static int64_t *take_permutation(Parser *p, int count)
+/* Reads the numbers of tiles, as in "[2,4]". Their product is the number of devices. */
+static Ints take_tiles(Parser *p)
 {
-    Arena *arena = p->devices->mlir->arena;
-    int64_t *order = NEW_ARRAY(arena, int64_t, count);
-    bool *is_taken = NEW_ARRAY(arena, bool, count);
-    for (int i = 0; i < count; i++) {
-        require_syntax(p, i == 0 || accept(p, ","));
-        order[i] = take_number(p, 0, count - 1);
-        require_syntax(p, !is_taken[order[i]]);
-        is_taken[order[i]] = true;
+    device_text_expect(&p->text, "[");
+    Ints tiles = take_numbers(p, "]");
+    require_syntax(p, tiles.count <= MAX_TILE_RANK &&
+                          check_device_product(&p->text, 0, tiles.count) == p->devices->count);
+    return tiles;
+}
+
+/* Reads each device once, as in "0,2,1". */
+static const int64_t *take_device_list(Parser *p)
+{
+    Ints list = take_numbers(p, NULL);
+    require_syntax(p, list.count == p->devices->count);
+    bool *is_taken = NEW_ARRAY(p->text.arena, bool, list.count);
+    for (int i = 0; i < list.count; i++) {
+        require_syntax(p, list.at[i] < list.count && !is_taken[list.at[i]]);
+        is_taken[list.at[i]] = true;
     }
-    return order;
+    return list.at;
 }
 
-static Digits row_major_digits(Numbers shape)
-{
-    Digits digits = {shape.count, {{0}}};
-    for (int i = shape.count - 1, stride = 1; i >= 0; stride *= shape.at[i--])
-        digits.at[i] = (MeshAxis){stride, shape.at[i]};
-    return digits;
-}
-
-/* "[4,2]T(1,0)": the devices in an array of that shape, transposed. */
-static Digits take_iota(Parser *p)
-{
-    Digits plain = row_major_digits(take_shape(p)), transposed = plain;
-    if (!accept(p, "T("))
-        return plain;
-    const int64_t *order = take_permutation(p, plain.count);
-    for (int i = 0; i < plain.count; i++)
-        transposed.at[i] = plain.at[order[i]];
-    expect(p, ")");
-    return transposed;
-}
-
-static const int64_t *list_devices(Arena *arena, const Digits *digits, int count)
-{
-    int64_t *order = NEW_ARRAY(arena, int64_t, count);
-    for (int position = 0; position < count; position++)
-        for (int i = digits->count - 1, rest = position; i >= 0; rest /= digits->at[i--].size)
-            order[position] += (int64_t)(rest % digits->at[i].size) * digits->at[i].stride;
-    return order;
-}
-
-/* Finds the digits behind a list of devices, if it is a transposed array of them. */
-static bool find_digits(Arena *arena, const int64_t *order, int count, Digits *digits)
-{
-    MeshAxis found[MAX_TILE_RANK];
-    digits->count = 0;
-    for (int step = 1, size = 0; step < count; step *= size) {
-        for (size = 2; step * size < count && order[(ptrdiff_t)step * size] == size * order[step];)
-            size++;
-        if (count / step % size != 0)
-            return false;
-        found[digits->count++] = (MeshAxis){(int)order[step], size};
-    }
-    for (int i = 0; i < digits->count; i++)
-        digits->at[i] = found[digits->count - 1 - i];
-    return memcmp(order, list_devices(arena, digits, count), count * sizeof *order) == 0;
-}
-
-/* Deals the digits out to the dimensions of the tiling, splitting one where two share it. Returns
- * NULL if the sizes do not divide each other. */
-static MeshAxes *deal_digits(Arena *arena, Digits digits, Numbers tiles)
+/* Deals the dimensions of the iota out to those of the tiling, from major to minor, and splits one
+ * where two share it. Returns NULL if the sizes do not divide each other. */
+static MeshAxes *deal_axes(Arena *arena, DeviceIota iota, Ints tiles)
 {
     MeshAxes *dims = NEW_ARRAY(arena, MeshAxes, tiles.count);
-    MeshAxis *axes = NEW_ARRAY(arena, MeshAxis, digits.count + tiles.count), *digit = digits.at;
+    MeshAxis *axes = NEW_ARRAY(arena, MeshAxis, iota.rank + tiles.count);
+    IotaDim *next = iota.dims;
     for (int d = 0; d < tiles.count; d++) {
         dims[d].at = axes;
-        for (int left = tiles.at[d]; left > 1;) {
-            while (digit->size <= 1)
-                digit++;
-            int size = MIN(left, digit->size);
-            if (left % size != 0 || digit->size % size != 0)
+        for (int left = (int)tiles.at[d]; left > 1;) {
+            while (next->size <= 1)
+                next++;
+            int size = MIN(left, next->size);
+            if (left % size != 0 || next->size % size != 0)
                 return NULL;
             left /= size;
-            digit->size /= size;
-            *axes++ = (MeshAxis){digit->stride * digit->size, size};
+            next->size /= size;
+            *axes++ = (MeshAxis){next->stride * next->size, size};
             dims[d].count++;
         }
     }
     return dims;
 }
 
-/* Shardings that name digits of the devices' own numbers share a mesh, and so can be compared. */
+/* Reads what follows "devices=". */
 static void take_tiling(Parser *p, MeshSharding *sharding)
 {
-    Arena *arena = p->devices->mlir->arena;
-    Numbers tiles = take_shape(p);
+    Arena *arena = p->text.arena;
+    Ints tiles = take_tiles(p);
     int count = p->devices->count;
     bool is_iota = accept(p, "<=");
-    Digits digits = is_iota ? take_iota(p) : (Digits){0};
-    const int64_t *listed = is_iota ? NULL : take_permutation(p, count);
-    if (is_iota || find_digits(arena, listed, count, &digits))
-        sharding->dims = deal_digits(arena, digits, tiles);
+    DeviceIota iota = is_iota ? parse_iota(&p->text, count) : (DeviceIota){0};
+    const int64_t *listed = is_iota ? NULL : take_device_list(p);
+    if (is_iota || find_iota(arena, listed, count, &iota))
+        sharding->dims = deal_axes(arena, iota, tiles);
     if (!sharding->dims) {
-        sharding->order = is_iota ? list_devices(arena, &digits, count) : listed;
-        sharding->dims = deal_digits(arena, row_major_digits(tiles), tiles);
+        sharding->order = is_iota ? iota_devices(arena, &iota) : listed;
+        sharding->dims = deal_axes(arena, (DeviceIota){1, {{count, 1}}}, tiles);
     }
 
-    bool has_addends = accept(p, "last_tile_dims={unreduced");
-    bool has_copies = has_addends ? accept(p, ", replicated")
-                                  : accept(p, "last_tile_dim_replicate") ||
-                                        accept(p, "last_tile_dims={replicated}");
-    sharding->rank = tiles.count - has_addends - has_copies;
+    bool is_unreduced = accept(p, "last_tile_dims={unreduced");
+    bool has_copies = is_unreduced ? accept(p, ", replicated")
+                                   : accept(p, "last_tile_dim_replicate") ||
+                                         accept(p, "last_tile_dims={replicated}");
+    sharding->rank = tiles.count - is_unreduced - has_copies;
     require_syntax(p, sharding->rank >= 0 && sharding->rank <= MAX_RANK);
-    if (has_addends) {
+    if (is_unreduced) {
         sharding->unreduced = sharding->dims[sharding->rank];
-        expect(p, "}");
+        device_text_expect(&p->text, "}");
     }
 }
 
-/* What follows the opening brace. */
+/* Reads what follows the opening brace. */
 static const MeshSharding *take_sharding(Parser *p)
 {
-    Arena *arena = p->devices->mlir->arena;
+    Arena *arena = p->text.arena;
     MeshSharding *sharding = NEW(arena, MeshSharding);
     sharding->only_device = EVERY_DEVICE;
     if (accept(p, "devices="))
         take_tiling(p, sharding);
     else if (accept(p, "maximal device="))
-        sharding->only_device = (int)take_number(p, 0, p->devices->count - 1);
+        sharding->only_device = (int)take_number(p, p->devices->count - 1);
     else if (accept(p, "unknown"))
         sharding->open_dims = UINT64_MAX;
     else if (accept(p, "unreduced"))
         sharding->unreduced = (MeshAxes){
             arena_copy(arena, &(MeshAxis){1, p->devices->count}, 1, sizeof(MeshAxis)), 1};
     else if (!accept(p, "manual")) /* as in the function that a partition rule gives */
-        expect(p, "replicated");
+        device_text_expect(&p->text, "replicated");
     if (accept(p, "shard_as") || accept(p, "shard_like"))
-        take_number(p, 0, INT64_MAX);
-    expect(p, "}");
+        take_number(p, INT64_MAX);
+    device_text_expect(&p->text, "}");
     return sharding;
 }
 
 Shardings parse_hlo_shardings(const Devices *devices, const char *text)
 {
     Arena *arena = devices->mlir->arena;
-    Parser p = {devices, text, text};
+    Parser p = new_parser(devices, text);
     VEC(const MeshSharding *) list = {0};
-    expect(&p, "{");
+    device_text_expect(&p.text, "{");
     bool is_tuple = accept(&p, "{");
     do {
         const MeshSharding *sharding = take_sharding(&p);
         PUSH(arena, list, sharding);
     } while (is_tuple && accept(&p, ", {"));
-    require_syntax(&p, (!is_tuple || accept(&p, "}")) && *p.at == '\0');
+    require_syntax(&p, (!is_tuple || accept(&p, "}")) && *p.text.at == '\0');
     return (Shardings){list.at, list.count};
 }
 
@@ -236,11 +192,11 @@ bool find_hlo_group(const char *text, int64_t *group)
 
 uint64_t parse_unspecified_dims(const Devices *devices, const char *config, int rank)
 {
-    Parser p = {devices, config, config};
+    Parser p = new_parser(devices, config);
     uint64_t dims = 0;
     if (accept(&p, "unspecified_dims=["))
         do
-            dims |= UINT64_C(1) << take_number(&p, 0, rank - 1);
+            dims |= UINT64_C(1) << take_number(&p, rank - 1);
         while (accept(&p, ","));
     return dims;
 }
