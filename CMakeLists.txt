@@ -60,7 +60,7 @@ add_custom_command(OUTPUT build_id.c
                            -P ${PROJECT_SOURCE_DIR}/cmake/build_id.cmake
                    DEPENDS ${runtime_sources} ${other_sources} ${headers} VERBATIM)
 add_library(other_objects OBJECT ${other_sources} build_id.c)
-set_source_files_properties(src/pjrt/topology.c src/runtime/executables.c PROPERTIES
+set_source_files_properties(src/pjrt/topology.c src/runtime/api/executables.c PROPERTIES
                             COMPILE_DEFINITIONS SPRAT_VERSION="${PROJECT_VERSION}")
 
 include(cmake/libraries.cmake)

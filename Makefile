@@ -38,7 +38,7 @@ WITH_NVRTC = LD_LIBRARY_PATH="$$(dirname '$(XLA_GPU)'/nvidia/*/lib/libnvrtc.so.$
 ON_GPU = $(WITH_NVRTC) JAX_PLATFORMS=sprat SPRAT_TARGET=cuda
 BIN := .venv/bin
 C_FILES = $(shell find include src python/native tests/c tests/fuzz examples tools -name '*.[ch]' | sort)
-DEVICE_FILES = $(wildcard src/runtime/device/*.cc tests/python/support/gpu/*)
+DEVICE_FILES = $(wildcard src/runtime/gpu/*.cc tests/python/support/gpu/*)
 # clang-tidy needs the flags that CMake gives a file, and it does not build these two.
 BUILT_FILES = $(filter-out examples/running_sum.c examples/cartpole.c,$(filter %.c,$(C_FILES)))
 COMPILER_FILES = $(shell find $(addprefix src/,tensor reader passes plan kernel lower emit compiler) -name '*.c')

@@ -4,7 +4,7 @@ enable_language(CXX)
 find_path(SYCL_INCLUDE_DIR sycl/sycl.hpp HINTS ${SYCL_ROOT}/include REQUIRED)
 find_library(SYCL_LIBRARY sycl HINTS ${SYCL_ROOT}/lib REQUIRED)
 
-add_library(sprat_sycl MODULE src/runtime/device/sycl_module.cc)
+add_library(sprat_sycl MODULE src/runtime/gpu/sycl_module.cc)
 target_include_directories(sprat_sycl SYSTEM PRIVATE ${SYCL_INCLUDE_DIR})
 target_compile_definitions(sprat_sycl PRIVATE SYCL_DISABLE_FSYCL_SYCLHPP_WARNING)
 # Optimising would only lengthen the build: all the work is the runtime's.

@@ -11,11 +11,13 @@
 #include "native.h"
 
 #include <pthread.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "base/os/semaphore.h"
+#include "base/os/thread.h"
 
 /* All times are in microseconds. */
 enum {
@@ -37,7 +39,7 @@ static _Atomic uint64_t held;     /* a bit for each signal */
 static atomic_bool has_exception; /* one is held, which stands for a first SIGINT */
 static atomic_bool is_overruled;  /* a second has come during this run */
 static atomic_bool is_hurried, has_timer;
-static sem_t timer_work;
+static Semaphore timer_work;
 
 /* Only the main thread uses these. */
 static int64_t run_start, round_end; /* the second is 0 until the round's first run has ended */
@@ -85,7 +87,7 @@ bool hold_signal(int number)
         return false;
     }
     held |= bit_of(number);
-    sem_post(&timer_work);
+    semaphore_post(&timer_work);
     return true;
 }
 
@@ -114,7 +116,7 @@ static void explain_delay(void)
 static void *run_timer(void *unused)
 {
     for (;;) {
-        sem_wait(&timer_work);
+        semaphore_wait(&timer_work);
         int64_t start = now();
         bool has_explained = false;
         for (; held || (has_exception && depth); usleep(TICK)) {
@@ -136,8 +138,8 @@ static void start_timer(void)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    if (sem_init(&timer_work, 0, 0) == 0 && pthread_create(&thread, NULL, run_timer, NULL) == 0) {
-        pthread_setname_np(thread, "sprat-signals");
+    if (semaphore_init(&timer_work) && pthread_create(&thread, NULL, run_timer, NULL) == 0) {
+        os_name_thread(thread, "sprat-signals");
         pthread_detach(thread);
         has_timer = true;
     }
@@ -179,7 +181,7 @@ static bool hold_exception(PyObject *exception)
     leave_python(gil);
     held_exception = exception;
     has_exception = true;
-    sem_post(&timer_work);
+    semaphore_post(&timer_work);
     return true;
 }
 

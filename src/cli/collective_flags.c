@@ -1,8 +1,8 @@
 /* Parses the flags of `sprat collectives`, from one table. */
 #include "cli/collective_flags.h"
 
-#include "format/table/table.h"
-#include "runtime/devices.h"
+#include "runtime/collective/world.h"
+#include "tables/rows.h"
 
 /* Enum value, name, what its value is (NULL for a switch), the field of the sweep, and help. */
 /* clang-format off */

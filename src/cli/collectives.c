@@ -9,8 +9,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/collective_flags.h"
-#include "format/table/table.h"
-#include "runtime/devices.h"
+#include "runtime/collective/gather.h"
+#include "tables/rows.h"
 
 static volatile sig_atomic_t stopped_by;
 static SpratCanceller *canceller; /* it lasts as long as the process, as the handler does */

@@ -7,7 +7,7 @@
 #include "base/numbers.h"
 #include "cli/input.h"
 #include "cli/npy.h"
-#include "runtime/loaded.h"
+#include "runtime/api/loaded.h"
 
 static Error *read_files(const Options *options, Job *job)
 {

@@ -13,7 +13,7 @@
 #include "base/numbers.h"
 #include "cli/npy_header.h"
 #include "format/port.h"
-#include "runtime/loaded.h"
+#include "runtime/api/loaded.h"
 #include "runtime/strided.h"
 
 #define MAGIC "\x93NUMPY"
@@ -210,7 +210,8 @@ static size_t put_header(char *to, const Port *port)
     size_t size = (size_t)round_up(at + OWN_PADDING + 1 - to, DATA_ALIGNMENT);
     memset(at, ' ', (size_t)(to + size - at));
     to[size - 1] = '\n';
-    at = mempcpy(to, MAGIC "\1\0", MAGIC_SIZE + 2);
+    memcpy(to, MAGIC "\1\0", MAGIC_SIZE + 2);
+    at = to + MAGIC_SIZE + 2;
     memcpy(at, &(uint16_t){(uint16_t)(size - text_start)}, sizeof(uint16_t));
     return size;
 }

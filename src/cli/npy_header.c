@@ -29,7 +29,8 @@ static bool take_string(const char **at, char *to, size_t room)
     const char *end = strchr(*at, (*at)[-1]);
     if (!end || (size_t)(end - *at) >= room)
         return false;
-    *(char *)mempcpy(to, *at, (size_t)(end - *at)) = '\0';
+    memcpy(to, *at, (size_t)(end - *at));
+    to[end - *at] = '\0';
     *at = end + 1;
     return true;
 }

@@ -8,7 +8,7 @@
 
 #include "base/numbers.h"
 #include "cli/npy.h"
-#include "runtime/loaded.h"
+#include "runtime/api/loaded.h"
 
 enum { MOST_RUNS = 10000000 };
 

@@ -1,6 +1,6 @@
 /* `sprat targets`. */
 #include "cli/input.h"
-#include "runtime/device/accelerator.h"
+#include "runtime/gpu/gpu.h"
 
 static Error *print_devices(const char *name)
 {

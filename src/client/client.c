@@ -7,7 +7,7 @@
 #include "client/partition_rules.h"
 #include "client/profile.h"
 #include "compiler/compiler.h"
-#include "runtime/loaded.h"
+#include "runtime/api/loaded.h"
 #include "runtime/machine.h"
 #include "runtime/trace.h"
 

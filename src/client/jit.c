@@ -4,7 +4,7 @@
 
 #include "client/client.h"
 #include "client/jit_cache.h"
-#include "runtime/loaded.h"
+#include "runtime/api/loaded.h"
 #include "sprat.h"
 
 struct SpratJit {

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/stack.h"
+#include "base/os/stack.h"
 #include "reader/reader.h"
-#include "runtime/loaded.h"
+#include "runtime/api/loaded.h"
 #include "sprat.h"
 #include "tensor/print.h"
 

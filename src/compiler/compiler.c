@@ -4,7 +4,7 @@
 #include <fenv.h>
 #include <stdlib.h>
 
-#include "base/stack.h"
+#include "base/os/stack.h"
 #include "compiler/package.h"
 #include "compiler/rules.h"
 #include "compiler/targets.h"

@@ -31,8 +31,10 @@ void source_restore(const ProgramSource *source, Bytes constants, uint8_t *to)
     size_t done = 0;
     for (size_t i = 0; i < source->cut_count; i++) {
         SourceCut cut = source->cuts[i];
-        to = mempcpy(to, source->rest.at + done, cut.kept - done);
-        to = mempcpy(to, constants.at + cut.constants_offset, cut.size);
+        memcpy(to, source->rest.at + done, cut.kept - done);
+        to += cut.kept - done;
+        memcpy(to, constants.at + cut.constants_offset, cut.size);
+        to += cut.size;
         done = cut.kept;
     }
     memcpy(to, source->rest.at + done, source->rest.size - done);

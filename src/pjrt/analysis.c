@@ -1,8 +1,8 @@
 /* What JAX shows of a compiled function: its text, its cost and its memory. */
-#include "format/collective_table.h"
 #include "format/port.h"
 #include "pjrt/objects.h"
 #include "pjrt/outline.h"
+#include "tables/collective_table.h"
 
 static NamedValue named_float(const char *name, double number)
 {

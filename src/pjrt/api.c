@@ -4,7 +4,7 @@
 #include "base/numbers.h"
 #include "pjrt/objects.h"
 #include "pjrt/profiler.h"
-#include "runtime/devices.h"
+#include "runtime/collective/world.h"
 #include "sprat.h"
 
 enum { API_MAJOR = 0, API_MINOR = 112 };

@@ -3,8 +3,8 @@
 
 #include "pjrt/objects.h"
 #include "runtime/callback.h"
-#include "runtime/devices.h"
 #include "runtime/ffi/registry.h"
+#include "runtime/run.h"
 
 enum { MAX_USER_DATA = 15 };
 

@@ -5,10 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/numbers.h"
+#include "base/os/thread.h"
 #include "base/utf8.h"
 #include "format/collective.h"
 #include "runtime/collective/team.h"
@@ -100,7 +99,7 @@ static void listen_to(const TraceEvent *event)
     Name name;
     name_event(&name, event);
     if (!thread_id)
-        thread_id = (int)syscall(SYS_gettid);
+        thread_id = os_thread_id();
     pthread_mutex_lock(&lock);
     if (recording && event->end >= recording->start)
         keep(recording, event, name.text);

@@ -5,7 +5,7 @@
 
 #include "base/numbers.h"
 #include "pjrt/objects.h"
-#include "runtime/devices.h"
+#include "runtime/collective/gather.h"
 
 extern const char build_id[]; /* from cmake/build_id.cmake */
 

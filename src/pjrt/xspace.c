@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/proto_message.h"
+#include "base/proto_writer.h"
 
 enum { SPACE_PLANES = 1 };
 enum { PLANE_NAME = 2, PLANE_LINES = 3, PLANE_EVENT_METADATA = 4 };

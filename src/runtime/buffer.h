@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 #include "format/executable.h"
-#include "runtime/device/accelerator.h"
+#include "runtime/gpu/gpu.h"
 
 /* Memory that belongs to someone else, who is told when Sprat has finished with it. */
 typedef struct {

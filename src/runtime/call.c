@@ -1,16 +1,35 @@
 /* Enters generated code, with its scratch memory and its floating-point mode. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/numbers.h"
+#include "base/os/machine.h"
+#include "base/os/stack.h"
 #include "base/settings.h"
-#include "runtime/device/kernels.h"
 #include "runtime/ffi/site.h"
+#include "runtime/gpu/kernels.h"
 #include "runtime/imports.h"
 #include "runtime/interrupt.h"
-#include "runtime/machine.h"
 #include "runtime/processor.h"
 #include "runtime/program.h"
 #include "runtime/trace.h"
+
+enum {
+    UNCHECKED_BYTES = 32 << 10, /* as much as any C function might take */
+    IMPORT_BYTES = 64 << 10,    /* left for what the program calls */
+};
+
+Error *check_stack(const ExecutableParts *parts)
+{
+    size_t room = 0;
+    if (parts->stack_size <= UNCHECKED_BYTES || !stack_room(&room))
+        return NULL;
+    if (room > IMPORT_BYTES && parts->stack_size <= room - IMPORT_BYTES)
+        return NULL;
+    return errorf(ERROR_RESOURCE_EXHAUSTED,
+                  "%s needs %" PRIu64 " KiB of stack, but this thread has %zu KiB left",
+                  parts->name, (parts->stack_size >> 10) + (IMPORT_BYTES >> 10), room >> 10);
+}
 
 /* A size past any memory stays so, without overflow in the sums that follow. */
 static size_t aligned_size(uint64_t size)
@@ -22,7 +41,7 @@ static size_t aligned_size(uint64_t size)
 int threads_allowed(void)
 {
     int threads = setting_threads();
-    return threads ? threads : machine_cpu_count();
+    return threads ? threads : os_cpu_count();
 }
 
 static int thread_count(const ExecutableParts *parts)

@@ -9,8 +9,8 @@
 
 #include "base/numbers.h"
 #include "format/call_site.h"
-#include "runtime/device/accelerator.h"
 #include "runtime/ffi/packing.h"
+#include "runtime/gpu/gpu.h"
 #include "runtime/memory.h"
 
 enum { ARRAYS_ON_STACK = 16 };

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "runtime/device/kernels.h"
 #include "runtime/ffi/site.h"
+#include "runtime/gpu/kernels.h"
 #include "runtime/pool.h"
 
 typedef struct {

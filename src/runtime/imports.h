@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "runtime/device/mirror.h"
+#include "runtime/gpu/mirror.h"
 #include "runtime/program.h"
 
 typedef struct DeviceRun DeviceRun;

@@ -3,9 +3,13 @@
 #define SPRAT_RUNTIME_INTERRUPT_H
 
 #include <sys/queue.h>
+#include <time.h>
 
 #include "runtime/imports.h"
 #include "sprat.h"
+
+/* How long a thread that must notice interrupts may sleep: the signal may go to another thread. */
+#define INTERRUPT_POLL (&(struct timespec){.tv_nsec = 20000000})
 
 typedef struct InterruptScope {
     Run *runs;

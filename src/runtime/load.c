@@ -1,14 +1,13 @@
 /* Turns an executable into a program that can run. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
-#include "base/file.h"
+#include "base/os/pages.h"
 #include "base/settings.h"
 #include "runtime/callback.h"
 #include "runtime/collective/handlers.h"
-#include "runtime/device/kernels.h"
 #include "runtime/ffi/site.h"
+#include "runtime/gpu/kernels.h"
 #include "runtime/imports.h"
 #include "runtime/machine.h"
 #include "runtime/own_handlers.h"
@@ -25,20 +24,12 @@ static Error *bind_imports(LoadedProgram *program)
     return NULL;
 }
 
-/* The pages are writable first and executable afterwards, never both. */
 static Error *map_code(LoadedProgram *program)
 {
-    Bytes code = program->parts->code;
-    void *pages = mmap(NULL, code.size, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    if (pages == MAP_FAILED)
-        return error_from_errno("cannot map the code");
-    program->code = memcpy(pages, code.at, code.size);
-    __builtin___clear_cache(pages, (char *)pages + code.size);
-    if (mprotect(pages, code.size, PROT_READ | PROT_EXEC))
-        return error_from_errno("cannot make the code executable");
-    program->entry = (EntryFunction)((uintptr_t)pages + program->parts->entry_offset);
-    return NULL;
+    Error *error = pages_map_code(program->parts->code, &program->code);
+    if (!error)
+        program->entry = (EntryFunction)((uintptr_t)program->code + program->parts->entry_offset);
+    return error;
 }
 
 Error *program_load(Executable *executable, LoadedProgram **out)
@@ -84,7 +75,7 @@ void program_unload(LoadedProgram *program)
     if (!program)
         return;
     if (program->code)
-        munmap(program->code, program->parts->code.size);
+        pages_unmap(program->code, program->parts->code.size);
     sites_unbind(program->sites, program->parts->call_site_count);
     kernels_unload(program->device_code);
     free(program->teamwork);

@@ -8,13 +8,12 @@
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
+#include "base/os/pages.h"
 #include "format/convention.h"
 
 enum {
     SMALLEST_CACHED = 32 << 10,
-    HUGE_PAGE = 2 << 20,
     CACHE_BYTES = 256 << 20,
     CACHE_SLOTS = 128,
 };
@@ -63,12 +62,11 @@ static void *fresh_block(size_t capacity)
         _Static_assert(sizeof(BlockHeader) <= _Alignof(max_align_t), "the header fits the padding");
         memory = base + 1 + padding_to(base + 1, BLOCK_ALIGNMENT);
     } else {
-        base = mmap(NULL, mapped_size(capacity), PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (base == MAP_FAILED)
+        base = pages_map(mapped_size(capacity));
+        if (!base)
             return NULL;
         memory = base + 1 + padding_to(base + 1, HUGE_PAGE);
-        madvise(memory, capacity, MADV_HUGEPAGE);
+        pages_prefer_huge(memory, capacity);
     }
     *header_of(memory) = (BlockHeader){base, capacity};
     return memory;
@@ -80,7 +78,7 @@ static void discard_block(void *memory)
     if (header.capacity < HUGE_PAGE)
         free(header.base);
     else
-        munmap(header.base, mapped_size(header.capacity));
+        pages_unmap(header.base, mapped_size(header.capacity));
 }
 
 static bool enter_cache(void)

@@ -9,16 +9,15 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "base/os/futex.h"
+#include "base/os/pages.h"
+#include "base/os/thread.h"
 #include "base/settings.h"
-#include "runtime/futex.h"
-#include "runtime/machine.h"
 #include "runtime/processor.h"
 
 enum {
@@ -154,27 +153,6 @@ __attribute__((constructor)) static void watch_for_forks(void)
     pthread_atfork(NULL, NULL, forget_threads);
 }
 
-bool start_quiet_thread(const char *name, void *(*body)(void *), void *argument)
-{
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE};
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    for (int i = 0; i < COUNT_OF(faults); i++)
-        sigdelset(&blocked, faults[i]);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-
-    pthread_t thread = 0;
-    bool started = pthread_create(&thread, NULL, body, argument) == 0;
-    if (started) {
-        CpuMask mask = machine_cpu_mask(); /* or it would keep that of a pinned caller */
-        pthread_setaffinity_np(thread, sizeof mask, mask.sets);
-        pthread_setname_np(thread, name);
-        pthread_detach(thread);
-    }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started;
-}
-
 /* Starts as many as the system allows. */
 static void start_helpers(Pool *pool, int wanted)
 {
@@ -203,10 +181,9 @@ static Pool *find_pool(int index)
     Pool *known = pools[index];
     if (known)
         return known;
-    Pool *made =
-        mmap(NULL, sizeof *made, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (made != MAP_FAILED && !atomic_compare_exchange_strong(&pools[index], &known, made))
-        munmap(made, sizeof *made);
+    Pool *made = pages_map(sizeof *made);
+    if (made && !atomic_compare_exchange_strong(&pools[index], &known, made))
+        pages_unmap(made, sizeof *made);
     return pools[index];
 }
 

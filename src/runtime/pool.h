@@ -2,7 +2,6 @@
 #ifndef SPRAT_RUNTIME_POOL_H
 #define SPRAT_RUNTIME_POOL_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
@@ -25,8 +24,5 @@ static inline int32_t pool_run(const ParallelLoop *loop)
 {
     return pool_run_in(0, loop);
 }
-
-/* Starts a detached thread that leaves signals to the program's own threads. */
-bool start_quiet_thread(const char *name, void *(*body)(void *), void *argument);
 
 #endif

@@ -56,16 +56,4 @@ Error *program_call(const LoadedProgram *program, void *const *addresses,
 bool error_is_interrupt(const Error *error);
 Error *error_interrupted(const char *name);
 
-typedef struct {
-    Buffer *const *arguments;
-    size_t argument_count;
-    const int64_t *kept; /* the indices of the arguments that must not be donated this time */
-    size_t kept_count;
-    RunOptions options;
-} RunArguments;
-
-/* Checks the arguments, creates the results, runs, and deletes the donated arguments, except those
- * that are exported. On failure there are no results. */
-Error *program_run(const LoadedProgram *program, const RunArguments *given, Buffer **results);
-
 #endif

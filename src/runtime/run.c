@@ -1,8 +1,9 @@
 /* Runs a program on buffers: checks the arguments, creates the results and carries out donation. */
+#include "runtime/run.h"
+
 #include <stdlib.h>
 
 #include "format/port.h"
-#include "runtime/devices.h"
 
 enum { PORTS_ON_STACK = 256 };
 

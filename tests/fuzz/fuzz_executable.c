@@ -1,10 +1,10 @@
 /* Fuzzes the executable file, from its header to a loaded program. The code is never run. */
 #include "base/numbers.h"
-#include "format/collective_table.h"
 #include "fuzz.h"
 #include "pjrt/sharding.h"
 #include "runtime/program.h"
 #include "sprat.h"
+#include "tables/collective_table.h"
 
 enum { SIZE_WORD = 2, CHECKSUM_WORD, HEADER_WORDS, LANES = 4 };
 

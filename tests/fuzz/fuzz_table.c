@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "base/numbers.h"
-#include "format/table/table.h"
 #include "fuzz.h"
+#include "tables/rows.h"
 
 static void check_same_in(TableFormat format, const CollectiveTable *a, const CollectiveTable *b)
 {

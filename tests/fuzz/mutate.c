@@ -4,7 +4,7 @@
 #include "mutate.h"
 
 #include "base/numbers.h"
-#include "base/proto_message.h"
+#include "base/proto_writer.h"
 #include "fuzz.h"
 #include "reader/bytecode/bytecode.h"
 #include "reader/bytecode/entries.h"

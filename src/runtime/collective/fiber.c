@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/os/assembly.h"
 #include "runtime/memory.h"
 
 /* Pushes the registers that calls preserve, trades the stack pointer with `fiber->suspended`, and
@@ -44,16 +45,7 @@ typedef struct {
 } FirstFrame;
 #endif
 
-__asm__(".pushsection .text\n"
-        ".balign 16\n"
-        ".globl fiber_switch\n"
-        ".hidden fiber_switch\n"
-        ".type fiber_switch, %function\n"
-        "fiber_switch:\n"
-        SWITCH
-        "ret\n"
-        ".size fiber_switch, . - fiber_switch\n"
-        ".popsection");
+ASSEMBLY_FUNCTION(fiber_switch, SWITCH "ret\n");
 /* clang-format on */
 
 static void start(Fiber *fiber)

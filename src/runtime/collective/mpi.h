@@ -6,8 +6,6 @@
 
 #include "base/error.h"
 
-#define MPI_LIBRARY "libmpi.so.40"
-
 enum { MPI_ANY = -1, MPI_THREAD_MULTIPLE = 3, MPI_MAX_ERROR_STRING = 256 };
 
 /* A communicator, a request, a type or an error handler. */

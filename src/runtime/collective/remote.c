@@ -9,7 +9,7 @@
 
 #include "base/numbers.h"
 #include "runtime/collective/local.h"
-#include "runtime/collective/span.h"
+#include "runtime/collective/process_group.h"
 #include "runtime/memory.h"
 
 enum {

@@ -7,8 +7,8 @@
 #include <sched.h>
 
 #include "base/clock.h"
+#include "base/os/futex.h"
 #include "runtime/ffi/site.h"
-#include "runtime/futex.h"
 #include "runtime/interrupt.h"
 #include "runtime/processor.h"
 
@@ -99,7 +99,7 @@ static void wait_for_release(Member *self)
             fiber_yield(&self->fiber);
             continue;
         }
-        futex_wait(&self->state, MEMBER_ASLEEP, is_caller ? NAP : NULL);
+        futex_wait(&self->state, MEMBER_ASLEEP, is_caller ? INTERRUPT_POLL : NULL);
         if (is_caller)
             team_heed_interrupts(team);
     }

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/os/futex.h"
+#include "base/os/thread.h"
 #include "base/settings.h"
-#include "runtime/collective/crew.h"
 #include "runtime/collective/handlers.h"
-#include "runtime/futex.h"
+#include "runtime/collective/launcher.h"
 #include "runtime/interrupt.h"
-#include "runtime/pool.h"
 
 /* Whoever sets `claimed` owns the plain fields, until it sets `has_job`. */
 typedef struct DeviceThread {
@@ -110,7 +110,7 @@ int64_t run_on_threads(Team *team)
     else
         team_heed_interrupts(team);
     for (uint32_t left = team->unfinished; left; left = team->unfinished) {
-        futex_wait(&team->unfinished, left, NAP);
+        futex_wait(&team->unfinished, left, INTERRUPT_POLL);
         team_heed_interrupts(team);
     }
     int64_t busy = 0;

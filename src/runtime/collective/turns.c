@@ -1,8 +1,8 @@
 /* Runs the devices of a run on one thread, each until it has to wait. Where they do little between
  * collectives, that is far quicker than any signal from one CPU to another. */
 #include "base/clock.h"
-#include "runtime/collective/crew.h"
 #include "runtime/collective/handlers.h"
+#include "runtime/collective/launcher.h"
 #include "runtime/interrupt.h"
 #include "runtime/processor.h"
 

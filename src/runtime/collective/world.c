@@ -2,7 +2,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "runtime/collective/post.h"
+#include "base/os/exit.h"
+#include "base/os/library.h"
+#include "runtime/collective/transport.h"
+#include "runtime/collective/world.h"
 
 static Post post = {.lock = PTHREAD_MUTEX_INITIALIZER};
 static _Atomic pid_t joined; /* the process that did; its forks have no part in the world */
@@ -67,7 +70,7 @@ static Error *start_mpi(const Mpi *mpi)
     int code = started ? mpi->Query_thread(&level)
                        : mpi->Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
     if (!started && !code)
-        on_exit(finalize_on_exit, NULL);
+        call_at_exit(finalize_on_exit);
     post.allows_threads = level == MPI_THREAD_MULTIPLE;
     return mpi_error(mpi, code);
 }

@@ -2,10 +2,10 @@
 #include "runtime/ffi/host.h"
 
 #include <inttypes.h>
-#include <semaphore.h>
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "base/os/semaphore.h"
 #include "runtime/collective/team.h"
 #include "runtime/ffi/tasks.h"
 
@@ -181,7 +181,7 @@ static Error *thread_count(FfiThreadCount *call)
 }
 
 struct FfiFuture {
-    sem_t done;
+    Semaphore done;
     Error *error;
 };
 
@@ -190,13 +190,13 @@ static Error *future_create(FfiFutureUse *call)
     FfiFuture *future = call->future = calloc(1, sizeof *future);
     if (!future)
         return error_out_of_memory();
-    sem_init(&future->done, 0, 0);
+    semaphore_init(&future->done);
     return NULL;
 }
 
 static Error *future_set_available(FfiFutureUse *call)
 {
-    sem_post(&call->future->done);
+    semaphore_post(&call->future->done);
     return NULL;
 }
 
@@ -209,13 +209,12 @@ static Error *future_set_error(FfiFutureUse *call)
 
 Error *ffi_await(FfiFuture *future, Error *error)
 {
-    while (sem_wait(&future->done) != 0)
-        continue; /* a signal cannot end the wait: the handler is still using the buffers */
+    semaphore_wait(&future->done); /* not even a signal ends this: the handler has the buffers */
     if (error)
         error_free(future->error);
     else
         error = future->error;
-    sem_destroy(&future->done);
+    semaphore_destroy(&future->done);
     free(future);
     return error;
 }

@@ -3,12 +3,12 @@
 #include "runtime/ffi/tasks.h"
 
 #include <pthread.h>
-#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
+#include "base/os/semaphore.h"
+#include "base/os/thread.h"
 #include "base/settings.h"
-#include "runtime/pool.h"
 #include "runtime/processor.h"
 
 /* Whoever sets `claimed` owns the other fields, until it posts to `wake`. */
@@ -18,7 +18,7 @@ typedef struct {
     unsigned float_mode;
     void (*task)(void *data);
     void *data;
-    sem_t wake;
+    Semaphore wake;
 } Helper;
 
 static Helper helpers[MAX_THREADS - 1];
@@ -27,8 +27,7 @@ static void *serve(void *argument)
 {
     Helper *helper = argument;
     for (;;) {
-        if (sem_wait(&helper->wake) != 0)
-            continue;
+        semaphore_wait(&helper->wake);
         set_float_mode(helper->float_mode);
         helper->task(helper->data);
         helper->claimed = false;
@@ -58,7 +57,7 @@ static Helper *claim_helper(int count)
         if (helper->claimed || atomic_exchange(&helper->claimed, true))
             continue;
         if (!helper->has_thread) {
-            sem_init(&helper->wake, 0, 0);
+            semaphore_init(&helper->wake);
             helper->has_thread = start_quiet_thread("sprat-task", serve, helper);
         }
         if (helper->has_thread)
@@ -79,5 +78,5 @@ void task_start(void (*task)(void *data), void *data, int threads)
     helper->task = task;
     helper->data = data;
     helper->float_mode = get_float_mode();
-    sem_post(&helper->wake);
+    semaphore_post(&helper->wake);
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "base/os/library.h"
 #include "runtime/ffi/registry.h"
 #include "runtime/lapack/lapack.h"
 
@@ -70,7 +71,7 @@ Error *routine_find(const char *target, const Routine **routine, ElementType *el
 /* Under these names the libraries have 32-bit integers. LAPACK brings its BLAS, which has trsm. */
 Error *routine_load(const Routine *routine, ElementType element, SpratFunction *out)
 {
-    static const char *const libraries[] = {"libopenblas.so.0", "liblapack.so.3"};
+    static const char *const libraries[] = {OPENBLAS_LIBRARY, LAPACK_LIBRARY};
     RoutineName symbol = routine_name(routine, element, "_");
     for (int i = 0; i < COUNT_OF(libraries); i++) {
         void *library = dlopen(libraries[i], RTLD_NOW | RTLD_LOCAL);

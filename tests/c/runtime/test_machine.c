@@ -11,6 +11,7 @@
 
 #include <cmocka.h>
 
+#include "base/os/machine.h"
 #include "expect_error.h"
 #include "runtime/machine.h"
 
@@ -58,7 +59,7 @@ static void write_text(const char *path, const char *text)
 static int quota_of(const char *membership)
 {
     write_text("membership", membership);
-    return machine_cpu_quota("membership", ".");
+    return os_cpu_quota("membership", ".");
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
@@ -86,7 +87,7 @@ static void the_tightest_quota_counts(void **state)
     write_text("cpu/cpu.cfs_quota_us", "400000\n");
     assert_int_equal(quota_of("nonsense\n3:cpuset:/\n"), INT_MAX);
     assert_int_equal(quota_of("3:cpuset:/\n2:cpuacct,cpu:/not/mounted/here\n0::/\n"), 4);
-    assert_int_equal(machine_cpu_quota("absent", "."), INT_MAX);
+    assert_int_equal(os_cpu_quota("absent", "."), INT_MAX);
     assert_int_equal(nftw(root, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
 }
 

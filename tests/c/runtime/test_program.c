@@ -15,6 +15,7 @@
 #include "runtime/machine.h"
 #include "runtime/processor.h"
 #include "runtime/program.h"
+#include "runtime/run.h"
 
 enum { SIZE = 6, SCRATCH = 1000, WORKER_SCRATCH = 100 };
 

@@ -12,6 +12,7 @@
 #include "base/numbers.h"
 #include "device_program.h"
 #include "expect_error.h"
+#include "runtime/collective/gather.h"
 #include "runtime/collective/mpi.h"
 #include "runtime/imports.h"
 #include "sprat.h"

@@ -3,7 +3,7 @@
 #define SPRAT_TESTS_DEVICE_PROGRAM_H
 
 #include "format/collective.h"
-#include "runtime/devices.h"
+#include "runtime/run.h"
 
 typedef struct {
     Collective collective;

@@ -12,7 +12,7 @@
 #include "base/file.h"
 #include "base/numbers.h"
 #include "expect_error.h"
-#include "format/table/table.h"
+#include "tables/rows.h"
 
 #define ENTRY(text) "entries{key:'k' value{entries{" text "}}}"
 #define SHAPE "shape{element_type:F32 dimensions:256}"

@@ -9,8 +9,8 @@
 #include <cmocka.h>
 
 #include "base/numbers.h"
-#include "client/sweep/sweep.h"
 #include "expect_error.h"
+#include "tables/sweep/sweep.h"
 
 #define SIZES "tensor_size_bytes_spec"
 #define GROUPS "replica_groups_list"

@@ -78,7 +78,7 @@ def test_declarations_agree_with_the_real_headers(platform, header, tmp_path):
     compiler = ["c++", "-std=c++17", "-fsyntax-only", "-idirafter", CUDA_HEADERS]
     if subprocess.run([*compiler, "-include", header, "-xc++", os.devnull]).returncode:
         pytest.skip(f"there is no {header}")
-    ours = (mock_cuda.PRODUCT / "runtime/device/opencl_api.h").read_text()
+    ours = (mock_cuda.PRODUCT / "runtime/gpu/opencl_api.h").read_text()
     checks = [f"SAME(OPEN{name}, {name})\n" for name in re.findall(r"OPEN(CL_\w+) =", ours)]
     assert checks
     (tmp_path / "opencl_constants.h").write_text("".join(checks))

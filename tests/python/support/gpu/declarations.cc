@@ -33,7 +33,7 @@ constexpr bool agree(A (*)(As...), B (*)(Bs...))
 #define CL_TARGET_OPENCL_VERSION 200
 #include <CL/cl.h>
 
-#include "runtime/device/opencl_api.h"
+#include "runtime/gpu/opencl_api.h"
 
 #define X(result, name, parameters) CHECK(result, cl##name, "cl" #name, parameters)
 SPRAT_OPENCL_FUNCTIONS(X)
@@ -43,7 +43,7 @@ SPRAT_OPENCL_FUNCTIONS(X)
 #include <cuda.h>
 #include <nvrtc.h>
 
-#include "runtime/device/cuda_api.h"
+#include "runtime/gpu/cuda_api.h"
 
 #define DRIVER(name, parameters) CHECK(int, cu##name, "cu" #name, parameters)
 #define COMPILER(name, parameters) CHECK(int, nvrtc##name, "nvrtc" #name, parameters)

@@ -12,7 +12,7 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
-#include "runtime/device/cuda_api.h"
+#include "runtime/gpu/cuda_api.h"
 
 #define X(name, parameters) int cu##name parameters;
 SPRAT_CUDA_FUNCTIONS(X)

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "format/launch.h"
-#include "runtime/device/cuda_api.h"
+#include "runtime/gpu/cuda_api.h"
 
 #define X(name, parameters) int nvrtc##name parameters;
 SPRAT_NVRTC_FUNCTIONS(X)

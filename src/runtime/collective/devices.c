@@ -1,0 +1,191 @@
+/* Runs a program on several devices: forms the team, chooses how to run it, and joins it to those
+ * of other processes. */
+#include "runtime/collective/devices.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "base/os/machine.h"
+#include "runtime/collective/handlers.h"
+#include "runtime/collective/launcher.h"
+#include "runtime/collective/process_group.h"
+#include "runtime/ffi/site.h"
+#include "runtime/interrupt.h"
+#include "runtime/memory.h"
+
+/* Roughly what threads cost each device: to start a run, and at each meeting. */
+enum { START_NANOSECONDS = 5000, MEETING_NANOSECONDS = 1000 };
+
+static int process_of(const Placement *placement, int device)
+{
+    return placement->processes ? placement->processes[device] : 0;
+}
+
+static World own_world(const Placement *placement)
+{
+    return placement->processes ? world_joined() : (World){0, 1};
+}
+
+Error *placement_count(const LoadedProgram *program, const Placement *placement, int *out)
+{
+    World world = own_world(placement);
+    *out = 0;
+    for (int device = 0; device < program->parts->device_count; device++) {
+        int process = process_of(placement, device);
+        if (process < 0 || process >= world.size)
+            return errorf(ERROR_INVALID_ARGUMENT,
+                          "device %d of %s is in process %d, but only %d have joined through MPI",
+                          device, program->parts->name, process, world.size);
+        *out += process == world.rank;
+    }
+    return NULL;
+}
+
+Error *next_accelerator(const LoadedProgram *program, const Placement *placement, int *device,
+                        const Accelerator **out)
+{
+    int rank = own_world(placement).rank;
+    do
+        ++*device;
+    while (process_of(placement, *device) != rank);
+    int ordinal = placement->ordinals ? placement->ordinals[*device] : *device;
+    return accelerator_find(program->target->platform, ordinal, out);
+}
+
+/* One block holds the members, and after them the team's other arrays. */
+static Error *allocate_team(Team *team)
+{
+    const ExecutableParts *parts = team->program->parts;
+    size_t count = (size_t)team->count, devices = (size_t)parts->device_count;
+    size_t meetings = team->program->teamwork->meets ? parts->call_site_count * count : 0;
+    size_t size = count * (sizeof(Member) + sizeof(Run)) + devices * sizeof(Ends) +
+                  meetings * sizeof *team->arrivals;
+    void *block = NULL;
+    Error *error = memory_allocate(size, &block);
+    if (error)
+        return error;
+    team->members = memset(block, 0, size);
+    team->runs = (Run *)(team->members + count);
+    team->ends = (Ends *)(team->runs + count);
+    team->arrivals = (_Atomic uint32_t *)(team->ends + devices);
+    return NULL;
+}
+
+/* Devices that run at once share out the threads, and each has a pool of its own. */
+static Error *form_team(Team *team, const Placement *placement, void *const *const *addresses,
+                        const RunOptions *options)
+{
+    Error *error = allocate_team(team);
+    int rank = own_world(placement).rank, sharers = team->takes_turns ? 1 : team->count;
+    int64_t id = new_run_id();
+    for (int i = 0, device = 0; !error && i < team->count; i++, device++) {
+        while (process_of(placement, device) != rank)
+            device++;
+        Member *member = &team->members[i];
+        *member = (Member){.team = team,
+                           .device = device,
+                           .run = &team->runs[i],
+                           .options = *options,
+                           .addresses = addresses[i]};
+        member->options.scratch = i ? NULL : options->scratch;
+        member->options.device_ordinal = placement->ordinals ? placement->ordinals[device] : device;
+        error = run_prepare(team->program, &member->options, sharers, member->run);
+        member->run->member = member;
+        member->run->id = id;
+        member->run->pool = i % sharers;
+    }
+    return error;
+}
+
+static void disband_team(const Team *team)
+{
+    for (int i = 0; team->members && i < team->count; i++)
+        run_release(&team->runs[i]);
+    memory_free(team->members);
+}
+
+/* Results do not depend on the choice, so it may follow the clock. */
+static void learn_weight(const Team *team, int64_t busy, int cpus)
+{
+    int64_t cost = 0;
+    for (int i = 0; i < team->count; i++)
+        cost += START_NANOSECONDS + team->members[i].meetings * MEETING_NANOSECONDS;
+    team->program->teamwork->is_light = busy - busy / MIN(team->count, cpus) <= cost;
+}
+
+static Error *run_team(Team *team)
+{
+    InterruptScope scope;
+    interrupt_scope_enter(&scope, team->runs, team->takes_turns ? team->count : 1);
+    if (team->span)
+        span_watch(team->span, team);
+    int64_t busy = team->takes_turns ? run_in_turns(team) : run_on_threads(team);
+    if (team->span)
+        span_watch(team->span, NULL);
+    Error *error = team->error;
+    if (!error)
+        learn_weight(team, busy, threads_allowed());
+    if (!error && team->span)
+        error = span_finish(team->span, &team->runs->context);
+    interrupt_scope_leave(&scope);
+    return error;
+}
+
+/* A program with no collectives and no handlers has nothing to tell other processes. */
+static bool needs_span(const LoadedProgram *program, int count)
+{
+    const Teamwork *teamwork = program->teamwork;
+    return count && count < program->parts->device_count &&
+           (teamwork->meets || teamwork->calls_out);
+}
+
+Error *placement_fail(const LoadedProgram *program, const Placement *placement, int count,
+                      Error *error)
+{
+    if (!needs_span(program, count))
+        return error;
+    const ExecutableParts *parts = program->parts;
+    Span span;
+    Error *unsent = span_begin(&span, parts->name, placement->processes, parts->device_count);
+    if (!unsent)
+        span_end(&span, error);
+    error_free(unsent);
+    return error;
+}
+
+static Error *call_alone(const LoadedProgram *program, const Placement *placement,
+                         void *const *addresses, RunOptions options)
+{
+    options.device_ordinal = placement->ordinals ? *placement->ordinals : 0;
+    return program_call(program, addresses, &options);
+}
+
+Error *program_call_devices(const LoadedProgram *program, const Placement *placement,
+                            void *const *const *addresses, const RunOptions *options)
+{
+    const ExecutableParts *parts = program->parts;
+    Team team = {.program = program, .processes = placement->processes, .caller = pthread_self()};
+    Error *error = placement_count(program, placement, &team.count);
+    if (error || !team.count)
+        return error;
+    if (parts->device_count == 1)
+        return call_alone(program, placement, *addresses, *options);
+
+    Span span;
+    if (needs_span(program, team.count)) {
+        error = span_begin(&span, parts->name, placement->processes, parts->device_count);
+        if (error)
+            return error;
+        team.span = &span;
+    }
+    team.takes_turns = program->teamwork->is_light && !program->teamwork->calls_out && !team.span;
+    team.is_crowded = team.count > os_cpu_count();
+    error = form_team(&team, placement, addresses, options);
+    if (!error)
+        error = run_team(&team);
+    if (team.span)
+        span_end(&span, error);
+    disband_team(&team);
+    return error;
+}

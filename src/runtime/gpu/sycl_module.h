@@ -1,0 +1,22 @@
+/* What passes between Sprat and libsprat_sycl.so, which links to none of Sprat's libraries. */
+#ifndef SPRAT_RUNTIME_GPU_SYCL_MODULE_H
+#define SPRAT_RUNTIME_GPU_SYCL_MODULE_H
+
+#include "runtime/gpu/opencl.h"
+
+/* It goes up with each change to this file or to those that it includes. */
+enum { SYCL_MODULE_REVISION = 1 };
+
+typedef struct {
+    int revision;
+    size_t alignment;
+    Error *(*errorf)(ErrorCode code, const char *format, ...)PRINTF_LIKE(2, 3);
+    __typeof__(opencl_build) *build;
+    __typeof__(opencl_release) *release;
+} SyclServices;
+
+/* The module's one export. It keeps `services`. NULL if they are of another revision. */
+__attribute__((visibility("default"))) const Driver *
+sprat_sycl_driver(const SyclServices *services);
+
+#endif

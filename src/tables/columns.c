@@ -1,0 +1,106 @@
+/* Prints a table as CSV, and in aligned columns for people. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "tables/rows.h"
+
+/* A leading apostrophe keeps a spreadsheet from running the text as a formula. */
+static void print_csv_text(Text *text, const char *cell)
+{
+    const char *first = cell + strspn(cell, " ");
+    bool is_formula = *first && strchr("=+-@\t\r\n", *first);
+    const char *quote = strpbrk(cell, "\",;\t\r\n") ? "\"" : "";
+    text_printf(text, "%s%s", quote, is_formula ? "'" : "");
+    for (const char *at = cell; *at; at++)
+        text_printf(text, *at == '"' ? "%c\"" : "%c", *at);
+    text_printf(text, "%s,", quote);
+}
+
+static void print_csv_number(Text *text, bool known, double number, const char *end)
+{
+    if (known)
+        text_printf(text, "%.12g", number);
+    text_printf(text, "%s", end);
+}
+
+void table_print_csv(Text *text, const CollectiveTable *table, bool with_header)
+{
+    if (with_header)
+        text_printf(text, "device,collective,replica_groups,data_type,shape,fingerprint,"
+                          "group_count,group_size,size_bytes,seconds,algorithm_bandwidth,"
+                          "bus_bandwidth,spread,repeats\n");
+    for (size_t i = 0; i < table->count; i++) {
+        const SpratTableRow *row = &table->rows[i]->shown;
+        const char *cells[] = {row->device,    row->collective, row->replica_groups,
+                               row->data_type, row->shape,      row->fingerprint};
+        for (int c = 0; c < COUNT_OF(cells); c++)
+            print_csv_text(text, cells[c]);
+        text_printf(text, "%d,%d,%" PRId64 ",", row->group_count, row->group_size, row->size_bytes);
+        print_csv_number(text, row->seconds > 0, row->seconds, ",");
+        print_csv_number(text, row->seconds > 0, row->algorithm_bandwidth, ",");
+        print_csv_number(text, row->seconds > 0, row->bus_bandwidth, ",");
+        print_csv_number(text, row->repeats > 0, row->spread, ",");
+        print_csv_number(text, row->repeats > 0, row->repeats, "\n");
+    }
+}
+
+enum { TEXT_COLUMNS = 4, COLUMNS = 9, WIDEST = 40 };
+
+typedef struct {
+    char cells[COLUMNS][WIDEST + 1];
+} Line;
+
+/* What a terminal might act on, or that would break the alignment, becomes `?`. */
+static void set_text(char *cell, const char *text)
+{
+    size_t length = strnlen(text, WIDEST);
+    for (size_t i = 0; i < length; i++)
+        cell[i] = text[i] < ' ' || text[i] > '~' ? '?' : text[i];
+    if (text[length])
+        memset(cell + WIDEST - 3, '.', 3);
+}
+
+PRINTF_LIKE(2, 3) static void set_number(char *cell, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(cell, WIDEST + 1, format, arguments);
+    va_end(arguments);
+}
+
+static Line line_of(const SpratTableRow *row)
+{
+    enum { BYTES = TEXT_COLUMNS, TIME, SPREAD, ALGORITHM, BUS };
+    Line line = {.cells = {[TIME] = "not run", "-", "-", "-"}};
+    const char *texts[] = {row->device, row->collective, row->replica_groups, row->shape};
+    for (int c = 0; c < TEXT_COLUMNS; c++)
+        set_text(line.cells[c], texts[c]);
+    set_number(line.cells[BYTES], "%" PRId64, row->size_bytes);
+    if (row->seconds > 0) {
+        set_number(line.cells[TIME], "%.3f", row->seconds * 1e6);
+        set_number(line.cells[ALGORITHM], "%.3f", row->algorithm_bandwidth / 1e9);
+        set_number(line.cells[BUS], "%.3f", row->bus_bandwidth / 1e9);
+    }
+    if (row->repeats)
+        set_number(line.cells[SPREAD], "%.0f%%", 100 * row->spread);
+    return line;
+}
+
+void table_print_readable(Text *text, const CollectiveTable *table)
+{
+    static const Line header = {{"device", "collective", "groups", "result", "bytes", "time (us)",
+                                 "spread", "alg (GB/s)", "bus (GB/s)"}};
+    int widths[COLUMNS] = {0};
+    for (int pass = 0; pass < 2; pass++)
+        for (size_t i = 0; i <= table->count; i++) {
+            Line line = i ? line_of(&table->rows[i - 1]->shown) : header;
+            for (int c = 0; c < COLUMNS; c++) {
+                widths[c] = MAX(widths[c], (int)strlen(line.cells[c]));
+                if (pass)
+                    text_printf(text, "%*s%s", c < TEXT_COLUMNS ? -widths[c] : widths[c],
+                                line.cells[c], c + 1 < COLUMNS ? "  " : "\n");
+            }
+        }
+}

@@ -1,0 +1,81 @@
+/* The generator of collective tables: what it is asked for, and how its parts meet. */
+#ifndef SPRAT_TABLES_SWEEP_SWEEP_H
+#define SPRAT_TABLES_SWEEP_SWEEP_H
+
+#include "client/client.h"
+#include "runtime/collective/devices.h"
+#include "runtime/collective/gather.h"
+#include "tables/rows.h"
+
+enum { MOST_CHOICES = 32, MOST_REPEATS = 1000, NOT_GIVEN = -1 };
+
+typedef struct {
+    int count;
+    int at[MOST_CHOICES];
+} Choices;
+
+typedef struct {
+    int64_t start, stop, step, factor;
+} Sizes;
+
+struct SpratSweep {
+    Sizes sizes;
+    Choices kinds, elements, patterns;
+    char *groups, *output; /* NULL for the default */
+    bool has_2d_shapes, dry_run;
+    int repeats, process_count, rank;
+};
+
+/* The size after this one, which may be past the stop. */
+int64_t next_size(Sizes sizes, int64_t size);
+
+/* Parses groups that `;` separates. Returns how many. */
+int parse_groups_list(Arena *arena, const char *text, const ReplicaGroups **out);
+
+/* The processes of a sweep. They make the same calls, so that none waits for one that has left. */
+typedef struct {
+    World world;
+    bool over_mpi;
+    bool has_failed; /* and all know it */
+} Party;
+
+/* Makes `*value` the greatest that any process has. If one brings an error, all return one. */
+Error *party_agree(Party *party, Error *error, int64_t *value);
+
+/* A point, with its groups listed. */
+typedef struct {
+    TablePoint point;
+    int device_count;
+    const int64_t *devices;
+} Trial;
+
+/* The elements of one device's operand and result. */
+int64_t trial_operand_count(const Trial *trial);
+int64_t trial_result_count(const Trial *trial);
+
+/* The program repeats the collective. Its addresses, on each device: */
+enum {
+    TRIAL_OPERAND,
+    TRIAL_TRIPS, /* an i32, at least 1 */
+    TRIAL_FALSE, /* a bool that the compiler cannot know */
+    TRIAL_ARGUMENTS,
+    TRIAL_KEPT = TRIAL_ARGUMENTS, /* the operand again */
+    TRIAL_RESULT,
+    TRIAL_ADDRESSES,
+};
+
+/* For `Program.build`; the context is the trial. */
+Module *trial_build(Arena *arena, const void *context);
+
+/* Whether `trial_fill` can make exact data of this type. */
+bool trial_allows(ElementType element);
+void trial_fill(const Trial *trial, int device, uint8_t *operand);
+
+/* Fails unless this is what the device must get from operands that were filled so. */
+Error *trial_check(const Trial *trial, int device, const uint8_t *result);
+
+/* Compiles the program, and unless the client only compiles, runs, checks and times it. */
+Error *trial_measure(const Trial *trial, const Client *client, Party *party, int repeats,
+                     Timing *out);
+
+#endif
