@@ -10,30 +10,9 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <unistd.h>
 
-typedef void (*SignalHandler)(int);
-
-static _Atomic(SignalHandler) python_handler; /* one function serves every signal */
-static atomic_bool signalled;
-static SpratCanceller *_Atomic canceller; /* the main thread's */
 static PyObject *interruption; /* from a callback, until the run asks whether to cancel */
-
-void forward_signal(int number)
-{
-    SignalHandler next = python_handler;
-    if (next)
-        next(number);
-    signalled = true;
-    if (number == SIGINT)
-        pause_run();
-}
-
-void pause_run(void)
-{
-    sprat_interrupt(canceller);
-}
 
 static void handle_signal(int number)
 {
@@ -61,7 +40,7 @@ static void wrap_handler(int number)
     struct sigaction action;
     if (sigaction(number, NULL, &action) != 0 || !is_pythons(&action))
         return;
-    python_handler = action.sa_handler;
+    forward_signals_to(action.sa_handler);
     action.sa_handler = handle_signal;
     sigaction(number, &action, NULL);
 }
@@ -74,31 +53,6 @@ PyObject *native_wrap_handler(PyObject *module, PyObject *number)
         return NULL;
     wrap_handler(value);
     return Py_NewRef(Py_None);
-}
-
-bool has_forwarded(void)
-{
-    return signalled;
-}
-
-PyObject *run_handlers(void)
-{
-    if (!signalled)
-        return NULL;
-    signalled = false;
-    PyGILState_STATE gil = enter_python();
-    PyObject *exception = PyErr_CheckSignals() != 0 ? take_exception() : NULL;
-    leave_python(gil);
-    return exception;
-}
-
-/* jaxlib can raise only its own errors, so the exception waits in the interpreter's queue. */
-void raise_soon(PyObject *exception)
-{
-    PyGILState_STATE gil = enter_python();
-    if (Py_AddPendingCall(raise_again, exception) != 0)
-        Py_DECREF(exception);
-    leave_python(gil);
 }
 
 static bool should_cancel(void *unused)
@@ -141,7 +95,7 @@ static int accept_on_this_thread(void *unused)
         return -1;
     }
     accepting_process = getpid();
-    canceller = created;
+    pause_runs_through(created);
     become_main_thread();
     sprat_set_canceller(created);
     sprat_set_interrupt_check(should_cancel, NULL);

@@ -11,15 +11,6 @@
 
 enum { CODE_CANCELLED = 1, CODE_INTERNAL = 13 };
 
-/* Calls a function of a module, with a format of Py_BuildValue's that makes a tuple. */
-PyObject *call_in_module(const char *module, const char *function, const char *format, ...);
-
-/* For text from a file, which need not be valid UTF-8. */
-PyObject *decode_text(const char *text);
-
-/* Consumes `item`, which may be NULL after a failure. On any failure `*list` becomes NULL. */
-void append_or_clear(PyObject **list, PyObject *item);
-
 /* More of the module's functions, each table in the file of its name. */
 extern PyMethodDef collective_functions[], executable_functions[], run_functions[],
     setting_functions[];
@@ -54,6 +45,17 @@ DEFINE_CAPSULE(executable, SpratExecutable, sprat_executable_free)
         (error) = (call);                            \
         PyEval_RestoreThread(thread);                \
     } while (0)
+
+/* ---- objects.c ---- */
+
+/* Calls a function of a module, with a format of Py_BuildValue's that makes a tuple. */
+PyObject *call_in_module(const char *module, const char *function, const char *format, ...);
+
+/* For text from a file, which need not be valid UTF-8. */
+PyObject *decode_text(const char *text);
+
+/* Consumes `item`, which may be NULL after a failure. On any failure `*list` becomes NULL. */
+void append_or_clear(PyObject **list, PyObject *item);
 
 /* ---- errors.c ---- */
 
@@ -131,10 +133,13 @@ PyObject *native_set_up_stage(PyObject *module, PyObject *function);
 bool set_up_in_place(PyObject *arguments);
 bool call_in_place(PyObject *function, const SpratCallbackCall *call);
 
-/* ---- interrupts.c ---- */
+/* ---- signals.c ---- */
 
-PyObject *native_accept_interrupts(PyObject *module, PyObject *unused);
-PyObject *native_wrap_handler(PyObject *module, PyObject *number);
+typedef void (*SignalHandler)(int);
+
+/* These give the C function with which Python notes a signal, and the main thread's canceller. */
+void forward_signals_to(SignalHandler handler);
+void pause_runs_through(SpratCanceller *of_main_thread);
 
 /* Passes a signal on to Python. It is safe in a signal handler. */
 void forward_signal(int number);
@@ -149,6 +154,11 @@ void pause_run(void);
 
 /* Consumes `exception`, and raises it as soon as the interpreter has control. It needs no GIL. */
 void raise_soon(PyObject *exception);
+
+/* ---- interrupts.c ---- */
+
+PyObject *native_accept_interrupts(PyObject *module, PyObject *unused);
+PyObject *native_wrap_handler(PyObject *module, PyObject *number);
 
 /* If `exception` asks the main thread to stop, consumes it and returns true. The run in progress
  * must then fail, and its caller gets the exception itself. */

@@ -1,5 +1,4 @@
-/* The plugin's entry point, its tables of functions, and errors as PJRT sees them. */
-#include <stdlib.h>
+/* The plugin's entry point, and its tables of functions. */
 
 #include "base/numbers.h"
 #include "pjrt/objects.h"
@@ -8,53 +7,6 @@
 #include "sprat.h"
 
 enum { API_MAJOR = 0, API_MINOR = 112 };
-
-struct PjrtError {
-    const void *vtable; /* null: PJRT reads it */
-    Error *error;       /* null in `out_of_memory` */
-};
-
-static PjrtError out_of_memory;
-
-PjrtError *pjrt_wrap_error(Error *error)
-{
-    if (!error)
-        return NULL;
-    PjrtError *wrapped = malloc(sizeof *wrapped);
-    if (!wrapped) {
-        error_free(error);
-        return &out_of_memory;
-    }
-    *wrapped = (PjrtError){.error = error};
-    return wrapped;
-}
-
-static const Error *unwrap(const PjrtError *wrapped)
-{
-    return wrapped->error ? wrapped->error : error_out_of_memory();
-}
-
-Error *pjrt_error_destroy(ObjectCall *call)
-{
-    PjrtError *wrapped = call->object;
-    if (wrapped && wrapped != &out_of_memory) {
-        error_free(wrapped->error);
-        free(wrapped);
-    }
-    return NULL;
-}
-
-Error *pjrt_error_message(TextQuery *call)
-{
-    call->answer = pjrt_text(unwrap(call->object)->message);
-    return NULL;
-}
-
-Error *pjrt_error_code(IntQuery *call)
-{
-    call->answer = (int)unwrap(call->object)->code;
-    return NULL;
-}
 
 Error *pjrt_plugin_attributes(PluginAttributesCall *call)
 {

@@ -6,6 +6,13 @@
 #include "runtime/callback.h"
 #include "runtime/strided.h"
 
+const SpratDonationWatcher *_Atomic donation_watcher;
+
+void sprat_pjrt_watch_donations(const SpratDonationWatcher *watcher)
+{
+    donation_watcher = watcher;
+}
+
 static PjrtMemory *memory_or_default(PjrtMemory *memory, PjrtDevice *device)
 {
     return memory ? memory : &device->memories[MEMORY_DEVICE];

@@ -3,7 +3,7 @@
 
 #include "pjrt/objects.h"
 #include "runtime/callback.h"
-#include "runtime/ffi/registry.h"
+#include "runtime/ffi/host.h"
 #include "runtime/run.h"
 
 enum { MAX_USER_DATA = 15 };
@@ -111,13 +111,6 @@ static Error *run(const ExecuteCall *call, const Placement *placement)
             (RunOptions){.user_data = context->user_data, .user_data_count = context->count};
     return program_run_devices(loaded->program, placement, (Buffer *const *const *)call->arguments,
                                &given, (Buffer * *const *)call->results);
-}
-
-const SpratDonationWatcher *_Atomic donation_watcher;
-
-void sprat_pjrt_watch_donations(const SpratDonationWatcher *watcher)
-{
-    donation_watcher = watcher;
 }
 
 static bool donates(const Signature *signature)

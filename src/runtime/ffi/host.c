@@ -312,3 +312,62 @@ FfiCallFrame ffi_empty_frame(FfiStage stage)
         .attributes = {.head = {sizeof(FfiAttributes), NULL}},
     };
 }
+
+/* ---- Registering handlers ---- */
+
+/* Checks the version that a typed handler was built for, and adds the traits that it declares. */
+static Error *read_metadata(SpratHandler *handler)
+{
+    FfiMetadata metadata = {.struct_size = FFI_SIZE(FfiMetadata, traits)};
+    FfiMetadataExtension extension = {{sizeof extension, FFI_EXTENSION_METADATA, NULL}, &metadata};
+    FfiCallFrame frame = ffi_empty_frame(FFI_EXECUTE);
+    frame.head.extensions = &extension.extension;
+    Error *error = ((FfiHandler)handler->execute)(&frame);
+    if (error)
+        return error;
+
+    FfiVersion version = metadata.version;
+    if (version.major != FFI_MAJOR_VERSION || version.minor < FFI_OLDEST_MINOR_VERSION ||
+        version.minor > FFI_MINOR_VERSION)
+        return errorf(
+            ERROR_INVALID_ARGUMENT,
+            "it was built for version %d.%d of the FFI, but Sprat supports %d.%d to %d.%d",
+            version.major, version.minor, FFI_MAJOR_VERSION, FFI_OLDEST_MINOR_VERSION,
+            FFI_MAJOR_VERSION, FFI_MINOR_VERSION);
+    handler->traits |= metadata.traits;
+    return NULL;
+}
+
+static Error *check_handler(SpratHandler *handler)
+{
+    if (!handler->execute)
+        return errorf(ERROR_INVALID_ARGUMENT, "it has no execute stage");
+    if (handler->convention == SPRAT_TYPED)
+        return read_metadata(handler);
+    if (handler->convention != SPRAT_UNTYPED)
+        return errorf(ERROR_INVALID_ARGUMENT, "its API version is %d, but must be 0 or 1",
+                      (int)handler->convention);
+    if (handler->instantiate || handler->prepare || handler->initialize)
+        return errorf(ERROR_INVALID_ARGUMENT, "an untyped handler has only the execute stage");
+    return NULL;
+}
+
+Error *ffi_register_handler(FfiString name, FfiString platform, const SpratHandler *handler)
+{
+    if (!name.size || !platform.size || !handler)
+        return errorf(ERROR_INVALID_ARGUMENT, "a handler needs a name, a platform and functions");
+    SpratHandler checked = *handler;
+    Error *error = check_handler(&checked);
+    if (!error)
+        error = ffi_add_handler(name, platform, checked);
+    if (!error)
+        return NULL;
+    return error_context(error, "registering the handler %.*s for the platform %.*s",
+                         (int)name.size, name.at, (int)platform.size, platform.at);
+}
+
+SpratError *sprat_register_handler(const char *name, const char *platform,
+                                   const SpratHandler *handler)
+{
+    return ffi_register_handler(ffi_string_of(name), ffi_string_of(platform), handler);
+}

@@ -26,6 +26,9 @@ struct FfiContext {
     const Accelerator *accelerator; /* if the handler is one for a device, during a run */
 };
 
+/* As `sprat_register_handler`, for names that need not end in NUL. */
+Error *ffi_register_handler(FfiString name, FfiString platform, const SpratHandler *handler);
+
 void ffi_destroy_state(const HandlerState *state);
 
 /* A frame with no context, buffers or attributes. */

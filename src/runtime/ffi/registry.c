@@ -8,7 +8,6 @@
 #include <strings.h>
 
 #include "base/numbers.h"
-#include "runtime/ffi/host.h"
 
 /* XLA counts its ids from 1, and a type may be registered with both of us. */
 #define FIRST_TYPE_ID (INT64_C(1) << 40)
@@ -31,11 +30,6 @@ typedef struct TypeEntry {
 static HandlerEntry *_Atomic handlers;
 static TypeEntry *_Atomic types;
 
-static FfiString string_of(const char *text)
-{
-    return (FfiString){text, text ? strlen(text) : 0};
-}
-
 static FfiString copy_string(char *to, FfiString string)
 {
     return (FfiString){memcpy(to, string.at, string.size), string.size};
@@ -55,8 +49,8 @@ static FfiString canonical_platform(FfiString platform)
 {
     static const char *const synonyms[][2] = {{"host", HOST_PLATFORM}, {"oneapi", "sycl"}};
     for (int i = 0; i < COUNT_OF(synonyms); i++)
-        if (same_platform(platform, string_of(synonyms[i][0])))
-            return string_of(synonyms[i][1]);
+        if (same_platform(platform, ffi_string_of(synonyms[i][0])))
+            return ffi_string_of(synonyms[i][1]);
     return platform;
 }
 
@@ -73,45 +67,8 @@ static const SpratHandler *search_handlers(const HandlerEntry *entry, FfiString 
 const SpratHandler *ffi_find_handler(const char *name, const char *platform,
                                      SpratConvention convention)
 {
-    return search_handlers(handlers, string_of(name), canonical_platform(string_of(platform)),
-                           convention);
-}
-
-/* Checks the version that a typed handler was built for, and adds the traits that it declares. */
-static Error *read_metadata(SpratHandler *handler)
-{
-    FfiMetadata metadata = {.struct_size = FFI_SIZE(FfiMetadata, traits)};
-    FfiMetadataExtension extension = {{sizeof extension, FFI_EXTENSION_METADATA, NULL}, &metadata};
-    FfiCallFrame frame = ffi_empty_frame(FFI_EXECUTE);
-    frame.head.extensions = &extension.extension;
-    Error *error = ((FfiHandler)handler->execute)(&frame);
-    if (error)
-        return error;
-
-    FfiVersion version = metadata.version;
-    if (version.major != FFI_MAJOR_VERSION || version.minor < FFI_OLDEST_MINOR_VERSION ||
-        version.minor > FFI_MINOR_VERSION)
-        return errorf(
-            ERROR_INVALID_ARGUMENT,
-            "it was built for version %d.%d of the FFI, but Sprat supports %d.%d to %d.%d",
-            version.major, version.minor, FFI_MAJOR_VERSION, FFI_OLDEST_MINOR_VERSION,
-            FFI_MAJOR_VERSION, FFI_MINOR_VERSION);
-    handler->traits |= metadata.traits;
-    return NULL;
-}
-
-static Error *check_handler(SpratHandler *handler)
-{
-    if (!handler->execute)
-        return errorf(ERROR_INVALID_ARGUMENT, "it has no execute stage");
-    if (handler->convention == SPRAT_TYPED)
-        return read_metadata(handler);
-    if (handler->convention != SPRAT_UNTYPED)
-        return errorf(ERROR_INVALID_ARGUMENT, "its API version is %d, but must be 0 or 1",
-                      (int)handler->convention);
-    if (handler->instantiate || handler->prepare || handler->initialize)
-        return errorf(ERROR_INVALID_ARGUMENT, "an untyped handler has only the execute stage");
-    return NULL;
+    return search_handlers(handlers, ffi_string_of(name),
+                           canonical_platform(ffi_string_of(platform)), convention);
 }
 
 static bool same_handler(const SpratHandler *a, const SpratHandler *b)
@@ -120,11 +77,9 @@ static bool same_handler(const SpratHandler *a, const SpratHandler *b)
            a->initialize == b->initialize && a->execute == b->execute;
 }
 
-static Error *add_handler(FfiString name, FfiString platform, SpratHandler handler)
+Error *ffi_add_handler(FfiString name, FfiString platform, SpratHandler handler)
 {
-    Error *error = check_handler(&handler);
-    if (error)
-        return error;
+    platform = canonical_platform(platform);
     HandlerEntry *entry = malloc(sizeof *entry + name.size + platform.size);
     if (!entry)
         return error_out_of_memory();
@@ -142,23 +97,6 @@ static Error *add_handler(FfiString name, FfiString platform, SpratHandler handl
     return errorf(ERROR_INVALID_ARGUMENT, "a different handler already has that name");
 }
 
-Error *ffi_register_handler(FfiString name, FfiString platform, const SpratHandler *handler)
-{
-    if (!name.size || !platform.size || !handler)
-        return errorf(ERROR_INVALID_ARGUMENT, "a handler needs a name, a platform and functions");
-    Error *error = add_handler(name, canonical_platform(platform), *handler);
-    if (!error)
-        return NULL;
-    return error_context(error, "registering the handler %.*s for the platform %.*s",
-                         (int)name.size, name.at, (int)platform.size, platform.at);
-}
-
-SpratError *sprat_register_handler(const char *name, const char *platform,
-                                   const SpratHandler *handler)
-{
-    return ffi_register_handler(string_of(name), string_of(platform), handler);
-}
-
 /* The entry with this name, or else the one with this id. */
 static const TypeEntry *search_types(const TypeEntry *entry, FfiString name, int64_t id)
 {
@@ -174,7 +112,7 @@ static const TypeEntry *search_types(const TypeEntry *entry, FfiString name, int
 
 Error *ffi_find_destructor(int64_t id, Destructor *out)
 {
-    const TypeEntry *entry = search_types(types, string_of(""), id);
+    const TypeEntry *entry = search_types(types, ffi_string_of(""), id);
     if (!entry)
         return errorf(ERROR_NOT_FOUND, "no type is registered with the id %" PRId64, id);
     *out = entry->destroy;
@@ -185,7 +123,7 @@ static int64_t unused_type_id(const TypeEntry *entries)
 {
     static _Atomic int64_t next = FIRST_TYPE_ID;
     int64_t id = next++;
-    while (search_types(entries, string_of(""), id))
+    while (search_types(entries, ffi_string_of(""), id))
         id = next++;
     return id;
 }
@@ -219,5 +157,5 @@ Error *ffi_register_type(FfiString name, int64_t *id, Destructor destroy)
 
 SpratError *sprat_register_type(const char *name, int64_t *id, void (*destroy)(void *))
 {
-    return ffi_register_type(string_of(name), id, destroy);
+    return ffi_register_type(ffi_string_of(name), id, destroy);
 }
