@@ -16,7 +16,7 @@ static void print_time(const char *before, double time, const char *after)
     printf("%s%.3g %s%s", before, time, units[unit], after);
 }
 
-static Error *time_batch(const Job *job, int runs, int64_t *time)
+static Error *time_batch(const CommandRun *job, int runs, int64_t *time)
 {
     Error *error = NULL;
     int64_t start = now_in_nanoseconds();
@@ -27,7 +27,7 @@ static Error *time_batch(const Job *job, int runs, int64_t *time)
     return error;
 }
 
-static Error *choose_batch(const Job *job, int *runs)
+static Error *choose_batch(const CommandRun *job, int *runs)
 {
     for (*runs = 1;; *runs *= 2) {
         int64_t time = 0;
@@ -56,7 +56,7 @@ static void print_spread(int64_t *times, int count, int batch)
 }
 
 /* With `runs` of 0 it goes on for TOTAL_TIME. */
-static Error *time_runs(const Job *job, int runs)
+static Error *time_runs(const CommandRun *job, int runs)
 {
     int most = runs ? runs : TOTAL_TIME / LEAST_BATCH_TIME, batch = 1, count = 0;
     int64_t *times = malloc((size_t)most * sizeof *times);
@@ -72,7 +72,7 @@ static Error *time_runs(const Job *job, int runs)
     return error;
 }
 
-static Error *time_job(Job *job, int runs)
+static Error *time_job(CommandRun *job, int runs)
 {
     int64_t start = now_in_nanoseconds();
     Error *error = sprat_call(job->loaded, job->arguments, job->argument_count, &job->results);
@@ -90,7 +90,7 @@ static Error *time_job(Job *job, int runs)
 
 static Error *bench(const Options *options)
 {
-    Job job;
+    CommandRun job;
     Error *error = job_start(options, true, &job);
     if (!error)
         error = time_job(&job, options->runs);

@@ -111,13 +111,13 @@ static Error *parse_count(const char *const *values, Flag flag, int fallback, in
 static Error *set_groups_by_hosts(const char *const *values, SpratSweep *sweep)
 {
     const char *groups = values[FLAG_GROUPS];
-    if ((groups && *groups) || (!values[FLAG_PER_HOST] && (!groups || world_is_launched())))
+    if ((groups && *groups) || (!values[FLAG_PER_HOST] && (!groups || started_by_mpirun())))
         return NULL;
     int hosts = 1, each = 1;
     Error *error = parse_count(values, FLAG_NODES, 1, &hosts);
     if (!error)
         error = parse_count(values, FLAG_PER_HOST, 8, &each);
-    if (!error && world_is_launched())
+    if (!error && started_by_mpirun())
         error = sprat_sweep_set(sweep, "num_nodes", "");
     char text[128];
     long all = (long)hosts * each;

@@ -196,7 +196,7 @@ static Error *merge(const CollectiveFlags *flags)
 static int act(const CollectiveFlags *flags)
 {
     World world = {0, 1};
-    Error *error = world_is_launched() ? world_join(&world) : NULL;
+    Error *error = started_by_mpirun() ? world_join(&world) : NULL;
     if (error)
         return report(error);
     if (flags->input_count)

@@ -9,7 +9,7 @@
 #include "cli/npy.h"
 #include "runtime/api/loaded.h"
 
-static Error *read_files(const Options *options, Job *job)
+static Error *read_files(const Options *options, CommandRun *job)
 {
     job->files = calloc((size_t)options->argument_file_count + 1, sizeof *job->files);
     if (!job->files)
@@ -37,7 +37,7 @@ static Error *refuse_callbacks(const SpratExecutable *executable)
     return error;
 }
 
-static Error *load(const Input *input, const Options *options, Job *job)
+static Error *load(const Input *input, const Options *options, CommandRun *job)
 {
     SpratExecutable *executable = NULL;
     int64_t start = now_in_nanoseconds();
@@ -76,7 +76,7 @@ static Error *take_argument(const SpratPort *port, int index, const char *path, 
 }
 
 /* A token takes no file. */
-static Error *take_arguments(const Options *options, Job *job)
+static Error *take_arguments(const Options *options, CommandRun *job)
 {
     int wanted = 0;
     for (int i = 0; i < job->argument_count; i++)
@@ -137,7 +137,7 @@ static Error *invent_argument(SpratArray *argument, uint64_t seed)
     return NULL;
 }
 
-static Error *bind_arguments(const Options *options, bool invent, Job *job)
+static Error *bind_arguments(const Options *options, bool invent, CommandRun *job)
 {
     const SpratDescription *description = job->description = sprat_loaded_description(job->loaded);
     job->arguments = calloc((size_t)description->argument_count + 1, sizeof *job->arguments);
@@ -153,12 +153,12 @@ static Error *bind_arguments(const Options *options, bool invent, Job *job)
     return invent ? error : take_arguments(options, job);
 }
 
-Error *job_start(const Options *options, bool may_invent, Job *job)
+Error *job_start(const Options *options, bool may_invent, CommandRun *job)
 {
     Input input;
     int64_t start = now_in_nanoseconds();
     Error *error = input_read(options->file, &input);
-    *job = (Job){.load_time = now_in_nanoseconds() - start};
+    *job = (CommandRun){.load_time = now_in_nanoseconds() - start};
     if (!error)
         error = read_files(options, job);
     if (!error)
@@ -167,7 +167,7 @@ Error *job_start(const Options *options, bool may_invent, Job *job)
     return error ? error : bind_arguments(options, may_invent && !job->file_count, job);
 }
 
-void job_end(Job *job)
+void job_end(CommandRun *job)
 {
     sprat_results_free(job->results);
     for (int i = 0; i < job->argument_count; i++)

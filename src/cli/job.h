@@ -15,11 +15,11 @@ typedef struct {
 
     SpratArray *files;
     int file_count;
-} Job;
+} CommandRun;
 
 /* With `may_invent`, if no files are given the arguments are made up. On failure too, *job is for
  * `job_end`. */
-Error *job_start(const Options *options, bool may_invent, Job *job);
-void job_end(Job *job);
+Error *job_start(const Options *options, bool may_invent, CommandRun *job);
+void job_end(CommandRun *job);
 
 #endif

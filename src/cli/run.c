@@ -41,13 +41,13 @@ static char *path_in(const char *folder, const char *name)
 }
 
 /* Files are named by number alone, with zeros in front so that they sort in order. */
-static int digits_for(const Job *job)
+static int digits_for(const CommandRun *job)
 {
     return snprintf(NULL, 0, "%d", job->description->result_count - 1);
 }
 
 /* A token has no file, so its path stays NULL. */
-static Error *name_results(const Job *job, const Options *options, char **paths)
+static Error *name_results(const CommandRun *job, const Options *options, char **paths)
 {
     Error *error = NULL;
     for (int i = 0; !error && i < job->description->result_count; i++) {
@@ -80,7 +80,7 @@ static Error *write_results(const SpratResults *results, char *const *paths)
 }
 
 /* Whether it is the name of a result, but of none of this run's. */
-static bool is_stale_name(const Job *job, char *const *paths, const char *name)
+static bool is_stale_name(const CommandRun *job, char *const *paths, const char *name)
 {
     if (strncmp(name, PREFIX, strlen(PREFIX)) != 0)
         return false;
@@ -107,7 +107,8 @@ static Error *remove_if_own(const Options *options, const char *name)
     return error;
 }
 
-static Error *remove_earlier_results(const Job *job, const Options *options, char *const *paths)
+static Error *remove_earlier_results(const CommandRun *job, const Options *options,
+                                     char *const *paths)
 {
     DIR *folder = opendir(options->output);
     if (!folder)
@@ -128,7 +129,7 @@ static void print_result(const SpratPort *result, const char *path)
     putchar('\n');
 }
 
-static Error *run_job(Job *job, const Options *options)
+static Error *run_job(CommandRun *job, const Options *options)
 {
     int count = job->description->result_count;
     char **paths = calloc((size_t)count + 1, sizeof *paths);
@@ -154,7 +155,7 @@ static Error *run_job(Job *job, const Options *options)
 
 static Error *run(const Options *options)
 {
-    Job job;
+    CommandRun job;
     Error *error = job_start(options, false, &job);
     if (!error)
         error = run_job(&job, options);

@@ -8,13 +8,13 @@ static Error *print_devices(const char *name)
     int count = 0;
     Error *error = target_find(name, &target);
     if (!error && target_is_gpu(target))
-        error = accelerator_count(target->platform, &count);
+        error = gpu_count(target->platform, &count);
     for (int i = 0; !error && i < count; i++) {
-        const Accelerator *accelerator = NULL;
-        error = accelerator_find(target->platform, i, &accelerator);
+        const Gpu *gpu = NULL;
+        error = gpu_find(target->platform, i, &gpu);
         fputs(i ? "; " : ", on ", stdout);
         if (!error)
-            print_text(stdout, accelerator->device.name);
+            print_text(stdout, gpu->info.name);
     }
     return error;
 }

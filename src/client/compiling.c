@@ -16,10 +16,10 @@ SpratError *sprat_target_check(const char *target)
     Error *error = target_find(target ? target : "", &found);
     if (!error)
         error = machine_check_features(found->name, found->features, machine_features());
-    const Accelerator *first = NULL;
+    const Gpu *first = NULL;
     if (!error)
-        error = accelerator_find(found->platform, 0, &first);
-    return first ? accelerator_check(first, found) : error;
+        error = gpu_find(found->platform, 0, &first);
+    return first ? gpu_check(first, found) : error;
 }
 
 static Error *publish(Client core, SpratClient **out)

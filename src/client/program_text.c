@@ -12,7 +12,7 @@ typedef struct {
     const SpratExecutable *executable;
     const SpratDescription *description;
     char *text;
-} Job;
+} TextRequest;
 
 static Bytes restore_artifact(Arena *arena, const SpratExecutable *executable)
 {
@@ -35,7 +35,7 @@ static const Port *whole_arguments(Arena *arena, const SpratDescription *descrip
 
 static void print_program(Arena *arena, void *context)
 {
-    Job *job = context;
+    TextRequest *job = context;
     const Module *module =
         read_artifact(arena, restore_artifact(arena, job->executable),
                       whole_arguments(arena, job->description), job->description->argument_count);
@@ -53,7 +53,7 @@ static Error *run_job(void *job)
 
 SpratError *sprat_executable_text(const SpratExecutable *executable, char **out)
 {
-    Job job = {.executable = executable};
+    TextRequest job = {.executable = executable};
     Error *error = sprat_executable_describe(executable, &job.description);
     if (error)
         return error;

@@ -12,7 +12,7 @@ enum { WORD = 8 };
 typedef struct {
     uint32_t kind, element;
     uint64_t name_size, value_size;
-} Header;
+} AttributeHeader;
 
 static size_t padded_size(size_t size)
 {
@@ -21,7 +21,8 @@ static size_t padded_size(size_t size)
 
 size_t call_attribute_size(const CallAttribute *attribute)
 {
-    return sizeof(Header) + padded_size(attribute->name.size) + padded_size(attribute->value.size);
+    return sizeof(AttributeHeader) + padded_size(attribute->name.size) +
+           padded_size(attribute->value.size);
 }
 
 static uint8_t *put_padded(uint8_t *to, Bytes bytes)
@@ -35,8 +36,8 @@ static uint8_t *put_padded(uint8_t *to, Bytes bytes)
 
 uint8_t *call_attribute_put(uint8_t *to, const CallAttribute *attribute)
 {
-    Header header = {attribute->kind, attribute->element, attribute->name.size,
-                     attribute->value.size};
+    AttributeHeader header = {attribute->kind, attribute->element, attribute->name.size,
+                              attribute->value.size};
     memcpy(to, &header, sizeof header);
     return put_padded(put_padded(to + sizeof header, attribute->name), attribute->value);
 }
@@ -52,7 +53,7 @@ static bool take_padded(Bytes *rest, uint64_t size, Bytes *out)
 
 bool call_attribute_take(Bytes *dictionary, CallAttribute *out)
 {
-    Header header;
+    AttributeHeader header;
     if (dictionary->size < sizeof header)
         return false;
     memcpy(&header, dictionary->at, sizeof header);

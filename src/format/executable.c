@@ -21,7 +21,7 @@ static const char magic[WORD] = {'S', 'P', 'R', 'A', 'T', 'E', 'X', 'E'};
 typedef struct {
     char magic[WORD];
     uint64_t version, size, checksum;
-} Header;
+} FileHeader;
 
 struct SpratExecutable {
     atomic_int references;
@@ -45,7 +45,7 @@ static uint64_t checksum(const Executable *executable)
 {
     enum { LANES = 4 }; /* independent chains, to keep the multiplier busy */
     uint64_t lanes[LANES] = {1, 2, 3, 4};
-    for (size_t at = sizeof(Header); at < executable->size; at += sizeof lanes) {
+    for (size_t at = sizeof(FileHeader); at < executable->size; at += sizeof lanes) {
         uint64_t words[LANES];
         memcpy(words, executable->bytes + at, sizeof words);
         for (int i = 0; i < LANES; i++)
@@ -369,7 +369,7 @@ static Error *check_ports(const Executable *executable, int count)
 
 static Error *take_parts(Executable *executable)
 {
-    Reader reader = {executable->bytes, .at = sizeof(Header), .size = executable->size};
+    Reader reader = {executable->bytes, .at = sizeof(FileHeader), .size = executable->size};
     ExecutableParts *parts = &executable->parts;
     int arguments = take_count(&reader, SMALLEST_PORT);
     int results = take_count(&reader, SMALLEST_PORT);
@@ -425,14 +425,14 @@ static Error *finish(Executable *executable, Executable **out)
 
 Error *executable_create(const ExecutableParts *parts, Executable **out)
 {
-    Writer measure = {.size = sizeof(Header)};
+    Writer measure = {.size = sizeof(FileHeader)};
     put_parts(&measure, parts);
     Executable *executable = allocate(measure.size);
     if (!executable)
         return error_out_of_memory();
-    put_parts(&(Writer){executable->bytes, sizeof(Header)}, parts);
+    put_parts(&(Writer){executable->bytes, sizeof(FileHeader)}, parts);
 
-    Header header = {.version = FORMAT_VERSION, measure.size, checksum(executable)};
+    FileHeader header = {.version = FORMAT_VERSION, measure.size, checksum(executable)};
     memcpy(header.magic, magic, sizeof magic);
     memcpy(executable->bytes, &header, sizeof header);
     return finish(executable, out);
@@ -440,7 +440,7 @@ Error *executable_create(const ExecutableParts *parts, Executable **out)
 
 Error *executable_decode(Bytes bytes, Executable **out)
 {
-    Header header;
+    FileHeader header;
     if (bytes.size < sizeof header || memcmp(bytes.at, magic, sizeof magic) != 0)
         return errorf(ERROR_INVALID_ARGUMENT, "these bytes are not a Sprat executable");
     memcpy(&header, bytes.at, sizeof header);
@@ -476,7 +476,7 @@ Bytes executable_bytes(const Executable *executable)
 
 uint64_t executable_checksum(const Executable *executable)
 {
-    return ((const Header *)executable->bytes)->checksum;
+    return ((const FileHeader *)executable->bytes)->checksum;
 }
 
 Executable *executable_retain(Executable *executable)

@@ -54,7 +54,7 @@ PJRT_ALL_FUNCTIONS(HAS, LACKS)
 #undef HAS
 #undef LACKS
 
-typedef PjrtError *(*Slot)(void *call);
+typedef PjrtError *(*ApiFunction)(void *call);
 
 #define LIST_HAS(slot, name, Call) slot,
 #define LIST_LACKS(slot) slot,
@@ -62,12 +62,12 @@ typedef PjrtError *(*Slot)(void *call);
     {                               \
         TABLE(LIST_HAS, LIST_LACKS) \
     }
-#define SLOT_COUNT(TABLE) (sizeof((Slot[])SLOTS(TABLE)) / sizeof(Slot))
+#define SLOT_COUNT(TABLE) (sizeof((ApiFunction[])SLOTS(TABLE)) / sizeof(ApiFunction))
 
-#define EXTENSION(name, type, TABLE, next) \
-    static const struct {                  \
-        ExtensionHeader header;            \
-        Slot slots[SLOT_COUNT(TABLE)];     \
+#define EXTENSION(name, type, TABLE, next)    \
+    static const struct {                     \
+        ExtensionHeader header;               \
+        ApiFunction slots[SLOT_COUNT(TABLE)]; \
     } name = {{sizeof name, type, next}, SLOTS(TABLE)}
 static const ProfilerExtension profiler = {{sizeof profiler, EXTENSION_PROFILER, NULL},
                                            .api = &profiler_api};
@@ -84,7 +84,7 @@ static const struct {
     size_t struct_size;
     const void *extensions;
     ApiVersion version;
-    Slot slots[SLOT_COUNT(PJRT_FUNCTIONS)];
+    ApiFunction slots[SLOT_COUNT(PJRT_FUNCTIONS)];
 } api = {
     sizeof api,
     &layouts,

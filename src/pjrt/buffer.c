@@ -20,20 +20,19 @@ static PjrtMemory *memory_or_default(PjrtMemory *memory, PjrtDevice *device)
 
 static void *settle(Buffer *buffer, PjrtMemory *memory)
 {
-    buffer->place = memory;
+    buffer->pjrt_memory = memory;
     buffer->port.memory = memory->kind;
     return buffer;
 }
 
 /* What a callback puts on a device is mostly read back at once, so it stays on the host until a
  * program uses it. */
-static Error *accelerator_for(const PjrtMemory *memory, const Accelerator **out)
+static Error *gpu_for(const PjrtMemory *memory, const Gpu **out)
 {
     const PjrtDevice *device = memory->device;
     bool stays =
         device->platform == PLATFORM_HOST || memory->kind != MEMORY_DEVICE || callback_is_running();
-    return accelerator_find(stays ? PLATFORM_HOST : device->platform, MAX(device->local_id, 0),
-                            out);
+    return gpu_find(stays ? PLATFORM_HOST : device->platform, MAX(device->local_id, 0), out);
 }
 
 static bool is_aligned(const void *data, size_t alignment)
@@ -66,10 +65,10 @@ Error *pjrt_buffer_from_host(FromHostCall *call)
 {
     Port port;
     PjrtMemory *memory = memory_or_default(call->memory, call->device);
-    const Accelerator *accelerator = NULL;
+    const Gpu *gpu = NULL;
     Error *error = port_from_pjrt(call->type, call->dims, call->layout, &port);
     if (!error)
-        error = accelerator_for(memory, &accelerator);
+        error = gpu_for(memory, &gpu);
     if (error)
         return error;
     int64_t dense[MAX_RANK];
@@ -88,11 +87,11 @@ Error *pjrt_buffer_from_host(FromHostCall *call)
      * change a NumPy array after putting it on a device have come to rely on that. */
     Buffer *buffer = NULL;
     call->done_with_data = event_ready();
-    if (!accelerator && call->semantics >= SEMANTICS_ZERO_COPY && port_size(&port) &&
+    if (!gpu && call->semantics >= SEMANTICS_ZERO_COPY && port_size(&port) &&
         is_aligned(call->data, BLOCK_ALIGNMENT) && strides_match(&port, strides))
         error = borrow_from_host(call, &port, &buffer);
     else
-        error = buffer_from_strided(accelerator, &port, call->data, strides, &buffer);
+        error = buffer_from_strided(gpu, &port, call->data, strides, &buffer);
     if (buffer)
         call->buffer = settle(buffer, memory);
     return error;
@@ -152,7 +151,7 @@ Error *pjrt_buffer_to_host(ToHostCall *call)
         error = buffer_hold(buffer, HOLD_USE);
     if (error)
         return error;
-    error = buffer_read(buffer, &host, (Address){NULL, call->data});
+    error = buffer_read(buffer, &host, (MemoryAddress){NULL, call->data});
     buffer_drop(buffer, HOLD_USE);
     call->event = error ? NULL : event_ready();
     return error;
@@ -164,12 +163,12 @@ Error *pjrt_buffer_copy(CopyCall *call)
     Error *error = buffer_hold(buffer, HOLD_USE);
     if (error)
         return error;
-    const Accelerator *accelerator = NULL;
-    error = accelerator_for(call->destination, &accelerator);
+    const Gpu *gpu = NULL;
+    error = gpu_for(call->destination, &gpu);
     if (!error)
-        error = buffer_create(accelerator, &buffer->port, &copy);
+        error = buffer_create(gpu, &buffer->port, &copy);
     if (copy)
-        error = buffer_read(buffer, &copy->port, (Address){accelerator, copy->data});
+        error = buffer_read(buffer, &copy->port, (MemoryAddress){gpu, copy->data});
     if (copy && !error)
         call->copy = settle(copy, call->destination);
     else
@@ -180,7 +179,7 @@ Error *pjrt_buffer_copy(CopyCall *call)
 
 Error *pjrt_buffer_is_on_host(BoolQuery *call)
 {
-    call->answer = !((const Buffer *)call->object)->accelerator;
+    call->answer = !((const Buffer *)call->object)->gpu;
     return NULL;
 }
 
@@ -188,11 +187,11 @@ Error *pjrt_buffer_is_on_host(BoolQuery *call)
  */
 Error *pjrt_buffer_export(ObjectCall *call)
 {
-    const Accelerator *accelerator = ((const Buffer *)call->object)->accelerator;
-    if (accelerator && !accelerator->device.host_can_address)
+    const Gpu *gpu = ((const Buffer *)call->object)->gpu;
+    if (gpu && !gpu->info.host_can_address)
         return errorf(ERROR_FAILED_PRECONDITION,
                       "the array is on %s, where the host cannot view it: copy it with np.asarray",
-                      accelerator->device.name);
+                      gpu->info.name);
     return buffer_hold(call->object, HOLD_EXPORT);
 }
 
@@ -227,8 +226,8 @@ Error *pjrt_buffer_address(ObjectQuery *call)
 Error *pjrt_buffer_destroy(ObjectCall *call)
 {
     const Buffer *buffer = call->object;
-    if (buffer && buffer->mark)
-        donation_watcher->destroy(buffer->mark);
+    if (buffer && buffer->donation_mark)
+        donation_watcher->destroy(buffer->donation_mark);
     buffer_destroy(call->object);
     return NULL;
 }
@@ -274,13 +273,13 @@ Error *pjrt_buffer_size(SizeQuery *call)
 
 Error *pjrt_buffer_memory(ObjectQuery *call)
 {
-    call->answer = ((const Buffer *)call->object)->place;
+    call->answer = ((const Buffer *)call->object)->pjrt_memory;
     return NULL;
 }
 
 Error *pjrt_buffer_device(ObjectQuery *call)
 {
-    const PjrtMemory *memory = ((const Buffer *)call->object)->place;
+    const PjrtMemory *memory = ((const Buffer *)call->object)->pjrt_memory;
     call->answer = memory->device;
     return NULL;
 }

@@ -78,7 +78,7 @@ static Error *check_places(const ExecuteCall *call, PjrtDevice *const *devices)
     for (size_t d = 0; d < call->device_count; d++) {
         Buffer *const *arguments = call->arguments[d];
         for (size_t i = 0; i < call->argument_count; i++) {
-            const PjrtDevice *device = ((const PjrtMemory *)arguments[i]->place)->device;
+            const PjrtDevice *device = ((const PjrtMemory *)arguments[i]->pjrt_memory)->device;
             if (device->id != devices[d]->id)
                 return errorf(ERROR_INVALID_ARGUMENT, "argument %zu is on %s, but must be on %s", i,
                               device->short_name, devices[d]->short_name);
@@ -127,8 +127,8 @@ static uint32_t mark_donors(const Signature *signature, const ExecuteCall *call,
     for (size_t d = 0; d < call->device_count; d++) {
         for (size_t i = 0; i < call->argument_count; i++) {
             Buffer *argument = ((Buffer *const *)call->arguments[d])[i];
-            if (signature->arguments[i].donated && argument->mark != mark) {
-                argument->mark = mark;
+            if (signature->arguments[i].donated && argument->donation_mark != mark) {
+                argument->donation_mark = mark;
                 count++;
             }
         }
@@ -172,7 +172,7 @@ static Error *execute_on(const ExecuteCall *call, PjrtDevice *const *devices,
     for (size_t d = 0; !error && d < call->device_count; d++) {
         Buffer **results = call->results[d];
         for (int i = 0; i < parts->signature.result_count; i++)
-            results[i]->place = &devices[d]->memories[results[i]->port.memory];
+            results[i]->pjrt_memory = &devices[d]->memories[results[i]->port.memory];
         if (call->events)
             call->events[d] = interrupted ? event_cancelled() : event_ready();
     }

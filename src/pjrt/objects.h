@@ -1,7 +1,7 @@
 /* The objects behind PJRT's handles.
  *
  * A client is also its topology, a device is also its description, a buffer is the runtime's with
- * its PjrtMemory as `place`, and a layout is a Port. */
+ * its PjrtMemory as `pjrt_memory`, and a layout is a Port. */
 #ifndef SPRAT_PJRT_OBJECTS_H
 #define SPRAT_PJRT_OBJECTS_H
 

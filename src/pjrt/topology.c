@@ -73,7 +73,7 @@ static int by_index(const void *a, const void *b)
 
 static Error *join_processes(int64_t process_count, World *world)
 {
-    if (!world_is_launched())
+    if (!started_by_mpirun())
         return errorf(ERROR_FAILED_PRECONDITION,
                       "JAX has %" PRId64 " processes, which Sprat joins through MPI, but this one "
                       "was not started by mpirun: run `mpirun -n %" PRId64 " python ...`",

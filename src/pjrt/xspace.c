@@ -27,7 +27,7 @@ typedef struct {
     const Timeline *timeline;
     uint8_t *message;
     size_t size;
-} Job;
+} XspaceExport;
 
 static int compare_lines(const void *left, const void *right)
 {
@@ -102,7 +102,7 @@ static void write_loss(Text *to, const Timeline *timeline)
 
 static void write_space(Arena *arena, void *context)
 {
-    Job *job = context;
+    XspaceExport *job = context;
     const Timeline *timeline = job->timeline;
     Text to = {.arena = arena};
     int plane = proto_begin(&to, SPACE_PLANES);
@@ -125,7 +125,7 @@ static void write_space(Arena *arena, void *context)
 Error *xspace_write(Timeline *timeline, uint8_t **out, size_t *size)
 {
     qsort(timeline->events, (size_t)timeline->event_count, sizeof *timeline->events, compare_lines);
-    Job job = {.timeline = timeline};
+    XspaceExport job = {.timeline = timeline};
     Error *error = arena_run(write_space, &job);
     *out = job.message;
     *size = job.size;

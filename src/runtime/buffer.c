@@ -31,13 +31,13 @@ static Buffer *new_buffer(const Port *port, void *data)
     return buffer;
 }
 
-Error *buffer_create(const Accelerator *accelerator, const Port *port, Buffer **out)
+Error *buffer_create(const Gpu *gpu, const Port *port, Buffer **out)
 {
     Buffer *buffer = new_buffer(port, NULL);
     if (!buffer)
         return error_out_of_memory();
-    buffer->accelerator = accelerator;
-    Error *error = accelerator_allocate(accelerator, buffer->size, &buffer->data);
+    buffer->gpu = gpu;
+    Error *error = gpu_allocate(gpu, buffer->size, &buffer->data);
     if (error) {
         free(buffer);
         return error_context(error, "creating %s", port_name(port).text);
@@ -47,31 +47,31 @@ Error *buffer_create(const Accelerator *accelerator, const Port *port, Buffer **
 }
 
 /* Only the host rearranges elements, and `from` is its own. */
-static Error *arrange(const Port *port, Address to, const void *from, const int64_t *strides)
+static Error *arrange(const Port *port, MemoryAddress to, const void *from, const int64_t *strides)
 {
-    if (!to.accelerator) {
+    if (!to.gpu) {
         strided_copy(port, to.at, from, strides);
         return NULL;
     }
     if (strides_match(port, strides))
-        return accelerator_copy(to, (Address){NULL, (void *)from}, port_size(port));
-    Address dense = {0};
+        return gpu_copy(to, (MemoryAddress){NULL, (void *)from}, port_size(port));
+    MemoryAddress dense = {0};
     Error *error = memory_allocate(port_size(port), &dense.at);
     if (error)
         return error;
     strided_copy(port, dense.at, from, strides);
-    error = accelerator_copy(to, dense, port_size(port));
+    error = gpu_copy(to, dense, port_size(port));
     memory_free(dense.at);
     return error;
 }
 
-Error *buffer_from_strided(const Accelerator *accelerator, const Port *port, const void *data,
+Error *buffer_from_strided(const Gpu *gpu, const Port *port, const void *data,
                            const int64_t *strides, Buffer **out)
 {
     Buffer *buffer = NULL;
-    Error *error = buffer_create(accelerator, port, &buffer);
+    Error *error = buffer_create(gpu, port, &buffer);
     if (buffer)
-        error = arrange(port, (Address){accelerator, buffer->data}, data, strides);
+        error = arrange(port, (MemoryAddress){gpu, buffer->data}, data, strides);
     if (error)
         buffer_destroy(buffer);
     else
@@ -89,18 +89,18 @@ Error *buffer_borrow(const Port *port, void *data, Lender lender, Buffer **out)
     return NULL;
 }
 
-Error *buffer_read(const Buffer *buffer, const Port *port, Address to)
+Error *buffer_read(const Buffer *buffer, const Port *port, MemoryAddress to)
 {
-    Address from = {buffer->accelerator, buffer->data}, fetched = {0};
+    MemoryAddress from = {buffer->gpu, buffer->data}, fetched = {0};
     if (!buffer->size || port_same_layout(port, &buffer->port))
-        return accelerator_copy(to, from, buffer->size);
+        return gpu_copy(to, from, buffer->size);
     int64_t strides[MAX_RANK];
     port_strides(&buffer->port, strides);
-    if (!from.accelerator)
+    if (!from.gpu)
         return arrange(port, to, from.at, strides);
     Error *error = memory_allocate(buffer->size, &fetched.at);
     if (!error)
-        error = accelerator_copy(fetched, from, buffer->size);
+        error = gpu_copy(fetched, from, buffer->size);
     if (!error)
         error = arrange(port, to, fetched.at, strides);
     memory_free(fetched.at);
@@ -112,7 +112,7 @@ static void free_bytes(const Buffer *buffer)
     if (buffer->lender.give_back)
         buffer->lender.give_back(buffer->data, buffer->lender.context);
     else
-        accelerator_free(buffer->accelerator, buffer->data, buffer->size);
+        gpu_free(buffer->gpu, buffer->data, buffer->size);
 }
 
 static void release(Buffer *buffer)
@@ -170,7 +170,7 @@ Error *buffer_take_over(Buffer *donor, const Port *port, Buffer **out)
     Buffer *heir = new_buffer(port, donor->data);
     if (!heir)
         return error_out_of_memory();
-    heir->accelerator = donor->accelerator;
+    heir->gpu = donor->gpu;
     uint64_t alone = hold_unit(HOLD_USE);
     if (!donor->lender.give_back &&
         atomic_compare_exchange_strong(&donor->state, &alone, alone | DELETED)) {

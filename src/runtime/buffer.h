@@ -20,9 +20,9 @@ typedef struct {
     Port port;
     size_t size;
     void *data;
-    const Accelerator *accelerator; /* whose memory that is; NULL for the host's */
-    void *place;                    /* the front's own note of where the buffer lives */
-    uint32_t mark;                  /* the front's too, for a buffer that was donated */
+    const Gpu *gpu;         /* whose memory that is; NULL for the host's */
+    void *pjrt_memory;      /* the front's own note of where the buffer lives */
+    uint32_t donation_mark; /* the front's too, for a buffer that was donated */
 
     Lender lender;
     _Atomic uint64_t state;
@@ -31,15 +31,15 @@ typedef struct {
 } Buffer;
 
 /* These take a port that has passed `port_check`, and copy it. */
-Error *buffer_create(const Accelerator *accelerator, const Port *port, Buffer **out);
-Error *buffer_from_strided(const Accelerator *accelerator, const Port *port, const void *data,
+Error *buffer_create(const Gpu *gpu, const Port *port, Buffer **out);
+Error *buffer_from_strided(const Gpu *gpu, const Port *port, const void *data,
                            const int64_t *strides, Buffer **out);
 
 /* Uses `data` in place, and never writes to it. On failure the lender is not called. */
 Error *buffer_borrow(const Port *port, void *data, Lender lender, Buffer **out);
 
 /* Copies a held buffer into `to`, laid out as `port` says. */
-Error *buffer_read(const Buffer *buffer, const Port *port, Address to);
+Error *buffer_read(const Buffer *buffer, const Port *port, MemoryAddress to);
 
 /* Gives up the bytes. The buffer can still be asked about. */
 void buffer_delete(Buffer *buffer);

@@ -82,10 +82,9 @@ static Error *failure_of(const Run *run, int32_t status, const char *name)
     return error_interrupted(name);
 }
 
-static Error *prepare_device(const LoadedProgram *program, Run *run)
+static Error *prepare_gpu(const LoadedProgram *program, Run *run)
 {
-    Error *error = accelerator_find(program->target->platform, run->options->device_ordinal,
-                                    &run->accelerator);
+    Error *error = gpu_find(program->target->platform, run->options->device_ordinal, &run->gpu);
     return error ? error : kernels_prepare(program, run);
 }
 
@@ -107,11 +106,11 @@ Error *run_prepare(const LoadedProgram *program, const RunOptions *options, int 
     };
     size_t shared_size = aligned_size(parts->scratch_size);
     out->scratch_size = shared_size + out->threads * out->slice_size;
-    Error *error = program->device_code ? prepare_device(program, out) : NULL;
+    Error *error = program->gpu_code ? prepare_gpu(program, out) : NULL;
     if (error)
         return error;
-    if (out->accelerator || !options->scratch || options->scratch_size < out->scratch_size) {
-        error = accelerator_allocate(out->accelerator, out->scratch_size, &out->own_scratch);
+    if (out->gpu || !options->scratch || options->scratch_size < out->scratch_size) {
+        error = gpu_allocate(out->gpu, out->scratch_size, &out->own_scratch);
         if (error)
             return error_context(error, "the temporaries of %s", parts->name);
     }
@@ -127,8 +126,8 @@ Error *run_enter(const LoadedProgram *program, Run *run, void *const *addresses)
     int64_t start = trace_start();
     notice_new_code();
     set_float_mode(run->float_mode);
-    int32_t status = run->accelerator ? kernels_enter(program, run, addresses)
-                                      : program->entry(&run->context, addresses, run->scratch);
+    int32_t status = run->gpu ? kernels_enter(program, run, addresses)
+                              : program->entry(&run->context, addresses, run->scratch);
     set_float_mode(run->caller_float_mode);
     if (run->sites)
         sites_end_run(run);
@@ -140,9 +139,9 @@ Error *run_enter(const LoadedProgram *program, Run *run, void *const *addresses)
 
 void run_release(const Run *run)
 {
-    if (run->accelerator)
+    if (run->gpu)
         mirror_close(&run->abandoned);
-    accelerator_free(run->accelerator, run->own_scratch, run->scratch_size);
+    gpu_free(run->gpu, run->own_scratch, run->scratch_size);
 }
 
 Error *program_call(const LoadedProgram *program, void *const *addresses, const RunOptions *options)

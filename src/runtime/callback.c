@@ -87,7 +87,7 @@ static SpratCallback find_callback(const FfiCallFrame *frame, uint64_t index)
  * The memory of a staged one with packed elements has those after the unpacked ones. */
 typedef struct {
     const FfiCallFrame *frame;
-    const DeviceCopies *copies;
+    const GpuCopies *copies;
     bool in_place;
     void *stream;
     SpratArray *arrays;
@@ -186,8 +186,8 @@ static Error *return_results(const Staging *staging)
             pack_elements(image.element, staging->arrays[i].size, staging->arrays[i].data,
                           memset(image.at, 0, image.size));
         if (staging->copies)
-            error = staging->copies->to_device(staging->stream, buffer_at(staging, i)->data,
-                                               image.at, image.size);
+            error = staging->copies->to_gpu(staging->stream, buffer_at(staging, i)->data, image.at,
+                                            image.size);
     }
     return finish_copies(staging, error);
 }
@@ -223,7 +223,7 @@ static Error *stage_and_call(Staging *staging, SpratCallback callback)
 
 /* ---- The handler ---- */
 
-Error *callback_execute(FfiCallFrame *frame, const DeviceCopies *copies, bool in_place)
+Error *callback_execute(FfiCallFrame *frame, const GpuCopies *copies, bool in_place)
 {
     if (ffi_answer_metadata(frame))
         return NULL;
@@ -278,8 +278,8 @@ static Error *in_place_on_host(FfiCallFrame *frame)
 static Error *copy_in_stream(void *stream, void *to, const void *from, size_t size,
                              CopyDirection direction)
 {
-    const Accelerator *accelerator = accelerator_of_stream(stream);
-    return accelerator->driver->copy(accelerator->device.handle, to, from, size, direction);
+    const Gpu *gpu = gpu_of_stream(stream);
+    return gpu->driver->copy(gpu->info.handle, to, from, size, direction);
 }
 
 static Error *copy_to_host(void *stream, void *to, const void *from, size_t size)
@@ -287,19 +287,19 @@ static Error *copy_to_host(void *stream, void *to, const void *from, size_t size
     return copy_in_stream(stream, to, from, size, COPY_TO_HOST);
 }
 
-static Error *copy_to_device(void *stream, void *to, const void *from, size_t size)
+static Error *copy_to_gpu(void *stream, void *to, const void *from, size_t size)
 {
-    return copy_in_stream(stream, to, from, size, COPY_TO_DEVICE);
+    return copy_in_stream(stream, to, from, size, COPY_TO_GPU);
 }
 
 static Error *wait_for_stream(void *stream)
 {
-    return accelerator_wait(accelerator_of_stream(stream), NULL);
+    return gpu_wait(gpu_of_stream(stream), NULL);
 }
 
-static const DeviceCopies stream_copies = {copy_to_host, copy_to_device, wait_for_stream};
+static const GpuCopies stream_copies = {copy_to_host, copy_to_gpu, wait_for_stream};
 
-static Error *by_value_on_device(FfiCallFrame *frame)
+static Error *by_value_on_gpu(FfiCallFrame *frame)
 {
     return callback_execute(frame, &stream_copies, false);
 }
@@ -310,6 +310,6 @@ SpratError *sprat_register_callbacks(SpratCallbackFunction call_object)
         object_caller = call_object;
     Error *error = callback_register(HOST_PLATFORM, by_value_on_host, in_place_on_host);
     for (Platform platform = PLATFORM_OPENCL; !error && platform <= PLATFORM_CUDA; platform++)
-        error = callback_register(platform_name(platform), by_value_on_device, NULL);
+        error = callback_register(platform_name(platform), by_value_on_gpu, NULL);
     return error;
 }

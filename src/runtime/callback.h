@@ -20,12 +20,12 @@ typedef struct {
  * `wait` returns, whether or not that succeeds. */
 typedef struct {
     Error *(*to_host)(void *stream, void *to, const void *from, size_t size);
-    Error *(*to_device)(void *stream, void *to, const void *from, size_t size);
+    Error *(*to_gpu)(void *stream, void *to, const void *from, size_t size);
     Error *(*wait)(void *stream);
-} DeviceCopies;
+} GpuCopies;
 
 /* `copies` is NULL on the host, where only packed elements are copied. */
-Error *callback_execute(FfiCallFrame *frame, const DeviceCopies *copies, bool in_place);
+Error *callback_execute(FfiCallFrame *frame, const GpuCopies *copies, bool in_place);
 
 /* Whether this thread is inside one. */
 bool callback_is_running(void);

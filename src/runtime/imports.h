@@ -7,7 +7,7 @@
 #include "runtime/gpu/mirror.h"
 #include "runtime/program.h"
 
-typedef struct DeviceRun DeviceRun;
+typedef struct GpuRun GpuRun;
 typedef struct Member Member;
 typedef struct SiteRun SiteRun;
 
@@ -21,8 +21,8 @@ typedef struct {
     unsigned float_mode, caller_float_mode;
 
     /* For a device. */
-    const Accelerator *accelerator;
-    DeviceRun *device_run;
+    const Gpu *gpu;
+    GpuRun *gpu_run;
     Mirror abandoned; /* of a handler that failed: other devices may still be reading it */
 
     /* For calls to handlers. */

@@ -77,8 +77,8 @@ void program_unload(LoadedProgram *program)
     if (program->code)
         pages_unmap(program->code, program->parts->code.size);
     sites_unbind(program->sites, program->parts->call_site_count);
-    kernels_unload(program->device_code);
-    free(program->teamwork);
+    kernels_unload(program->gpu_code);
+    free(program->team_traits);
     executable_release(program->executable);
     free(program);
 }

@@ -7,18 +7,18 @@
 #include "runtime/buffer.h"
 
 typedef struct BoundSite BoundSite;
-typedef struct DeviceCode DeviceCode;
-typedef struct Teamwork Teamwork;
+typedef struct GpuCode GpuCode;
+typedef struct TeamTraits TeamTraits;
 
 typedef struct {
     Executable *executable;
     const ExecutableParts *parts;
     const TargetId *target;
-    DeviceCode *device_code; /* NULL for a CPU */
+    GpuCode *gpu_code; /* NULL for a CPU */
     void *code;
     EntryFunction entry;
     BoundSite *sites;
-    Teamwork *teamwork;
+    TeamTraits *team_traits;
     ImportFunction imports[];
 } LoadedProgram;
 

@@ -19,8 +19,8 @@ typedef struct {
     void **addresses;
     ArgumentState *states;
     int held; /* how many of the arguments */
-    const Accelerator *accelerator;
-} Binding;
+    const Gpu *gpu;
+} BoundBuffers;
 
 static bool fits(const Port *port, const Buffer *buffer)
 {
@@ -28,7 +28,7 @@ static bool fits(const Port *port, const Buffer *buffer)
     return port_same_type(port, &buffer->port) || (port->element == ELEMENT_TOKEN && !buffer->size);
 }
 
-static Error *bind_argument(Binding *binding, int index)
+static Error *bind_argument(BoundBuffers *binding, int index)
 {
     const Port *port = &binding->signature->arguments[index];
     Buffer *buffer = binding->arguments[index];
@@ -42,17 +42,17 @@ static Error *bind_argument(Binding *binding, int index)
         return error;
     binding->held++;
     binding->addresses[index] = buffer->data;
-    if (port_same_layout(port, &buffer->port) && buffer->accelerator == binding->accelerator)
+    if (port_same_layout(port, &buffer->port) && buffer->gpu == binding->gpu)
         return NULL;
 
-    error = accelerator_allocate(binding->accelerator, buffer->size, &state->rearranged);
+    error = gpu_allocate(binding->gpu, buffer->size, &state->rearranged);
     binding->addresses[index] = state->rearranged;
     return error ? error
-                 : buffer_read(buffer, port, (Address){binding->accelerator, state->rearranged});
+                 : buffer_read(buffer, port, (MemoryAddress){binding->gpu, state->rearranged});
 }
 
 /* A buffer that is passed twice has two uses, so the search is rare. */
-static Error *check_passed_once(const Binding *binding, int index)
+static Error *check_passed_once(const BoundBuffers *binding, int index)
 {
     const Buffer *buffer = binding->arguments[index];
     if (buffer_hold_count(buffer, HOLD_USE) == 1)
@@ -65,7 +65,7 @@ static Error *check_passed_once(const Binding *binding, int index)
     return NULL;
 }
 
-static Error *bind_arguments(Binding *binding, const RunArguments *given)
+static Error *bind_arguments(BoundBuffers *binding, const RunArguments *given)
 {
     int count = binding->signature->argument_count;
     for (int i = 0; i < count; i++) {
@@ -85,7 +85,7 @@ static Error *bind_arguments(Binding *binding, const RunArguments *given)
 }
 
 /* The result takes its argument's memory, or else starts as a copy and stands in for it. */
-static Error *create_aliased(Binding *binding, const Port *port, Buffer **out)
+static Error *create_aliased(BoundBuffers *binding, const Port *port, Buffer **out)
 {
     Buffer *argument = binding->arguments[port->alias];
     const ArgumentState *state = &binding->states[port->alias];
@@ -94,15 +94,15 @@ static Error *create_aliased(Binding *binding, const Port *port, Buffer **out)
         if (error || *out)
             return error;
     }
-    Error *error = buffer_create(binding->accelerator, port, out);
+    Error *error = buffer_create(binding->gpu, port, out);
     if (error)
         return error;
     binding->addresses[port->alias] = (*out)->data;
     return buffer_read(argument, &binding->signature->arguments[port->alias],
-                       (Address){binding->accelerator, (*out)->data});
+                       (MemoryAddress){binding->gpu, (*out)->data});
 }
 
-static Error *create_results(Binding *binding, bool aliased)
+static Error *create_results(BoundBuffers *binding, bool aliased)
 {
     const Signature *signature = binding->signature;
     for (int i = 0; i < signature->result_count; i++) {
@@ -111,7 +111,7 @@ static Error *create_results(Binding *binding, bool aliased)
             continue;
         Buffer **result = &binding->results[i];
         Error *error = aliased ? create_aliased(binding, port, result)
-                               : buffer_create(binding->accelerator, port, result);
+                               : buffer_create(binding->gpu, port, result);
         if (error)
             return error;
         binding->addresses[signature->argument_count + i] = (*result)->data;
@@ -119,13 +119,13 @@ static Error *create_results(Binding *binding, bool aliased)
     return NULL;
 }
 
-static void unbind(const Binding *binding, bool ran)
+static void unbind(const BoundBuffers *binding, bool ran)
 {
     for (int i = 0; i < binding->held; i++) {
         Buffer *buffer = binding->arguments[i];
         if (ran && binding->states[i].donated && !buffer_hold_count(buffer, HOLD_EXPORT))
             buffer_delete(buffer);
-        accelerator_free(binding->accelerator, binding->states[i].rearranged, buffer->size);
+        gpu_free(binding->gpu, binding->states[i].rearranged, buffer->size);
         buffer_drop(buffer, HOLD_USE);
     }
     for (int i = 0; !ran && i < binding->signature->result_count; i++) {
@@ -136,14 +136,14 @@ static void unbind(const Binding *binding, bool ran)
 
 /* Aliased results come last, so that no argument is lost to a bad one or to a lack of room. */
 static inline Error *bind_all(const LoadedProgram *program, const Placement *placement,
-                              const RunArguments *given, Binding *bindings, int count)
+                              const RunArguments *given, BoundBuffers *bindings, int count)
 {
     for (int device = 0; device < count; device++)
         for (int i = 0; i < bindings->signature->result_count; i++)
             bindings[device].results[i] = NULL;
     Error *error = NULL;
-    for (int i = 0, device = -1; program->device_code && !error && i < count; i++)
-        error = next_accelerator(program, placement, &device, &bindings[i].accelerator);
+    for (int i = 0, device = -1; program->gpu_code && !error && i < count; i++)
+        error = next_gpu(program, placement, &device, &bindings[i].gpu);
     for (int device = 0; !error && device < count; device++) {
         error = bind_arguments(&bindings[device], given);
         if (!error)
@@ -155,7 +155,7 @@ static inline Error *bind_all(const LoadedProgram *program, const Placement *pla
 }
 
 static Error *bind_and_call(const LoadedProgram *program, const RunArguments *given,
-                            Binding *binding)
+                            BoundBuffers *binding)
 {
     Placement placement = {.ordinals = &given->options.device_ordinal};
     Error *error = bind_all(program, &placement, given, binding, 1);
@@ -182,7 +182,7 @@ Error *program_run(const LoadedProgram *program, const RunArguments *given, Buff
 
     void *addresses[PORTS_ON_STACK];
     ArgumentState states[PORTS_ON_STACK];
-    Binding binding = {signature, given->arguments, results, addresses, states, .held = 0};
+    BoundBuffers binding = {signature, given->arguments, results, addresses, states, .held = 0};
     size_t ports = given->argument_count + signature->result_count;
     if (ports <= PORTS_ON_STACK)
         return bind_and_call(program, given, &binding);
@@ -197,12 +197,12 @@ Error *program_run(const LoadedProgram *program, const RunArguments *given, Buff
 }
 
 /* One block holds the bindings, a list of their addresses, and then their own arrays. */
-static Binding *create_bindings(const Signature *signature, size_t count,
-                                Buffer *const *const *arguments, Buffer **const *results)
+static BoundBuffers *create_bindings(const Signature *signature, size_t count,
+                                     Buffer *const *const *arguments, Buffer **const *results)
 {
     size_t ports = (size_t)signature->argument_count + signature->result_count;
-    Binding *bindings = malloc(count * (sizeof(Binding) + sizeof(void **) +
-                                        ports * (sizeof(void *) + sizeof(ArgumentState))));
+    BoundBuffers *bindings = malloc(count * (sizeof(BoundBuffers) + sizeof(void **) +
+                                             ports * (sizeof(void *) + sizeof(ArgumentState))));
     if (!bindings)
         return NULL;
     void ***lists = (void ***)(bindings + count);
@@ -210,12 +210,12 @@ static Binding *create_bindings(const Signature *signature, size_t count,
     ArgumentState *states = (ArgumentState *)(addresses + count * ports);
     for (size_t i = 0; i < count; i++) {
         lists[i] = addresses + i * ports;
-        bindings[i] = (Binding){signature,
-                                signature->argument_count ? arguments[i] : NULL,
-                                signature->result_count ? results[i] : NULL,
-                                lists[i],
-                                states + i * ports,
-                                .held = 0};
+        bindings[i] = (BoundBuffers){signature,
+                                     signature->argument_count ? arguments[i] : NULL,
+                                     signature->result_count ? results[i] : NULL,
+                                     lists[i],
+                                     states + i * ports,
+                                     .held = 0};
     }
     return bindings;
 }
@@ -242,7 +242,7 @@ Error *program_run_devices(const LoadedProgram *program, const Placement *placem
         return run_one_device(program, placement, arguments, *given, results);
 
     error = check_argument_count(parts, given->argument_count);
-    Binding *bindings =
+    BoundBuffers *bindings =
         error ? NULL : create_bindings(&parts->signature, (size_t)count, arguments, results);
     if (!bindings)
         return placement_fail(program, placement, count, error ? error : error_out_of_memory());

@@ -11,17 +11,17 @@ enum { TILE = 32 };
 
 typedef struct {
     int64_t size, to, from; /* the last two are strides in bytes */
-} Axis;
+} CopyAxis;
 
 /* A nest of loops, innermost first, that moves `run` contiguous bytes at each point. */
 typedef struct {
     int64_t run;
     int count;
-    Axis axes[MAX_RANK + 2];
-} Nest;
+    CopyAxis axes[MAX_RANK + 2];
+} CopyNest;
 
 /* Follows the order of the port, and merges the axes that are adjacent by the strides too. */
-static void plan_nest(Nest *nest, const Port *port, const int64_t *strides)
+static void plan_nest(CopyNest *nest, const Port *port, const int64_t *strides)
 {
     int64_t to = nest->run = element_bytes(port->element);
     nest->count = 0;
@@ -29,40 +29,40 @@ static void plan_nest(Nest *nest, const Port *port, const int64_t *strides)
         int64_t size = port->dims[port->minor_to_major[i]], from = strides[port->minor_to_major[i]];
         if (size == 1)
             continue;
-        Axis *last = nest->count ? &nest->axes[nest->count - 1] : NULL;
+        CopyAxis *last = nest->count ? &nest->axes[nest->count - 1] : NULL;
         if (!last && from == nest->run)
             nest->run *= size;
         else if (last && from == last->from * last->size)
             last->size *= size;
         else
-            nest->axes[nest->count++] = (Axis){size, to, from};
+            nest->axes[nest->count++] = (CopyAxis){size, to, from};
         to *= size;
     }
 }
 
 /* Tiles span the two innermost axes, so make the second the one along which the source is densest.
  */
-static void pair_for_tiling(Nest *nest)
+static void pair_for_tiling(CopyNest *nest)
 {
     for (int i = 2; i < nest->count; i++) {
-        Axis axis = nest->axes[i];
+        CopyAxis axis = nest->axes[i];
         if (llabs(axis.from) < llabs(nest->axes[1].from)) {
             nest->axes[i] = nest->axes[1];
             nest->axes[1] = axis;
         }
     }
     while (nest->count < 2)
-        nest->axes[nest->count++] = (Axis){.size = 1};
+        nest->axes[nest->count++] = (CopyAxis){.size = 1};
 }
 
-static inline void copy_runs(char *to, const char *from, Axis row, int64_t run)
+static inline void copy_runs(char *to, const char *from, CopyAxis row, int64_t run)
 {
     for (int64_t i = 0; i < row.size; i++)
         memcpy(to + i * row.to, from + i * row.from, (size_t)run);
 }
 
 /* A constant size turns each memcpy into one move. */
-static void copy_row(char *to, const char *from, Axis row, int64_t run)
+static void copy_row(char *to, const char *from, CopyAxis row, int64_t run)
 {
     switch (run) {
 #define CONSTANT_RUN(bytes)              \
@@ -79,24 +79,24 @@ static void copy_row(char *to, const char *from, Axis row, int64_t run)
     }
 }
 
-static void copy_plane(const Nest *nest, char *to, const char *from)
+static void copy_plane(const CopyNest *nest, char *to, const char *from)
 {
-    Axis inner = nest->axes[0], outer = nest->axes[1];
+    CopyAxis inner = nest->axes[0], outer = nest->axes[1];
     for (int64_t top = 0; top < outer.size; top += TILE)
         for (int64_t left = 0; left < inner.size; left += TILE)
             for (int64_t row = top; row < MIN(top + TILE, outer.size); row++)
                 copy_row(to + row * outer.to + left * inner.to,
                          from + row * outer.from + left * inner.from,
-                         (Axis){MIN(TILE, inner.size - left), inner.to, inner.from}, nest->run);
+                         (CopyAxis){MIN(TILE, inner.size - left), inner.to, inner.from}, nest->run);
 }
 
-static void copy_nest(const Nest *nest, int level, char *to, const char *from)
+static void copy_nest(const CopyNest *nest, int level, char *to, const char *from)
 {
     if (level < 2) {
         copy_plane(nest, to, from);
         return;
     }
-    Axis axis = nest->axes[level];
+    CopyAxis axis = nest->axes[level];
     for (int64_t i = 0; i < axis.size; i++)
         copy_nest(nest, level - 1, to + i * axis.to, from + i * axis.from);
 }
@@ -105,7 +105,7 @@ void strided_copy(const Port *port, void *to, const void *from, const int64_t *f
 {
     if (!port_size(port))
         return;
-    Nest nest;
+    CopyNest nest;
     plan_nest(&nest, port, from_strides);
     pair_for_tiling(&nest);
     copy_nest(&nest, nest.count - 1, to, from);
@@ -115,17 +115,17 @@ void strided_spread(const Port *port, void *to, const int64_t *to_strides, const
 {
     if (!port_size(port))
         return;
-    Nest nest;
+    CopyNest nest;
     plan_nest(&nest, port, to_strides);
     pair_for_tiling(&nest);
     for (int i = 0; i < nest.count; i++)
-        nest.axes[i] = (Axis){nest.axes[i].size, nest.axes[i].from, nest.axes[i].to};
+        nest.axes[i] = (CopyAxis){nest.axes[i].size, nest.axes[i].from, nest.axes[i].to};
     copy_nest(&nest, nest.count - 1, to, from);
 }
 
 bool strides_match(const Port *port, const int64_t *strides)
 {
-    Nest nest;
+    CopyNest nest;
     plan_nest(&nest, port, strides);
     return nest.count == 0;
 }

@@ -50,7 +50,7 @@ enum { TEXT_COLUMNS = 4, COLUMNS = 9, WIDEST = 40 };
 
 typedef struct {
     char cells[COLUMNS][WIDEST + 1];
-} Line;
+} TableLine;
 
 /* What a terminal might act on, or that would break the alignment, becomes `?`. */
 static void set_text(char *cell, const char *text)
@@ -70,10 +70,10 @@ PRINTF_LIKE(2, 3) static void set_number(char *cell, const char *format, ...)
     va_end(arguments);
 }
 
-static Line line_of(const SpratTableRow *row)
+static TableLine line_of(const SpratTableRow *row)
 {
     enum { BYTES = TEXT_COLUMNS, TIME, SPREAD, ALGORITHM, BUS };
-    Line line = {.cells = {[TIME] = "not run", "-", "-", "-"}};
+    TableLine line = {.cells = {[TIME] = "not run", "-", "-", "-"}};
     const char *texts[] = {row->device, row->collective, row->replica_groups, row->shape};
     for (int c = 0; c < TEXT_COLUMNS; c++)
         set_text(line.cells[c], texts[c]);
@@ -90,12 +90,12 @@ static Line line_of(const SpratTableRow *row)
 
 void table_print_readable(Text *text, const CollectiveTable *table)
 {
-    static const Line header = {{"device", "collective", "groups", "result", "bytes", "time (us)",
-                                 "spread", "alg (GB/s)", "bus (GB/s)"}};
+    static const TableLine header = {{"device", "collective", "groups", "result", "bytes",
+                                      "time (us)", "spread", "alg (GB/s)", "bus (GB/s)"}};
     int widths[COLUMNS] = {0};
     for (int pass = 0; pass < 2; pass++)
         for (size_t i = 0; i <= table->count; i++) {
-            Line line = i ? line_of(&table->rows[i - 1]->shown) : header;
+            TableLine line = i ? line_of(&table->rows[i - 1]->shown) : header;
             for (int c = 0; c < COLUMNS; c++) {
                 widths[c] = MAX(widths[c], (int)strlen(line.cells[c]));
                 if (pass)

@@ -217,11 +217,11 @@ typedef struct {
     Search search;
     const ExecutableParts *parts;
     double seconds;
-} Job;
+} Estimation;
 
 static void estimate_one(Arena *arena, void *context)
 {
-    Job *job = context;
+    Estimation *job = context;
     const TableQuery *query = &job->search.query;
     if (query->size_bytes < 0)
         arena_failf(arena, ERROR_INVALID_ARGUMENT, "the size may not be negative");
@@ -234,7 +234,7 @@ static void estimate_one(Arena *arena, void *context)
 
 Error *table_estimate(const CollectiveTable *table, const TableQuery *query, double *seconds)
 {
-    Job job = {.search = {.table = table, .query = *query}};
+    Estimation job = {.search = {.table = table, .query = *query}};
     Error *error = table_run(estimate_one, &job);
     if (!error)
         *seconds = job.seconds;
@@ -288,7 +288,7 @@ static double estimate_site(Arena *arena, Search s, const Collective *c, const S
 
 static void estimate_sites(Arena *arena, void *context)
 {
-    Job *job = context;
+    Estimation *job = context;
     job->search.query.device = device_for(arena, job->search.table, job->parts->target);
     for (int i = 0; i < job->parts->call_site_count; i++) {
         const CallSite *site = &job->parts->call_sites[i];
@@ -303,7 +303,7 @@ static void estimate_sites(Arena *arena, void *context)
 Error *collective_table_predict(const CollectiveTable *table, const ExecutableParts *parts,
                                 double *seconds)
 {
-    Job job = {.search = {.table = table}, .parts = parts};
+    Estimation job = {.search = {.table = table}, .parts = parts};
     Error *error = table_run(estimate_sites, &job);
     if (!error)
         *seconds = job.seconds;

@@ -25,11 +25,11 @@ bool stack_room(size_t *bytes)
 typedef struct {
     Error *(*job)(void *context);
     void *context;
-} Call;
+} DeferredJob;
 
 static void *run_call(void *call)
 {
-    return ((Call *)call)->job(((Call *)call)->context);
+    return ((DeferredJob *)call)->job(((DeferredJob *)call)->context);
 }
 
 Error *call_with_deep_stack(Error *(*job)(void *context), void *context)
@@ -38,7 +38,7 @@ Error *call_with_deep_stack(Error *(*job)(void *context), void *context)
     if (stack_room(&room) && room >= ENOUGH_STACK)
         return job(context);
 
-    Call call = {job, context};
+    DeferredJob call = {job, context};
     pthread_t thread;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);

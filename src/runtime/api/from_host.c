@@ -10,7 +10,7 @@ static Error *call_mirrored(const LoadedProgram *program, const Placement *place
 {
     Error *error = NULL;
     for (int i = 0, device = -1; !error && i < count; i++) {
-        error = next_accelerator(program, placement, &device, &mirrors[i].callee);
+        error = next_gpu(program, placement, &device, &mirrors[i].callee);
         if (!error)
             error = mirror_open(&mirrors[i]);
         copies[i] = mirrors[i].copies;
@@ -26,7 +26,7 @@ static Error *call_mirrored(const LoadedProgram *program, const Placement *place
 Error *program_call_from_host(const LoadedProgram *program, const Placement *placement,
                               void *const *const *addresses, const RunOptions *options)
 {
-    if (!program->device_code)
+    if (!program->gpu_code)
         return program_call_devices(program, placement, addresses, options);
     int count = 0;
     Error *error = placement_count(program, placement, &count);

@@ -15,19 +15,19 @@ typedef struct {
     size_t offset; /* of its first element in the whole array */
     void *staged;  /* where the device has it, unless that is in the whole array */
     bool is_copy;  /* another device has the same part, and comes first */
-} Shard;
+} ShardLocation;
 
 struct Workspace {
     const LoadedProgram *program;
     const SpratDescription *description;
     int port_count;
     bool has_staged;
-    Shard *shards;    /* by device, then by port */
-    void **addresses; /* likewise */
+    ShardLocation *shards; /* by device, then by port */
+    void **addresses;      /* likewise */
     void ***address_lists;
     int *ordinals;
-    int *heirs;      /* for each argument, the port of the result that takes it over, or 0 */
-    int *by_address; /* the ports, in the order that their arrays had in memory last time */
+    int *aliased_results; /* for each argument, the port of the result that takes it over, or 0 */
+    int *by_address;      /* the ports, in the order that their arrays had in memory last time */
     void *scratch;
     size_t scratch_size;
 };
@@ -40,10 +40,10 @@ static const Signature *signature_of(const Workspace *workspace)
 /* The case that is worth a shorter way. */
 static bool runs_directly(const Workspace *workspace)
 {
-    return workspace->description->device_count == 1 && !workspace->program->device_code;
+    return workspace->description->device_count == 1 && !workspace->program->gpu_code;
 }
 
-static Shard *shard_at(const Workspace *workspace, int device, int port)
+static ShardLocation *shard_at(const Workspace *workspace, int device, int port)
 {
     return &workspace->shards[(size_t)device * workspace->port_count + port];
 }
@@ -85,7 +85,7 @@ static Error *place_shards(Workspace *workspace, int index)
     bool is_direct = strides_match(port, strides) && !(sharding && port->alias != NO_ALIAS);
 
     for (int i = 0; i < devices && port_size(port); i++) {
-        Shard *shard = shard_at(workspace, sharding ? (int)sharding->devices[i] : 0, index);
+        ShardLocation *shard = shard_at(workspace, sharding ? (int)sharding->devices[i] : 0, index);
         shard->offset = sharding ? tile_offset(sharding, port, strides, i / copies) : 0;
         shard->is_copy = i % copies != 0;
         if (is_direct && !(is_result && shard->is_copy))
@@ -102,14 +102,14 @@ static Error *fill_workspace(Workspace *workspace)
 {
     size_t devices = (size_t)workspace->description->device_count;
     size_t ports = (size_t)workspace->port_count;
-    workspace->shards = calloc(devices * ports + 1, sizeof(Shard));
+    workspace->shards = calloc(devices * ports + 1, sizeof(ShardLocation));
     workspace->addresses = calloc(devices * ports + 1, sizeof(void *));
     workspace->address_lists = calloc(devices, sizeof(void **));
     workspace->ordinals = calloc(devices, sizeof(int));
-    workspace->heirs = calloc(ports + 1, sizeof(int));
+    workspace->aliased_results = calloc(ports + 1, sizeof(int));
     workspace->by_address = calloc(ports + 1, sizeof(int));
     if (!workspace->shards || !workspace->addresses || !workspace->address_lists ||
-        !workspace->ordinals || !workspace->heirs || !workspace->by_address)
+        !workspace->ordinals || !workspace->aliased_results || !workspace->by_address)
         return error_out_of_memory();
     for (size_t device = 0; device < devices; device++)
         workspace->address_lists[device] = workspace->addresses + device * ports;
@@ -117,7 +117,7 @@ static Error *fill_workspace(Workspace *workspace)
         workspace->by_address[i] = i;
         int alias = signature_port(signature_of(workspace), i)->alias;
         if (alias != NO_ALIAS)
-            workspace->heirs[alias] = i;
+            workspace->aliased_results[alias] = i;
         Error *error = place_shards(workspace, i);
         if (error)
             return error;
@@ -157,7 +157,7 @@ void workspace_free(Workspace *workspace)
     free((void *)workspace->addresses);
     free((void *)workspace->address_lists);
     free(workspace->ordinals);
-    free(workspace->heirs);
+    free(workspace->aliased_results);
     free(workspace->by_address);
     free(workspace);
 }
@@ -193,8 +193,8 @@ static void sort_by_address(const Workspace *workspace, Arrays arrays)
 /* Whether the port is a donated argument that the caller has passed as its result too. */
 static bool is_replaced(const Workspace *workspace, Arrays arrays, int index)
 {
-    int heir = workspace->heirs[index];
-    return heir && start_of(arrays, heir) == start_of(arrays, index);
+    int result = workspace->aliased_results[index];
+    return result && start_of(arrays, result) == start_of(arrays, index);
 }
 
 static Error *check_overlaps(const Workspace *workspace, Arrays arrays)
@@ -225,7 +225,7 @@ static Error *check_overlaps(const Workspace *workspace, Arrays arrays)
 static void locate_shards(const Workspace *workspace, Arrays arrays, int device)
 {
     for (int i = 0; i < workspace->port_count; i++) {
-        const Shard *shard = shard_at(workspace, device, i);
+        const ShardLocation *shard = shard_at(workspace, device, i);
         workspace->address_lists[device][i] =
             shard->staged ? shard->staged : (void *)(start_of(arrays, i) + shard->offset);
     }
@@ -236,7 +236,7 @@ static void copy_staged(const Workspace *workspace, Arrays arrays, int device, b
 {
     int end = in ? arrays.argument_count : workspace->port_count;
     for (int i = in ? 0 : arrays.argument_count; i < end; i++) {
-        const Shard *shard = shard_at(workspace, device, i);
+        const ShardLocation *shard = shard_at(workspace, device, i);
         if (!shard->staged || (!in && shard->is_copy))
             continue;
         const Port *port = signature_port(signature_of(workspace), i);

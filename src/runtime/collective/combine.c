@@ -36,7 +36,7 @@ COMBINER(or_bytes, uint8_t, a | b)
 COMBINER(xor_bytes, uint8_t, a ^ b)
 
 /* The columns are in the order of `Reduction`. */
-static const Combiner arithmetic[ELEMENT_C128 + 1][REDUCTION_AND] = {
+static const CombineFunction arithmetic[ELEMENT_C128 + 1][REDUCTION_AND] = {
     [ELEMENT_I32] = {add_u32, multiply_u32, maximum_i32, minimum_i32},
     [ELEMENT_I64] = {add_u64, multiply_u64, maximum_i64, minimum_i64},
     [ELEMENT_U32] = {add_u32, multiply_u32, maximum_u32, minimum_u32},
@@ -47,7 +47,7 @@ static const Combiner arithmetic[ELEMENT_C128 + 1][REDUCTION_AND] = {
     [ELEMENT_C128] = {add_f64},
 };
 
-Combiner combiner_for(Reduction reduction, ElementType element)
+CombineFunction combine_function(Reduction reduction, ElementType element)
 {
     switch (reduction) {
     case REDUCTION_AND:

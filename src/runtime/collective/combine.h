@@ -5,9 +5,9 @@
 #include "format/collective.h"
 
 /* Combines each element of `total` with that of `next`, over `size` bytes that do not overlap. */
-typedef void (*Combiner)(void *restrict total, const void *restrict next, size_t size);
+typedef void (*CombineFunction)(void *restrict total, const void *restrict next, size_t size);
 
 /* For any pair that `reduction_is_native` accepts. */
-Combiner combiner_for(Reduction reduction, ElementType element);
+CombineFunction combine_function(Reduction reduction, ElementType element);
 
 #endif

@@ -15,7 +15,7 @@
 #include "runtime/memory.h"
 
 /* Roughly what threads cost each device: to start a run, and at each meeting. */
-enum { START_NANOSECONDS = 5000, MEETING_NANOSECONDS = 1000 };
+enum { START_NANOSECONDS = 5000, RENDEZVOUS_NANOSECONDS = 1000 };
 
 static int process_of(const Placement *placement, int device)
 {
@@ -42,15 +42,15 @@ Error *placement_count(const LoadedProgram *program, const Placement *placement,
     return NULL;
 }
 
-Error *next_accelerator(const LoadedProgram *program, const Placement *placement, int *device,
-                        const Accelerator **out)
+Error *next_gpu(const LoadedProgram *program, const Placement *placement, int *device,
+                const Gpu **out)
 {
     int rank = own_world(placement).rank;
     do
         ++*device;
     while (process_of(placement, *device) != rank);
     int ordinal = placement->ordinals ? placement->ordinals[*device] : *device;
-    return accelerator_find(program->target->platform, ordinal, out);
+    return gpu_find(program->target->platform, ordinal, out);
 }
 
 /* One block holds the members, and after them the team's other arrays. */
@@ -58,17 +58,18 @@ static Error *allocate_team(Team *team)
 {
     const ExecutableParts *parts = team->program->parts;
     size_t count = (size_t)team->count, devices = (size_t)parts->device_count;
-    size_t meetings = team->program->teamwork->meets ? parts->call_site_count * count : 0;
-    size_t size = count * (sizeof(Member) + sizeof(Run)) + devices * sizeof(Ends) +
-                  meetings * sizeof *team->arrivals;
+    size_t rendezvous_count =
+        team->program->team_traits->has_collectives ? parts->call_site_count * count : 0;
+    size_t size = count * (sizeof(Member) + sizeof(Run)) + devices * sizeof(CollectiveBuffers) +
+                  rendezvous_count * sizeof *team->arrivals;
     void *block = NULL;
     Error *error = memory_allocate(size, &block);
     if (error)
         return error;
     team->members = memset(block, 0, size);
     team->runs = (Run *)(team->members + count);
-    team->ends = (Ends *)(team->runs + count);
-    team->arrivals = (_Atomic uint32_t *)(team->ends + devices);
+    team->buffers = (CollectiveBuffers *)(team->runs + count);
+    team->arrivals = (_Atomic uint32_t *)(team->buffers + devices);
     return NULL;
 }
 
@@ -106,50 +107,51 @@ static void disband_team(const Team *team)
 }
 
 /* Results do not depend on the choice, so it may follow the clock. */
-static void learn_weight(const Team *team, int64_t busy, int cpus)
+static void choose_next_launcher(const Team *team, int64_t busy, int cpus)
 {
     int64_t cost = 0;
     for (int i = 0; i < team->count; i++)
-        cost += START_NANOSECONDS + team->members[i].meetings * MEETING_NANOSECONDS;
-    team->program->teamwork->is_light = busy - busy / MIN(team->count, cpus) <= cost;
+        cost += START_NANOSECONDS + team->members[i].rendezvous_count * RENDEZVOUS_NANOSECONDS;
+    team->program->team_traits->prefers_turns = busy - busy / MIN(team->count, cpus) <= cost;
 }
 
 static Error *run_team(Team *team)
 {
     InterruptScope scope;
     interrupt_scope_enter(&scope, team->runs, team->takes_turns ? team->count : 1);
-    if (team->span)
-        span_watch(team->span, team);
+    if (team->process_group)
+        process_group_watch(team->process_group, team);
     int64_t busy = team->takes_turns ? run_in_turns(team) : run_on_threads(team);
-    if (team->span)
-        span_watch(team->span, NULL);
+    if (team->process_group)
+        process_group_watch(team->process_group, NULL);
     Error *error = team->error;
     if (!error)
-        learn_weight(team, busy, threads_allowed());
-    if (!error && team->span)
-        error = span_finish(team->span, &team->runs->context);
+        choose_next_launcher(team, busy, threads_allowed());
+    if (!error && team->process_group)
+        error = process_group_finish(team->process_group, &team->runs->context);
     interrupt_scope_leave(&scope);
     return error;
 }
 
 /* A program with no collectives and no handlers has nothing to tell other processes. */
-static bool needs_span(const LoadedProgram *program, int count)
+static bool needs_process_group(const LoadedProgram *program, int count)
 {
-    const Teamwork *teamwork = program->teamwork;
+    const TeamTraits *team_traits = program->team_traits;
     return count && count < program->parts->device_count &&
-           (teamwork->meets || teamwork->calls_out);
+           (team_traits->has_collectives || team_traits->calls_outside);
 }
 
 Error *placement_fail(const LoadedProgram *program, const Placement *placement, int count,
                       Error *error)
 {
-    if (!needs_span(program, count))
+    if (!needs_process_group(program, count))
         return error;
     const ExecutableParts *parts = program->parts;
-    Span span;
-    Error *unsent = span_begin(&span, parts->name, placement->processes, parts->device_count);
+    ProcessGroup group;
+    Error *unsent =
+        process_group_begin(&group, parts->name, placement->processes, parts->device_count);
     if (!unsent)
-        span_end(&span, error);
+        process_group_end(&group, error);
     error_free(unsent);
     return error;
 }
@@ -172,20 +174,21 @@ Error *program_call_devices(const LoadedProgram *program, const Placement *place
     if (parts->device_count == 1)
         return call_alone(program, placement, *addresses, *options);
 
-    Span span;
-    if (needs_span(program, team.count)) {
-        error = span_begin(&span, parts->name, placement->processes, parts->device_count);
+    ProcessGroup group;
+    if (needs_process_group(program, team.count)) {
+        error = process_group_begin(&group, parts->name, placement->processes, parts->device_count);
         if (error)
             return error;
-        team.span = &span;
+        team.process_group = &group;
     }
-    team.takes_turns = program->teamwork->is_light && !program->teamwork->calls_out && !team.span;
-    team.is_crowded = team.count > os_cpu_count();
+    team.takes_turns = program->team_traits->prefers_turns &&
+                       !program->team_traits->calls_outside && !team.process_group;
+    team.is_oversubscribed = team.count > os_cpu_count();
     error = form_team(&team, placement, addresses, options);
     if (!error)
         error = run_team(&team);
-    if (team.span)
-        span_end(&span, error);
+    if (team.process_group)
+        process_group_end(&group, error);
     disband_team(&team);
     return error;
 }

@@ -25,7 +25,7 @@ Error *placement_fail(const LoadedProgram *program, const Placement *placement, 
                       Error *error);
 
 /* Moves `*device`, which starts as -1, to the next of this process, and finds its accelerator. */
-Error *next_accelerator(const LoadedProgram *program, const Placement *placement, int *device,
-                        const Accelerator **out);
+Error *next_gpu(const LoadedProgram *program, const Placement *placement, int *device,
+                const Gpu **out);
 
 #endif

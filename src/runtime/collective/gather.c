@@ -7,17 +7,17 @@
 #include "runtime/interrupt.h"
 #include "runtime/processor.h"
 
-static Error *gather(Span *span, RunContext *context, Bytes own, char *all)
+static Error *gather(ProcessGroup *group, RunContext *context, Bytes own, char *all)
 {
-    Error *error = span_step(span, context, own.size, own);
-    for (int rank = 0; !error && own.size && rank < span->post->world.size; rank++) {
+    Error *error = process_group_step(group, context, own.size, own);
+    for (int rank = 0; !error && own.size && rank < group->transport->world.size; rank++) {
         const char *bytes = (const char *)own.at;
-        if (rank != span->own_rank)
-            error = span_read(span, rank, own.size, &bytes);
+        if (rank != group->own_rank)
+            error = process_group_read(group, rank, own.size, &bytes);
         if (!error)
             memmove(all + rank * own.size, bytes, own.size);
     }
-    return error ? error : span_finish(span, context);
+    return error ? error : process_group_finish(group, context);
 }
 
 Error *world_gather(const void *own, size_t size, void *all)
@@ -26,15 +26,15 @@ Error *world_gather(const void *own, size_t size, void *all)
     Error *error = world_join(&world);
     if (error)
         return error;
-    Span span;
-    error = span_begin(&span, "a gather", NULL, world.size);
+    ProcessGroup group;
+    error = process_group_begin(&group, "a gather", NULL, world.size);
     if (error)
         return error;
     Run run = {.float_mode = get_float_mode(), .caller_float_mode = get_float_mode()};
     InterruptScope scope;
     interrupt_scope_enter(&scope, &run, 1);
-    error = gather(&span, &run.context, (Bytes){own, size}, all);
+    error = gather(&group, &run.context, (Bytes){own, size}, all);
     interrupt_scope_leave(&scope);
-    span_end(&span, error);
+    process_group_end(&group, error);
     return error;
 }

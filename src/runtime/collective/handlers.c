@@ -19,16 +19,16 @@ static Error *run_collective(FfiCallFrame *frame)
     const Route *route = frame->context->instance->object;
     const Run *run = frame->context->run;
     Member *self = run->member;
-    Ends ends = {frame->operands.buffers[0]->data, frame->results.buffers[0]->data};
+    CollectiveBuffers buffers = {frame->operands.buffers[0]->data, frame->results.buffers[0]->data};
     if (route->combine)
         set_float_mode(run->float_mode); /* it is the program's arithmetic */
     if (!self) {
-        make_result(route, &ends, 0);
+        make_result(route, &buffers, 0);
         return NULL;
     }
-    self->team->ends[self->device] = ends;
-    if (self->team->span ? collective_across_processes(self, route)
-                         : collective_in_process(self, route))
+    self->team->buffers[self->device] = buffers;
+    if (self->team->process_group ? collective_across_processes(self, route)
+                                  : collective_in_process(self, route))
         return NULL;
     return errorf(ERROR_CANCELLED, "another device has failed");
 }
@@ -81,20 +81,20 @@ static Error *check_partition_id(const Signature *signature)
 
 Error *collectives_bind(LoadedProgram *program)
 {
-    Teamwork *teamwork = program->teamwork = calloc(1, sizeof *teamwork);
-    if (!teamwork)
+    TeamTraits *team_traits = program->team_traits = calloc(1, sizeof *team_traits);
+    if (!team_traits)
         return error_out_of_memory();
-    teamwork->calls_out = program->device_code != NULL; /* to a driver */
+    team_traits->calls_outside = program->gpu_code != NULL; /* to a driver */
     for (int i = 0; i < program->parts->call_site_count; i++) {
         const BoundSite *bound = &program->sites[i];
         Error *error = NULL;
         if (bound->handler->execute == (SpratFunction)run_collective) {
-            teamwork->meets = true;
+            team_traits->has_collectives = true;
             error = bind_collective(program, i);
         } else if (bound->handler->execute == (SpratFunction)tell_partition_id) {
             error = check_partition_id(&bound->site->signature);
         } else {
-            teamwork->calls_out = true;
+            team_traits->calls_outside = true;
         }
         if (error)
             return site_error(bound->site, error);

@@ -16,62 +16,62 @@
 #include "runtime/interrupt.h"
 
 enum {
-    LARGEST_MOVE = 1 << 30, /* MPI counts in ints */
+    LARGEST_TRANSFER = 1 << 30, /* MPI counts in ints */
     POLL_NANOSECONDS = 2000000,
     LONGEST_SLEEP_NANOSECONDS = 1000000,
 };
 
-static atomic_bool is_in_span;
+static atomic_bool is_in_group;
 
 /* ---- Reading letters ---- */
 
-static Error *failure_told_by(const Letter *letter, int rank)
+static Error *failure_told_by(const Message *message, int rank)
 {
-    if (letter->kind == LETTER_GOODBYE)
+    if (message->kind == MESSAGE_GOODBYE)
         return errorf(ERROR_FAILED_PRECONDITION, "process %d has exited", rank);
-    if (letter->kind != LETTER_FAILURE)
+    if (message->kind != MESSAGE_FAILURE)
         return NULL;
-    if (!letter->size)
+    if (!message->size)
         return errorf(ERROR_RESOURCE_EXHAUSTED, "process %d failed: out of memory", rank);
-    return errorf((ErrorCode)letter->word, "%.*s", (int)letter->size, letter->contents);
+    return errorf((ErrorCode)message->word, "%.*s", (int)message->size, message->payload);
 }
 
 /* Takes a process's next letter, which must be the one that this process has sent. */
-static Error *take_letter(Span *span, int rank, LetterKind kind, uint64_t word)
+static Error *take_message(ProcessGroup *group, int rank, MessageKind kind, uint64_t word)
 {
-    Inbox *inbox = &span->post->inboxes[rank];
+    Inbox *inbox = &group->transport->inboxes[rank];
     Error *error = failure_told_by(inbox->first, rank);
-    span->has_heard |= error != NULL;
+    group->has_heard_failure |= error != NULL;
     if (error)
         return error;
-    Partner *partner = &span->partners[rank];
-    Letter *letter = inbox_take(inbox);
-    *partner = (Partner){letter, .has_ended = letter->kind == LETTER_END};
-    if (letter->kind == kind && letter->word == word)
+    Peer *peer = &group->peers[rank];
+    Message *message = inbox_take(inbox);
+    *peer = (Peer){message, .has_ended = message->kind == MESSAGE_END};
+    if (message->kind == kind && message->word == word)
         return NULL;
-    if (kind == LETTER_END || partner->has_ended)
+    if (kind == MESSAGE_END || peer->has_ended)
         return errorf(ERROR_FAILED_PRECONDITION,
                       "in %s, process %d waits at a collective, but process %d has finished",
-                      span->name, partner->has_ended ? span->own_rank : rank,
-                      partner->has_ended ? rank : span->own_rank);
+                      group->name, peer->has_ended ? group->own_rank : rank,
+                      peer->has_ended ? rank : group->own_rank);
     return errorf(ERROR_FAILED_PRECONDITION,
-                  "in %s, processes %d and %d wait at different collectives", span->name,
-                  span->own_rank, rank);
+                  "in %s, processes %d and %d wait at different collectives", group->name,
+                  group->own_rank, rank);
 }
 
-static Error *take_letters(Span *span, LetterKind kind, uint64_t word, int *missing)
+static Error *take_messages(ProcessGroup *group, MessageKind kind, uint64_t word, int *missing)
 {
-    Post *post = span->post;
-    pthread_mutex_lock(&post->lock);
-    Error *error = post_collect(post);
-    for (int i = 0; !error && i < span->count; i++) {
-        int rank = span->ranks[i];
-        if (!span->partners[rank].letter && post->inboxes[rank].first) {
-            error = take_letter(span, rank, kind, word);
+    Transport *transport = group->transport;
+    pthread_mutex_lock(&transport->lock);
+    Error *error = transport_collect(transport);
+    for (int i = 0; !error && i < group->count; i++) {
+        int rank = group->ranks[i];
+        if (!group->peers[rank].message && transport->inboxes[rank].first) {
+            error = take_message(group, rank, kind, word);
             --*missing;
         }
     }
-    pthread_mutex_unlock(&post->lock);
+    pthread_mutex_unlock(&transport->lock);
     return error;
 }
 
@@ -84,52 +84,54 @@ static void let_others_run(int64_t waited)
         nanosleep(&(struct timespec){0, MIN(waited / 32, LONGEST_SLEEP_NANOSECONDS)}, NULL);
 }
 
-static void forget_letters(const Span *span)
+static void forget_messages(const ProcessGroup *group)
 {
-    for (int i = 0; i < span->count; i++) {
-        free(span->partners[span->ranks[i]].letter);
-        span->partners[span->ranks[i]].letter = NULL;
+    for (int i = 0; i < group->count; i++) {
+        free(group->peers[group->ranks[i]].message);
+        group->peers[group->ranks[i]].message = NULL;
     }
 }
 
 /* With a NULL `context`, only another process can end the wait. */
-static Error *take_step(Span *span, RunContext *context, LetterKind kind, uint64_t word, Bytes own)
+static Error *take_step(ProcessGroup *group, RunContext *context, MessageKind kind, uint64_t word,
+                        Bytes own)
 {
     /* NOLINTNEXTLINE(clang-analyzer-core.*): it takes a failed span_begin for a success */
-    Post *post = span->post;
-    forget_letters(span);
-    pthread_mutex_lock(&post->lock);
-    Error *error = kind == LETTER_STEP ? post_send(post, span->ranks, span->count, kind, word, own)
-                                       : post_signal(post, span->ranks, span->count, kind);
-    pthread_mutex_unlock(&post->lock);
+    Transport *transport = group->transport;
+    forget_messages(group);
+    pthread_mutex_lock(&transport->lock);
+    Error *error = kind == MESSAGE_STEP
+                       ? transport_send(transport, group->ranks, group->count, kind, word, own)
+                       : transport_signal(transport, group->ranks, group->count, kind);
+    pthread_mutex_unlock(&transport->lock);
 
-    int missing = span->count;
+    int missing = group->count;
     for (int64_t start = now_in_nanoseconds(); !error;) {
-        error = take_letters(span, kind, word, &missing);
+        error = take_messages(group, kind, word, &missing);
         if (error || !missing)
             break;
         if (context && context->stop && interrupt_attend(context))
-            return error_interrupted(span->name);
+            return error_interrupted(group->name);
         let_others_run(now_in_nanoseconds() - start);
     }
     return error;
 }
 
-Error *span_step(Span *span, RunContext *context, uint64_t step, Bytes own)
+Error *process_group_step(ProcessGroup *group, RunContext *context, uint64_t step, Bytes own)
 {
-    return take_step(span, context, LETTER_STEP, step, own);
+    return take_step(group, context, MESSAGE_STEP, step, own);
 }
 
-Error *span_read(Span *span, int rank, size_t size, const char **out)
+Error *process_group_read(ProcessGroup *group, int rank, size_t size, const char **out)
 {
-    Partner *partner = &span->partners[rank];
+    Peer *peer = &group->peers[rank];
     /* NOLINTNEXTLINE(clang-analyzer-core.*): as above */
-    if (size > partner->letter->size - partner->read)
+    if (size > peer->message->size - peer->read)
         return errorf(ERROR_FAILED_PRECONDITION,
-                      "in %s, processes %d and %d disagree on where the devices are", span->name,
-                      span->own_rank, rank);
-    *out = partner->letter->contents + partner->read;
-    partner->read += size;
+                      "in %s, processes %d and %d disagree on where the devices are", group->name,
+                      group->own_rank, rank);
+    *out = peer->message->payload + peer->read;
+    peer->read += size;
     return NULL;
 }
 
@@ -137,59 +139,65 @@ Error *span_read(Span *span, int rank, size_t size, const char **out)
 
 /* After the first step all are here, so the second is short even though nothing may interrupt it.
  */
-Error *span_commit(Span *span, RunContext *context, uint64_t step, size_t moves, size_t size)
+Error *process_group_commit(ProcessGroup *group, RunContext *context, uint64_t step,
+                            size_t transfers, size_t size)
 {
-    size_t needed = moves * (size / LARGEST_MOVE + 1);
-    if (needed > span->move_capacity) {
-        MpiHandle *grown = realloc(span->moves, needed * sizeof *grown);
+    size_t needed = transfers * (size / LARGEST_TRANSFER + 1);
+    if (needed > group->transfer_capacity) {
+        MpiHandle *grown = realloc(group->transfers, needed * sizeof *grown);
         if (!grown)
             return error_out_of_memory();
-        span->moves = grown;
-        span->move_capacity = needed;
+        group->transfers = grown;
+        group->transfer_capacity = needed;
     }
-    Error *error = span_step(span, context, step, (Bytes){0});
-    return error ? error : take_step(span, NULL, LETTER_COMMIT, 0, (Bytes){0});
+    Error *error = process_group_step(group, context, step, (Bytes){0});
+    return error ? error : take_step(group, NULL, MESSAGE_COMMIT, 0, (Bytes){0});
 }
 
 /* Either `source` or `target` is NULL. */
-static void start_move(Span *span, int rank, const char *source, char *target, size_t size)
+static void start_transfer(ProcessGroup *group, int rank, const char *source, char *target,
+                           size_t size)
 {
-    Post *post = span->post;
-    const Mpi *mpi = &post->mpi;
-    pthread_mutex_lock(&post->lock);
-    for (size_t at = 0; at < size && !span->move_code && !post->closure; at += LARGEST_MOVE) {
-        assert(span->move_count < span->move_capacity);
-        int part = (int)MIN(size - at, LARGEST_MOVE);
-        MpiHandle *request = &span->moves[span->move_count++];
-        span->move_code =
-            source ? mpi->Isend(source + at, part, mpi->byte, rank, 0, post->moves, request)
-                   : mpi->Irecv(target + at, part, mpi->byte, rank, 0, post->moves, request);
+    Transport *transport = group->transport;
+    const Mpi *mpi = &transport->mpi;
+    pthread_mutex_lock(&transport->lock);
+    for (size_t at = 0; at < size && !group->transfer_code && !transport->why_closed;
+         at += LARGEST_TRANSFER) {
+        assert(group->transfer_count < group->transfer_capacity);
+        int part = (int)MIN(size - at, LARGEST_TRANSFER);
+        MpiHandle *request = &group->transfers[group->transfer_count++];
+        group->transfer_code =
+            source
+                ? mpi->Isend(source + at, part, mpi->byte, rank, 0, transport->transfers, request)
+                : mpi->Irecv(target + at, part, mpi->byte, rank, 0, transport->transfers, request);
     }
-    pthread_mutex_unlock(&post->lock);
+    pthread_mutex_unlock(&transport->lock);
 }
 
-void span_send(Span *span, int rank, const char *bytes, size_t size)
+void process_group_send(ProcessGroup *group, int rank, const char *bytes, size_t size)
 {
-    start_move(span, rank, bytes, NULL, size);
+    start_transfer(group, rank, bytes, NULL, size);
 }
 
-void span_receive(Span *span, int rank, char *bytes, size_t size)
+void process_group_receive(ProcessGroup *group, int rank, char *bytes, size_t size)
 {
-    start_move(span, rank, NULL, bytes, size);
+    start_transfer(group, rank, NULL, bytes, size);
 }
 
-Error *span_wait(Span *span)
+Error *process_group_wait(ProcessGroup *group)
 {
-    Post *post = span->post;
+    Transport *transport = group->transport;
     for (int done = 0;; sched_yield()) {
-        pthread_mutex_lock(&post->lock);
-        Error *error = span->move_code ? post_check(post, span->move_code) : post_check_open(post);
+        pthread_mutex_lock(&transport->lock);
+        Error *error = group->transfer_code ? transport_check(transport, group->transfer_code)
+                                            : transport_check_open(transport);
         if (!error)
-            error = post_check(post,
-                               post->mpi.Testall((int)span->move_count, span->moves, &done, NULL));
-        pthread_mutex_unlock(&post->lock);
+            error =
+                transport_check(transport, transport->mpi.Testall((int)group->transfer_count,
+                                                                  group->transfers, &done, NULL));
+        pthread_mutex_unlock(&transport->lock);
         if (error || done) {
-            span->move_count = 0;
+            group->transfer_count = 0;
             return error;
         }
     }
@@ -204,122 +212,125 @@ static struct {
     Team *team;
 } watcher = {.wake = PTHREAD_COND_INITIALIZER};
 
-static Error *find_failure(Span *span)
+static Error *find_failure(ProcessGroup *group)
 {
-    Error *error = post_collect(span->post);
-    for (int i = 0; !error && i < span->count; i++) {
-        const Letter *letter = span->post->inboxes[span->ranks[i]].first;
-        for (; !error && letter && letter->kind != LETTER_END; letter = letter->next)
-            error = failure_told_by(letter, span->ranks[i]);
-        span->has_heard |= error != NULL;
+    Error *error = transport_collect(group->transport);
+    for (int i = 0; !error && i < group->count; i++) {
+        const Message *message = group->transport->inboxes[group->ranks[i]].first;
+        for (; !error && message && message->kind != MESSAGE_END; message = message->next)
+            error = failure_told_by(message, group->ranks[i]);
+        group->has_heard_failure |= error != NULL;
     }
     return error;
 }
 
 static void *watch(void *argument)
 {
-    Post *post = argument;
+    Transport *transport = argument;
     for (;;) {
         nanosleep(INTERRUPT_POLL, NULL);
-        pthread_mutex_lock(&post->lock);
+        pthread_mutex_lock(&transport->lock);
         Team *team = watcher.team;
-        Error *error = team && !team->error ? find_failure(team->span) : NULL;
+        Error *error = team && !team->error ? find_failure(team->process_group) : NULL;
         if (error)
             team_fail(team, error);
         if (!team)
-            pthread_cond_wait(&watcher.wake, &post->lock);
-        pthread_mutex_unlock(&post->lock);
+            pthread_cond_wait(&watcher.wake, &transport->lock);
+        pthread_mutex_unlock(&transport->lock);
     }
     return NULL;
 }
 
 /* Without the thread, a failure is noticed at the next collective or at the end. */
-void span_watch(const Span *span, Team *team)
+void process_group_watch(const ProcessGroup *group, Team *team)
 {
-    Post *post = span->post;
-    pthread_mutex_lock(&post->lock);
+    Transport *transport = group->transport;
+    pthread_mutex_lock(&transport->lock);
     watcher.team = team;
-    if (team && post->allows_threads && !watcher.has_thread)
-        watcher.has_thread = start_quiet_thread("sprat-mpi", watch, post);
+    if (team && transport->allows_threads && !watcher.has_thread)
+        watcher.has_thread = start_quiet_thread("sprat-mpi", watch, transport);
     if (team)
         pthread_cond_signal(&watcher.wake);
-    pthread_mutex_unlock(&post->lock);
+    pthread_mutex_unlock(&transport->lock);
 }
 
 /* ---- Beginning and ending ---- */
 
-static Error *find_partners(Span *span, const int *processes, int device_count)
+static Error *find_peers(ProcessGroup *group, const int *processes, int device_count)
 {
-    int size = span->post->world.size;
-    span->partners = calloc((size_t)size, sizeof *span->partners);
-    int *devices = span->ranks = calloc((size_t)size, sizeof *span->ranks);
-    if (!span->partners || !devices)
+    int size = group->transport->world.size;
+    group->peers = calloc((size_t)size, sizeof *group->peers);
+    int *devices = group->ranks = calloc((size_t)size, sizeof *group->ranks);
+    if (!group->peers || !devices)
         return error_out_of_memory();
     for (int i = 0; i < device_count; i++)
         devices[processes ? processes[i] : i]++;
     for (int rank = 0; rank < size; rank++) {
-        span->most_devices = MAX(span->most_devices, devices[rank]);
-        if (devices[rank] && rank != span->own_rank)
-            span->ranks[span->count++] = rank; /* over a count that has been read */
+        group->most_devices = MAX(group->most_devices, devices[rank]);
+        if (devices[rank] && rank != group->own_rank)
+            group->ranks[group->count++] = rank; /* over a count that has been read */
     }
     return NULL;
 }
 
-static void free_span(const Span *span)
+static void free_group(const ProcessGroup *group)
 {
-    free(span->partners);
-    free(span->ranks);
-    free(span->moves);
-    is_in_span = false;
+    free(group->peers);
+    free(group->ranks);
+    free(group->transfers);
+    is_in_group = false;
 }
 
-Error *span_begin(Span *span, const char *name, const int *processes, int device_count)
+Error *process_group_begin(ProcessGroup *group, const char *name, const int *processes,
+                           int device_count)
 {
-    Post *post = NULL;
-    Error *error = post_find(&post);
+    Transport *transport = NULL;
+    Error *error = transport_find(&transport);
     if (error)
         return error;
-    if (atomic_exchange(&is_in_span, true))
+    if (atomic_exchange(&is_in_group, true))
         return errorf(ERROR_FAILED_PRECONDITION,
                       "%s spans processes, and cannot start while another such run is in progress",
                       name);
-    *span = (Span){.post = post, .name = name, .own_rank = post->world.rank};
-    error = find_partners(span, processes, device_count);
+    *group =
+        (ProcessGroup){.transport = transport, .name = name, .own_rank = transport->world.rank};
+    error = find_peers(group, processes, device_count);
     if (error)
-        free_span(span);
+        free_group(group);
     return error;
 }
 
-Error *span_finish(Span *span, RunContext *context)
+Error *process_group_finish(ProcessGroup *group, RunContext *context)
 {
-    span->has_ended = true;
-    return take_step(span, context, LETTER_END, 0, (Bytes){0});
+    group->has_ended = true;
+    return take_step(group, context, MESSAGE_END, 0, (Bytes){0});
 }
 
 /* An error that came from another process already names it. */
-static void tell_failure(const Span *span, const Error *error)
+static void tell_failure(const ProcessGroup *group, const Error *error)
 {
-    Error *named = span->has_heard ? errorf(error->code, "%s", error->message)
-                                   : errorf(error->code, "process %d failed: %s", span->own_rank,
-                                            error->message);
-    Error *unsent = post_send(span->post, span->ranks, span->count, LETTER_FAILURE, named->code,
-                              (Bytes){(const uint8_t *)named->message, strlen(named->message)});
+    Error *named = group->has_heard_failure ? errorf(error->code, "%s", error->message)
+                                            : errorf(error->code, "process %d failed: %s",
+                                                     group->own_rank, error->message);
+    Error *unsent =
+        transport_send(group->transport, group->ranks, group->count, MESSAGE_FAILURE, named->code,
+                       (Bytes){(const uint8_t *)named->message, strlen(named->message)});
     if (unsent)
-        error_free(post_signal(span->post, span->ranks, span->count, LETTER_FAILURE));
+        error_free(transport_signal(group->transport, group->ranks, group->count, MESSAGE_FAILURE));
     error_free(unsent);
     error_free(named);
 }
 
-void span_end(Span *span, const Error *error)
+void process_group_end(ProcessGroup *group, const Error *error)
 {
-    Post *post = span->post;
-    forget_letters(span);
-    pthread_mutex_lock(&post->lock);
-    if (error && !span->has_ended)
-        tell_failure(span, error);
-    for (int i = 0; i < span->count; i++)
-        if (!span->partners[span->ranks[i]].has_ended)
-            inbox_abandon(&post->inboxes[span->ranks[i]]);
-    pthread_mutex_unlock(&post->lock);
-    free_span(span);
+    Transport *transport = group->transport;
+    forget_messages(group);
+    pthread_mutex_lock(&transport->lock);
+    if (error && !group->has_ended)
+        tell_failure(group, error);
+    for (int i = 0; i < group->count; i++)
+        if (!group->peers[group->ranks[i]].has_ended)
+            inbox_abandon(&transport->inboxes[group->ranks[i]]);
+    pthread_mutex_unlock(&transport->lock);
+    free_group(group);
 }

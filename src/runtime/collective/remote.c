@@ -14,7 +14,7 @@
 
 enum {
     SMALL_SIZE = 4000,      /* of a process's operands; Open MPI sends 4 KiB without a handshake */
-    PIECE_SIZE = 512 << 10, /* of a reduction: what arrives is combined while it is in the cache */
+    CHUNK_SIZE = 512 << 10, /* of a reduction: what arrives is combined while it is in the cache */
 };
 
 typedef struct {
@@ -23,12 +23,12 @@ typedef struct {
     RunContext *context;
     int device_count;
     char *staging; /* for each member, a piece from each of its sources */
-    size_t piece_size;
+    size_t chunk_size;
 } Exchange;
 
 static bool is_here(const Exchange *exchange, int64_t device)
 {
-    return exchange->team->processes[device] == exchange->team->span->own_rank;
+    return exchange->team->processes[device] == exchange->team->process_group->own_rank;
 }
 
 static Error *exchange_small(const Exchange *exchange)
@@ -37,39 +37,40 @@ static Error *exchange_small(const Exchange *exchange)
     size_t size = exchange->route->operand_size;
     char own[SMALL_SIZE];
     for (int i = 0; size && i < team->count; i++)
-        memcpy(own + i * size, team->ends[team->members[i].device].operand, size);
-    Error *error = span_step(team->span, exchange->context, exchange->route->fingerprint,
-                             (Bytes){(const uint8_t *)own, team->count * size});
+        memcpy(own + i * size, team->buffers[team->members[i].device].operand, size);
+    Error *error =
+        process_group_step(team->process_group, exchange->context, exchange->route->fingerprint,
+                           (Bytes){(const uint8_t *)own, team->count * size});
     for (int device = 0; !error && device < exchange->device_count; device++)
         if (!is_here(exchange, device))
-            error =
-                span_read(team->span, team->processes[device], size, &team->ends[device].operand);
+            error = process_group_read(team->process_group, team->processes[device], size,
+                                       &team->buffers[device].operand);
     for (int i = 0; !error && i < team->count; i++)
-        make_result(exchange->route, team->ends, team->members[i].device);
+        make_result(exchange->route, team->buffers, team->members[i].device);
     return error;
 }
 
 /* Only a device that is here has an address. */
-static void move(const Exchange *exchange, int64_t from, const char *source, int64_t to,
-                 char *target, size_t size)
+static void transfer(const Exchange *exchange, int64_t from, const char *source, int64_t to,
+                     char *target, size_t size)
 {
     const Team *team = exchange->team;
     if (source && target)
         memcpy(target, source, size);
     else if (source)
-        span_send(team->span, team->processes[to], source, size);
+        process_group_send(team->process_group, team->processes[to], source, size);
     else if (target)
-        span_receive(team->span, team->processes[from], target, size);
+        process_group_receive(team->process_group, team->processes[from], target, size);
 }
 
 static const char *operand_at(const Exchange *exchange, int64_t device, size_t offset)
 {
-    return is_here(exchange, device) ? exchange->team->ends[device].operand + offset : NULL;
+    return is_here(exchange, device) ? exchange->team->buffers[device].operand + offset : NULL;
 }
 
 static char *result_at(const Exchange *exchange, int64_t device, size_t offset)
 {
-    return is_here(exchange, device) ? exchange->team->ends[device].result + offset : NULL;
+    return is_here(exchange, device) ? exchange->team->buffers[device].result + offset : NULL;
 }
 
 static Error *copy_blocks(const Exchange *exchange)
@@ -79,11 +80,11 @@ static Error *copy_blocks(const Exchange *exchange)
         Sources sources = route_sources(exchange->route, to);
         for (int i = 0; i < sources.count; i++) {
             int64_t from = sources.devices[i];
-            move(exchange, from, operand_at(exchange, from, sources.offset), to,
-                 result_at(exchange, to, i * block), block);
+            transfer(exchange, from, operand_at(exchange, from, sources.offset), to,
+                     result_at(exchange, to, i * block), block);
         }
     }
-    return span_wait(exchange->team->span);
+    return process_group_wait(exchange->team->process_group);
 }
 
 /* The part of its result that a device combines itself. */
@@ -99,45 +100,45 @@ typedef struct {
     Sources sources;
     size_t begin, size; /* in its result */
     char *staging;      /* NULL if it is not here */
-} Piece;
+} Chunk;
 
 /* The first source's bytes go straight to the result, and the others' are then combined in. */
-static void fetch_piece(const Exchange *exchange, const Piece *piece)
+static void fetch_chunk(const Exchange *exchange, const Chunk *chunk)
 {
-    for (int i = 0; i < piece->sources.count; i++) {
-        int64_t from = piece->sources.devices[i];
-        const char *source = operand_at(exchange, from, piece->sources.offset + piece->begin);
-        char *target = result_at(exchange, piece->device, piece->begin);
+    for (int i = 0; i < chunk->sources.count; i++) {
+        int64_t from = chunk->sources.devices[i];
+        const char *source = operand_at(exchange, from, chunk->sources.offset + chunk->begin);
+        char *target = result_at(exchange, chunk->device, chunk->begin);
         if (i && target && source)
             continue;
         if (i && target)
-            target = piece->staging + i * exchange->piece_size;
-        move(exchange, from, source, piece->device, target, piece->size);
+            target = chunk->staging + i * exchange->chunk_size;
+        transfer(exchange, from, source, chunk->device, target, chunk->size);
     }
 }
 
-static void finish_piece(const Exchange *exchange, const Piece *piece)
+static void finish_chunk(const Exchange *exchange, const Chunk *chunk)
 {
-    const Sources *sources = &piece->sources;
-    char *total = result_at(exchange, piece->device, piece->begin);
+    const Sources *sources = &chunk->sources;
+    char *total = result_at(exchange, chunk->device, chunk->begin);
     for (int i = 1; total && i < sources->count; i++) {
         const char *next =
-            operand_at(exchange, sources->devices[i], sources->offset + piece->begin);
-        exchange->route->combine(total, next ? next : piece->staging + i * exchange->piece_size,
-                                 piece->size);
+            operand_at(exchange, sources->devices[i], sources->offset + chunk->begin);
+        exchange->route->combine(total, next ? next : chunk->staging + i * exchange->chunk_size,
+                                 chunk->size);
     }
     if (exchange->route->collective.kind != COLLECTIVE_ALL_REDUCE)
         return;
     for (int i = 0; i < sources->count; i++) {
         int64_t to = sources->devices[i];
-        if (to != piece->device)
-            move(exchange, piece->device, total, to, result_at(exchange, to, piece->begin),
-                 piece->size);
+        if (to != chunk->device)
+            transfer(exchange, chunk->device, total, to, result_at(exchange, to, chunk->begin),
+                     chunk->size);
     }
 }
 
-static void for_each_piece(const Exchange *exchange, size_t done,
-                           void (*handle)(const Exchange *, const Piece *))
+static void for_each_chunk(const Exchange *exchange, size_t done,
+                           void (*handle)(const Exchange *, const Chunk *))
 {
     const Route *route = exchange->route;
     int group_size = route->collective.group_size;
@@ -146,14 +147,14 @@ static void for_each_piece(const Exchange *exchange, size_t done,
         if (route->places[device] == NOWHERE)
             continue;
         Extent share = share_of(route, route->places[device] % group_size);
-        Piece piece = {device, route_sources(route, device), .begin = share.begin + done};
+        Chunk chunk = {device, route_sources(route, device), .begin = share.begin + done};
         if (is_here(exchange, device)) {
-            piece.staging = staging;
-            staging += group_size * exchange->piece_size;
+            chunk.staging = staging;
+            staging += group_size * exchange->chunk_size;
         }
-        if (piece.begin < share.end) {
-            piece.size = MIN(share.end - piece.begin, exchange->piece_size);
-            handle(exchange, &piece);
+        if (chunk.begin < share.end) {
+            chunk.size = MIN(share.end - chunk.begin, exchange->chunk_size);
+            handle(exchange, &chunk);
         }
     }
 }
@@ -162,14 +163,14 @@ static void for_each_piece(const Exchange *exchange, size_t done,
 static Error *reduce_in_rounds(const Exchange *exchange)
 {
     size_t longest = share_of(exchange->route, 0).end;
-    for (size_t done = 0; done < longest; done += exchange->piece_size) {
-        for_each_piece(exchange, done, fetch_piece);
-        Error *error = span_wait(exchange->team->span);
+    for (size_t done = 0; done < longest; done += exchange->chunk_size) {
+        for_each_chunk(exchange, done, fetch_chunk);
+        Error *error = process_group_wait(exchange->team->process_group);
         if (error)
             return error;
-        for_each_piece(exchange, done, finish_piece);
+        for_each_chunk(exchange, done, finish_chunk);
     }
-    return span_wait(exchange->team->span);
+    return process_group_wait(exchange->team->process_group);
 }
 
 static Error *exchange_large(Exchange *exchange)
@@ -177,33 +178,34 @@ static Error *exchange_large(Exchange *exchange)
     Team *team = exchange->team;
     const Route *route = exchange->route;
     size_t pairs = (size_t)team->count * route->collective.group_size;
-    exchange->piece_size = route->combine ? MIN(share_of(route, 0).end, PIECE_SIZE) : 0;
+    exchange->chunk_size = route->combine ? MIN(share_of(route, 0).end, CHUNK_SIZE) : 0;
     void *staging = NULL;
-    Error *error = memory_allocate(pairs * exchange->piece_size, &staging);
+    Error *error = memory_allocate(pairs * exchange->chunk_size, &staging);
     exchange->staging = staging;
 
     /* A member sends to and receives from each of its group twice at most between waits. In a
      * permute, it may be the source of every pair. */
-    size_t moves = 4 * pairs + (size_t)route->collective.group_count;
+    size_t transfers = 4 * pairs + (size_t)route->collective.group_count;
     if (!error)
-        error = span_commit(team->span, exchange->context, route->fingerprint, moves,
-                            route->combine ? exchange->piece_size : route->block_size);
+        error = process_group_commit(team->process_group, exchange->context, route->fingerprint,
+                                     transfers,
+                                     route->combine ? exchange->chunk_size : route->block_size);
     if (!error)
         error = route->combine ? reduce_in_rounds(exchange) : copy_blocks(exchange);
     for (int i = 0; !error && i < team->count; i++)
         if (route->places[team->members[i].device] == NOWHERE)
-            make_result(route, team->ends, team->members[i].device);
+            make_result(route, team->buffers, team->members[i].device);
     memory_free(staging);
     return error;
 }
 
-static void act_for_all(Member *self, const Meeting *meeting)
+static void act_for_all(Member *self, const Rendezvous *rendezvous)
 {
     Team *team = self->team;
-    const Route *route = meeting->subject;
+    const Route *route = rendezvous->subject;
     Exchange exchange = {team, route, &self->run->context,
                          .device_count = team->program->parts->device_count};
-    bool is_small = route->operand_size <= SMALL_SIZE / (size_t)team->span->most_devices;
+    bool is_small = route->operand_size <= SMALL_SIZE / (size_t)team->process_group->most_devices;
     Error *error = is_small ? exchange_small(&exchange) : exchange_large(&exchange);
     if (error)
         team_fail(team, error);
@@ -211,6 +213,6 @@ static void act_for_all(Member *self, const Meeting *meeting)
 
 bool collective_across_processes(Member *self, const Route *route)
 {
-    Meeting meeting = {.site = route->site, .count = self->team->count, .subject = route};
-    return team_meet(self, &meeting, act_for_all);
+    Rendezvous rendezvous = {.site = route->site, .count = self->team->count, .subject = route};
+    return team_rendezvous(self, &rendezvous, act_for_all);
 }

@@ -59,7 +59,7 @@ static Error *choose_combiner(Route *route, ElementType element)
     if (!reduction_is_native(collective->reduction, element))
         return errorf(ERROR_INVALID_ARGUMENT, "its reduction does not apply to %s",
                       element_info[element].name);
-    route->combine = combiner_for(collective->reduction, element);
+    route->combine = combine_function(collective->reduction, element);
     return NULL;
 }
 

@@ -11,8 +11,8 @@ typedef struct {
     int site;
     uint64_t fingerprint; /* the same in every process that makes this call */
     size_t operand_size, result_size;
-    size_t block_size; /* of what one member takes from another; an all-reduce takes all */
-    Combiner combine;  /* NULL unless it reduces */
+    size_t block_size;       /* of what one member takes from another; an all-reduce takes all */
+    CombineFunction combine; /* NULL unless it reduces */
     /* For each device, its index in the collective's list (as a target, in a permute), or NOWHERE.
      */
     int32_t places[];

@@ -76,11 +76,12 @@ static void spin(const Member *self)
 {
     int64_t start = now_in_nanoseconds();
     do {
-        for (int i = 0; i < 32 && !self->team->is_crowded && self->state == MEMBER_WAITING; i++)
+        for (int i = 0; i < 32 && !self->team->is_oversubscribed && self->state == MEMBER_WAITING;
+             i++)
             spin_pause();
         if (self->state != MEMBER_WAITING)
             return;
-        if (self->team->is_crowded)
+        if (self->team->is_oversubscribed)
             sched_yield();
     } while (now_in_nanoseconds() - start < SPIN_NANOSECONDS);
 }
@@ -116,34 +117,36 @@ static void release(Member *member)
         futex_wake(&member->state);
 }
 
-static void attend(Member *self, const Meeting *meeting, void (*work)(Member *, const Meeting *))
+static void arrive(Member *self, const Rendezvous *rendezvous,
+                   void (*work)(Member *, const Rendezvous *))
 {
     Team *team = self->team;
     _Atomic uint32_t *arrivals =
-        &team->arrivals[(size_t)meeting->site * team->count + meeting_member(meeting, 0)];
-    atomic_store_explicit(&self->site, meeting->site, memory_order_relaxed);
+        &team->arrivals[(size_t)rendezvous->site * team->count + rendezvous_member(rendezvous, 0)];
+    atomic_store_explicit(&self->site, rendezvous->site, memory_order_relaxed);
     atomic_store_explicit(&self->state, MEMBER_WAITING, memory_order_relaxed);
-    if (++*arrivals < (uint32_t)meeting->count) {
+    if (++*arrivals < (uint32_t)rendezvous->count) {
         wait_for_release(self);
         return;
     }
     atomic_store_explicit(&self->state, MEMBER_RUNNING, memory_order_relaxed);
     atomic_store_explicit(arrivals, 0, memory_order_relaxed);
     if (work && !team->error)
-        work(self, meeting);
-    for (int i = 0; i < meeting->count; i++) {
-        Member *member = &team->members[meeting_member(meeting, i)];
+        work(self, rendezvous);
+    for (int i = 0; i < rendezvous->count; i++) {
+        Member *member = &team->members[rendezvous_member(rendezvous, i)];
         if (member != self)
             release(member);
     }
 }
 
-bool team_meet(Member *self, const Meeting *meeting, void (*work)(Member *, const Meeting *))
+bool team_rendezvous(Member *self, const Rendezvous *rendezvous,
+                     void (*work)(Member *, const Rendezvous *))
 {
     bool is_timed = !self->team->takes_turns;
-    self->meetings++;
+    self->rendezvous_count++;
     self->busy_nanoseconds += is_timed ? now_in_nanoseconds() : 0;
-    attend(self, meeting, work);
+    arrive(self, rendezvous, work);
     self->busy_nanoseconds -= is_timed ? now_in_nanoseconds() : 0;
     return !self->team->error;
 }

@@ -8,13 +8,13 @@
 #include "runtime/imports.h"
 
 typedef struct Team Team;
-typedef struct Span Span;
+typedef struct ProcessGroup ProcessGroup;
 
 /* A device's buffers in the collective that it is at. */
 typedef struct {
     const char *operand;
     char *result;
-} Ends;
+} CollectiveBuffers;
 
 typedef enum { MEMBER_RUNNING, MEMBER_WAITING, MEMBER_ASLEEP, MEMBER_FINISHED } MemberState;
 
@@ -28,7 +28,7 @@ struct Member {
     RunOptions options;
     void *const *addresses;
     Fiber fiber;
-    int64_t meetings, busy_nanoseconds;
+    int64_t rendezvous_count, busy_nanoseconds;
 };
 
 /* All that a member may have shown to others stays allocated until every member has finished. So
@@ -36,15 +36,15 @@ struct Member {
 struct Team {
     const LoadedProgram *program;
     int count;
-    Member *members;            /* in the order of their devices */
-    Run *runs;                  /* one for each member */
-    Ends *ends;                 /* one for each of the program's devices */
-    _Atomic uint32_t *arrivals; /* by call site, then by the first member of the meeting */
-    Span *span;                 /* NULL if no other process takes part */
-    const int *processes;       /* as in `Placement` */
+    Member *members;             /* in the order of their devices */
+    Run *runs;                   /* one for each member */
+    CollectiveBuffers *buffers;  /* one for each of the program's devices */
+    _Atomic uint32_t *arrivals;  /* by call site, then by the first member of the meeting */
+    ProcessGroup *process_group; /* NULL if no other process takes part */
+    const int *processes;        /* as in `Placement` */
     pthread_t caller;
-    bool takes_turns; /* all members are on the caller's thread */
-    bool is_crowded;  /* there are more members than CPUs */
+    bool takes_turns;       /* all members are on the caller's thread */
+    bool is_oversubscribed; /* there are more members than CPUs */
     Error *_Atomic error;
 
     _Alignas(BLOCK_ALIGNMENT) _Atomic int idle; /* the members that are asleep or finished */
@@ -56,16 +56,17 @@ typedef struct {
     const int64_t *members; /* NULL for all */
     int count;
     const void *subject;
-} Meeting;
+} Rendezvous;
 
-static inline int meeting_member(const Meeting *meeting, int index)
+static inline int rendezvous_member(const Rendezvous *rendezvous, int index)
 {
-    return meeting->members ? (int)meeting->members[index] : index;
+    return rendezvous->members ? (int)rendezvous->members[index] : index;
 }
 
 /* Waits for the meeting's other members. The last to arrive does `work`, if there is any, before
  * they all go on. False if the run has failed. */
-bool team_meet(Member *self, const Meeting *meeting, void (*work)(Member *, const Meeting *));
+bool team_rendezvous(Member *self, const Rendezvous *rendezvous,
+                     void (*work)(Member *, const Rendezvous *));
 
 /* Ends the run for every member. Consumes `error`, and keeps it if it is the first. */
 void team_fail(Team *team, Error *error);

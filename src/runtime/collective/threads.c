@@ -103,7 +103,7 @@ static void hand_out_members(Team *team, int first)
 int64_t run_on_threads(Team *team)
 {
     /* Or the first device's handlers alone would see the caller's state, such as JAX's mesh. */
-    bool takes_part = team->count == 1 || !team->program->teamwork->calls_out;
+    bool takes_part = team->count == 1 || !team->program->team_traits->calls_outside;
     hand_out_members(team, takes_part);
     if (takes_part)
         take_part_timed(team->members);

@@ -7,91 +7,94 @@
 #include <string.h>
 
 /* The letter's word and contents follow the requests. */
-struct Parcel {
-    Parcel *next;
+struct PendingSend {
+    PendingSend *next;
     int count;
     MpiHandle requests[];
 };
 
-Error *post_check(Post *post, int code)
+Error *transport_check(Transport *transport, int code)
 {
     if (code)
-        post->closure = "MPI has failed in an earlier call";
-    return mpi_error(&post->mpi, code);
+        transport->why_closed = "MPI has failed in an earlier call";
+    return mpi_error(&transport->mpi, code);
 }
 
-Error *post_check_open(const Post *post)
+Error *transport_check_open(const Transport *transport)
 {
-    return post->closure ? errorf(ERROR_FAILED_PRECONDITION, "%s", post->closure) : NULL;
+    return transport->why_closed ? errorf(ERROR_FAILED_PRECONDITION, "%s", transport->why_closed)
+                                 : NULL;
 }
 
-static Error *free_delivered(Post *post)
+static Error *free_delivered(Transport *transport)
 {
-    for (Parcel **link = &post->parcels; *link;) {
-        Parcel *parcel = *link;
-        int done = 0, code = post->mpi.Testall(parcel->count, parcel->requests, &done, NULL);
+    for (PendingSend **link = &transport->sends; *link;) {
+        PendingSend *send = *link;
+        int done = 0, code = transport->mpi.Testall(send->count, send->requests, &done, NULL);
         if (code)
-            return post_check(post, code);
+            return transport_check(transport, code);
         if (done) {
-            *link = parcel->next;
-            free(parcel);
+            *link = send->next;
+            free(send);
         } else {
-            link = &parcel->next;
+            link = &send->next;
         }
     }
     return NULL;
 }
 
-Error *post_send(Post *post, const int *ranks, int count, LetterKind kind, uint64_t word,
-                 Bytes contents)
+Error *transport_send(Transport *transport, const int *ranks, int count, MessageKind kind,
+                      uint64_t word, Bytes payload)
 {
-    size_t size = sizeof word + contents.size;
-    if (contents.size > INT_MAX - sizeof word)
+    size_t size = sizeof word + payload.size;
+    if (payload.size > INT_MAX - sizeof word)
         return errorf(ERROR_INVALID_ARGUMENT, "%zu bytes are too many for one message",
-                      contents.size);
-    Error *error = post->closure ? post_check_open(post) : free_delivered(post);
+                      payload.size);
+    Error *error =
+        transport->why_closed ? transport_check_open(transport) : free_delivered(transport);
     if (error)
         return error;
-    Parcel *parcel = malloc(sizeof *parcel + count * sizeof(MpiHandle) + size);
-    if (!parcel)
+    PendingSend *send = malloc(sizeof *send + count * sizeof(MpiHandle) + size);
+    if (!send)
         return error_out_of_memory();
-    *parcel = (Parcel){post->parcels, count};
-    post->parcels = parcel;
-    char *bytes = memcpy(parcel->requests + count, &word, sizeof word);
-    if (contents.size)
-        memcpy(bytes + sizeof word, contents.at, contents.size);
+    *send = (PendingSend){transport->sends, count};
+    transport->sends = send;
+    char *bytes = memcpy(send->requests + count, &word, sizeof word);
+    if (payload.size)
+        memcpy(bytes + sizeof word, payload.at, payload.size);
     int code = 0;
     for (int i = 0; !code && i < count; i++)
-        code = post->mpi.Isend(bytes, (int)size, post->mpi.byte, ranks[i], (int)kind, post->letters,
-                               &parcel->requests[i]);
-    return post_check(post, code);
+        code = transport->mpi.Isend(bytes, (int)size, transport->mpi.byte, ranks[i], (int)kind,
+                                    transport->messages, &send->requests[i]);
+    return transport_check(transport, code);
 }
 
-Error *post_signal(Post *post, const int *ranks, int count, LetterKind kind)
+Error *transport_signal(Transport *transport, const int *ranks, int count, MessageKind kind)
 {
     int code = 0;
-    for (int i = 0; !post->closure && !code && i < count; i++) {
+    for (int i = 0; !transport->why_closed && !code && i < count; i++) {
         MpiHandle request = NULL;
-        code = post->mpi.Isend("", 0, post->mpi.byte, ranks[i], (int)kind, post->letters, &request);
-        code = code ? code : post->mpi.Request_free(&request);
+        code = transport->mpi.Isend("", 0, transport->mpi.byte, ranks[i], (int)kind,
+                                    transport->messages, &request);
+        code = code ? code : transport->mpi.Request_free(&request);
     }
-    return code ? post_check(post, code) : post_check_open(post);
+    return code ? transport_check(transport, code) : transport_check_open(transport);
 }
 
-Letter *inbox_take(Inbox *inbox)
+Message *inbox_take(Inbox *inbox)
 {
-    Letter *letter = inbox->first;
-    inbox->first = letter->next;
-    return letter;
+    Message *message = inbox->first;
+    inbox->first = message->next;
+    return message;
 }
 
 /* A goodbye stays for good. */
 static void drop_abandoned(Inbox *inbox)
 {
-    while (inbox->abandoned && inbox->first && inbox->first->kind != LETTER_GOODBYE) {
-        Letter *letter = inbox_take(inbox);
-        inbox->abandoned -= letter->kind == LETTER_END || letter->kind == LETTER_FAILURE;
-        free(letter);
+    while (inbox->abandoned && inbox->first && inbox->first->kind != MESSAGE_GOODBYE) {
+        Message *message = inbox_take(inbox);
+        inbox->abandoned -= message->kind == MESSAGE_END || message->kind == MESSAGE_FAILURE;
+        free(message);
     }
 }
 
@@ -101,34 +104,35 @@ void inbox_abandon(Inbox *inbox)
     drop_abandoned(inbox);
 }
 
-static Error *receive(Post *post, const MpiStatus *status)
+static Error *receive(Transport *transport, const MpiStatus *status)
 {
-    const Mpi *mpi = &post->mpi;
+    const Mpi *mpi = &transport->mpi;
     int size = 0;
     mpi->Get_count(status, mpi->byte, &size);
-    Letter *letter = malloc(sizeof *letter + (size_t)size);
-    if (!letter)
+    Message *message = malloc(sizeof *message + (size_t)size);
+    if (!message)
         return error_out_of_memory();
-    *letter = (Letter){.kind = (LetterKind)status->tag,
-                       .size = size ? (size_t)size - sizeof letter->word : 0};
-    int code = mpi->Recv((char *)letter + offsetof(Letter, word), size, mpi->byte, status->source,
-                         status->tag, post->letters, NULL);
-    Inbox *inbox = &post->inboxes[status->source];
-    *(inbox->first ? &inbox->last->next : &inbox->first) = letter;
-    inbox->last = letter;
+    *message = (Message){.kind = (MessageKind)status->tag,
+                         .size = size ? (size_t)size - sizeof message->word : 0};
+    int code = mpi->Recv((char *)message + offsetof(Message, word), size, mpi->byte, status->source,
+                         status->tag, transport->messages, NULL);
+    Inbox *inbox = &transport->inboxes[status->source];
+    *(inbox->first ? &inbox->last->next : &inbox->first) = message;
+    inbox->last = message;
     drop_abandoned(inbox);
-    return post_check(post, code);
+    return transport_check(transport, code);
 }
 
-Error *post_collect(Post *post)
+Error *transport_collect(Transport *transport)
 {
-    Error *error = post_check_open(post);
+    Error *error = transport_check_open(transport);
     for (int found = 1; !error && found;) {
         MpiStatus status;
         error =
-            post_check(post, post->mpi.Iprobe(MPI_ANY, MPI_ANY, post->letters, &found, &status));
+            transport_check(transport, transport->mpi.Iprobe(MPI_ANY, MPI_ANY, transport->messages,
+                                                             &found, &status));
         if (!error && found)
-            error = receive(post, &status);
+            error = receive(transport, &status);
     }
     return error;
 }

@@ -10,27 +10,27 @@
 
 /* In a run, each process sends each other one any steps, and then one END or FAILURE. */
 typedef enum {
-    LETTER_STEP,    /* its word says which; it may have contents */
-    LETTER_COMMIT,  /* the sender will do its side of the moves that follow, come what may */
-    LETTER_END,     /* the sender's devices have finished */
-    LETTER_FAILURE, /* its word is the error's code, and its contents are the message */
-    LETTER_GOODBYE, /* the sender is exiting */
-} LetterKind;
+    MESSAGE_STEP,    /* its word says which; it may have contents */
+    MESSAGE_COMMIT,  /* the sender will do its side of the moves that follow, come what may */
+    MESSAGE_END,     /* the sender's devices have finished */
+    MESSAGE_FAILURE, /* its word is the error's code, and its contents are the message */
+    MESSAGE_GOODBYE, /* the sender is exiting */
+} MessageKind;
 
-typedef struct Letter {
-    struct Letter *next;
-    LetterKind kind;
+typedef struct Message {
+    struct Message *next;
+    MessageKind kind;
     size_t size; /* of the contents */
     uint64_t word;
-    char contents[];
-} Letter;
+    char payload[];
+} Message;
 
 typedef struct {
-    Letter *first, *last;
+    Message *first, *last;
     int abandoned; /* runs that are over here, and whose last letter has yet to arrive */
 } Inbox;
 
-typedef struct Parcel Parcel;
+typedef struct PendingSend PendingSend;
 
 /* Holding `lock` gives the right to call MPI, to use the inboxes and to call the functions below.
  */
@@ -38,33 +38,33 @@ typedef struct {
     pthread_mutex_t lock;
     Mpi mpi;
     World world;
-    MpiHandle letters, moves; /* communicators */
-    bool allows_threads;      /* Sprat may call MPI while the user's code does */
-    Inbox *inboxes;           /* by rank */
-    Parcel *parcels;          /* what is being sent */
-    const char *closure;      /* why it can no longer be used, or NULL */
-} Post;
+    MpiHandle messages, transfers; /* communicators */
+    bool allows_threads;           /* Sprat may call MPI while the user's code does */
+    Inbox *inboxes;                /* by rank */
+    PendingSend *sends;            /* what is being sent */
+    const char *why_closed;        /* why it can no longer be used, or NULL */
+} Transport;
 
 /* Fails unless `world_join` has succeeded. It needs no lock. */
-Error *post_find(Post **out);
+Error *transport_find(Transport **out);
 
 /* Sends a copy of one letter to each of the ranks, without waiting. */
-Error *post_send(Post *post, const int *ranks, int count, LetterKind kind, uint64_t word,
-                 Bytes contents);
+Error *transport_send(Transport *transport, const int *ranks, int count, MessageKind kind,
+                      uint64_t word, Bytes payload);
 
 /* Sends a letter that has only a kind. It allocates nothing. */
-Error *post_signal(Post *post, const int *ranks, int count, LetterKind kind);
+Error *transport_signal(Transport *transport, const int *ranks, int count, MessageKind kind);
 
 /* Puts what has arrived into the inboxes. */
-Error *post_collect(Post *post);
+Error *transport_collect(Transport *transport);
 
-Error *post_check_open(const Post *post);
+Error *transport_check_open(const Transport *transport);
 
 /* Closes the post for good, if `code` is an error of MPI's, and returns that error. */
-Error *post_check(Post *post, int code);
+Error *transport_check(Transport *transport, int code);
 
 /* Removes the first letter. The caller frees it. */
-Letter *inbox_take(Inbox *inbox);
+Message *inbox_take(Inbox *inbox);
 
 /* Drops the rest of the sender's letters of this run, now or as they arrive. */
 void inbox_abandon(Inbox *inbox);

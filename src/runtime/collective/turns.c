@@ -61,7 +61,7 @@ static void interleave(Team *team)
 int64_t run_in_turns(Team *team)
 {
     int64_t start = now_in_nanoseconds();
-    if (!team->program->teamwork->meets) {
+    if (!team->program->team_traits->has_collectives) {
         for (int i = 0; i < team->count; i++)
             team_take_part(&team->members[i]);
         return now_in_nanoseconds() - start;

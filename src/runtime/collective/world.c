@@ -7,22 +7,22 @@
 #include "runtime/collective/transport.h"
 #include "runtime/collective/world.h"
 
-static Post post = {.lock = PTHREAD_MUTEX_INITIALIZER};
+static Transport transport = {.lock = PTHREAD_MUTEX_INITIALIZER};
 static _Atomic pid_t joined; /* the process that did; its forks have no part in the world */
 
-bool world_is_launched(void)
+bool started_by_mpirun(void)
 {
     return getenv("OMPI_COMM_WORLD_SIZE") != NULL;
 }
 
 World world_joined(void)
 {
-    return joined ? post.world : (World){0, 1};
+    return joined ? transport.world : (World){0, 1};
 }
 
-Error *post_find(Post **out)
+Error *transport_find(Transport **out)
 {
-    *out = &post;
+    *out = &transport;
     if (!joined)
         return errorf(ERROR_FAILED_PRECONDITION, "this process has not joined the others");
     if (joined != getpid())
@@ -34,13 +34,13 @@ void world_leave(void)
 {
     if (joined != getpid())
         return;
-    pthread_mutex_lock(&post.lock);
-    for (int rank = 0; rank < post.world.size; rank++)
-        if (rank != post.world.rank)
-            error_free(post_signal(&post, &rank, 1, LETTER_GOODBYE));
-    error_free(post_collect(&post)); /* any call lets MPI get on with sending */
-    post.closure = "this process is exiting, and has left the others";
-    pthread_mutex_unlock(&post.lock);
+    pthread_mutex_lock(&transport.lock);
+    for (int rank = 0; rank < transport.world.size; rank++)
+        if (rank != transport.world.rank)
+            error_free(transport_signal(&transport, &rank, 1, MESSAGE_GOODBYE));
+    error_free(transport_collect(&transport)); /* any call lets MPI get on with sending */
+    transport.why_closed = "this process is exiting, and has left the others";
+    pthread_mutex_unlock(&transport.lock);
 }
 
 /* MPI_Finalize calls this first, whoever calls that, and then waits for every process. */
@@ -56,8 +56,8 @@ static void finalize_on_exit(int status, void *unused)
 {
     (void)unused;
     int finalized = 0;
-    if (status == 0 && joined == getpid() && !post.mpi.Finalized(&finalized) && !finalized)
-        post.mpi.Finalize();
+    if (status == 0 && joined == getpid() && !transport.mpi.Finalized(&finalized) && !finalized)
+        transport.mpi.Finalize();
 }
 
 static Error *start_mpi(const Mpi *mpi)
@@ -71,7 +71,7 @@ static Error *start_mpi(const Mpi *mpi)
                        : mpi->Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
     if (!started && !code)
         call_at_exit(finalize_on_exit);
-    post.allows_threads = level == MPI_THREAD_MULTIPLE;
+    transport.allows_threads = level == MPI_THREAD_MULTIPLE;
     return mpi_error(mpi, code);
 }
 
@@ -81,27 +81,27 @@ static int duplicate_world(const Mpi *mpi, MpiHandle *out)
     return code ? code : mpi->Comm_set_errhandler(*out, mpi->errors_return);
 }
 
-static Error *open_post(const Mpi *mpi)
+static Error *open_transport(const Mpi *mpi)
 {
-    int key = 0, code = duplicate_world(mpi, &post.letters);
-    code = code ? code : duplicate_world(mpi, &post.moves);
-    code = code ? code : mpi->Comm_rank(post.letters, &post.world.rank);
-    code = code ? code : mpi->Comm_size(post.letters, &post.world.size);
+    int key = 0, code = duplicate_world(mpi, &transport.messages);
+    code = code ? code : duplicate_world(mpi, &transport.transfers);
+    code = code ? code : mpi->Comm_rank(transport.messages, &transport.world.rank);
+    code = code ? code : mpi->Comm_size(transport.messages, &transport.world.size);
     code = code ? code : mpi->Comm_create_keyval(mpi->copy_nothing, leave_on_finalize, &key, NULL);
     code = code ? code : mpi->Comm_set_attr(mpi->self, key, NULL);
     if (code)
         return mpi_error(mpi, code);
-    post.inboxes = calloc((size_t)post.world.size, sizeof *post.inboxes);
-    return post.inboxes ? NULL : error_out_of_memory();
+    transport.inboxes = calloc((size_t)transport.world.size, sizeof *transport.inboxes);
+    return transport.inboxes ? NULL : error_out_of_memory();
 }
 
 static Error *join(void)
 {
-    Error *error = mpi_load(MPI_LIBRARY, &post.mpi);
+    Error *error = mpi_load(MPI_LIBRARY, &transport.mpi);
     if (!error)
-        error = start_mpi(&post.mpi);
+        error = start_mpi(&transport.mpi);
     if (!error)
-        error = open_post(&post.mpi);
+        error = open_transport(&transport.mpi);
     if (!error)
         joined = getpid();
     return error;
@@ -111,13 +111,13 @@ Error *world_join(World *out)
 {
     Error *error = NULL;
     if (!joined) {
-        pthread_mutex_lock(&post.lock);
+        pthread_mutex_lock(&transport.lock);
         error = joined ? NULL : join();
-        pthread_mutex_unlock(&post.lock);
+        pthread_mutex_unlock(&transport.lock);
     }
     if (!error)
-        error = post_find(&(Post *){NULL});
+        error = transport_find(&(Transport *){NULL});
     if (!error)
-        *out = post.world;
+        *out = transport.world;
     return error;
 }

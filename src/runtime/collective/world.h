@@ -11,7 +11,7 @@ typedef struct {
 } World;
 
 /* Whether an MPI launcher started this process. It loads nothing. */
-bool world_is_launched(void);
+bool started_by_mpirun(void);
 
 /* Loads and starts MPI, once. Every process must call it before a run that spans several. */
 Error *world_join(World *out);

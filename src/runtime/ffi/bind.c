@@ -61,7 +61,7 @@ static Error *find_handler(BoundSite *bound, Platform platform)
     bool typed = bound->site->api_version == API_TYPED;
     if (typed && platform != PLATFORM_HOST)
         bound->handler = ffi_find_handler(target, platform_name(platform), SPRAT_TYPED);
-    bound->is_on_device = bound->handler != NULL;
+    bound->is_on_gpu = bound->handler != NULL;
     if (!bound->handler)
         bound->handler =
             ffi_find_handler(target, HOST_PLATFORM, typed ? SPRAT_TYPED : SPRAT_UNTYPED);

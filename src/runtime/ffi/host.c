@@ -63,11 +63,11 @@ static Error *type_register(FfiTypeRegister *call)
 
 static Error *stream_get(FfiStreamGet *call)
 {
-    const Accelerator *accelerator = call->context->accelerator;
-    if (!accelerator)
+    const Gpu *gpu = call->context->gpu;
+    if (!gpu)
         return errorf(ERROR_UNIMPLEMENTED, call->context->run ? "the CPU has no stream"
                                                               : "there is no stream before a run");
-    call->stream = accelerator->device.stream;
+    call->stream = gpu->info.stream;
     return NULL;
 }
 
@@ -144,9 +144,9 @@ static Error *allocate_memory(FfiMemoryAllocate *call)
     if (call->alignment & (call->alignment - 1))
         return errorf(ERROR_INVALID_ARGUMENT, "an alignment must be a power of 2, not %zu",
                       call->alignment);
-    if (call->context->accelerator)
+    if (call->context->gpu)
         return call->alignment <= BLOCK_ALIGNMENT
-                   ? accelerator_allocate(call->context->accelerator, call->size, &call->data)
+                   ? gpu_allocate(call->context->gpu, call->size, &call->data)
                    : errorf(ERROR_UNIMPLEMENTED, "a device's memory is aligned to %d bytes only",
                             BLOCK_ALIGNMENT);
     if (posix_memalign(&call->data, MAX(call->alignment, BLOCK_ALIGNMENT), call->size) != 0)
@@ -156,8 +156,8 @@ static Error *allocate_memory(FfiMemoryAllocate *call)
 
 static Error *free_memory(FfiMemoryFree *call)
 {
-    if (call->context->accelerator)
-        accelerator_free(call->context->accelerator, call->data, call->size);
+    if (call->context->gpu)
+        gpu_free(call->context->gpu, call->data, call->size);
     else
         free(call->data);
     return NULL;
@@ -235,8 +235,8 @@ static Error *run_id_get(FfiRunIdGet *call)
 
 static Error *device_ordinal_get(FfiDeviceOrdinalGet *call)
 {
-    if (call->context->accelerator)
-        call->ordinal = call->context->accelerator->index;
+    if (call->context->gpu)
+        call->ordinal = call->context->gpu->index;
     else if (call->context->run)
         call->ordinal = call->context->run->options->device_ordinal;
     return require_run(call->context);

@@ -23,7 +23,7 @@ struct FfiContext {
     Run *run;               /* NULL in that stage */
     SiteRun *site_run;      /* may be NULL */
     FfiStage stage;
-    const Accelerator *accelerator; /* if the handler is one for a device, during a run */
+    const Gpu *gpu; /* if the handler is one for a device, during a run */
 };
 
 /* As `sprat_register_handler`, for names that need not end in NUL. */

@@ -50,9 +50,8 @@ static Error *run_early_stages(Run *run, const BoundSite *bound, FfiCallFrame *f
 static inline Error *call_in_space(Run *run, BoundSite *bound, void *const *addresses,
                                    FrameSpace space)
 {
-    FfiContext context = {.instance = &bound->instance,
-                          .run = run,
-                          .accelerator = bound->is_on_device ? run->accelerator : NULL};
+    FfiContext context = {
+        .instance = &bound->instance, .run = run, .gpu = bound->is_on_gpu ? run->gpu : NULL};
     FfiCallFrame frame;
     fill_frame(&frame, bound, space, addresses);
     frame.context = &context;
@@ -141,12 +140,12 @@ static Error *call_mirrored(Run *run, BoundSite *bound, Mirror mirror, SiteCall 
     return error;
 }
 
-static Error *call_on_device(Run *run, BoundSite *bound, void *const *addresses)
+static Error *call_on_gpu(Run *run, BoundSite *bound, void *const *addresses)
 {
-    const Driver *driver = run->accelerator->driver;
+    const GpuDriver *driver = run->gpu->driver;
     if (!driver->enter)
         return call_handler(run, bound, addresses);
-    Error *error = driver->enter(run->accelerator->device.handle);
+    Error *error = driver->enter(run->gpu->info.handle);
     if (error)
         return error;
     error = call_handler(run, bound, addresses);
@@ -161,9 +160,8 @@ static Error *call_packed(Run *run, BoundSite *bound, void *const *addresses)
     Error *error = pack_operands(bound, addresses, &packed);
     if (error)
         return error;
-    error = run->accelerator && bound->is_on_device
-                ? call_mirrored(run, bound, (Mirror){.callee = run->accelerator, packed},
-                                call_on_device)
+    error = run->gpu && bound->is_on_gpu
+                ? call_mirrored(run, bound, (Mirror){.callee = run->gpu, packed}, call_on_gpu)
                 : call_handler(run, bound, packed);
     if (!error)
         unpack_results(bound, packed, addresses);
@@ -177,11 +175,11 @@ static Error *call_from_host(Run *run, BoundSite *bound, void *const *addresses)
                              : call_handler(run, bound, addresses);
 }
 
-static Error *call_from_device(Run *run, BoundSite *bound, void *const *addresses)
+static Error *call_from_gpu(Run *run, BoundSite *bound, void *const *addresses)
 {
-    if (bound->is_on_device && !bound->has_packed)
-        return call_on_device(run, bound, addresses);
-    return call_mirrored(run, bound, (Mirror){.caller = run->accelerator, .originals = addresses},
+    if (bound->is_on_gpu && !bound->has_packed)
+        return call_on_gpu(run, bound, addresses);
+    return call_mirrored(run, bound, (Mirror){.caller = run->gpu, .originals = addresses},
                          call_from_host);
 }
 
@@ -192,8 +190,8 @@ int32_t site_call(RunContext *context, int64_t index, void *const *addresses)
     if ((run->caller_float_mode ^ run->float_mode) & FLOAT_SETTINGS)
         set_float_mode(run->caller_float_mode);
     int64_t start = trace_start();
-    Error *error = run->accelerator ? call_from_device(run, bound, addresses)
-                                    : call_from_host(run, bound, addresses);
+    Error *error =
+        run->gpu ? call_from_gpu(run, bound, addresses) : call_from_host(run, bound, addresses);
     if (start)
         trace_report((TraceEvent){TRACE_CALL, start, .site = bound->site, .member = run->member});
     set_float_mode(run->float_mode);

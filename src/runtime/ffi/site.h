@@ -10,7 +10,7 @@ struct BoundSite {
     const CallSite *site;
     const SpratHandler *handler;
     int buffer_count;   /* the operands, then the results */
-    bool is_on_device;  /* the handler is one for the program's platform, which is a device */
+    bool is_on_gpu;     /* the handler is one for the program's platform, which is a device */
     bool has_packed;    /* some buffer has several elements to a byte */
     FfiCallFrame frame; /* lacks only the context and the lists of buffers */
     FfiBuffer *buffers; /* lack only their addresses */

@@ -30,12 +30,12 @@ static CompilerFunctions nvrtc;
 typedef struct {
     void *context, *stream;
     int architecture;
-} Context;
+} CudaGpu;
 
 typedef struct {
     void *module;
     void *functions[];
-} Kernels;
+} CudaKernels;
 
 static Error *check(int status, const char *action)
 {
@@ -47,7 +47,7 @@ static Error *check(int status, const char *action)
                   "CUDA could not %s: %s (error %d)", action, text ? text : "unknown", status);
 }
 
-static int describe_device(int device, OpenDevice *out)
+static int describe_device(int device, GpuInfo *out)
 {
     int major = 0, minor = 0;
     int status = cu.DeviceGetAttribute(&major, CUDA_COMPUTE_CAPABILITY_MAJOR, device);
@@ -60,10 +60,10 @@ static int describe_device(int device, OpenDevice *out)
 }
 
 /* It builds for nothing older than Turing. */
-static bool all_suit_nvrtc_13(int device_count)
+static bool all_suit_nvrtc_13(int gpu_count)
 {
-    for (int i = 0, device = 0; i < device_count; i++) {
-        OpenDevice facts = {0};
+    for (int i = 0, device = 0; i < gpu_count; i++) {
+        GpuInfo facts = {0};
         if (cu.DeviceGet(&device, i) || describe_device(device, &facts) ||
             facts.cuda_architecture < CUDA_TURING)
             return false;
@@ -71,7 +71,7 @@ static bool all_suit_nvrtc_13(int device_count)
     return true;
 }
 
-static Error *load_compiler(int device_count)
+static Error *load_compiler(int gpu_count)
 {
     static const LibrarySymbol symbols[] = {
 #define X(name, parameters) {"nvrtc" #name, offsetof(CompilerFunctions, name)},
@@ -81,7 +81,7 @@ static Error *load_compiler(int device_count)
     /* A driver cannot load what a compiler of a later major version builds. */
     int driver_version = 0;
     cu.DriverGetVersion(&driver_version);
-    if (driver_version >= 13000 && all_suit_nvrtc_13(device_count)) {
+    if (driver_version >= 13000 && all_suit_nvrtc_13(gpu_count)) {
         Error *error =
             library_load(NVRTC_13_LIBRARY, symbols, COUNT_OF(symbols), &nvrtc, NVRTC_ADVICE);
         if (!error)
@@ -91,7 +91,7 @@ static Error *load_compiler(int device_count)
     return library_load(NVRTC_12_LIBRARY, symbols, COUNT_OF(symbols), &nvrtc, NVRTC_ADVICE);
 }
 
-static Error *start(int *device_count)
+static Error *start(int *gpu_count)
 {
     static const LibrarySymbol symbols[] = {
 #define X(name, parameters) {"cu" #name, offsetof(DriverFunctions, name)},
@@ -103,16 +103,16 @@ static Error *start(int *device_count)
         return error;
     int status = cu.Init(0);
     if (!status)
-        status = cu.DeviceGetCount(device_count);
+        status = cu.DeviceGetCount(gpu_count);
     if (status)
         return error_context(check(status, "start"), DRIVER_ADVICE);
-    return *device_count ? load_compiler(*device_count)
-                         : errorf(ERROR_FAILED_PRECONDITION, DRIVER_ADVICE " (there is no device)");
+    return *gpu_count ? load_compiler(*gpu_count)
+                      : errorf(ERROR_FAILED_PRECONDITION, DRIVER_ADVICE " (there is no device)");
 }
 
 /* The thread's current context is also the current device of CUDA's runtime API, so it is put back
  * after each use. */
-static int push_context(const Context *context)
+static int push_context(const CudaGpu *context)
 {
     return cu.CtxPushCurrent_v2(context->context);
 }
@@ -125,9 +125,9 @@ static int pop_context(int status)
     return status;
 }
 
-static Error *open_device(int index, OpenDevice *out)
+static Error *open_gpu(int index, GpuInfo *out)
 {
-    Context *context = calloc(1, sizeof *context);
+    CudaGpu *context = calloc(1, sizeof *context);
     if (!context)
         return error_out_of_memory();
     int device = 0;
@@ -196,7 +196,7 @@ static Error *compile_program(void *program, int architecture, bool flushes_deno
                   status ? status : copied, MAX_LOG_BYTES, status ? *out : "");
 }
 
-static Error *load_module(const Context *context, const KernelSource *source, Kernels *built)
+static Error *load_module(const CudaGpu *context, const KernelSource *source, CudaKernels *built)
 {
     void *program = NULL;
     int status = nvrtc.CreateProgram(&program, source->source, "kernels.cu", 0, NULL, NULL);
@@ -218,13 +218,13 @@ static Error *load_module(const Context *context, const KernelSource *source, Ke
 
 static void discard(void *handle, void *kernels)
 {
-    Kernels *built = kernels;
+    CudaKernels *built = kernels;
     if (built->module && !push_context(handle))
         pop_context(cu.ModuleUnload(built->module));
     free(built);
 }
 
-static int find_kernels(Kernels *built, int count)
+static int find_kernels(CudaKernels *built, int count)
 {
     int status = 0;
     for (int i = 0; !status && i < count; i++)
@@ -234,7 +234,7 @@ static int find_kernels(Kernels *built, int count)
 
 static Error *build(void *handle, const KernelSource *source, void **kernels)
 {
-    Kernels *built = calloc(1, sizeof *built + (size_t)source->kernel_count * sizeof(void *));
+    CudaKernels *built = calloc(1, sizeof *built + (size_t)source->kernel_count * sizeof(void *));
     if (!built)
         return error_out_of_memory();
     Error *error = load_module(handle, source, built);
@@ -253,7 +253,7 @@ static Error *build(void *handle, const KernelSource *source, void **kernels)
 static Error *copy(void *handle, void *to, const void *from, size_t size, CopyDirection direction)
 {
     (void)direction;
-    const Context *context = handle;
+    const CudaGpu *context = handle;
     int status = push_context(context);
     if (!status)
         status = pop_context(cu.MemcpyAsync((uintptr_t)to, (uintptr_t)from, size, context->stream));
@@ -262,7 +262,7 @@ static Error *copy(void *handle, void *to, const void *from, size_t size, CopyDi
 
 static Error *launch(void *handle, void *kernels, const LaunchRequest *request)
 {
-    const Context *context = handle;
+    const CudaGpu *context = handle;
     KernelLaunch shape = request->shape;
     if (shape.groups > INT32_MAX)
         return errorf(ERROR_RESOURCE_EXHAUSTED, "CUDA cannot launch %" PRId64 " groups",
@@ -273,22 +273,22 @@ static Error *launch(void *handle, void *kernels, const LaunchRequest *request)
     int status = push_context(context);
     if (!status)
         status = pop_context(cu.LaunchKernel(
-            ((const Kernels *)kernels)->functions[shape.kernel], (unsigned)shape.groups, 1, 1,
+            ((const CudaKernels *)kernels)->functions[shape.kernel], (unsigned)shape.groups, 1, 1,
             (unsigned)shape.group_size, 1, 1, 0, context->stream, parameters, NULL));
     return check(status, "launch a kernel");
 }
 
 static Error *wait_for_stream(void *handle)
 {
-    const Context *context = handle;
+    const CudaGpu *context = handle;
     int status = push_context(context);
     return check(status ? status : pop_context(cu.StreamSynchronize(context->stream)),
                  "finish its work");
 }
 
-const Driver cuda_driver = {
+const GpuDriver cuda_driver = {
     .start = start,
-    .open = open_device,
+    .open = open_gpu,
     .allocate = allocate,
     .release = release,
     .build = build,

@@ -19,9 +19,9 @@ typedef struct {
     size_t memory_size;
     bool host_can_address; /* its memory, once the stream has been waited for */
     int cuda_architecture;
-} OpenDevice;
+} GpuInfo;
 
-typedef enum { COPY_TO_DEVICE, COPY_TO_HOST, COPY_WITHIN_DEVICE } CopyDirection;
+typedef enum { COPY_TO_GPU, COPY_TO_HOST, COPY_WITHIN_GPU } CopyDirection;
 
 typedef struct {
     const char *source;
@@ -40,8 +40,8 @@ typedef struct {
 typedef struct {
     /* Loads the platform's libraries; it is called until it succeeds, by one thread at a time. If
      * they or all devices are missing, the error says what to install. */
-    Error *(*start)(int *device_count);
-    Error *(*open)(int index, OpenDevice *out);
+    Error *(*start)(int *gpu_count);
+    Error *(*open)(int index, GpuInfo *out);
 
     /* Memory is aligned to BLOCK_ALIGNMENT. A size is never 0. */
     Error *(*allocate)(void *handle, size_t size, void **out);
@@ -57,10 +57,10 @@ typedef struct {
     /* These ready this thread to call a handler for the device, and undo that. Both may be NULL. */
     Error *(*enter)(void *handle);
     void (*leave)(void);
-} Driver;
+} GpuDriver;
 
-extern const Driver opencl_driver, cuda_driver;
-extern Driver sycl_driver; /* whole once it has started */
+extern const GpuDriver opencl_driver, cuda_driver;
+extern GpuDriver sycl_driver; /* whole once it has started */
 
 enum { MAX_LOG_BYTES = 1 << 16 }; /* of a failed build, in its error */
 

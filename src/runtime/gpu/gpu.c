@@ -25,9 +25,9 @@ struct BlockCache {
 };
 
 typedef struct {
-    const Driver *driver;
+    const GpuDriver *driver;
     atomic_int count; /* 0 until it has started */
-    const Accelerator *_Atomic opened[MAX_ACCELERATORS];
+    const Gpu *_Atomic opened[MAX_GPUS];
 } PlatformState;
 
 static PlatformState platforms[] = {
@@ -48,7 +48,7 @@ const char *platform_name(Platform platform)
 }
 
 /* The LLVM in some drivers, such as PoCL, takes SIGINT over. No run would hear of Ctrl-C then. */
-static Error *start_keeping_sigint(const Driver *driver, int *count)
+static Error *start_keeping_sigint(const GpuDriver *driver, int *count)
 {
     struct sigaction before;
     sigaction(SIGINT, NULL, &before);
@@ -57,7 +57,7 @@ static Error *start_keeping_sigint(const Driver *driver, int *count)
     return error;
 }
 
-Error *accelerator_count(Platform platform, int *out)
+Error *gpu_count(Platform platform, int *out)
 {
     PlatformState *state = &platforms[platform];
     Error *error = NULL;
@@ -65,7 +65,7 @@ Error *accelerator_count(Platform platform, int *out)
         pthread_mutex_lock(&opening);
         int count = state->count;
         error = count ? NULL : start_keeping_sigint(state->driver, &count);
-        state->count = error ? 0 : MIN(count, MAX_ACCELERATORS);
+        state->count = error ? 0 : MIN(count, MAX_GPUS);
         pthread_mutex_unlock(&opening);
     }
     *out = state->count;
@@ -77,26 +77,26 @@ static Error *open_once(PlatformState *state, int index)
     if (state->opened[index])
         return NULL;
     struct {
-        Accelerator accelerator;
+        Gpu gpu;
         BlockCache cache;
     } *both = calloc(1, sizeof *both);
     if (!both)
         return error_out_of_memory();
-    both->accelerator = (Accelerator){state->driver, index, .cache = &both->cache};
+    both->gpu = (Gpu){state->driver, index, .cache = &both->cache};
     pthread_mutex_init(&both->cache.lock, NULL);
-    Error *error = state->driver->open(index, &both->accelerator.device);
+    Error *error = state->driver->open(index, &both->gpu.info);
     if (error)
         free(both);
     else
-        state->opened[index] = &both->accelerator;
+        state->opened[index] = &both->gpu;
     return error;
 }
 
-Error *accelerator_find(Platform platform, int ordinal, const Accelerator **out)
+Error *gpu_find(Platform platform, int ordinal, const Gpu **out)
 {
     *out = NULL;
     int count = 0;
-    Error *error = platform == PLATFORM_HOST ? NULL : accelerator_count(platform, &count);
+    Error *error = platform == PLATFORM_HOST ? NULL : gpu_count(platform, &count);
     if (error || !count)
         return error;
     PlatformState *state = &platforms[platform];
@@ -109,36 +109,36 @@ Error *accelerator_find(Platform platform, int ordinal, const Accelerator **out)
     return error;
 }
 
-Error *accelerator_check(const Accelerator *accelerator, const TargetId *target)
+Error *gpu_check(const Gpu *gpu, const TargetId *target)
 {
-    const OpenDevice *device = &accelerator->device;
-    if (target->cuda_architecture <= device->cuda_architecture)
+    const GpuInfo *info = &gpu->info;
+    if (target->cuda_architecture <= info->cuda_architecture)
         return NULL;
     return errorf(ERROR_FAILED_PRECONDITION, "code for %s cannot run on %s, which is sm%d",
-                  target->name, device->name, device->cuda_architecture);
+                  target->name, info->name, info->cuda_architecture);
 }
 
-const Accelerator *accelerator_of_stream(const void *stream)
+const Gpu *gpu_of_stream(const void *stream)
 {
     for (int p = 0; p < COUNT_OF(platforms); p++) {
         for (int i = 0; i < platforms[p].count; i++) {
-            const Accelerator *accelerator = platforms[p].opened[i];
-            if (accelerator && accelerator->device.stream == stream)
-                return accelerator;
+            const Gpu *gpu = platforms[p].opened[i];
+            if (gpu && gpu->info.stream == stream)
+                return gpu;
         }
     }
     return NULL;
 }
 
-Error *accelerator_wait(const Accelerator *accelerator, Error *error)
+Error *gpu_wait(const Gpu *gpu, Error *error)
 {
-    if (!accelerator)
+    if (!gpu)
         return error;
-    Error *latest = accelerator->driver->wait(accelerator->device.handle);
-    pthread_mutex_lock(&accelerator->cache->lock);
-    error = error_first(error, error_first(accelerator->cache->unreported, latest));
-    accelerator->cache->unreported = NULL;
-    pthread_mutex_unlock(&accelerator->cache->lock);
+    Error *latest = gpu->driver->wait(gpu->info.handle);
+    pthread_mutex_lock(&gpu->cache->lock);
+    error = error_first(error, error_first(gpu->cache->unreported, latest));
+    gpu->cache->unreported = NULL;
+    pthread_mutex_unlock(&gpu->cache->lock);
     return error;
 }
 
@@ -163,109 +163,104 @@ static void *remove_slot(BlockCache *cache, int slot)
     return memory;
 }
 
-static bool is_too_large_to_keep(const Accelerator *accelerator, size_t size)
+static bool is_too_large_to_keep(const Gpu *gpu, size_t size)
 {
-    return size > accelerator->device.memory_size / CACHED_SHARE;
+    return size > gpu->info.memory_size / CACHED_SHARE;
 }
 
 /* The cache is locked. A platform may report a failure only once, so the next wait gets it. */
-static void wait_to_release(const Accelerator *accelerator)
+static void wait_to_release(const Gpu *gpu)
 {
-    BlockCache *cache = accelerator->cache;
-    cache->unreported =
-        error_first(cache->unreported, accelerator->driver->wait(accelerator->device.handle));
+    BlockCache *cache = gpu->cache;
+    cache->unreported = error_first(cache->unreported, gpu->driver->wait(gpu->info.handle));
 }
 
 /* The cache is locked. */
-static void shrink_cache(const Accelerator *accelerator, int count, size_t bytes)
+static void shrink_cache(const Gpu *gpu, int count, size_t bytes)
 {
-    BlockCache *cache = accelerator->cache;
+    BlockCache *cache = gpu->cache;
     if (cache->count > count || cache->bytes > bytes)
-        wait_to_release(accelerator);
+        wait_to_release(gpu);
     while (cache->count > count || cache->bytes > bytes)
-        accelerator->driver->release(accelerator->device.handle, remove_slot(cache, 0));
+        gpu->driver->release(gpu->info.handle, remove_slot(cache, 0));
 }
 
-static Error *allocate_block(const Accelerator *accelerator, size_t size, void **out)
+static Error *allocate_block(const Gpu *gpu, size_t size, void **out)
 {
-    BlockCache *cache = accelerator->cache;
+    BlockCache *cache = gpu->cache;
     for (int i = cache->count - 1; i >= 0; i--) {
         if (cache->slots[i].size == size) {
             *out = remove_slot(cache, i);
             return NULL;
         }
     }
-    Error *error = accelerator->driver->allocate(accelerator->device.handle, size, out);
+    Error *error = gpu->driver->allocate(gpu->info.handle, size, out);
     if (!error || !cache->count)
         return error;
     error_free(error);
-    shrink_cache(accelerator, 0, 0);
-    return accelerator->driver->allocate(accelerator->device.handle, size, out);
+    shrink_cache(gpu, 0, 0);
+    return gpu->driver->allocate(gpu->info.handle, size, out);
 }
 
-static void keep_block(const Accelerator *accelerator, void *memory, size_t size)
+static void keep_block(const Gpu *gpu, void *memory, size_t size)
 {
-    BlockCache *cache = accelerator->cache;
+    BlockCache *cache = gpu->cache;
     cache->slots[cache->count].memory = memory;
     cache->bytes += cache->slots[cache->count++].size = size;
-    shrink_cache(accelerator, cache->count == CACHE_SLOTS ? CACHE_SLOTS / 2 : CACHE_SLOTS,
-                 accelerator->device.memory_size / CACHED_SHARE);
+    shrink_cache(gpu, cache->count == CACHE_SLOTS ? CACHE_SLOTS / 2 : CACHE_SLOTS,
+                 gpu->info.memory_size / CACHED_SHARE);
 }
 
-Error *accelerator_allocate(const Accelerator *accelerator, size_t size, void **out)
+Error *gpu_allocate(const Gpu *gpu, size_t size, void **out)
 {
-    if (!accelerator)
+    if (!gpu)
         return memory_allocate(size, out);
-    pthread_mutex_lock(&accelerator->cache->lock);
-    Error *error = allocate_block(
-        accelerator, is_too_large_to_keep(accelerator, size) ? size : block_size(size), out);
-    pthread_mutex_unlock(&accelerator->cache->lock);
+    pthread_mutex_lock(&gpu->cache->lock);
+    Error *error =
+        allocate_block(gpu, is_too_large_to_keep(gpu, size) ? size : block_size(size), out);
+    pthread_mutex_unlock(&gpu->cache->lock);
     return error;
 }
 
-void accelerator_free(const Accelerator *accelerator, void *memory, size_t size)
+void gpu_free(const Gpu *gpu, void *memory, size_t size)
 {
-    if (!accelerator || !memory) {
+    if (!gpu || !memory) {
         memory_free(memory);
         return;
     }
-    pthread_mutex_lock(&accelerator->cache->lock);
-    if (is_too_large_to_keep(accelerator, size)) {
-        wait_to_release(accelerator);
-        accelerator->driver->release(accelerator->device.handle, memory);
+    pthread_mutex_lock(&gpu->cache->lock);
+    if (is_too_large_to_keep(gpu, size)) {
+        wait_to_release(gpu);
+        gpu->driver->release(gpu->info.handle, memory);
     } else {
-        keep_block(accelerator, memory, block_size(size));
+        keep_block(gpu, memory, block_size(size));
     }
-    pthread_mutex_unlock(&accelerator->cache->lock);
+    pthread_mutex_unlock(&gpu->cache->lock);
 }
 
-static Error *copy_through_host(Address to, Address from, size_t size)
+static Error *copy_through_host(MemoryAddress to, MemoryAddress from, size_t size)
 {
-    Address between = {0};
+    MemoryAddress between = {0};
     Error *error = memory_allocate(size, &between.at);
     if (!error)
-        error = accelerator_copy(between, from, size);
+        error = gpu_copy(between, from, size);
     if (!error)
-        error = accelerator_copy(to, between, size);
+        error = gpu_copy(to, between, size);
     memory_free(between.at);
     return error;
 }
 
-Error *accelerator_copy(Address to, Address from, size_t size)
+Error *gpu_copy(MemoryAddress to, MemoryAddress from, size_t size)
 {
     if (!size)
         return NULL;
-    const Accelerator *accelerator = to.accelerator ? to.accelerator : from.accelerator;
-    if (!accelerator) {
+    const Gpu *gpu = to.gpu ? to.gpu : from.gpu;
+    if (!gpu) {
         memcpy(to.at, from.at, size);
         return NULL;
     }
-    if (from.accelerator && from.accelerator != accelerator)
+    if (from.gpu && from.gpu != gpu)
         return copy_through_host(to, from, size);
-    CopyDirection direction = !to.accelerator    ? COPY_TO_HOST
-                              : from.accelerator ? COPY_WITHIN_DEVICE
-                                                 : COPY_TO_DEVICE;
-    return accelerator_wait(
-        accelerator,
-        accelerator->driver->copy(accelerator->device.handle, to.at, from.at, size, direction));
+    CopyDirection direction = !to.gpu ? COPY_TO_HOST : from.gpu ? COPY_WITHIN_GPU : COPY_TO_GPU;
+    return gpu_wait(gpu, gpu->driver->copy(gpu->info.handle, to.at, from.at, size, direction));
 }

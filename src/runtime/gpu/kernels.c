@@ -8,102 +8,97 @@
 
 /* What a program has on one accelerator. */
 typedef struct {
-    const Accelerator *_Atomic accelerator; /* set once the rest is there */
+    const Gpu *_Atomic gpu; /* set once the rest is there */
     void *kernels, *constants;
-} Resident;
+} LoadedKernels;
 
-struct DeviceCode {
+struct GpuCode {
     const ExecutableParts *parts;
     pthread_mutex_t lock;
-    Resident residents[MAX_ACCELERATORS];
+    LoadedKernels by_gpu[MAX_GPUS];
 };
 
-static Error *build_kernels(const ExecutableParts *parts, const Accelerator *accelerator,
-                            void **out)
+static Error *build_kernels(const ExecutableParts *parts, const Gpu *gpu, void **out)
 {
     KernelSource source = {parts->kernel_source, 0, parts->flushes_denormals};
     for (int i = 0; i < parts->launch_count; i++)
         source.kernel_count = MAX(source.kernel_count, (int)parts->launches[i].kernel + 1);
-    return source.kernel_count
-               ? accelerator->driver->build(accelerator->device.handle, &source, out)
-               : NULL;
+    return source.kernel_count ? gpu->driver->build(gpu->info.handle, &source, out) : NULL;
 }
 
-static void evict(const ExecutableParts *parts, const Accelerator *accelerator, Resident *resident)
+static void unload_from_gpu(const ExecutableParts *parts, const Gpu *gpu, LoadedKernels *loaded)
 {
-    if (resident->kernels)
-        accelerator->driver->discard(accelerator->device.handle, resident->kernels);
-    accelerator_free(accelerator, resident->constants, parts->constants.size);
-    resident->kernels = resident->constants = NULL;
+    if (loaded->kernels)
+        gpu->driver->discard(gpu->info.handle, loaded->kernels);
+    gpu_free(gpu, loaded->constants, parts->constants.size);
+    loaded->kernels = loaded->constants = NULL;
 }
 
-static Error *move_in(const LoadedProgram *program, const Accelerator *accelerator,
-                      Resident *resident)
+static Error *load_on_gpu(const LoadedProgram *program, const Gpu *gpu, LoadedKernels *loaded)
 {
     Bytes constants = program->parts->constants;
-    Error *error = accelerator_check(accelerator, program->target);
+    Error *error = gpu_check(gpu, program->target);
     if (!error)
-        error = build_kernels(program->parts, accelerator, &resident->kernels);
+        error = build_kernels(program->parts, gpu, &loaded->kernels);
     if (!error)
-        error = accelerator_allocate(accelerator, constants.size, &resident->constants);
+        error = gpu_allocate(gpu, constants.size, &loaded->constants);
     if (!error)
-        error = accelerator_copy((Address){accelerator, resident->constants},
-                                 (Address){NULL, (void *)constants.at}, constants.size);
+        error = gpu_copy((MemoryAddress){gpu, loaded->constants},
+                         (MemoryAddress){NULL, (void *)constants.at}, constants.size);
     if (error)
-        evict(program->parts, accelerator, resident);
+        unload_from_gpu(program->parts, gpu, loaded);
     else
-        resident->accelerator = accelerator;
+        loaded->gpu = gpu;
     return error;
 }
 
-static Error *find_resident(const LoadedProgram *program, const Accelerator *accelerator,
-                            const Resident **out)
+static Error *find_loaded(const LoadedProgram *program, const Gpu *gpu, const LoadedKernels **out)
 {
-    DeviceCode *code = program->device_code;
-    Resident *resident = &code->residents[accelerator->index];
-    *out = resident;
-    if (resident->accelerator)
+    GpuCode *code = program->gpu_code;
+    LoadedKernels *loaded = &code->by_gpu[gpu->index];
+    *out = loaded;
+    if (loaded->gpu)
         return NULL;
     pthread_mutex_lock(&code->lock);
-    Error *error = resident->accelerator ? NULL : move_in(program, accelerator, resident);
+    Error *error = loaded->gpu ? NULL : load_on_gpu(program, gpu, loaded);
     pthread_mutex_unlock(&code->lock);
     return error;
 }
 
 Error *kernels_load(LoadedProgram *program)
 {
-    DeviceCode *code = program->device_code = calloc(1, sizeof *code);
+    GpuCode *code = program->gpu_code = calloc(1, sizeof *code);
     if (!code)
         return error_out_of_memory();
     code->parts = program->parts;
     pthread_mutex_init(&code->lock, NULL);
-    const Accelerator *first = NULL;
-    const Resident *resident = NULL;
-    Error *error = accelerator_find(program->target->platform, 0, &first);
-    return error ? error : find_resident(program, first, &resident);
+    const Gpu *first = NULL;
+    const LoadedKernels *loaded = NULL;
+    Error *error = gpu_find(program->target->platform, 0, &first);
+    return error ? error : find_loaded(program, first, &loaded);
 }
 
-void kernels_unload(DeviceCode *code)
+void kernels_unload(GpuCode *code)
 {
     if (!code)
         return;
-    for (Resident *at = code->residents; at < code->residents + MAX_ACCELERATORS; at++)
-        if (at->accelerator)
-            evict(code->parts, at->accelerator, at);
+    for (LoadedKernels *at = code->by_gpu; at < code->by_gpu + MAX_GPUS; at++)
+        if (at->gpu)
+            unload_from_gpu(code->parts, at->gpu, at);
     pthread_mutex_destroy(&code->lock);
     free(code);
 }
 
 Error *kernels_prepare(const LoadedProgram *program, Run *run)
 {
-    const Resident *resident = NULL;
-    Error *error = find_resident(program, run->accelerator, &resident);
+    const LoadedKernels *loaded = NULL;
+    Error *error = find_loaded(program, run->gpu, &loaded);
     if (!error)
-        run->context.constants = resident->constants;
+        run->context.constants = loaded->constants;
     return error;
 }
 
-struct DeviceRun {
+struct GpuRun {
     const KernelLaunch *launches;
     void *kernels;
     int64_t launch_count;
@@ -122,11 +117,11 @@ static int32_t status_of(Run *run, Error *error)
 int32_t kernels_enter(const LoadedProgram *program, Run *run, void *const *addresses)
 {
     int ports = signature_port_count(&program->parts->signature);
-    DeviceRun *own = run->device_run = malloc(sizeof *own + (ports + 3) * sizeof(void *));
+    GpuRun *own = run->gpu_run = malloc(sizeof *own + (ports + 3) * sizeof(void *));
     if (!own)
         return status_of(run, error_out_of_memory());
-    *own = (DeviceRun){program->parts->launches,
-                       program->device_code->residents[run->accelerator->index].kernels, 0, 0};
+    *own = (GpuRun){program->parts->launches, program->gpu_code->by_gpu[run->gpu->index].kernels, 0,
+                    0};
     for (int i = 0; i < ports; i++)
         own->reachable[own->reachable_count++] = addresses[i];
     own->reachable[own->reachable_count++] = run->scratch;
@@ -134,7 +129,7 @@ int32_t kernels_enter(const LoadedProgram *program, Run *run, void *const *addre
 
     int32_t status = program->entry(&run->context, addresses, run->scratch);
     free(own);
-    Error *late = accelerator_wait(run->accelerator, NULL);
+    Error *late = gpu_wait(run->gpu, NULL);
     if (status == STATUS_OK)
         return status_of(run, late);
     error_free(late);
@@ -144,20 +139,19 @@ int32_t kernels_enter(const LoadedProgram *program, Run *run, void *const *addre
 /* The kernel takes the address of its words. */
 static Error *launch_with_block(const Run *run, LaunchRequest request)
 {
-    const Accelerator *accelerator = run->accelerator;
+    const Gpu *gpu = run->gpu;
     size_t size = (size_t)request.shape.word_count * sizeof(uint64_t);
     void *block = NULL;
-    Error *error = accelerator_allocate(accelerator, size, &block);
+    Error *error = gpu_allocate(gpu, size, &block);
     if (!error)
-        error = accelerator_copy((Address){accelerator, block},
-                                 (Address){NULL, (void *)request.words}, size);
-    run->device_run->reachable[request.reachable_count++] = block;
+        error = gpu_copy((MemoryAddress){gpu, block}, (MemoryAddress){NULL, (void *)request.words},
+                         size);
+    run->gpu_run->reachable[request.reachable_count++] = block;
     request.words = &(uint64_t){(uintptr_t)block};
     request.shape.word_count = 1;
     if (!error)
-        error = accelerator->driver->launch(accelerator->device.handle, run->device_run->kernels,
-                                            &request);
-    accelerator_free(accelerator, block, size);
+        error = gpu->driver->launch(gpu->info.handle, run->gpu_run->kernels, &request);
+    gpu_free(gpu, block, size);
     return error;
 }
 
@@ -165,22 +159,21 @@ int32_t launch_kernel(RunContext *context, int64_t launch, const uint64_t *words
 {
     enum { MAX_QUEUED = 1024 };
     Run *run = (Run *)context;
-    const Accelerator *accelerator = run->accelerator;
-    DeviceRun *own = run->device_run;
+    const Gpu *gpu = run->gpu;
+    GpuRun *own = run->gpu_run;
     LaunchRequest request = {own->launches[launch], words, own->reachable, own->reachable_count};
-    Error *error =
-        request.shape.word_count > MAX_KERNEL_PARAMETERS
-            ? launch_with_block(run, request)
-            : accelerator->driver->launch(accelerator->device.handle, own->kernels, &request);
+    Error *error = request.shape.word_count > MAX_KERNEL_PARAMETERS
+                       ? launch_with_block(run, request)
+                       : gpu->driver->launch(gpu->info.handle, own->kernels, &request);
     /* A long loop would otherwise fill memory with launches, and outrun any interrupt. */
     if (++own->launch_count % MAX_QUEUED == 0)
-        error = accelerator_wait(accelerator, error);
+        error = gpu_wait(gpu, error);
     return status_of(run, error);
 }
 
 int32_t read_word(RunContext *context, const void *from, uint64_t *to)
 {
     Run *run = (Run *)context;
-    return status_of(run, accelerator_copy((Address){NULL, to},
-                                           (Address){run->accelerator, (void *)from}, sizeof *to));
+    return status_of(run, gpu_copy((MemoryAddress){NULL, to},
+                                   (MemoryAddress){run->gpu, (void *)from}, sizeof *to));
 }

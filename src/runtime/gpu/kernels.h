@@ -6,7 +6,7 @@
 
 /* Builds the kernels for the platform's first device. Others get theirs when they first run. */
 Error *kernels_load(LoadedProgram *program);
-void kernels_unload(DeviceCode *code);
+void kernels_unload(GpuCode *code);
 
 /* Gives the run the kernels and the constants of its accelerator. */
 Error *kernels_prepare(const LoadedProgram *program, Run *run);

@@ -14,18 +14,17 @@ static bool is_alias(const Signature *signature, int index)
 /* All copies join the stream, and then it is waited for once. */
 static Error *copy_ports(const Mirror *mirror, int begin, int end, bool to_callee)
 {
-    const Accelerator *device = mirror->caller ? mirror->caller : mirror->callee;
-    CopyDirection direction =
-        to_callee == (device == mirror->callee) ? COPY_TO_DEVICE : COPY_TO_HOST;
+    const Gpu *gpu = mirror->caller ? mirror->caller : mirror->callee;
+    CopyDirection direction = to_callee == (gpu == mirror->callee) ? COPY_TO_GPU : COPY_TO_HOST;
     Error *error = NULL;
     for (int i = begin; !error && i < end; i++) {
         void *ends[] = {mirror->originals[i], mirror->copies[i]};
         size_t size = port_size(signature_port(mirror->signature, i));
         if (size)
-            error = device->driver->copy(device->device.handle, ends[to_callee], ends[!to_callee],
-                                         size, direction);
+            error = gpu->driver->copy(gpu->info.handle, ends[to_callee], ends[!to_callee], size,
+                                      direction);
     }
-    return accelerator_wait(device, error);
+    return gpu_wait(gpu, error);
 }
 
 Error *mirror_open(Mirror *mirror)
@@ -39,7 +38,7 @@ Error *mirror_open(Mirror *mirror)
         if (is_alias(signature, i))
             mirror->copies[i] = mirror->copies[port->alias];
         else
-            error = accelerator_allocate(mirror->callee, port_size(port), &mirror->copies[i]);
+            error = gpu_allocate(mirror->callee, port_size(port), &mirror->copies[i]);
     }
     return error ? error : copy_ports(mirror, 0, signature->argument_count, true);
 }
@@ -54,7 +53,7 @@ void mirror_close(const Mirror *mirror)
 {
     for (int i = 0; mirror->copies && i < signature_port_count(mirror->signature); i++)
         if (!is_alias(mirror->signature, i))
-            accelerator_free(mirror->callee, mirror->copies[i],
-                             port_size(signature_port(mirror->signature, i)));
+            gpu_free(mirror->callee, mirror->copies[i],
+                     port_size(signature_port(mirror->signature, i)));
     free((void *)mirror->copies);
 }

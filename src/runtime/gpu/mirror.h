@@ -8,7 +8,7 @@
 /* Of the two sides, one is the host, which is NULL. */
 typedef struct {
     const Signature *signature;
-    const Accelerator *caller, *callee;
+    const Gpu *caller, *callee;
     void *const *originals;
     void **copies;
 } Mirror;

@@ -24,18 +24,18 @@ typedef struct {
 } Functions;
 
 static Functions cl;
-static void *found_devices[MAX_ACCELERATORS];
+static void *found_devices[MAX_GPUS];
 
 typedef struct {
     void *device, *context, *queue;
     uint64_t memory_flags;
-} Context;
+} OpenclGpu;
 
 /* A kernel holds its arguments until it is launched, so one thread uses it at a time. */
 typedef struct {
     pthread_mutex_t lock;
     OpenclProgram *program;
-} Kernels;
+} OpenclKernels;
 
 static Error *check(int32_t status, const char *action)
 {
@@ -53,10 +53,10 @@ static uint64_t device_number(void *device, uint32_t name)
 static int list_devices(void *platform, uint64_t types)
 {
     uint32_t count = 0;
-    if (cl.GetDeviceIDs(platform, types, MAX_ACCELERATORS, found_devices, &count))
+    if (cl.GetDeviceIDs(platform, types, MAX_GPUS, found_devices, &count))
         return 0;
     int kept = 0;
-    for (uint32_t i = 0; i < MIN(count, MAX_ACCELERATORS); i++)
+    for (uint32_t i = 0; i < MIN(count, MAX_GPUS); i++)
         if (device_number(found_devices[i], OPENCL_DEVICE_SVM_CAPABILITIES) &
             OPENCL_DEVICE_SVM_COARSE_GRAIN_BUFFER)
             found_devices[kept++] = found_devices[i];
@@ -77,7 +77,7 @@ Error *opencl_load(void)
     return error;
 }
 
-static Error *start(int *device_count)
+static Error *start(int *gpu_count)
 {
     static const uint64_t best_first[] = {OPENCL_DEVICE_TYPE_GPU, OPENCL_DEVICE_TYPE_ACCELERATOR,
                                           OPENCL_DEVICE_TYPE_CPU};
@@ -90,15 +90,15 @@ static Error *start(int *device_count)
         count = 0;
     for (int type = 0; type < COUNT_OF(best_first); type++) {
         for (uint32_t i = 0; i < MIN(count, MAX_PLATFORMS); i++) {
-            *device_count = list_devices(platforms[i], best_first[type]);
-            if (*device_count)
+            *gpu_count = list_devices(platforms[i], best_first[type]);
+            if (*gpu_count)
                 return NULL;
         }
     }
     return errorf(ERROR_FAILED_PRECONDITION, ADVICE " (there is no such device)");
 }
 
-static Error *create_queue(Context *context)
+static Error *create_queue(OpenclGpu *context)
 {
     int32_t status = 0;
     context->context = cl.CreateContext(NULL, 1, &context->device, NULL, NULL, &status);
@@ -111,9 +111,9 @@ static Error *create_queue(Context *context)
     return check(status, "create a queue");
 }
 
-static Error *open_device(int index, OpenDevice *out)
+static Error *open_gpu(int index, GpuInfo *out)
 {
-    Context *context = malloc(sizeof *context);
+    OpenclGpu *context = malloc(sizeof *context);
     if (!context)
         return error_out_of_memory();
     void *device = found_devices[index];
@@ -121,7 +121,7 @@ static Error *open_device(int index, OpenDevice *out)
     bool is_shared =
         device_number(device, OPENCL_DEVICE_TYPE) & OPENCL_DEVICE_TYPE_CPU &&
         device_number(device, OPENCL_DEVICE_SVM_CAPABILITIES) & OPENCL_DEVICE_SVM_FINE_GRAIN_BUFFER;
-    *context = (Context){
+    *context = (OpenclGpu){
         .device = device,
         .memory_flags = OPENCL_MEM_READ_WRITE | (is_shared ? OPENCL_MEM_SVM_FINE_GRAIN_BUFFER : 0),
     };
@@ -130,15 +130,15 @@ static Error *open_device(int index, OpenDevice *out)
         free(context);
         return error;
     }
-    *out = (OpenDevice){context, context->queue, .host_can_address = is_shared,
-                        .memory_size = device_number(device, OPENCL_DEVICE_GLOBAL_MEM_SIZE)};
+    *out = (GpuInfo){context, context->queue, .host_can_address = is_shared,
+                     .memory_size = device_number(device, OPENCL_DEVICE_GLOBAL_MEM_SIZE)};
     cl.GetDeviceInfo(device, OPENCL_DEVICE_NAME, sizeof out->name - 1, out->name, NULL);
     return NULL;
 }
 
 static Error *allocate(void *handle, size_t size, void **out)
 {
-    const Context *context = handle;
+    const OpenclGpu *context = handle;
     *out = cl.SVMAlloc(context->context, context->memory_flags, size, BLOCK_ALIGNMENT);
     return *out ? NULL
                 : errorf(ERROR_RESOURCE_EXHAUSTED,
@@ -147,7 +147,7 @@ static Error *allocate(void *handle, size_t size, void **out)
 
 static void release(void *handle, void *memory)
 {
-    cl.SVMFree(((const Context *)handle)->context, memory);
+    cl.SVMFree(((const OpenclGpu *)handle)->context, memory);
 }
 
 static Error *build_failure(void *device, void *program, int32_t status)
@@ -223,7 +223,7 @@ Error *opencl_build(void *context, void *device, const KernelSource *source, Ope
 static void discard(void *handle, void *kernels)
 {
     (void)handle;
-    Kernels *built = kernels;
+    OpenclKernels *built = kernels;
     opencl_release(built->program);
     pthread_mutex_destroy(&built->lock);
     free(built);
@@ -231,8 +231,8 @@ static void discard(void *handle, void *kernels)
 
 static Error *build(void *handle, const KernelSource *source, void **kernels)
 {
-    const Context *context = handle;
-    Kernels *built = malloc(sizeof *built);
+    const OpenclGpu *context = handle;
+    OpenclKernels *built = malloc(sizeof *built);
     if (!built)
         return error_out_of_memory();
     Error *error = opencl_build(context->context, context->device, source, &built->program);
@@ -248,13 +248,13 @@ static Error *build(void *handle, const KernelSource *source, void **kernels)
 static Error *copy(void *handle, void *to, const void *from, size_t size, CopyDirection direction)
 {
     (void)direction;
-    void *queue = ((const Context *)handle)->queue;
+    void *queue = ((const OpenclGpu *)handle)->queue;
     return check(cl.EnqueueSVMMemcpy(queue, false, to, from, size, 0, NULL, NULL), "copy");
 }
 
 static Error *launch(void *handle, void *kernels, const LaunchRequest *request)
 {
-    Kernels *built = kernels;
+    OpenclKernels *built = kernels;
     void *kernel = built->program->kernels[request->shape.kernel];
     size_t group_size = (size_t)request->shape.group_size;
     size_t items = (size_t)request->shape.groups * group_size;
@@ -265,20 +265,20 @@ static Error *launch(void *handle, void *kernels, const LaunchRequest *request)
     for (uint32_t i = 0; !status && i < request->shape.word_count; i++)
         status = cl.SetKernelArg(kernel, i, sizeof(uint64_t), &request->words[i]);
     if (!status)
-        status = cl.EnqueueNDRangeKernel(((const Context *)handle)->queue, kernel, 1, NULL, &items,
-                                         &group_size, 0, NULL, NULL);
+        status = cl.EnqueueNDRangeKernel(((const OpenclGpu *)handle)->queue, kernel, 1, NULL,
+                                         &items, &group_size, 0, NULL, NULL);
     pthread_mutex_unlock(&built->lock);
     return check(status, "launch a kernel");
 }
 
 static Error *wait_for_stream(void *handle)
 {
-    return check(cl.Finish(((const Context *)handle)->queue), "finish its work");
+    return check(cl.Finish(((const OpenclGpu *)handle)->queue), "finish its work");
 }
 
-const Driver opencl_driver = {
+const GpuDriver opencl_driver = {
     .start = start,
-    .open = open_device,
+    .open = open_gpu,
     .allocate = allocate,
     .release = release,
     .build = build,

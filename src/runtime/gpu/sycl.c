@@ -8,21 +8,21 @@
     "the target sycl needs oneAPI's SYCL runtime, and Sprat's module for it: install both with " \
     "'make sycl', or build Sprat with -DSPRAT_SYCL=ON"
 
-static Error *start(int *device_count)
+static Error *start(int *gpu_count)
 {
     static const LibrarySymbol symbol = {"sprat_sycl_driver", 0};
     static const SyclServices services = {SYCL_MODULE_REVISION, BLOCK_ALIGNMENT, errorf,
                                           opencl_build, opencl_release};
-    const Driver *(*find_driver)(const SyclServices *services) = NULL;
+    const GpuDriver *(*find_driver)(const SyclServices *services) = NULL;
     Error *error = library_load(SYCL_MODULE_LIBRARY, &symbol, 1, (void *)&find_driver, ADVICE);
     if (error)
         return error;
-    const Driver *module = find_driver(&services);
+    const GpuDriver *module = find_driver(&services);
     if (!module)
         return errorf(ERROR_FAILED_PRECONDITION,
                       ADVICE " (" SYCL_MODULE_LIBRARY " is of another version)");
     /* SYCL goes first, so that the OpenCL loader is the one that comes with it. */
-    error = module->start(device_count);
+    error = module->start(gpu_count);
     if (!error)
         error = opencl_load();
     if (!error)
@@ -30,4 +30,4 @@ static Error *start(int *device_count)
     return error;
 }
 
-Driver sycl_driver = {.start = start};
+GpuDriver sycl_driver = {.start = start};

@@ -18,12 +18,12 @@ constexpr auto opencl = sycl::backend::opencl;
 const SyclServices *sprat;
 
 /* SYCL's kernels need OpenCL's program to outlive them. */
-struct Kernels {
+struct SyclKernels {
     std::unique_ptr<OpenclProgram, void (*)(OpenclProgram *)> native;
     std::vector<sycl::kernel> wrapped;
 };
 
-struct Device {
+struct SyclGpu {
     sycl::queue queue;
     sycl::usm::alloc memory_kind;
     void *native_context, *native_device;
@@ -48,14 +48,14 @@ template <typename Action> Error *attempt(const char *what, Action action) noexc
 
 sycl::queue &queue_of(void *handle)
 {
-    return static_cast<Device *>(handle)->queue;
+    return static_cast<SyclGpu *>(handle)->queue;
 }
 
 /* Of one platform and one type, so that all are alike. */
 std::vector<sycl::device> best_devices()
 {
     using Type = sycl::info::device_type;
-    for (Type type : {Type::gpu, Type::accelerator, Type::cpu}) {
+    for (Type type : {Type::gpu, Type::gpu, Type::cpu}) {
         for (const sycl::platform &platform : sycl::platform::get_platforms()) {
             std::vector<sycl::device> usable;
             for (const sycl::device &device : platform.get_devices(type))
@@ -69,7 +69,7 @@ std::vector<sycl::device> best_devices()
     return {};
 }
 
-Error *start(int *device_count)
+Error *start(int *gpu_count)
 {
     return attempt("start", [&]() -> Error * {
         std::vector<sycl::device> devices = best_devices();
@@ -79,7 +79,7 @@ Error *start(int *device_count)
                 "the target sycl needs an OpenCL driver with unified shared "
                 "memory: install your GPU's, or for the CPU intel-opencl-rt, and put "
                 "the SYCL runtime's libraries first in LD_LIBRARY_PATH (there is no such device)");
-        *device_count = static_cast<int>(devices.size());
+        *gpu_count = static_cast<int>(devices.size());
         found_devices = new std::vector<sycl::device>(std::move(devices));
         return nullptr;
     });
@@ -92,7 +92,7 @@ void rethrow_first(const sycl::exception_list &exceptions)
         std::rethrow_exception(*exceptions.begin());
 }
 
-Error *open_device(int index, OpenDevice *out)
+Error *open_gpu(int index, GpuInfo *out)
 {
     return attempt("open the device", [&] {
         const sycl::device &device = found_devices->at(index);
@@ -100,7 +100,7 @@ Error *open_device(int index, OpenDevice *out)
         out->host_can_address = device.is_cpu() && device.has(sycl::aspect::usm_shared_allocations);
         out->memory_size = device.get_info<sycl::info::device::global_mem_size>();
         device.get_info<sycl::info::device::name>().copy(out->name, sizeof out->name - 1);
-        out->handle = new Device{
+        out->handle = new SyclGpu{
             queue, out->host_can_address ? sycl::usm::alloc::shared : sycl::usm::alloc::device,
             sycl::get_native<opencl>(queue.get_context()), sycl::get_native<opencl>(device)};
         out->stream = &queue_of(out->handle);
@@ -111,7 +111,7 @@ Error *open_device(int index, OpenDevice *out)
 Error *allocate(void *handle, size_t size, void **out)
 {
     return attempt("allocate", [&] {
-        const Device &device = *static_cast<Device *>(handle);
+        const SyclGpu &device = *static_cast<SyclGpu *>(handle);
         *out = sycl::aligned_alloc(sprat->alignment, size, device.queue, device.memory_kind);
         return *out ? nullptr
                     : sprat->errorf(ERROR_RESOURCE_EXHAUSTED,
@@ -130,23 +130,23 @@ void release(void *handle, void *memory)
 Error *build(void *handle, const KernelSource *source, void **out)
 {
     return attempt("take the kernels", [&]() -> Error * {
-        const Device &device = *static_cast<Device *>(handle);
+        const SyclGpu &device = *static_cast<SyclGpu *>(handle);
         OpenclProgram *native = nullptr;
         if (Error *error =
                 sprat->build(device.native_context, device.native_device, source, &native))
             return error;
-        Kernels kernels{{native, sprat->release}, {}};
+        SyclKernels kernels{{native, sprat->release}, {}};
         for (int i = 0; i < native->count; i++)
             kernels.wrapped.push_back(sycl::make_kernel<opencl>(
                 static_cast<cl_kernel>(native->kernels[i]), device.queue.get_context()));
-        *out = new Kernels(std::move(kernels));
+        *out = new SyclKernels(std::move(kernels));
         return nullptr;
     });
 }
 
 void discard(void * /* handle */, void *kernels)
 {
-    delete static_cast<Kernels *>(kernels);
+    delete static_cast<SyclKernels *>(kernels);
 }
 
 Error *copy(void *handle, void *to, const void *from, size_t size, CopyDirection /* direction */)
@@ -166,7 +166,7 @@ Error *launch(void *handle, void *kernels, const LaunchRequest *request)
         queue_of(handle).submit([&](sycl::handler &commands) {
             for (int i = 0; i < shape.word_count; i++)
                 commands.set_arg(i, request->words[i]);
-            commands.parallel_for(grid, static_cast<Kernels *>(kernels)->wrapped.at(shape.kernel));
+            commands.parallel_for(grid, static_cast<SyclKernels *>(kernels)->wrapped.at(shape.kernel));
         });
         return nullptr;
     });
@@ -182,9 +182,9 @@ Error *wait_for_queue(void *handle)
 
 } // namespace
 
-const Driver *sprat_sycl_driver(const SyclServices *services)
+const GpuDriver *sprat_sycl_driver(const SyclServices *services)
 {
-    static const Driver driver = {start,   open_device, allocate, release,        build,
+    static const GpuDriver driver = {start,   open_gpu, allocate, release,        build,
                                   discard, copy,        launch,   wait_for_queue, nullptr};
     if (services->revision != SYCL_MODULE_REVISION)
         return nullptr;

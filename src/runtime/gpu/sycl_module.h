@@ -16,7 +16,7 @@ typedef struct {
 } SyclServices;
 
 /* The module's one export. It keeps `services`. NULL if they are of another revision. */
-__attribute__((visibility("default"))) const Driver *
+__attribute__((visibility("default"))) const GpuDriver *
 sprat_sycl_driver(const SyclServices *services);
 
 #endif

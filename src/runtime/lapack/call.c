@@ -17,7 +17,7 @@ enum {
 };
 
 /* A slice for each worker. */
-struct Workspace {
+struct LapackWorkspace {
     int workers;
     _Alignas(BLOCK_ALIGNMENT) char bytes[];
 };
@@ -74,7 +74,7 @@ static double query_work_size(const LapackCall *call)
     return size + size * FLT_EPSILON; /* a float may have rounded it down */
 }
 
-static void set_workspace(LapackCall *call, Slot slot, Slot size, int64_t count,
+static void set_workspace(LapackCall *call, LapackSlot slot, LapackSlot size, int64_t count,
                           ElementType element)
 {
     call->sizes[size] = (int32_t)MIN(count, INT32_MAX);
@@ -104,14 +104,15 @@ static size_t slice_size(const LapackCall *call)
 }
 
 /* Each run leaves its workspace for the next. */
-static Error *take_workspace(LapackCall *call, int workers, Workspace **out)
+static Error *take_workspace(LapackCall *call, int workers, LapackWorkspace **out)
 {
     *out = atomic_exchange(&call->spare, NULL);
     if (*out && (*out)->workers >= workers)
         return NULL;
     memory_free(*out);
     void *memory = NULL;
-    Error *error = memory_allocate(sizeof(Workspace) + (size_t)workers * slice_size(call), &memory);
+    Error *error =
+        memory_allocate(sizeof(LapackWorkspace) + (size_t)workers * slice_size(call), &memory);
     if (error)
         return error;
     *out = memory;
@@ -144,7 +145,7 @@ static bool is_finite(const LapackCall *call, const void *matrix)
 
 static void call_on_matrix(const LapackCall *call, char *const *memory)
 {
-    const Routine *routine = call->routine;
+    const LapackRoutine *routine = call->routine;
     int32_t *info = (int32_t *)memory[INFO];
     *info = 0;
     if (!call->bytes[MATRIX])
@@ -164,7 +165,7 @@ static void call_on_matrix(const LapackCall *call, char *const *memory)
 typedef struct {
     const LapackCall *call;
     char *buffers[INFO + 1];
-    Workspace *workspace;
+    LapackWorkspace *workspace;
 } Batch;
 
 static int32_t call_on_range(void *context, int64_t begin, int64_t end, int worker)
@@ -177,7 +178,7 @@ static int32_t call_on_range(void *context, int64_t begin, int64_t end, int work
     memory[REAL_WORK] = memory[WORK] + call->bytes[WORK];
     memory[INTEGER_WORK] = memory[REAL_WORK] + call->bytes[REAL_WORK];
     for (int64_t i = begin; i < end; i++) {
-        for (Slot slot = INPUT; slot <= INFO; slot++)
+        for (LapackSlot slot = INPUT; slot <= INFO; slot++)
             if (batch->buffers[slot])
                 memory[slot] = batch->buffers[slot] + (size_t)i * call->bytes[slot];
         call_on_matrix(call, memory);

@@ -5,18 +5,18 @@
 #include "runtime/ffi/abi.h"
 #include "runtime/lapack/routines.h"
 
-typedef struct Workspace Workspace;
+typedef struct LapackWorkspace LapackWorkspace;
 
 /* The arrays are indexed by slot. Runs change only `spare`. */
 typedef struct {
-    const Routine *routine;
+    const LapackRoutine *routine;
     SpratFunction function;
     ElementType element, real_element;
     int64_t batch;
     char letters[SLOT_COUNT];
     int32_t sizes[SLOT_COUNT];
     size_t bytes[SLOT_COUNT]; /* that a buffer or a workspace has for one matrix */
-    _Atomic(Workspace *) spare;
+    _Atomic(LapackWorkspace *) spare;
 } LapackCall;
 
 static inline bool lapack_wants_vectors(const LapackCall *call)

@@ -30,7 +30,7 @@ static const uint8_t buffer_dims[INFO + 1][3] = {
     [RIGHT_VECTORS] = {RIGHT_ROWS, COLUMNS},
 };
 
-static Error *read_letter(LapackCall *call, Bytes dictionary, Slot slot)
+static Error *read_letter(LapackCall *call, Bytes dictionary, LapackSlot slot)
 {
     const char *name = attributes[slot].name, *letters = attributes[slot].letters;
     for (CallAttribute given; call_attribute_take(&dictionary, &given);)
@@ -44,7 +44,8 @@ static Error *read_letter(LapackCall *call, Bytes dictionary, Slot slot)
 }
 
 /* Gives each of the routine's buffers its port. */
-static Error *find_ports(const Routine *routine, const Signature *signature, const Port **ports)
+static Error *find_ports(const LapackRoutine *routine, const Signature *signature,
+                         const Port **ports)
 {
     int operand_count = (int)strlen((const char *)routine->operands);
     int result_count = (int)strlen((const char *)routine->results);
@@ -67,7 +68,7 @@ static int64_t dim_from_end(const Port *port, int place)
 
 static Error *read_sizes(LapackCall *call, const Port *const *ports)
 {
-    const Routine *routine = call->routine;
+    const LapackRoutine *routine = call->routine;
     int64_t rows = dim_from_end(ports[INPUT], 2), columns = dim_from_end(ports[INPUT], 1);
     if (rows < 0 || (routine->shape == SQUARE && rows != columns) ||
         (routine->shape == TALL && rows < columns)) {
@@ -99,7 +100,7 @@ static Error *read_sizes(LapackCall *call, const Port *const *ports)
     return NULL;
 }
 
-static Error *check_buffer(LapackCall *call, const Port *input, Slot slot, const Port *port)
+static Error *check_buffer(LapackCall *call, const Port *input, LapackSlot slot, const Port *port)
 {
     int64_t dims[MAX_RANK];
     Port expected = {.element = call->element, .rank = input->rank - 2, .dims = dims};
@@ -132,7 +133,7 @@ static Error *check_buffers(LapackCall *call, const Port *const *ports, const ui
 
 static Error *check_site(LapackCall *call, const CallSite *site)
 {
-    const Routine *routine = call->routine;
+    const LapackRoutine *routine = call->routine;
     const Port *ports[INFO + 1] = {0};
     Error *error = find_ports(routine, &site->signature, ports);
     if (error)

@@ -11,7 +11,7 @@
 #include "runtime/lapack/lapack.h"
 
 /* Matrices are dense, so the leading dimension that follows each is its count of rows. */
-static const Routine routines[] = {
+static const LapackRoutine routines[] = {
     {"potrf", "potrf", SQUARE, .operands = {INPUT}, .results = {MATRIX, INFO},
      .arguments = {UPLO, ROWS, MATRIX, ROWS, INFO}},
     {"getrf", "getrf", ANY_SHAPE, .operands = {INPUT}, .results = {MATRIX, PIVOTS, INFO},
@@ -40,7 +40,8 @@ typedef struct {
     char text[16];
 } RoutineName;
 
-static RoutineName routine_name(const Routine *routine, ElementType element, const char *suffix)
+static RoutineName routine_name(const LapackRoutine *routine, ElementType element,
+                                const char *suffix)
 {
     RoutineName name;
     snprintf(name.text, sizeof name.text, "%c%.5s%s", type_letters[element],
@@ -49,7 +50,7 @@ static RoutineName routine_name(const Routine *routine, ElementType element, con
     return name;
 }
 
-Error *routine_find(const char *target, const Routine **routine, ElementType *element)
+Error *routine_find(const char *target, const LapackRoutine **routine, ElementType *element)
 {
     const char *name = target + strlen(LAPACK_TARGET_PREFIX);
     for (ElementType type = 0; type < ELEMENT_COUNT; type++) {
@@ -69,7 +70,7 @@ Error *routine_find(const char *target, const Routine **routine, ElementType *el
 }
 
 /* Under these names the libraries have 32-bit integers. LAPACK brings its BLAS, which has trsm. */
-Error *routine_load(const Routine *routine, ElementType element, SpratFunction *out)
+Error *routine_load(const LapackRoutine *routine, ElementType element, SpratFunction *out)
 {
     static const char *const libraries[] = {OPENBLAS_LIBRARY, LAPACK_LIBRARY};
     RoutineName symbol = routine_name(routine, element, "_");
@@ -85,7 +86,7 @@ Error *routine_load(const Routine *routine, ElementType element, SpratFunction *
                   symbol.text, libraries[0], libraries[1], dlerror());
 }
 
-bool slots_contain(const uint8_t *list, Slot slot)
+bool slots_contain(const uint8_t *list, LapackSlot slot)
 {
     return strchr((const char *)list, (int)slot) != NULL;
 }

@@ -42,7 +42,7 @@ typedef enum {
     INTEGER_WORK,
     ONE,
     SLOT_COUNT
-} Slot;
+} LapackSlot;
 
 /* No routine takes more, even with the hidden length of each letter. */
 enum { MAX_FORTRAN_ARGUMENTS = 16 };
@@ -56,22 +56,22 @@ typedef struct {
      * fits in 32 bits. 0 for the others. */
     int largest_rank;
     uint8_t operands[3], results[6], arguments[MAX_FORTRAN_ARGUMENTS];
-} Routine;
+} LapackRoutine;
 
 /* Finds the routine and the element type that a target names. */
-Error *routine_find(const char *target, const Routine **routine, ElementType *element);
+Error *routine_find(const char *target, const LapackRoutine **routine, ElementType *element);
 
 /* Finds the function in the system's library, which stays loaded. */
-Error *routine_load(const Routine *routine, ElementType element, SpratFunction *out);
+Error *routine_load(const LapackRoutine *routine, ElementType element, SpratFunction *out);
 
-bool slots_contain(const uint8_t *list, Slot slot);
+bool slots_contain(const uint8_t *list, LapackSlot slot);
 
-static inline bool slot_is_letter(Slot slot)
+static inline bool slot_is_letter(LapackSlot slot)
 {
     return slot >= SIDE && slot <= SVD_MODE;
 }
 
-static inline bool slot_is_size(Slot slot)
+static inline bool slot_is_size(LapackSlot slot)
 {
     return slot >= ROWS && slot <= INTEGER_WORK_SIZE;
 }

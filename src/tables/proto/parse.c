@@ -16,9 +16,9 @@ typedef struct {
     Text out;
     bool echoes; /* inside an unknown field, whose tokens are copied to `out` */
     int depth;
-} Parser;
+} TextParser;
 
-PRINTF_LIKE(2, 3) static _Noreturn void fail(const Parser *p, const char *format, ...)
+PRINTF_LIKE(2, 3) static _Noreturn void fail(const TextParser *p, const char *format, ...)
 {
     int line = 1, column = 1;
     for (const uint8_t *at = p->start; at < p->token.at; at++) {
@@ -43,7 +43,7 @@ static const struct {
     {"", "a NUL; the text must be UTF-8"},
 };
 
-static _Noreturn void fail_expecting(const Parser *p, const char *expected)
+static _Noreturn void fail_expecting(const TextParser *p, const char *expected)
 {
     if (!p->token.size)
         fail(p, "expected %s, but the text ends", expected);
@@ -81,7 +81,7 @@ static const uint8_t *skip_space(const uint8_t *at, const uint8_t *end)
     return at;
 }
 
-static const uint8_t *string_end(const Parser *p, const uint8_t *start)
+static const uint8_t *string_end(const TextParser *p, const uint8_t *start)
 {
     for (const uint8_t *at = start + 1; at < p->end && *at && *at != '\n'; at++) {
         if (*at == *start)
@@ -91,7 +91,7 @@ static const uint8_t *string_end(const Parser *p, const uint8_t *start)
     fail(p, "the string has no closing quote");
 }
 
-static const uint8_t *word_end(const Parser *p, const uint8_t *start)
+static const uint8_t *word_end(const TextParser *p, const uint8_t *start)
 {
     bool is_number = !isalpha(*start) && *start != '_';
     const uint8_t *at = start + 1;
@@ -101,7 +101,7 @@ static const uint8_t *word_end(const Parser *p, const uint8_t *start)
     return at;
 }
 
-static void advance(Parser *p)
+static void advance(TextParser *p)
 {
     if (p->echoes) {
         proto_write_raw(&p->out, p->token);
@@ -117,12 +117,12 @@ static void advance(Parser *p)
         p->token.size = is_word(*at) || *at == '-' ? word_end(p, at) - at : 1;
 }
 
-static int peek(const Parser *p)
+static int peek(const TextParser *p)
 {
     return p->token.size ? *p->token.at : EOF;
 }
 
-static bool accept(Parser *p, int c)
+static bool accept(TextParser *p, int c)
 {
     if (peek(p) != c)
         return false;
@@ -130,20 +130,20 @@ static bool accept(Parser *p, int c)
     return true;
 }
 
-static bool token_is(const Parser *p, const char *word)
+static bool token_is(const TextParser *p, const char *word)
 {
     return bytes_equal(p->token, bytes_of_string(word));
 }
 
 /* Copies the token for the C library to read. One that is too long is no number. */
-static void copy_number(const Parser *p, char *to)
+static void copy_number(const TextParser *p, char *to)
 {
     size_t size = p->token.size < LONGEST_NUMBER ? p->token.size : 0;
     memcpy(to, p->token.at, size);
     to[size] = 0;
 }
 
-static int64_t integer_token(const Parser *p, const char *expected)
+static int64_t integer_token(const TextParser *p, const char *expected)
 {
     char digits[LONGEST_NUMBER], *end = NULL;
     copy_number(p, digits);
@@ -154,7 +154,7 @@ static int64_t integer_token(const Parser *p, const char *expected)
     return value;
 }
 
-static double double_token(const Parser *p)
+static double double_token(const TextParser *p)
 {
     char digits[LONGEST_NUMBER], *end = NULL;
     copy_number(p, digits);
@@ -164,7 +164,7 @@ static double double_token(const Parser *p)
     return value;
 }
 
-static bool bool_token(const Parser *p)
+static bool bool_token(const TextParser *p)
 {
     static const char *const words[] = {"false", "true", "False", "True", "f", "t", "0", "1"};
     for (int i = 0; i < COUNT_OF(words); i++)
@@ -173,14 +173,14 @@ static bool bool_token(const Parser *p)
     fail_expecting(p, "true or false");
 }
 
-static int64_t enum_token(const Parser *p, const ProtoSchema *values)
+static int64_t enum_token(const TextParser *p, const ProtoSchema *values)
 {
     const ProtoSchemaField *named = proto_field_by_name(values, p->token);
     return named ? named->id : integer_token(p, "the name or the number of a value of the enum");
 }
 
 /* Takes from `least` to `most` digits. The string's closing quote stops it. */
-static uint32_t take_digits(const Parser *p, const uint8_t **at, int base, int least, int most)
+static uint32_t take_digits(const TextParser *p, const uint8_t **at, int base, int least, int most)
 {
     uint32_t value = 0;
     int count = 0;
@@ -195,12 +195,12 @@ static uint32_t take_digits(const Parser *p, const uint8_t **at, int base, int l
     return value;
 }
 
-static void write_byte(Parser *p, uint32_t value)
+static void write_byte(TextParser *p, uint32_t value)
 {
     proto_write_raw(&p->out, (Bytes){&(uint8_t){(uint8_t)value}, 1});
 }
 
-static void write_utf8(Parser *p, uint32_t code)
+static void write_utf8(TextParser *p, uint32_t code)
 {
     if (code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
         fail(p, "the string has an escape that is no Unicode character");
@@ -211,7 +211,7 @@ static void write_utf8(Parser *p, uint32_t code)
 }
 
 /* Takes what follows a backslash. */
-static const uint8_t *write_escape(Parser *p, const uint8_t *at)
+static const uint8_t *write_escape(TextParser *p, const uint8_t *at)
 {
     static const char letters[] = "abfnrtv\\'\"?", meanings[] = "\a\b\f\n\r\t\v\\'\"?";
     const char *letter = strchr(letters, *at);
@@ -231,7 +231,7 @@ static const uint8_t *write_escape(Parser *p, const uint8_t *at)
 }
 
 /* Neighbouring strings are one. */
-static void parse_string(Parser *p, int id)
+static void parse_string(TextParser *p, int id)
 {
     if (!is_quote(peek(p)))
         fail_expecting(p, "a string in quotes");
@@ -246,10 +246,10 @@ static void parse_string(Parser *p, int id)
     proto_end(&p->out, begun);
 }
 
-static void parse_fields(Parser *p, const ProtoSchema *schema, int closer);
+static void parse_fields(TextParser *p, const ProtoSchema *schema, int closer);
 
 /* With no schema, the message is part of an unknown field. */
-static void parse_message(Parser *p, const ProtoSchema *schema)
+static void parse_message(TextParser *p, const ProtoSchema *schema)
 {
     int closer = peek(p) == '<' ? '>' : '}';
     if (!accept(p, '{') && !accept(p, '<'))
@@ -261,7 +261,7 @@ static void parse_message(Parser *p, const ProtoSchema *schema)
     p->depth--;
 }
 
-static void parse_unknown_value(Parser *p)
+static void parse_unknown_value(TextParser *p)
 {
     if (peek(p) == '{' || peek(p) == '<')
         parse_message(p, NULL);
@@ -274,7 +274,7 @@ static void parse_unknown_value(Parser *p)
             advance(p);
 }
 
-static void parse_value(Parser *p, const ProtoSchemaField *known)
+static void parse_value(TextParser *p, const ProtoSchemaField *known)
 {
     if (!known) {
         parse_unknown_value(p);
@@ -297,7 +297,7 @@ static void parse_value(Parser *p, const ProtoSchemaField *known)
 }
 
 /* From the name to the end of the value, or of the list of values. */
-static void parse_field(Parser *p, const ProtoSchemaField *known)
+static void parse_field(TextParser *p, const ProtoSchemaField *known)
 {
     advance(p);
     /* Other parsers need the colon before a scalar, so the copy of an unknown field gets one. */
@@ -317,7 +317,7 @@ static void parse_field(Parser *p, const ProtoSchemaField *known)
         fail_expecting(p, "`,` or `]`");
 }
 
-static void keep_unknown_field(Parser *p)
+static void keep_unknown_field(TextParser *p)
 {
     int begun = proto_begin(&p->out, PROTO_UNKNOWN_TEXT);
     p->echoes = true;
@@ -327,7 +327,7 @@ static void keep_unknown_field(Parser *p)
     proto_end(&p->out, begun);
 }
 
-static void parse_fields(Parser *p, const ProtoSchema *schema, int closer)
+static void parse_fields(TextParser *p, const ProtoSchema *schema, int closer)
 {
     uint64_t seen = 0;
     while (peek(p) != closer) {
@@ -360,7 +360,7 @@ Bytes proto_parse_text(Arena *arena, Bytes text, const ProtoSchema *schema)
         arena_failf(arena, ERROR_INVALID_ARGUMENT, "the text is not UTF-8; save it as that");
     bool has_mark = text.size >= strlen(mark) && !memcmp(text.at, mark, strlen(mark));
     const uint8_t *start = text.at + (has_mark ? strlen(mark) : 0);
-    Parser p = {start, text.at + text.size, {start, 0}, .out = {.arena = arena}};
+    TextParser p = {start, text.at + text.size, {start, 0}, .out = {.arena = arena}};
     advance(&p);
     parse_fields(&p, schema, EOF);
     return proto_written(&p.out);

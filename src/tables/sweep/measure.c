@@ -16,14 +16,14 @@ typedef struct {
     int64_t value, code;
 } Vote;
 
-Error *party_agree(Party *party, Error *error, int64_t *value)
+Error *processes_agree(SweepProcesses *processes, Error *error, int64_t *value)
 {
-    if (!party->over_mpi || party->has_failed)
+    if (!processes->over_mpi || processes->has_failed)
         return error;
-    Vote *votes = calloc((size_t)party->world.size, sizeof *votes);
+    Vote *votes = calloc((size_t)processes->world.size, sizeof *votes);
     Vote own = {value ? *value : 0, error ? error->code : 0};
     Error *others = votes ? world_gather(&own, sizeof own, votes) : error_out_of_memory();
-    for (int rank = 0; votes && !others && rank < party->world.size; rank++) {
+    for (int rank = 0; votes && !others && rank < processes->world.size; rank++) {
         if (value)
             *value = MAX(*value, votes[rank].value);
         if (votes[rank].code)
@@ -31,20 +31,20 @@ Error *party_agree(Party *party, Error *error, int64_t *value)
                             votes[rank].code == ERROR_CANCELLED ? "stopped the sweep" : "failed");
     }
     free(votes);
-    party->has_failed = error || others;
+    processes->has_failed = error || others;
     return error_first(error, others);
 }
 
 /* A loaded trial, with the memory of the devices in this process. */
 typedef struct {
     const Trial *trial;
-    Party *party;
+    SweepProcesses *processes;
     LoadedProgram *program;
     int first, count;
     void *(*addresses)[TRIAL_ADDRESSES];
     Mirror *mirrors; /* for accelerators, which get copies of those */
     void ***lists;   /* what a run is given */
-    int *processes;
+    int *ranks;
     int32_t trips;
     bool never;
 } Bench;
@@ -69,7 +69,7 @@ static Error *equip_device(Bench *bench, int index)
 
 static Placement placement_of(const Bench *bench)
 {
-    return (Placement){.processes = bench->party->over_mpi ? bench->processes : NULL};
+    return (Placement){.processes = bench->processes->over_mpi ? bench->ranks : NULL};
 }
 
 static Error *move_to_accelerators(Bench *bench)
@@ -82,7 +82,7 @@ static Error *move_to_accelerators(Bench *bench)
     for (int i = 0, device = -1; !error && i < bench->count; i++) {
         Mirror *mirror = &bench->mirrors[i];
         *mirror = (Mirror){&bench->program->parts->signature, .originals = bench->addresses[i]};
-        error = next_accelerator(bench->program, &placement, &device, &mirror->callee);
+        error = next_gpu(bench->program, &placement, &device, &mirror->callee);
         if (!error)
             error = mirror_open(mirror);
         bench->lists[i] = mirror->copies;
@@ -96,17 +96,17 @@ static Error *equip(Bench *bench)
     int devices = bench->trial->device_count;
     bench->addresses = calloc((size_t)devices, sizeof *bench->addresses);
     bench->lists = calloc((size_t)devices, sizeof *bench->lists);
-    bench->processes = calloc((size_t)devices, sizeof *bench->processes);
-    if (!bench->addresses || !bench->lists || !bench->processes)
+    bench->ranks = calloc((size_t)devices, sizeof *bench->ranks);
+    if (!bench->addresses || !bench->lists || !bench->ranks)
         return error_out_of_memory();
     for (int device = 0; device < devices; device++)
-        bench->processes[device] = device;
-    bench->first = bench->party->world.rank;
-    bench->count = bench->party->over_mpi ? bench->first < devices : devices;
+        bench->ranks[device] = device;
+    bench->first = bench->processes->world.rank;
+    bench->count = bench->processes->over_mpi ? bench->first < devices : devices;
     Error *error = NULL;
     for (int i = 0; !error && i < bench->count; i++)
         error = equip_device(bench, i);
-    return error || !bench->program->device_code ? error : move_to_accelerators(bench);
+    return error || !bench->program->gpu_code ? error : move_to_accelerators(bench);
 }
 
 static void dismantle(const Bench *bench)
@@ -120,7 +120,7 @@ static void dismantle(const Bench *bench)
     free(bench->addresses);
     free(bench->mirrors);
     free(bench->lists);
-    free(bench->processes);
+    free(bench->ranks);
     program_unload(bench->program);
 }
 
@@ -128,8 +128,8 @@ static Error *send_trips(Bench *bench)
 {
     Error *error = NULL;
     for (int i = 0; bench->mirrors && !error && i < bench->count; i++)
-        error = accelerator_copy((Address){bench->mirrors[i].callee, bench->lists[i][TRIAL_TRIPS]},
-                                 (Address){NULL, &bench->trips}, sizeof bench->trips);
+        error = gpu_copy((MemoryAddress){bench->mirrors[i].callee, bench->lists[i][TRIAL_TRIPS]},
+                         (MemoryAddress){NULL, &bench->trips}, sizeof bench->trips);
     return error;
 }
 
@@ -145,7 +145,7 @@ static Error *time_run(Bench *bench, int64_t *nanoseconds)
         error = program_call_devices(bench->program, &placement, (void *const *const *)bench->lists,
                                      &(RunOptions){0});
     *nanoseconds = MAX(now_in_nanoseconds() - start, 1);
-    return party_agree(bench->party, error, nanoseconds);
+    return processes_agree(bench->processes, error, nanoseconds);
 }
 
 static Error *time_best_run(Bench *bench, int runs, int64_t *best)
@@ -226,16 +226,16 @@ static Error *run_trial(Bench *bench, int repeats, Timing *out)
         error = mirror_return_results(&bench->mirrors[i]);
     for (int i = 0; !error && i < bench->count; i++)
         error = trial_check(bench->trial, bench->first + i, bench->addresses[i][TRIAL_RESULT]);
-    error = party_agree(bench->party, error, NULL);
+    error = processes_agree(bench->processes, error, NULL);
     if (!error)
         *out = summarize(times, repeats, bench->trips, one_trip);
     return error;
 }
 
-Error *trial_measure(const Trial *trial, const Client *client, Party *party, int repeats,
-                     Timing *out)
+Error *trial_measure(const Trial *trial, const Client *client, SweepProcesses *processes,
+                     int repeats, Timing *out)
 {
-    Bench bench = {.trial = trial, .party = party};
+    Bench bench = {.trial = trial, .processes = processes};
     Program program = {.build = trial_build, .build_context = trial};
     Settings settings = settings_snapshot();
     Executable *executable = NULL;
@@ -245,7 +245,7 @@ Error *trial_measure(const Trial *trial, const Client *client, Party *party, int
         error = client_load(client, executable, &bench.program);
     if (!error && bench.program)
         error = equip(&bench);
-    error = party_agree(party, error, NULL);
+    error = processes_agree(processes, error, NULL);
     *out = (Timing){0};
     if (!error && bench.program)
         error = run_trial(&bench, repeats, out);

@@ -37,10 +37,10 @@ typedef struct {
     World world;
     bool over_mpi;
     bool has_failed; /* and all know it */
-} Party;
+} SweepProcesses;
 
 /* Makes `*value` the greatest that any process has. If one brings an error, all return one. */
-Error *party_agree(Party *party, Error *error, int64_t *value);
+Error *processes_agree(SweepProcesses *processes, Error *error, int64_t *value);
 
 /* A point, with its groups listed. */
 typedef struct {
@@ -75,7 +75,7 @@ void trial_fill(const Trial *trial, int device, uint8_t *operand);
 Error *trial_check(const Trial *trial, int device, const uint8_t *result);
 
 /* Compiles the program, and unless the client only compiles, runs, checks and times it. */
-Error *trial_measure(const Trial *trial, const Client *client, Party *party, int repeats,
-                     Timing *out);
+Error *trial_measure(const Trial *trial, const Client *client, SweepProcesses *processes,
+                     int repeats, Timing *out);
 
 #endif

@@ -50,7 +50,7 @@ static Error *drain(void *stream)
     return NULL;
 }
 
-static const DeviceCopies device_copies = {enqueue, enqueue, drain};
+static const GpuCopies device_copies = {enqueue, enqueue, drain};
 
 static Error *device_stream(FfiStreamGet *call)
 {
@@ -58,7 +58,7 @@ static Error *device_stream(FfiStreamGet *call)
     return NULL;
 }
 
-static Error *by_value_on_device(FfiCallFrame *frame)
+static Error *by_value_on_gpu(FfiCallFrame *frame)
 {
     return callback_execute(frame, &device_copies, false);
 }
@@ -153,7 +153,7 @@ static int set_up(void **state)
     (void)state;
     memset(&device, 0, sizeof device);
     assert_null(sprat_register_callbacks(NULL));
-    assert_null(callback_register("device", by_value_on_device, in_place_on_device));
+    assert_null(callback_register("device", by_value_on_gpu, in_place_on_device));
     return 0;
 }
 

@@ -41,7 +41,7 @@ static Error *run_with(EntryFunction entry, bool in_turns, int32_t values[DEVICE
         buffers[i][1] = &values[i][1];
         lists[i] = buffers[i];
     }
-    program->teamwork->is_light = in_turns;
+    program->team_traits->prefers_turns = in_turns;
     Error *error = program_call_devices(program, &(Placement){0}, lists, &(RunOptions){0});
     program_unload(program);
     return error;

@@ -215,7 +215,7 @@ static void a_missing_library_says_what_to_install(void **state)
 
 int main(int count, char **arguments)
 {
-    if (world_is_launched())
+    if (started_by_mpirun())
         return test_in_world(arguments[count - 1]);
     own_path = arguments[0];
     const struct CMUnitTest tests[] = {

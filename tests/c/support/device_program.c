@@ -172,7 +172,7 @@ static void check_site(const TestSite *site, int devices, const int *processes, 
     for (int in_turns = 0; in_turns <= !processes; in_turns++) {
         for (int i = 0; i < count; i++)
             memset(buffers[i][1], 0xff, site->result_count * sizeof(float));
-        program->teamwork->is_light = in_turns;
+        program->team_traits->prefers_turns = in_turns;
         assert_null(
             program_call_devices(program, &(Placement){NULL, processes}, lists, &(RunOptions){0}));
         for (int i = 0; i < count; i++)

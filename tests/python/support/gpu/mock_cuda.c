@@ -296,14 +296,14 @@ int cuMemFree_v2(uint64_t address)
     return 0;
 }
 
-static bool is_on_device(uint64_t address)
+static bool is_on_gpu(uint64_t address)
 {
     return address - base < WINDOW;
 }
 
 static void *bytes_at(uint64_t address, size_t size)
 {
-    if (!is_on_device(address))
+    if (!is_on_gpu(address))
         return (void *)address;
     return *find_block(address, size) ? (void *)(address + current->shadow) : NULL;
 }
@@ -315,10 +315,9 @@ int cuMemcpyAsync(uint64_t to, uint64_t from, size_t size, void *stream)
     Work *work = malloc(sizeof *work);
     pthread_mutex_lock(&lock);
     *work = (Work){.to = bytes_at(to, size), .from = bytes_at(from, size), .size = size};
-    mock_copies_to_device += !is_on_device(from);
-    mock_copies_to_host += !is_on_device(to);
+    mock_copies_to_device += !is_on_gpu(from);
+    mock_copies_to_host += !is_on_gpu(to);
     pthread_mutex_unlock(&lock);
-    return work->to && work->from && (is_on_device(to) || is_on_device(from))
-               ? enqueue(stream, work)
-               : INVALID_VALUE;
+    return work->to && work->from && (is_on_gpu(to) || is_on_gpu(from)) ? enqueue(stream, work)
+                                                                        : INVALID_VALUE;
 }
