@@ -1,4 +1,4 @@
-# The tasks of development. Each sets up what it needs.
+# The tasks of development. Each installs what it needs, with tools/install_tools.sh.
 #
 #   make demo    run the example on Sprat beside XLA
 #   make bench   time the programs in bench/ on Sprat beside XLA
@@ -11,6 +11,7 @@
 #   make test-opencl, make test-sycl  run the tests of devices on that platform (DEVICE_TESTS=...)
 #   make test-gpu  on an NVIDIA GPU, run those and the suites in SUITES, and time XLA there too
 #   make lint    check formatting, clang-tidy, ruff, mypy and the layers
+#   make check-calls  check that no source files call each other in a circle
 #   make fuzz    fuzz each parser with libFuzzer (PARSERS="bytecode npy" FUZZ_SECONDS=600)
 #   make random-programs  check many random programs against NumPy (SEEDS="first count")
 #   make accuracy  measure the error of each math function
@@ -44,16 +45,12 @@ BUILT_FILES = $(filter-out examples/running_sum.c examples/cartpole.c,$(filter %
 COMPILER_FILES = $(shell find $(addprefix src/,tensor reader passes plan kernel lower emit compiler) -name '*.c')
 THREAD_TESTS := test_jit_state test_devices test_cancel
 WITH_PYTHON := -DSPRAT_PYTHON=ON -DPython_EXECUTABLE='$(CURDIR)/$(BIN)/python'
-SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+INSTALL = @CC='$(CC)' PYTHON='$(PYTHON)' SYCL_ROOT='$(SYCL_ROOT)' CUDA_MAJOR=$(CUDA_MAJOR) tools/install_tools.sh
 MAKEFLAGS += --no-print-directory
 
-# $(call debian,TEST,PACKAGES) installs the packages unless the shell test passes.
-debian = $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update && $(SUDO) apt-get install -y $(2); }
-
-.PHONY: demo bench bench-libraries build test test-c test-python fuzz random-programs accuracy standalone lint format wheel clean
-.PHONY: build-tools python-headers test-libraries test-programs lint-tools fuzz-tools
-.PHONY: test-aarch64 aarch64-tools newest-jax export-tools
-.PHONY: sycl test-opencl test-sycl test-gpu opencl-tools all-tools
+.PHONY: demo bench bench-libraries build test test-c test-python test-aarch64 test-opencl test-sycl
+.PHONY: test-gpu sycl fuzz random-programs accuracy standalone lint check-calls format wheel
+.PHONY: newest-jax clean export-tools all-tools
 
 demo: build
 	$(BIN)/python examples/pendulums.py
@@ -68,7 +65,8 @@ bench-libraries: wheel
 	build/libraries/bin/python bench/compare.py --workloads bench/libraries.py $(BENCH_FLAGS)
 
 # .venv imports python/sprat in place, and the links there lead to the newest build.
-build: build-tools python-headers
+build:
+	$(INSTALL) build python
 	cmake -S . -B build/release --log-level=WARNING $(WITH_PYTHON)
 	cmake --build build/release --parallel $(JOBS)
 	ln -sf ../../build/release/libsprat.so ../../build/release/_native.abi3.so python/sprat/
@@ -76,7 +74,8 @@ build: build-tools python-headers
 
 test: test-c test-python
 
-test-c: test-libraries test-programs
+test-c:
+	$(INSTALL) test-libraries test-programs
 	cmake -S . -B build/sanitized --log-level=WARNING -DSPRAT_TESTS=ON -DSPRAT_SANITIZE=ON
 	cmake --build build/sanitized --parallel $(JOBS)
 	ctest --test-dir build/sanitized --parallel $(JOBS) --no-tests=error $(CTEST_FLAGS)
@@ -85,11 +84,13 @@ test-c: test-libraries test-programs
 	ctest --test-dir build/threads --no-tests=error $(CTEST_FLAGS) \
 	    -R "^($$(echo $(THREAD_TESTS) | tr ' ' '|'))$$"
 
-test-python: build test-programs
+test-python: build
+	$(INSTALL) test-programs
 	$(BIN)/python -m pytest
 
 # With assertions. tools/check_vectors.py uses the command that this builds.
-test-aarch64: test-libraries aarch64-tools $(AARCH64_ROOT)
+test-aarch64:
+	$(INSTALL) test-libraries aarch64 aarch64-libraries
 	cmake -S . -B build/aarch64 --log-level=WARNING --toolchain cmake/aarch64.cmake -DSPRAT_TESTS=ON \
 	    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-O1 -DCMAKE_PREFIX_PATH='$(AARCH64_ROOT)/usr'
 	cmake --build build/aarch64 --parallel $(JOBS) --target sprat_command $(AARCH64_TESTS)
@@ -97,22 +98,25 @@ test-aarch64: test-libraries aarch64-tools $(AARCH64_ROOT)
 	    ctest --test-dir build/aarch64 --parallel $(JOBS) --no-tests=error $(CTEST_FLAGS) \
 	    -R "^($$(echo $(AARCH64_TESTS) | tr ' ' '|'))$$"
 
-sycl: build | $(SYCL_ROOT)
-	@$(call debian,c++ --version,g++)
+sycl: build
+	$(INSTALL) sycl
 	cmake -S . -B build/release --log-level=WARNING -U 'SYCL_*' -DSPRAT_SYCL=ON -DSYCL_ROOT='$(SYCL_ROOT)'
 	cmake --build build/release --parallel $(JOBS)
 
-test-opencl: build test-programs opencl-tools
+test-opencl: build
+	$(INSTALL) opencl
 	TEST_TARGET=opencl $(BIN)/python -m pytest $(DEVICE_TESTS)
 
-test-sycl: sycl test-programs
+test-sycl: sycl
+	$(INSTALL) test-programs
 	PATH="$$PATH:$(SYCL_ROOT)/bin" LD_LIBRARY_PATH="$(SYCL_ROOT)/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" \
 	    TEST_TARGET=sycl $(BIN)/python -m pytest $(DEVICE_TESTS)
 
 # DLPack would give the host a pointer into the GPU's memory.
-test-gpu: build test-programs
+test-gpu: build
+	$(INSTALL) test-programs
 	$(BIN)/sprat targets | grep '^cuda ' | tee /dev/stderr | grep -qv 'needs an NVIDIA GPU'
-	$(MAKE) '$(XLA_GPU)'
+	$(INSTALL) xla-gpu
 	$(WITH_NVRTC) TEST_TARGET=cuda $(BIN)/python -m pytest $(DEVICE_TESTS)
 	$(ON_GPU) $(BIN)/python -m pytest -p no:cacheprovider -k 'not dlpack' \
 	    $(patsubst %,$(SUITES)/acceptance/test_%.py,first_hour callbacks ffi devices)
@@ -120,7 +124,8 @@ test-gpu: build test-programs
 	$(ON_GPU) PYTHONPATH='$(XLA_GPU)' JAX_DEFAULT_MATMUL_PRECISION=highest \
 	    $(BIN)/python bench/compare.py --peer cuda
 
-fuzz: build fuzz-tools
+fuzz: build
+	$(INSTALL) fuzz
 	cmake -S . -B build/fuzz --log-level=WARNING -DCMAKE_C_COMPILER=clang -DSPRAT_SANITIZE=fuzzer
 	cmake --build build/fuzz --parallel $(JOBS) --target $(PARSERS:%=fuzz_%)
 	JAX_PLATFORMS=cpu $(BIN)/python tests/fuzz/make_seeds.py build/fuzz/corpus $(PARSERS)
@@ -143,7 +148,8 @@ standalone: build
 	build/release/measure_standalone build/spirals.sprat \
 	    build/release/spirals build/spirals.sprat -0.21 0.45
 
-lint: lint-tools test-libraries test-programs python-headers
+lint:
+	$(INSTALL) lint test-libraries test-programs python
 	cmake -S . -B build/lint --log-level=WARNING -DSPRAT_TESTS=ON -DCMAKE_BUILD_TYPE=Debug $(WITH_PYTHON)
 	clang-format --dry-run --Werror $(C_FILES) $(DEVICE_FILES)
 	$(BIN)/python tools/check_layers.py
@@ -155,84 +161,34 @@ lint: lint-tools test-libraries test-programs python-headers
 	@echo clang-tidy
 	@echo $(BUILT_FILES) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/lint
 
-format: .venv/installed lint-tools
+check-calls: build
+	$(BIN)/python tools/check_calls.py build/release
+
+format:
+	$(INSTALL) venv lint
 	clang-format -i $(C_FILES) $(DEVICE_FILES)
 	$(BIN)/ruff check --select I --fix .
 	$(BIN)/ruff format .
 
-wheel: build-tools python-headers
+wheel:
+	$(INSTALL) build python
 	rm -rf dist build/wheel
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(BIN)/python -m build --no-isolation --outdir build/wheel
 	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair --wheel-dir dist build/wheel/*.whl
 	mv build/wheel/*.tar.gz dist
 	test "$$(stat --format %s dist/*-abi3-manylinux*.whl)" -lt 3000000
 
-newest-jax: wheel $(filter build/%,$(NEWER_PYTHON))
+newest-jax: wheel
+	$(if $(filter build/%,$(NEWER_PYTHON)),$(INSTALL) newer-python)
 	$(NEWER_PYTHON) -m venv build/newest
 	build/newest/bin/pip install --quiet --upgrade jax flatbuffers pytest scipy
 	build/newest/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
 
-build/python/bin/python:
-	micromamba create --yes --quiet --prefix '$(CURDIR)/build/python' --channel conda-forge python=3.13
-
 clean:
 	rm -rf build dist python/sprat/*.so
 
-# Only the metadata is installed, for its entry point. A path file supplies the package.
-.venv/installed: pyproject.toml requirements-dev.txt
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r requirements-dev.txt
-	$(BIN)/pip install --quiet --no-build-isolation --no-deps . \
-	    --config-settings wheel.cmake=false --config-settings wheel.py-api=py3 \
-	    --config-settings wheel.exclude='sprat/*'
-	echo "$(CURDIR)/python" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/sprat.pth"
-	touch $@
-
-all-tools: test-libraries test-programs lint-tools aarch64-tools export-tools opencl-tools
-
-build-tools:
-	@$(call debian,{ cmake --version && $(CC) --version; },cmake gcc libc6-dev)
-
-python-headers: .venv/installed
-	@$(call debian,test -f "$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h",python3-dev)
-
-test-libraries: build-tools
-	@$(call debian,$(CC) -M -include cmocka.h -include Zydis/Zydis.h -xc /dev/null,libcmocka-dev libzydis-dev)
-
-test-programs:
-	@$(call debian,{ pkg-config --version && mpirun --version && pkg-config ompi-c; },pkg-config openmpi-bin libopenmpi-dev)
-	@$(call debian,/sbin/ldconfig -p | grep libopenblas.so.0,libopenblas0)
-	@$(call debian,c++ --version,g++)
-
-# Intel's compiler and its driver for CPUs, under Intel's licence: 3.4 GB.
-$(SYCL_ROOT):
-	micromamba create --yes --quiet --prefix '$@' --channel conda-forge dpcpp_linux-64=2025.3 intel-opencl-rt
-
-# XLA's GPU backend brings NVRTC. It stays out of .venv, where it would become JAX's default.
-$(XLA_GPU): | .venv/installed
-	$(BIN)/pip install --quiet --target '$@' \
-	    "jax-cuda$(CUDA_MAJOR)-plugin[with-cuda]==$$($(BIN)/python -c 'import jax; print(jax.__version__)')"
-
-opencl-tools: test-programs
-	@$(call debian,{ pkg-config OpenCL && ls /etc/OpenCL/vendors/*.icd; },ocl-icd-opencl-dev pocl-opencl-icd)
-
-fuzz-tools:
-	@$(call debian,test -f "$$(clang -print-runtime-dir)/libclang_rt.fuzzer-$$(uname -m).a",clang libclang-rt-dev)
-
-aarch64-tools:
-	@$(call debian,{ aarch64-linux-gnu-gcc -print-file-name=libc.so | grep / && qemu-aarch64 --version; },gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
-
 export-tools:
-	@$(call debian,{ clang --version && qemu-arm --version && arm-none-eabi-gcc -print-file-name=libm.a | grep /; },--no-install-recommends clang qemu-user gcc-arm-none-eabi libnewlib-arm-none-eabi)
+	$(INSTALL) export
 
-# The tests' libraries are only unpacked, so that the system needs no second architecture.
-$(AARCH64_ROOT):
-	mkdir -p '$@.apt/partial'
-	cd '$@.apt' && for words in update 'download libcmocka0 libcmocka-dev libzydis4.0 libzydis-dev libzycore1.4'; do \
-	    apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::Cache="$$PWD" \
-	        -o Dir::State::Lists="$$PWD" -o Dir::State::status=/dev/null $$words || exit; \
-	done && for package in *.deb; do dpkg -x $$package root || exit; done
-	mv '$@.apt/root' '$@' && rm -r '$@.apt'
-
-lint-tools:
-	@$(call debian,{ clang-format --version && clang-tidy --version && clang-query --version; },clang-format clang-tidy clang-tools)
+all-tools:
+	$(INSTALL) test-libraries test-programs lint aarch64 export opencl
