@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import jax
 
 from sprat import _jax_backend, _jax_internals
-from sprat._compare import tape
+from sprat._compare import jax_internals, tape
 from sprat._compare.differences import difference
+from sprat._compare.jax_internals import Compilation
 from sprat._compare.report import Difference, Record, Seconds
-from sprat._jax_internals import Compilation
 
 _LIBRARY_FOLDERS = tuple(
     os.path.dirname(each.__file__ or "") + os.sep for each in (jax, _jax_backend)
@@ -95,15 +95,15 @@ class _Pair:
         """The best of a few runs, so that neither backend pays for cold caches or threads."""
         times: list[float] = []
         while len(times) < _REPEATS and sum(times) < _REPEAT_SECONDS:
-            arguments = _jax_internals.place_arguments(executable, inputs)
+            arguments = jax_internals.place_arguments(executable, inputs)
             self._tape.replay()
             start = time.perf_counter()
-            outcome = _jax_internals.run_to_end(executable, arguments)
+            outcome = jax_internals.run_to_end(executable, arguments)
             seconds = time.perf_counter() - start
             self._tape.check_finished()
             # Callbacks that ran at once may have taken more than the whole.
             times.append(seconds - self._tape.seconds if seconds > self._tape.seconds else seconds)
-        results = _jax_internals.whole_results(executable, outcome)
+        results = jax_internals.whole_results(executable, outcome)
         return _Trial(min(times), results, self._tape.difference)
 
 
@@ -119,17 +119,17 @@ class Watcher:
     def start(self) -> None:
         # Or XLA would pay for waking a thread, which a script that does not wait can hide.
         jax.config.update("jax_cpu_enable_async_dispatch", False)
-        _jax_internals.watch_executables(self._compile, self._connect)
+        jax_internals.watch_executables(self._compile, self._connect)
 
     def _other_client(self, job: Compilation) -> Any:
         with self._lock:
             if job.client not in self._others:
                 if _jax_internals.is_sprat(job.client):  # The script turned it on.
-                    other = _jax_internals.stock_client()
+                    other = jax_internals.stock_client()
                 else:
                     other = _jax_backend.private_client(job.client.device_count())
                 for client in (job.client, other):
-                    _jax_internals.warm_up_compiler(client)
+                    jax_internals.warm_up_compiler(client)
                 self._others[job.client] = other
             return self._others[job.client]
 
@@ -165,7 +165,7 @@ class Watcher:
             pair.executables = dict(zip(names, (own, twin), strict=True))
         return own
 
-    def _connect(self, executable: Any, origin: _jax_internals.Origin) -> Callable[..., Any] | None:
+    def _connect(self, executable: Any, origin: jax_internals.Origin) -> Callable[..., Any] | None:
         if id(executable) not in self._uncalled:
             return None
         _, pair = self._uncalled.pop(id(executable))
