@@ -1,5 +1,8 @@
-/* The hash table of all code that runs in an arena. It uses open addressing, and never forgets an
- * entry. A table of all zeros is empty. */
+/* The hash table. It uses open addressing with linear probing, and is never more than half full.
+ * A table of all zeros is empty.
+ *
+ * Most tables live in an arena, and need only `table_entry` or `table_entry_for`. One that outlives
+ * any arena owns its array of entries, and uses the functions after those. */
 #ifndef SPRAT_BASE_TABLE_H
 #define SPRAT_BASE_TABLE_H
 
@@ -33,5 +36,25 @@ TableEntry *table_entry(Arena *arena, Table *table, uint64_t hash, const void *s
 /* The same for a table whose keys are runs of bytes, such as strings or structs without padding.
  * The table copies the key itself, so a new entry shows only by its value of zero. */
 TableEntry *table_entry_for(Arena *arena, Table *table, const void *key, size_t size);
+
+/* ---- Tables outside an arena ---- */
+
+/* Whether the table must move to a larger array before it gets another entry. */
+static inline bool table_is_full(const Table *table)
+{
+    return table->count >= table->capacity / 2;
+}
+
+/* Moves the entries into `entries`, which is zeroed and has a power of two of them. */
+void table_move(Table *table, TableEntry *entries, int capacity);
+
+/* Returns the entry for `sought`, or NULL. */
+TableEntry *table_lookup(const Table *table, uint64_t hash, const void *sought, KeyMatches matches);
+
+/* Adds a key that the table lacks. The table must not be full. */
+TableEntry *table_insert(Table *table, uint64_t hash, const void *key);
+
+/* Other entries may move into the gap. */
+void table_remove(Table *table, TableEntry *entry);
 
 #endif

@@ -9,7 +9,10 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
-enum { FIRST_BUCKET_COUNT = 8 };
+#include "base/numbers.h"
+#include "base/table.h"
+
+enum { FIRST_CAPACITY = 8 };
 
 struct JitEntry {
     JitKey key;
@@ -17,11 +20,9 @@ struct JitEntry {
     pthread_t compiler;
     SpratLoadedExecutable *loaded; /* both are NULL while it compiles */
     Error *error;
-    LIST_ENTRY(JitEntry) in_bucket;
     TAILQ_ENTRY(JitEntry) in_order;
 };
 
-typedef LIST_HEAD(Bucket, JitEntry) Bucket;
 typedef TAILQ_HEAD(Order, JitEntry) Order;
 
 struct JitCache {
@@ -29,27 +30,20 @@ struct JitCache {
     void *context;
     pthread_mutex_t lock;
     pthread_cond_t compile_ended;
-    Bucket *buckets;
-    size_t bucket_count; /* a power of two */
-    Order order;         /* from the least recently used */
+    Table table; /* from a JitKey to its JitEntry */
+    Order order; /* from the least recently used */
     SpratJitCounters counters;
 };
 
 JitCache *jit_cache_create(JitCompile compile, void *context)
 {
     JitCache *cache = malloc(sizeof *cache);
-    Bucket *buckets = calloc(FIRST_BUCKET_COUNT, sizeof *buckets);
-    if (!cache || !buckets) {
-        free(cache);
-        free(buckets);
+    if (!cache)
         return NULL;
-    }
     *cache = (JitCache){.compile = compile,
                         .context = context,
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .compile_ended = PTHREAD_COND_INITIALIZER,
-                        .buckets = buckets,
-                        .bucket_count = FIRST_BUCKET_COUNT,
                         .order = TAILQ_HEAD_INITIALIZER(cache->order)};
     return cache;
 }
@@ -69,34 +63,28 @@ void jit_entry_release(JitEntry *entry)
     free(entry);
 }
 
-static Bucket *bucket_of(const JitCache *cache, const JitKey *key)
+static bool same_key(const void *stored, const void *sought)
 {
-    return &cache->buckets[key->hash & (cache->bucket_count - 1)];
+    return jit_keys_equal(stored, sought);
 }
 
-static JitEntry *find(const JitCache *cache, const JitKey *key)
+static TableEntry *find(const JitCache *cache, const JitKey *key)
 {
-    JitEntry *entry = LIST_FIRST(bucket_of(cache, key));
-    while (entry && !jit_keys_equal(&entry->key, key))
-        entry = LIST_NEXT(entry, in_bucket);
-    return entry;
+    return table_lookup(&cache->table, key->hash, key, same_key);
 }
 
-/* Without memory the chains just get longer. */
-static void grow(JitCache *cache)
+/* Makes room for one more entry. Returns false if there is no memory for that. */
+static bool make_room(Table *table)
 {
-    Bucket *old = cache->buckets, *more = calloc(2 * cache->bucket_count, sizeof *more);
+    if (!table_is_full(table))
+        return true;
+    int capacity = MAX(2 * table->capacity, FIRST_CAPACITY);
+    TableEntry *old = table->entries, *more = calloc((size_t)capacity, sizeof *more);
     if (!more)
-        return;
-    cache->buckets = more;
-    cache->bucket_count *= 2;
-    for (size_t i = 0; i < cache->bucket_count / 2; i++) {
-        for (JitEntry *entry = LIST_FIRST(&old[i]), *next; entry; entry = next) {
-            next = LIST_NEXT(entry, in_bucket);
-            LIST_INSERT_HEAD(bucket_of(cache, &entry->key), entry, in_bucket);
-        }
-    }
+        return false;
+    table_move(table, more, capacity);
     free(old);
+    return true;
 }
 
 /* Drops all but the `kept` most recently used, and gives up the lock. */
@@ -105,7 +93,7 @@ static void trim_and_unlock(JitCache *cache, size_t kept)
     Order dropped = TAILQ_HEAD_INITIALIZER(dropped);
     for (; cache->counters.size > kept; cache->counters.size--) {
         JitEntry *entry = TAILQ_FIRST(&cache->order);
-        LIST_REMOVE(entry, in_bucket);
+        table_remove(&cache->table, find(cache, &entry->key));
         TAILQ_REMOVE(&cache->order, entry, in_order);
         TAILQ_INSERT_TAIL(&dropped, entry, in_order);
     }
@@ -119,16 +107,14 @@ static void trim_and_unlock(JitCache *cache, size_t kept)
 /* Returns the entry with a reference for the caller, or NULL without memory. */
 static JitEntry *add(JitCache *cache, const JitKey *key)
 {
-    JitEntry *entry = calloc(1, sizeof *entry);
+    JitEntry *entry = make_room(&cache->table) ? calloc(1, sizeof *entry) : NULL;
     if (!entry || !jit_key_copy(key, &entry->key)) {
         free(entry);
         return NULL;
     }
     entry->references = 2;
     entry->compiler = pthread_self();
-    if (cache->counters.size >= cache->bucket_count)
-        grow(cache);
-    LIST_INSERT_HEAD(bucket_of(cache, key), entry, in_bucket);
+    table_insert(&cache->table, key->hash, &entry->key)->pointer = entry;
     cache->counters.misses++;
     return entry;
 }
@@ -143,7 +129,7 @@ static void compile_entry(JitCache *cache, JitEntry *entry)
     if (error) {
         entry->error = error;
         entry->references--;
-        LIST_REMOVE(entry, in_bucket);
+        table_remove(&cache->table, find(cache, &entry->key));
     } else {
         entry->loaded = loaded;
         TAILQ_INSERT_TAIL(&cache->order, entry, in_order);
@@ -169,7 +155,8 @@ static void use_entry(JitCache *cache, JitEntry *entry)
 Error *jit_cache_acquire(JitCache *cache, const JitKey *key, JitEntry **out)
 {
     pthread_mutex_lock(&cache->lock);
-    JitEntry *entry = find(cache, key);
+    const TableEntry *found = find(cache, key);
+    JitEntry *entry = found ? found->pointer : NULL;
     bool is_new = !entry;
     bool awaits_itself = entry && !entry->loaded && pthread_equal(entry->compiler, pthread_self());
     if (is_new)
@@ -216,6 +203,6 @@ void jit_cache_free(JitCache *cache)
     jit_cache_clear(cache);
     pthread_cond_destroy(&cache->compile_ended);
     pthread_mutex_destroy(&cache->lock);
-    free(cache->buckets);
+    free(cache->table.entries);
     free(cache);
 }

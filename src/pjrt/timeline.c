@@ -61,20 +61,24 @@ static void name_event(Name *name, const TraceEvent *event)
     make_printable(name->text);
 }
 
-/* -1 if there is no room for it. */
+static bool same_name(const void *stored, const void *sought)
+{
+    return strcmp(stored, sought) == 0;
+}
+
+/* Adds the name if it is new. Returns -1 if there is no room for it. */
 static int index_of_name(Timeline *timeline, const char *name)
 {
     uint64_t hash = hash_string(0, name);
-    int *slot = NULL;
-    while (*(slot = &timeline->name_slots[hash++ % COUNT_OF(timeline->name_slots)]))
-        if (strcmp(timeline->names[*slot - 1], name) == 0)
-            return *slot - 1;
+    const TableEntry *known = table_lookup(&timeline->name_table, hash, name, same_name);
+    if (known)
+        return (int)known->number;
     char *copy = timeline->name_count < MAX_NAMES ? strdup(name) : NULL;
     if (!copy)
         return -1;
+    table_insert(&timeline->name_table, hash, copy)->number = timeline->name_count;
     timeline->names[timeline->name_count] = copy;
-    *slot = ++timeline->name_count;
-    return *slot - 1;
+    return timeline->name_count++;
 }
 
 static void keep(Timeline *timeline, const TraceEvent *event, const char *name)
@@ -134,6 +138,7 @@ Error *timeline_start(Timeline **out)
     Timeline *timeline = calloc(1, sizeof *timeline); /* pages cost nothing until they are used */
     if (!timeline)
         return error_out_of_memory();
+    table_move(&timeline->name_table, timeline->name_entries, COUNT_OF(timeline->name_entries));
     struct timespec wall;
     clock_gettime(CLOCK_REALTIME, &wall);
     timeline->start = now_in_nanoseconds();

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/table.h"
 
 /* Calls stop being recorded at the lower limit, which leaves room for the runs around them. */
 enum { MAX_EVENTS = 1 << 19, MAX_EVENTS_WITH_CALLS = 3 << 17, MAX_NAMES = 1 << 15 };
@@ -21,8 +22,9 @@ typedef struct {
     int64_t start, wall_start; /* in nanoseconds: by the monotonic clock, and since 1970 */
     int64_t dropped;
     int event_count, name_count;
-    char *names[MAX_NAMES];        /* printable UTF-8 */
-    int name_slots[2 * MAX_NAMES]; /* a hash table of indices plus one */
+    char *names[MAX_NAMES]; /* printable UTF-8 */
+    Table name_table;       /* from a name to its index; its entries are the next field */
+    TableEntry name_entries[2 * MAX_NAMES];
     TimelineEvent events[MAX_EVENTS];
 } Timeline;
 
