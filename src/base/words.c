@@ -20,6 +20,18 @@ bool is_word(const char *text, const char *word)
     return strncasecmp(text, word, strlen(word)) == 0 && !*skip_spaces(text + strlen(word));
 }
 
+static char plain(char c)
+{
+    return c == '_' ? '-' : c >= 'A' && c <= 'Z' ? (char)(c - 'A' + 'a') : c;
+}
+
+bool names_match(const char *a, const char *b)
+{
+    for (; *a && plain(*a) == plain(*b); a++)
+        b++;
+    return *a == *b;
+}
+
 typedef struct {
     char text[LONGEST_NAME + 1];
 } Letters;

@@ -1,6 +1,7 @@
 /* Parses the flags of `sprat collectives`, from one table. */
 #include "cli/collective_flags.h"
 
+#include "cli/flags.h"
 #include "runtime/collective/world.h"
 #include "tables/rows.h"
 
@@ -39,13 +40,16 @@
 /* clang-format on */
 
 #define X(id, ...) FLAG_##id,
-typedef enum { FLAGS(X) FLAG_COUNT } Flag;
+typedef enum { FLAGS(X) FLAG_COUNT } FlagId;
 #undef X
 
-#define X(id, ...) {__VA_ARGS__},
-static const struct {
-    const char *name, *value, *field, *help;
-} table[] = {FLAGS(X)};
+#define X(id, name, value, field, help) \
+    {name, value, help, FLAG_##id == FLAG_OUTPUT ? 'o' : FLAG_##id == FLAG_HELP ? 'h' : 0},
+static const Flag table[] = {FLAGS(X)};
+#undef X
+
+#define X(id, name, value, field, help) field,
+static const char *const sweep_fields[] = {FLAGS(X)};
 #undef X
 
 void collective_flags_help(void)
@@ -59,44 +63,7 @@ void collective_flags_help(void)
                table[i].value ? table[i].value : "", table[i].help);
 }
 
-static bool is_boolean(const char *word)
-{
-    return names_match(word, "true") || names_match(word, "false");
-}
-
-static Flag find_flag(const char *name, size_t size)
-{
-    char copy[64] = "";
-    memcpy(copy, name, size < sizeof copy ? size : 0);
-    if (names_match(copy, "h") || names_match(copy, "o"))
-        return names_match(copy, "h") ? FLAG_HELP : FLAG_OUTPUT;
-    Flag flag = 0;
-    while (flag < FLAG_COUNT && !names_match(copy, table[flag].name))
-        flag++;
-    return flag;
-}
-
-/* Takes `--flag=value`, `--flag value`, or a switch alone. */
-static Error *take_flag(char ***words, Flag *flag, const char **value)
-{
-    const char *word = *(*words)++, *name = word + strspn(word, "-"), *next = **words;
-    size_t size = strcspn(name, "=");
-    *flag = name == word ? FLAG_COUNT : find_flag(name, size);
-    if (*flag == FLAG_COUNT)
-        return errorf(ERROR_INVALID_ARGUMENT,
-                      name == word ? "did not expect '%s'" : "there is no option '%s'", word);
-    if (name[size])
-        *value = name + size + 1;
-    else if (next && (table[*flag].value ? strncmp(next, "--", 2) != 0 : is_boolean(next)))
-        *value = *(*words)++;
-    else if (table[*flag].value)
-        return errorf(ERROR_INVALID_ARGUMENT, "%s needs a value", word);
-    else
-        *value = "true";
-    return NULL;
-}
-
-static Error *parse_count(const char *const *values, Flag flag, int fallback, int *out)
+static Error *parse_count(const char *const *values, FlagId flag, int fallback, int *out)
 {
     char *end = NULL;
     long count = values[flag] ? strtol(values[flag], &end, 10) : fallback;
@@ -139,7 +106,7 @@ static Error *choose_outputs(const char *const *values, CollectiveFlags *flags)
     return flags->format ? table_format_find(flags->format, &(TableFormat){0}) : NULL;
 }
 
-static Error *apply(Flag flag, const char *value, CollectiveFlags *flags)
+static Error *apply(FlagId flag, const char *value, CollectiveFlags *flags)
 {
     if (flag == FLAG_HEADER)
         return errorf(ERROR_INVALID_ARGUMENT,
@@ -150,7 +117,7 @@ static Error *apply(Flag flag, const char *value, CollectiveFlags *flags)
     if (flag == FLAG_QUIET)
         flags->is_quiet = !names_match(value, "false") && !names_match(value, "0");
     flags->wants_help = flag == FLAG_HELP;
-    return table[flag].field ? sprat_sweep_set(flags->sweep, table[flag].field, value) : NULL;
+    return sweep_fields[flag] ? sprat_sweep_set(flags->sweep, sweep_fields[flag], value) : NULL;
 }
 
 Error *collective_flags_parse(int argc, char **argv, CollectiveFlags *flags)
@@ -158,14 +125,12 @@ Error *collective_flags_parse(int argc, char **argv, CollectiveFlags *flags)
     const char *values[FLAG_COUNT] = {0};
     flags->inputs = calloc((size_t)argc, sizeof *flags->inputs);
     Error *error = flags->inputs ? sprat_sweep_create(&flags->sweep) : error_out_of_memory();
-    for (char **words = argv + 1; !error && *words && !flags->wants_help;) {
-        Flag flag = FLAG_COUNT;
-        const char *value = "";
-        error = take_flag(&words, &flag, &value);
-        if (error || flag == FLAG_COUNT)
-            break;
-        values[flag] = value;
-        error = apply(flag, value, flags);
+    FlagReader reader = {table, FLAG_COUNT, argv + 1, .follows_xla = true};
+    for (FlagWord word; !error && !flags->wants_help && flags_next(&reader, &word, &error);) {
+        if (word.row == NOT_A_FLAG)
+            return errorf(ERROR_INVALID_ARGUMENT, "did not expect '%s'", word.value);
+        values[word.row] = word.value;
+        error = apply((FlagId)word.row, word.value, flags);
     }
     if (!error)
         error = set_groups_by_hosts(values, flags->sweep);

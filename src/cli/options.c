@@ -3,43 +3,44 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <getopt.h>
 #include <string.h>
 
 #include "base/numbers.h"
+#include "cli/flags.h"
 #include "cli/npy.h"
 #include "runtime/api/loaded.h"
 
 enum { MOST_RUNS = 10000000 };
 
-/* What getopt returns for a long option: past any letter. */
-enum { LONG_OPTION = 256 };
-
 static const struct {
-    Takes flag;
-    const char *name, *value, *help;
+    Takes takes;
+    Flag flag;
 } table[] = {
-    {TAKES_OUTPUT, "output", "PATH", "where to write; -o for short"},
-    {TAKES_TARGET, "target", "T", "the machine to compile for; see 'sprat targets'"},
-    {TAKES_DEVICES, "devices", "N", "the devices that it has; by default what the program needs"},
-    {TAKES_SHAPE, "shape", "TYPE", "for symbolic shapes: once for each argument, as in 'f32[8,3]'"},
-    {TAKES_RUNS, "runs", "N", "how many runs to time; by default half a second's worth"},
-    {TAKES_TEXT, "text", NULL, "print the program too"},
-    {TAKES_HELP, "help", NULL, "print this; -h for short"},
+    {TAKES_OUTPUT, {"output", "PATH", "where to write; -o for short", 'o'}},
+    {TAKES_TARGET, {"target", "T", "the machine to compile for; see 'sprat targets'", 0}},
+    {TAKES_DEVICES,
+     {"devices", "N", "the devices that it has; by default what the program needs", 0}},
+    {TAKES_SHAPE,
+     {"shape", "TYPE", "for symbolic shapes: once for each argument, as in 'f32[8,3]'", 0}},
+    {TAKES_RUNS, {"runs", "N", "how many runs to time; by default half a second's worth", 0}},
+    {TAKES_TEXT, {"text", NULL, "print the program too", 0}},
+    {TAKES_HELP, {"help", NULL, "print this; -h for short", 'h'}},
 };
 
 static bool accepts(const Subcommand *subcommand, int row)
 {
-    return table[row].flag == TAKES_HELP || subcommand->takes & table[row].flag;
+    return table[row].takes == TAKES_HELP || subcommand->takes & table[row].takes;
 }
 
 static void print_help(const Subcommand *subcommand)
 {
     printf("%s\nOptions:\n", subcommand->help);
-    for (int i = 0; i < COUNT_OF(table); i++)
+    for (int i = 0; i < COUNT_OF(table); i++) {
+        const Flag *flag = &table[i].flag;
         if (accepts(subcommand, i))
-            printf("  --%s %-*s %s\n", table[i].name, 12 - (int)strlen(table[i].name),
-                   table[i].value ? table[i].value : "", table[i].help);
+            printf("  --%s %-*s %s\n", flag->name, 12 - (int)strlen(flag->name),
+                   flag->value ? flag->value : "", flag->help);
+    }
 }
 
 /* Takes digits and the spaces around them. -1 if there are none, or too many. */
@@ -113,36 +114,28 @@ static Error *set_option(Options *options, Takes flag, const char *value)
     }
 }
 
-static Error *bad_option(int code, const char *word)
+/* Moves the words that are not flags to the front of `words`, and counts them. */
+static Error *parse_options(const Subcommand *subcommand, char **words, Options *options,
+                            int *file_count, bool *wants_help)
 {
-    if (code == ':')
-        return errorf(ERROR_INVALID_ARGUMENT, "%s needs a value", word);
-    if (optopt > 0 && optopt < LONG_OPTION)
-        return errorf(ERROR_INVALID_ARGUMENT, "there is no option '-%c'", optopt);
-    return errorf(ERROR_INVALID_ARGUMENT, "there is no option '%s'", word);
-}
-
-static Error *parse_options(const Subcommand *subcommand, int argc, char **argv, Options *options,
-                            bool *wants_help)
-{
-    struct option long_options[COUNT_OF(table) + 1] = {{0}};
-    for (int i = 0, count = 0; i < COUNT_OF(table); i++)
-        if (accepts(subcommand, i))
-            long_options[count++] =
-                (struct option){table[i].name, table[i].value != NULL, NULL, LONG_OPTION + i};
-    const char *letters = subcommand->takes & TAKES_OUTPUT ? ":ho:" : ":h";
-    for (int code; (code = getopt_long(argc, argv, letters, long_options, NULL)) != -1;) {
-        if (code == ':' || code == '?')
-            return bad_option(code, argv[optind - 1]);
-        *wants_help = code == 'h' || (code != 'o' && table[code - LONG_OPTION].flag == TAKES_HELP);
+    Flag offered[COUNT_OF(table)];
+    for (int i = 0; i < COUNT_OF(table); i++)
+        offered[i] = accepts(subcommand, i) ? table[i].flag : (Flag){0};
+    FlagReader reader = {offered, COUNT_OF(offered), .words = words};
+    Error *error = NULL;
+    for (FlagWord word; flags_next(&reader, &word, &error);) {
+        if (word.row == NOT_A_FLAG) {
+            words[(*file_count)++] = (char *)word.value;
+            continue;
+        }
+        *wants_help = table[word.row].takes == TAKES_HELP;
         if (*wants_help)
-            return NULL;
-        int row = code == 'o' ? 0 : code - LONG_OPTION;
-        Error *error = set_option(options, table[row].flag, optarg);
+            break;
+        error = set_option(options, table[word.row].takes, word.value);
         if (error)
-            return error_context(error, "--%s", table[row].name);
+            return error_context(error, "--%s", offered[word.row].name);
     }
-    return NULL;
+    return error;
 }
 
 static Error *take_files(unsigned takes, char *const *words, int count, Options *options)
@@ -167,9 +160,10 @@ int run_subcommand(const Subcommand *subcommand, int argc, char **argv)
     if (!options.shapes)
         return report(error_out_of_memory());
     bool wants_help = false;
-    Error *fault = parse_options(subcommand, argc, argv, &options, &wants_help);
+    int file_count = 0;
+    Error *fault = parse_options(subcommand, argv + 1, &options, &file_count, &wants_help);
     if (!fault && !wants_help)
-        fault = take_files(subcommand->takes, argv + optind, argc - optind, &options);
+        fault = take_files(subcommand->takes, argv + 1, file_count, &options);
 
     int status = EXIT_SUCCESS;
     if (fault)

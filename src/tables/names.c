@@ -1,18 +1,7 @@
 /* Finds collectives, types and formats by the names that people give them. */
+#include "base/words.h"
 #include "tables/rows.h"
 #include "tables/schema.h"
-
-static char plain(char c)
-{
-    return c == '_' ? '-' : c >= 'A' && c <= 'Z' ? (char)(c - 'A' + 'a') : c;
-}
-
-bool names_match(const char *a, const char *b)
-{
-    for (; *a && plain(*a) == plain(*b); a++)
-        b++;
-    return *a == *b;
-}
 
 Error *collective_find(const char *name, CollectiveKind *out)
 {
@@ -29,9 +18,9 @@ Error *collective_find(const char *name, CollectiveKind *out)
 
 Error *data_type_find(const char *name, ElementType *out)
 {
-    for (int i = ELEMENT_TOKEN + 1; i < ELEMENT_COUNT; i++)
-        if (names_match(name, primitive_of((ElementType)i)->name) ||
-            names_match(name, element_info[i].name)) {
+    for (int i = 0; i < ELEMENT_COUNT; i++)
+        if (i != ELEMENT_TOKEN && (names_match(name, primitive_of((ElementType)i)->name) ||
+                                   names_match(name, element_info[i].name))) {
             *out = (ElementType)i;
             return NULL;
         }

@@ -2,6 +2,7 @@
 #ifndef SPRAT_TABLES_ROWS_H
 #define SPRAT_TABLES_ROWS_H
 
+#include "base/words.h"
 #include "format/collective.h"
 #include "format/replica_groups.h"
 #include "sprat_collectives.h"
@@ -89,7 +90,6 @@ int64_t packed_bytes(ElementType element, int64_t count);
 double bus_factor(CollectiveKind kind, int group_size);
 
 /* These ignore case, and take `_` for `-`. A type may have HLO's name or Sprat's. */
-bool names_match(const char *a, const char *b);
 Error *collective_find(const char *name, CollectiveKind *out);
 Error *data_type_find(const char *name, ElementType *out);
 

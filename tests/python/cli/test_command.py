@@ -177,12 +177,27 @@ def test_targets_help_and_version():
         ("compile p -o e --shape f32[2,]", "such as f32[8,3]"),
         ("compile p -o e --shape float[2]", "not an element type"),
         ("inspect p --runs 3", "no option '--runs'"),
+        ("inspect p --text=no", "no option '--text=no'"),
         ("inspect p -x", "no option '-x'"),
     ],
 )
 def test_a_wrong_command_line(words, fault):
     message = command(*words.split(), status=2)
     assert fault in message and "--help" in message
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "-oout --target=aarch64 -- -in",
+        "--tar aarch64 ./-in --output out",
+        "./-in -o out --target aarch64 --",
+    ],
+)
+def test_the_spellings_of_flags(program, tmp_path, words):
+    (tmp_path / "-in").write_bytes(program.read_bytes())
+    command("compile", *words.split(), cwd=tmp_path)
+    assert "aarch64" in command("inspect", tmp_path / "out")
 
 
 def test_a_failed_compile_keeps_the_old_file(program, executable):
