@@ -26,11 +26,32 @@ SPRAT_API const char *sprat_version(void);
 /* A function that can fail returns NULL, or an error that the caller must free. */
 typedef struct SpratError SpratError;
 
-/* For a callback to return. It copies the message, and is never NULL. A code that is not from
- * 1 to 16 becomes 2, which is unknown. */
+/* The canonical status codes, as in XLA's FFI. Those with no comment come from handlers and
+ * callbacks. */
+typedef enum {
+    SPRAT_ERROR_CANCELLED = 1, /* a canceller or an observer stopped the work */
+    SPRAT_ERROR_UNKNOWN = 2,
+    SPRAT_ERROR_INVALID_ARGUMENT = 3, /* a wrong name, value, type or shape */
+    SPRAT_ERROR_DEADLINE_EXCEEDED = 4,
+    SPRAT_ERROR_NOT_FOUND = 5, /* a handler, a file or a measurement is missing */
+    SPRAT_ERROR_ALREADY_EXISTS = 6,
+    SPRAT_ERROR_PERMISSION_DENIED = 7,
+    SPRAT_ERROR_RESOURCE_EXHAUSTED = 8,  /* memory ran out, or a limit was passed */
+    SPRAT_ERROR_FAILED_PRECONDITION = 9, /* the machine or the process is not fit for this */
+    SPRAT_ERROR_ABORTED = 10,
+    SPRAT_ERROR_OUT_OF_RANGE = 11,
+    SPRAT_ERROR_UNIMPLEMENTED = 12, /* valid input that Sprat cannot handle */
+    SPRAT_ERROR_INTERNAL = 13,      /* Sprat or a library that it calls has failed */
+    SPRAT_ERROR_UNAVAILABLE = 14,
+    SPRAT_ERROR_DATA_LOSS = 15, /* bytes are not what was written */
+    SPRAT_ERROR_UNAUTHENTICATED = 16,
+} SpratErrorCode;
+
+/* Makes an error for a callback to return. It copies the message, and never returns NULL. A code
+ * that is no SpratErrorCode becomes SPRAT_ERROR_UNKNOWN. */
 SPRAT_API SpratError *sprat_error_create(int code, const char *message);
 
-/* A canonical status code, as in XLA's FFI: 3 is an invalid argument and 5 is not found. */
+/* Returns a SpratErrorCode. */
 SPRAT_API int sprat_error_code(const SpratError *error);
 
 /* The text lasts as long as the error. */
@@ -214,9 +235,10 @@ SPRAT_API SpratCanceller *sprat_set_canceller(SpratCanceller *canceller);
  * waits, and is safe in a signal handler on any thread.
  *
  * A run stops when it next goes round a long loop, starts a parallel one or returns from a handler,
- * and succeeds if it ends first. Otherwise it fails with code 1, and its results and donated
- * arguments may hold anything. Through PJRT the call itself succeeds, with results that are deleted
- * and an event that carries the error: that lets Python raise its pending KeyboardInterrupt. */
+ * and succeeds if it ends first. Otherwise it fails with SPRAT_ERROR_CANCELLED, and its results and
+ * donated arguments may hold anything. Through PJRT the call itself succeeds, with results that are
+ * deleted and an event that carries the error: that lets Python raise its pending
+ * KeyboardInterrupt. */
 SPRAT_API void sprat_cancel(SpratCanceller *canceller);
 
 /* Lets later runs go ahead. Those that were cancelled stay so. */

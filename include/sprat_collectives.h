@@ -120,7 +120,7 @@ typedef struct {
 typedef bool (*SpratSweepObserver)(void *context, const SpratSweepProgress *progress);
 
 /* Measures every point. Under mpirun every process calls it and gets the table, and rank 0 writes.
- * `observer` may be NULL. A sweep that is stopped fails with code 1.
+ * `observer` may be NULL. A sweep that is stopped fails with SPRAT_ERROR_CANCELLED.
  *
  * Even on failure, `*out` is the rows so far, which are also in the output file, and the caller
  * frees it. It is NULL if the sweep did not start. */

@@ -78,9 +78,10 @@ static SpratError *call_python(void *function, const SpratCallbackCall *call)
     if (!share_settings() || !(call->in_place ? call_in_place : call_by_value)(function, call)) {
         PyObject *exception = take_exception();
         if (has_results(call) || !hold_interrupt(exception))
-            error = interrupt_with(exception)
-                        ? sprat_error_create(CODE_CANCELLED, "a Python callback was interrupted")
-                        : error_from_exception(exception, "a Python callback failed");
+            error =
+                interrupt_with(exception)
+                    ? sprat_error_create(SPRAT_ERROR_CANCELLED, "a Python callback was interrupted")
+                    : error_from_exception(exception, "a Python callback failed");
     }
     if (has_results(call))
         hurry_held_signals();
@@ -96,7 +97,7 @@ static SpratError *keep_exception(PyObject *failures)
     PyOS_snprintf(message, sizeof message, "a Python callback raised %p.", (void *)exception);
     Py_XDECREF(PyObject_CallMethod(failures, "append", "(N)", exception));
     PyErr_Clear();
-    return sprat_error_create(CODE_INTERNAL, message);
+    return sprat_error_create(SPRAT_ERROR_INTERNAL, message);
 }
 
 static SpratError *call_loaded(void *entry, const SpratCallbackCall *call)

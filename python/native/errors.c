@@ -5,7 +5,7 @@ static void raise_error(const SpratError *error)
 {
     int code = sprat_error_code(error);
     /* What interrupted a run waits in the interpreter's queue, and is the real cause. */
-    if (code == CODE_CANCELLED && Py_MakePendingCalls() != 0)
+    if (code == SPRAT_ERROR_CANCELLED && Py_MakePendingCalls() != 0)
         return;
     PyObject *exception =
         call_in_module("sprat._errors", "from_status", "(iy)", code, sprat_error_message(error));
@@ -68,7 +68,8 @@ SpratError *error_from_exception(PyObject *exception, const char *heading)
     PyObject *text = describe(exception, heading);
     if (!text)
         PyErr_Clear(); /* out of memory, or of stack */
-    SpratError *error = sprat_error_create(CODE_INTERNAL, text ? PyBytes_AsString(text) : heading);
+    SpratError *error =
+        sprat_error_create(SPRAT_ERROR_INTERNAL, text ? PyBytes_AsString(text) : heading);
     Py_XDECREF(text);
     Py_DECREF(exception);
     return error;

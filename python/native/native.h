@@ -9,8 +9,6 @@
 
 #include "sprat.h"
 
-enum { CODE_CANCELLED = 1, CODE_INTERNAL = 13 };
-
 /* More of the module's functions, each table in the file of its name. */
 extern PyMethodDef collective_functions[], executable_functions[], run_functions[],
     setting_functions[];

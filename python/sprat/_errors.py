@@ -34,12 +34,12 @@ class OutOfMemoryError(Error, MemoryError):
 
 
 _BY_STATUS_CODE: dict[int, type[Error]] = {
-    3: ArgumentError,
-    5: NotFoundError,
-    8: OutOfMemoryError,
-    11: ArgumentError,
-    12: UnsupportedError,
-    15: DamagedError,
+    3: ArgumentError,  # SPRAT_ERROR_INVALID_ARGUMENT
+    5: NotFoundError,  # SPRAT_ERROR_NOT_FOUND
+    8: OutOfMemoryError,  # SPRAT_ERROR_RESOURCE_EXHAUSTED
+    11: ArgumentError,  # SPRAT_ERROR_OUT_OF_RANGE
+    12: UnsupportedError,  # SPRAT_ERROR_UNIMPLEMENTED
+    15: DamagedError,  # SPRAT_ERROR_DATA_LOSS
 }
 
 

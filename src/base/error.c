@@ -56,3 +56,10 @@ void error_free(Error *error)
     if (error != &out_of_memory)
         free(error);
 }
+
+Error *error_from_outside(int code, const char *message)
+{
+    enum { LAST_CODE = 16 };
+    return errorf(code >= 1 && code <= LAST_CODE ? (ErrorCode)code : ERROR_UNKNOWN, "%s",
+                  message ? message : "");
+}

@@ -9,6 +9,7 @@
 /* The numbers are the canonical status codes that PJRT and the FFI use. */
 typedef enum {
     ERROR_CANCELLED = 1,
+    ERROR_UNKNOWN = 2,
     ERROR_INVALID_ARGUMENT = 3,
     ERROR_NOT_FOUND = 5,
     ERROR_RESOURCE_EXHAUSTED = 8,
@@ -27,6 +28,9 @@ typedef struct SpratError {
 Error *errorf(ErrorCode code, const char *format, ...) PRINTF_LIKE(2, 3);
 Error *verrorf(ErrorCode code, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 Error *error_out_of_memory(void);
+
+/* For a handler or a callback, whose code may be any number and whose message may be NULL. */
+Error *error_from_outside(int code, const char *message);
 
 /* Consumes `error`, and returns it as "context: message". */
 Error *error_context(Error *error, const char *format, ...) PRINTF_LIKE(2, 3);

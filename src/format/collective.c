@@ -19,10 +19,12 @@ static const char *const attribute_names[] = {"devices", "group_size", "reductio
 
 bool reduction_is_native(Reduction reduction, ElementType element)
 {
+    bool is_bitwise =
+        reduction == REDUCTION_AND || reduction == REDUCTION_OR || reduction == REDUCTION_XOR;
     if (element == ELEMENT_BOOL)
-        return reduction >= REDUCTION_AND;
+        return is_bitwise;
     if (element == ELEMENT_F32 || element == ELEMENT_F64)
-        return reduction < REDUCTION_AND;
+        return !is_bitwise;
     if (element_is(element, CLASS_COMPLEX))
         return reduction == REDUCTION_ADD;
     return element_is_integer(element) && element_info[element].bits >= 32;

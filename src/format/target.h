@@ -25,7 +25,13 @@ typedef enum {
 #endif
 
 /* Where the arrays are, and the kernels run. */
-typedef enum { PLATFORM_HOST, PLATFORM_OPENCL, PLATFORM_SYCL, PLATFORM_CUDA } Platform;
+typedef enum {
+    PLATFORM_HOST,
+    PLATFORM_OPENCL,
+    PLATFORM_SYCL,
+    PLATFORM_CUDA,
+    PLATFORM_COUNT
+} Platform;
 
 typedef struct {
     const char *name;

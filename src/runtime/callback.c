@@ -309,7 +309,8 @@ SpratError *sprat_register_callbacks(SpratCallbackFunction call_object)
     if (call_object)
         object_caller = call_object;
     Error *error = callback_register(HOST_PLATFORM, by_value_on_host, in_place_on_host);
-    for (Platform platform = PLATFORM_OPENCL; !error && platform <= PLATFORM_CUDA; platform++)
-        error = callback_register(platform_name(platform), by_value_on_gpu, NULL);
+    for (Platform platform = 0; !error && platform < PLATFORM_COUNT; platform++)
+        if (platform != PLATFORM_HOST)
+            error = callback_register(platform_name(platform), by_value_on_gpu, NULL);
     return error;
 }

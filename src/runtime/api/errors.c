@@ -2,11 +2,20 @@
 #include "base/error.h"
 #include "sprat.h"
 
+#define SAME_CODE(name) _Static_assert((int)ERROR_##name == (int)SPRAT_ERROR_##name, #name)
+SAME_CODE(CANCELLED);
+SAME_CODE(UNKNOWN);
+SAME_CODE(INVALID_ARGUMENT);
+SAME_CODE(NOT_FOUND);
+SAME_CODE(RESOURCE_EXHAUSTED);
+SAME_CODE(FAILED_PRECONDITION);
+SAME_CODE(UNIMPLEMENTED);
+SAME_CODE(INTERNAL);
+SAME_CODE(DATA_LOSS);
+
 SpratError *sprat_error_create(int code, const char *message)
 {
-    enum { UNKNOWN = 2, LAST_CODE = 16 };
-    return errorf((ErrorCode)(code >= 1 && code <= LAST_CODE ? code : UNKNOWN), "%s",
-                  message ? message : "");
+    return error_from_outside(code, message);
 }
 
 int sprat_error_code(const SpratError *error)

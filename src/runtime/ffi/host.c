@@ -9,16 +9,13 @@
 #include "runtime/collective/team.h"
 #include "runtime/ffi/tasks.h"
 
-enum { CODE_OK = 0, CODE_UNKNOWN = 2, LAST_CODE = 16 };
+enum { CODE_OK = 0 };
 
 static const char *const stage_names[] = {"instantiate", "prepare", "initialize", "execute"};
 
 static Error *error_create(FfiErrorCreate *call)
 {
-    if (call->code == CODE_OK)
-        return NULL;
-    int code = call->code > 0 && call->code <= LAST_CODE ? call->code : CODE_UNKNOWN;
-    return errorf((ErrorCode)code, "%s", call->message ? call->message : "");
+    return call->code == CODE_OK ? NULL : error_from_outside(call->code, call->message);
 }
 
 static void error_details(FfiErrorUse *call)
@@ -203,7 +200,7 @@ static Error *future_set_available(FfiFutureUse *call)
 static Error *future_set_error(FfiFutureUse *call)
 {
     call->future->error =
-        call->error ? call->error : errorf((ErrorCode)CODE_UNKNOWN, "it failed with no error");
+        call->error ? call->error : errorf(ERROR_UNKNOWN, "it failed with no error");
     return future_set_available(call);
 }
 

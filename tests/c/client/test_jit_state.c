@@ -193,7 +193,7 @@ static SpratError *check_call(void *count, const SpratJitCall *made)
     if (length == 3)
         return NULL;
     set(SPRAT_GLOBAL, "post_hook", NULL);
-    return sprat_error_create(3, "the hook objects");
+    return sprat_error_create(SPRAT_ERROR_INVALID_ARGUMENT, "the hook objects");
 }
 
 static void the_hook_follows_each_call(void **state)
@@ -292,7 +292,7 @@ static Error *stall_and_fail(void)
     if (sprat_setting_extra_context())
         return NULL;
     sem_wait(&may_fail);
-    return sprat_error_create(9, "not today");
+    return sprat_error_create(SPRAT_ERROR_FAILED_PRECONDITION, "not today");
 }
 
 static void *expect_failure(void *unused)

@@ -14,7 +14,7 @@
 #include "expect_error.h"
 #include "sprat.h"
 
-enum { CANCELLED = 1, THREADS = 3, SIGNALS = 300, DEADLINE_SECONDS = 300 };
+enum { THREADS = 3, SIGNALS = 300, DEADLINE_SECONDS = 300 };
 
 /* It calls its callback, and then takes 3n + 1 steps from its argument to 1. From 0 they never end.
  */
@@ -53,7 +53,7 @@ static void expect_a_run_to_succeed(void)
 static void expect_cancelled(SpratError *error)
 {
     assert_non_null(error);
-    assert_int_equal(sprat_error_code(error), CANCELLED);
+    assert_int_equal(sprat_error_code(error), SPRAT_ERROR_CANCELLED);
     expect_error(error, "the caller cancelled");
 }
 

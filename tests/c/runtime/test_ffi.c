@@ -368,7 +368,7 @@ static void an_error_in_any_stage_ends_the_work(void **state)
     for (failing_step = 0; failing_step < COUNT_OF(journals); failing_step++) {
         memset(journal, 0, sizeof journal);
         Error *error = run("staged", fail_midway);
-        assert_int_equal(sprat_error_code(error), 11);
+        assert_int_equal(sprat_error_code(error), SPRAT_ERROR_OUT_OF_RANGE);
         expect_error(error, "model.py:7: custom call staged: 100%s wrong");
         assert_string_equal(journal, journals[failing_step]);
     }

@@ -10,6 +10,7 @@
 #include <cmocka.h>
 
 #include "base/numbers.h"
+#include "base/os/library.h"
 #include "device_program.h"
 #include "expect_error.h"
 #include "runtime/collective/gather.h"
