@@ -2,7 +2,7 @@
 # is built for size but the files that loads, runs and collectives spend their time in.
 set(cold_files ${runtime_sources})
 list(FILTER cold_files EXCLUDE REGEX
-     "/src/(format/(executable|port)|runtime/(((api|collective)/)?[a-z_]+|ffi/invoke))\\.c$")
+     "/src/(format/(executable|port)|runtime/((collective/)?[a-z_]+|api/(loaded|workspace)|ffi/invoke))\\.c$")
 
 if(NOT SPRAT_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL Debug)
   target_compile_options(runtime_objects PRIVATE -O2 -ffunction-sections -fdata-sections)

@@ -1,15 +1,17 @@
-"""Check that each folder of src/ includes only headers of the layers below it."""
+"""Check that includes follow the layers of src/, and that only base/os/ is specific to Linux."""
 
 import re
 import sys
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-SOURCE = Path(__file__).resolve().parent.parent / "src"
+ROOT = Path(__file__).resolve().parent.parent
+SOURCE = ROOT / "src"
 INCLUDE = re.compile(r'\s*#\s*include\s*"([^"]+)"')
+PUBLIC_HEADERS = [header.name for header in (ROOT / "include").iterdir()]
 
-# A folder may use itself, those that it names, and whatever they may use.
-MAY_USE: dict[str, list[str]] = {
+# A layer may use itself, the layers that it names, and whatever they may use.
+LAYERS: dict[str, list[str]] = {
     "base": [],
     "format": ["base"],
     "target": ["format"],
@@ -22,43 +24,99 @@ MAY_USE: dict[str, list[str]] = {
     "emit": ["kernel"],
     "compiler": ["reader", "passes", "lower", "emit"],
     "runtime": ["format"],
-    "client": ["compiler", "runtime"],
-    "pjrt": ["client"],
-    "cli": ["client"],
+    "runtime/api": ["runtime"],
+    "client": ["compiler", "runtime/api"],
+    "tables": ["format"],
+    "tables/sweep": ["tables", "client"],
+    "pjrt": ["client", "tables"],
+    "cli": ["tables/sweep"],
 }
 
-# Within a layer, these folders may not include those. The reader's halves meet only in mlir.h.
-MAY_NOT_USE: dict[str, tuple[str, ...]] = {
-    "reader/bytecode": ("reader/translate/", "reader/sharding/"),
-    "reader/sharding": ("reader/bytecode/", "reader/translate/"),
-    "reader/translate": ("reader/bytecode/",),
+# Every other folder is a part of the layer that it lies in. It may use the folders that contain it
+# and those that it contains, but of the layer's other parts only those that it names.
+PARTS: dict[str, list[str]] = {
+    "base/os": [],
+    "tensor/rules": [],
+    "tensor/print": [],
+    "tensor/parse": ["tensor/print"],
+    "reader/bytecode": [],
+    "reader/sharding": [],
+    "reader/translate": ["reader/sharding"],
+    "passes/expand": [],
+    "passes/partition": [],
+    "passes/simplify": [],
+    "kernel/build": [],
+    "kernel/split": ["kernel/build"],
+    "lower/scalar": [],
+    "lower/scalar/math": [],
+    "lower/loops": [],
+    "lower/c": ["lower/loops"],
+    "lower/cpu": ["lower/loops"],
+    "lower/gpu": ["lower/loops"],
+    "emit/regalloc": [],
+    "emit/aarch64": ["emit/regalloc"],
+    "emit/x86_64": ["emit/regalloc"],
+    "emit/source": [],
+    "emit/source/c": [],
+    "runtime/gpu": [],
+    # Collectives and LAPACK are handlers, and the FFI binds them and tells them their device.
+    "runtime/ffi": ["runtime/collective", "runtime/lapack"],
+    "runtime/collective": ["runtime/ffi"],
+    "runtime/lapack": ["runtime/ffi"],
+    "tables/proto": [],
 }
+
+# The calls, names and files that a port to another system would have to replace.
+ONLY_LINUX = re.compile(
+    r"<linux/|\b(syscall|getauxval|on_exit|sem_init|mempcpy|mmap|madvise|sched_[gs]etaffinity)\("
+    r'|_np\(|CLOCK_MONOTONIC_COARSE|"/(proc|sys)/|"lib\w+\.so[.\d]*"|\.pushsection'
+)
+
+
+def lies_in(folder: str, outer: str) -> bool:
+    return PurePosixPath(folder).is_relative_to(outer)
+
+
+def layer_of(folder: str) -> str:
+    return max((layer for layer in LAYERS if lies_in(folder, layer)), key=len, default="")
 
 
 def reachable(layer: str) -> set[str]:
-    return {layer}.union(*map(reachable, MAY_USE[layer]))
+    return {layer}.union(*map(reachable, LAYERS[layer]))
 
 
-def faults(path: Path) -> Iterator[str]:
-    layer = path.relative_to(SOURCE).parts[0]
-    if layer not in MAY_USE:
-        yield f"{path}: {layer} is not a known layer"
-        return
+def may_use(folder: str, other: str) -> bool:
+    if layer_of(other) != layer_of(folder):
+        return layer_of(other) in reachable(layer_of(folder))
+    return lies_in(folder, other) or lies_in(other, folder) or other in PARTS.get(folder, [])
+
+
+def include_faults(path: Path) -> Iterator[str]:
     folder = path.parent.relative_to(SOURCE).as_posix()
-    allowed = reachable(layer)
-    allowed.update(header.name for header in (SOURCE.parent / "include").iterdir())
+    if folder not in LAYERS and folder not in PARTS:
+        yield f"{path}: {folder} is not a known folder; add it to {Path(__file__).name}"
+        return
     for number, line in enumerate(path.read_text().splitlines(), 1):
-        if match := INCLUDE.match(line):
-            parts = Path(match[1]).parts
-            if parts[0] not in allowed or ".." in parts:
-                yield f"{path}:{number}: {layer} may not include {match[1]}"
-            elif match[1].startswith(MAY_NOT_USE.get(folder, ())):
-                yield f"{path}:{number}: {folder} may not include {match[1]}"
+        match = INCLUDE.match(line)
+        if not match or match[1] in PUBLIC_HEADERS:
+            continue
+        if ".." in match[1] or not may_use(folder, str(PurePosixPath(match[1]).parent)):
+            yield f"{path}:{number}: {folder} may not include {match[1]}"
+
+
+def system_faults(path: Path) -> Iterator[str]:
+    if path.is_relative_to(SOURCE / "base" / "os"):
+        return
+    for number, line in enumerate(path.read_text().splitlines(), 1):
+        if match := ONLY_LINUX.search(line):
+            yield f"{path}:{number}: {match[0]} belongs in src/base/os/"
 
 
 def main() -> int:
-    sources = [*SOURCE.rglob("*.[ch]"), *SOURCE.rglob("*.cc")]
-    found = [fault for path in sorted(sources) for fault in faults(path)]
+    sources = sorted([*SOURCE.rglob("*.[ch]"), *SOURCE.rglob("*.cc")])
+    extension = sorted(ROOT.glob("python/native/*.[ch]"))
+    found = [fault for path in sources for fault in include_faults(path)]
+    found += [fault for path in sources + extension for fault in system_faults(path)]
     print(*found or ["includes follow the layers"], sep="\n")
     return 1 if found else 0
 

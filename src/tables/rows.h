@@ -4,9 +4,9 @@
 
 #include "base/words.h"
 #include "format/collective.h"
-#include "format/replica_groups.h"
 #include "sprat_collectives.h"
 #include "tables/collective_table.h"
+#include "tables/replica_groups.h"
 
 enum { MAX_TABLE_ROWS = 1 << 20, MAX_TABLE_BYTES = 256 << 20, MAX_DEVICE_KEY = 255 };
 

@@ -1,7 +1,7 @@
 /* Fuzzes the texts that lay out devices: replica groups, permute pairs and HLO's shardings. */
-#include "format/replica_groups.h"
 #include "fuzz.h"
 #include "reader/sharding/shardings.h"
+#include "tables/replica_groups.h"
 
 static void check_groups(Arena *arena, void *text)
 {

@@ -1,8 +1,8 @@
 /* Replica groups, which say who takes part in a collective, and their text.
  *
  * A fault is an invalid argument, and ends the arena's job. */
-#ifndef SPRAT_FORMAT_REPLICA_GROUPS_H
-#define SPRAT_FORMAT_REPLICA_GROUPS_H
+#ifndef SPRAT_TABLES_REPLICA_GROUPS_H
+#define SPRAT_TABLES_REPLICA_GROUPS_H
 
 #include "base/text.h"
 #include "format/executable.h"

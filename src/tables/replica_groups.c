@@ -1,5 +1,5 @@
 /* Checks replica groups, brings them to canonical form, and reads and prints them. */
-#include "format/replica_groups.h"
+#include "tables/replica_groups.h"
 
 #include <ctype.h>
 #include <inttypes.h>
