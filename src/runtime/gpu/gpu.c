@@ -1,4 +1,4 @@
-/* The devices of OpenCL, SYCL and CUDA that this process has opened, and their memory. */
+/* Opens GPUs when they are first needed, and allocates and copies their memory. */
 #include "runtime/gpu/gpu.h"
 
 #include <pthread.h>
@@ -11,11 +11,11 @@
 
 enum { CACHE_SLOTS = 256, SMALLEST_BLOCK = 256, CACHED_SHARE = 8 };
 
-/* A driver's allocations are slow, so the latest freed blocks are kept, oldest first. The one
- * stream orders a block's next use after its last. */
+/* A driver's allocations are slow, so the blocks that were freed last are kept, oldest first. One
+ * can be reused at once: a GPU has only one stream, so the block's next use runs after its last. */
 struct BlockCache {
     pthread_mutex_t lock;
-    Error *unreported; /* what the stream said when a release waited for it */
+    Error *unreported; /* an error from a wait that had no caller to tell */
     int count;
     size_t bytes;
     struct {
@@ -25,16 +25,17 @@ struct BlockCache {
 };
 
 typedef struct {
-    const GpuDriver *driver;
     atomic_int count; /* 0 until it has started */
     const Gpu *_Atomic opened[MAX_GPUS];
 } PlatformState;
 
-static PlatformState platforms[] = {
-    [PLATFORM_OPENCL] = {.driver = &opencl_driver},
-    [PLATFORM_SYCL] = {.driver = &sycl_driver},
-    [PLATFORM_CUDA] = {.driver = &cuda_driver},
+static const GpuDriver *const drivers[PLATFORM_COUNT] = {
+    [PLATFORM_OPENCL] = &opencl_driver,
+    [PLATFORM_SYCL] = &sycl_driver,
+    [PLATFORM_CUDA] = &cuda_driver,
 };
+
+static PlatformState platforms[PLATFORM_COUNT];
 
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
 
@@ -47,7 +48,8 @@ const char *platform_name(Platform platform)
     return names[platform];
 }
 
-/* The LLVM in some drivers, such as PoCL, takes SIGINT over. No run would hear of Ctrl-C then. */
+/* The LLVM inside some drivers, such as PoCL's, installs its own handler of SIGINT, after which
+ * Ctrl-C would stop no run. So the earlier handler is put back. */
 static Error *start_keeping_sigint(const GpuDriver *driver, int *count)
 {
     struct sigaction before;
@@ -64,7 +66,7 @@ Error *gpu_count(Platform platform, int *out)
     if (!state->count) {
         pthread_mutex_lock(&opening);
         int count = state->count;
-        error = count ? NULL : start_keeping_sigint(state->driver, &count);
+        error = count ? NULL : start_keeping_sigint(drivers[platform], &count);
         state->count = error ? 0 : MIN(count, MAX_GPUS);
         pthread_mutex_unlock(&opening);
     }
@@ -72,8 +74,9 @@ Error *gpu_count(Platform platform, int *out)
     return error;
 }
 
-static Error *open_once(PlatformState *state, int index)
+static Error *open_once(Platform platform, int index)
 {
+    PlatformState *state = &platforms[platform];
     if (state->opened[index])
         return NULL;
     struct {
@@ -82,9 +85,9 @@ static Error *open_once(PlatformState *state, int index)
     } *both = calloc(1, sizeof *both);
     if (!both)
         return error_out_of_memory();
-    both->gpu = (Gpu){state->driver, index, .cache = &both->cache};
+    both->gpu = (Gpu){drivers[platform], index, .cache = &both->cache};
     pthread_mutex_init(&both->cache.lock, NULL);
-    Error *error = state->driver->open(index, &both->gpu.info);
+    Error *error = drivers[platform]->open(index, &both->gpu.info);
     if (error)
         free(both);
     else
@@ -102,7 +105,7 @@ Error *gpu_find(Platform platform, int ordinal, const Gpu **out)
     PlatformState *state = &platforms[platform];
     if (!state->opened[ordinal % count]) {
         pthread_mutex_lock(&opening);
-        error = open_once(state, ordinal % count);
+        error = open_once(platform, ordinal % count);
         pthread_mutex_unlock(&opening);
     }
     *out = state->opened[ordinal % count];
@@ -144,7 +147,7 @@ Error *gpu_wait(const Gpu *gpu, Error *error)
 
 /* ---- Memory ---- */
 
-/* Sizes go in steps of an eighth at most, so that a block serves more than one. */
+/* Rounds a size up by at most an eighth, so that a cached block fits more than one size. */
 static size_t block_size(size_t size)
 {
     size_t step = SMALLEST_BLOCK;
@@ -168,14 +171,15 @@ static bool is_too_large_to_keep(const Gpu *gpu, size_t size)
     return size > gpu->info.memory_size / CACHED_SHARE;
 }
 
-/* The cache is locked. A platform may report a failure only once, so the next wait gets it. */
+/* Waits until no queued work uses the memory that is about to be released. A platform may report a
+ * failure only once, so any is kept for the next `gpu_wait`. The caller has locked the cache. */
 static void wait_to_release(const Gpu *gpu)
 {
     BlockCache *cache = gpu->cache;
     cache->unreported = error_first(cache->unreported, gpu->driver->wait(gpu->info.handle));
 }
 
-/* The cache is locked. */
+/* Releases the oldest blocks until the cache is within both limits. The caller has locked it. */
 static void shrink_cache(const Gpu *gpu, int count, size_t bytes)
 {
     BlockCache *cache = gpu->cache;
