@@ -89,7 +89,8 @@ static SpratError *call_python(void *function, const SpratCallbackCall *call)
     return error;
 }
 
-/* The exception may arise on a device's thread, so the error names it for the caller to find. */
+/* Adds the raised exception to the list `failures`. It may have been raised on a device's thread,
+ * so the error's message has its address, by which the caller finds it again. */
 static SpratError *keep_exception(PyObject *failures)
 {
     PyObject *exception = take_exception();

@@ -1,13 +1,19 @@
-/* Keeps signals from Python while their handlers could lose the user's state.
+/* Holds signals back from Python while their handlers could lose the user's state.
  *
  * In `params = step(params)` with donation, the old arrays are gone once the run starts, and the
- * new ones have a name only after the assignment. But Python runs handlers between a call's return
- * and the assignment. So a signal is held from the start of such a run until the deleted arrays,
- * the donors, have been destroyed: the user has then replaced them, through however many wrappers.
+ * new ones have a name only after the assignment. Python may run a handler between the call's
+ * return and the assignment, and a KeyboardInterrupt there would lose both.
  *
- * It is passed on when JAX next waits or donates, which is where it would surface with XLA, or else
- * by a timer. Donors may be kept for good, so after a while they no longer count. A second SIGINT
- * is never held. */
+ * Sprat cannot see the assignment, but it can see its effect: the donors, which are the deleted
+ * arrays, are destroyed when the user's variable lets go of them. So a signal is held from the
+ * start of a donating run until its donors have been destroyed. A step may make several such runs
+ * before it assigns anything, so runs are grouped into rounds, and donors are counted for each
+ * round.
+ *
+ *   - A held signal is passed on when JAX next waits or donates, which is where it would surface
+ *     with XLA, or else by a timer.
+ *   - The user may keep donors for good, so after FOR_DONORS they no longer hold a signal back.
+ *   - A second SIGINT is never held. */
 #include "native.h"
 
 #include <pthread.h>
@@ -23,7 +29,7 @@
 enum {
     FOR_DONORS = 500000,   /* how long they count after their run */
     FOR_NEXT_CALL = 20000, /* how long the timer then leaves a signal for a call of JAX */
-    ECHO = 20000,          /* a launcher may pass on a SIGINT that this process also got */
+    ECHO = 20000,          /* mpirun or the like may repeat a SIGINT within this time */
     LONG_RUN = 1000,
     TICK = 2000,
 };
@@ -32,12 +38,12 @@ enum {
 enum { COUNT_BITS = 32, MOST_RUNS = 16 };
 static _Atomic uint64_t round_and_count;
 
-static atomic_int depth;         /* of the main thread's donating runs */
-static _Atomic int64_t last_end; /* of the latest */
+static atomic_int depth;         /* how many donating runs the main thread is inside */
+static _Atomic int64_t last_end; /* when the latest of them ended */
 static _Atomic int64_t last_interrupt;
 static _Atomic uint64_t held;     /* a bit for each signal */
-static atomic_bool has_exception; /* one is held, which stands for a first SIGINT */
-static atomic_bool is_overruled;  /* a second has come during this run */
+static atomic_bool has_exception; /* a KeyboardInterrupt is held, as a first SIGINT is */
+static atomic_bool is_overruled;  /* a second SIGINT has come during this run */
 static atomic_bool is_hurried, has_timer;
 static Semaphore timer_work;
 
@@ -65,6 +71,7 @@ static bool has_donors(void)
     return (uint32_t)round_and_count != 0;
 }
 
+/* Whether a handler that ran now could lose the user's state. */
 static bool is_at_stake(void)
 {
     return depth || (has_donors() && now() < last_end + FOR_DONORS);
@@ -131,7 +138,8 @@ static void *run_timer(void *unused)
     return unused;
 }
 
-/* It must leave signals to the program's own threads. Without it, none is held. */
+/* The timer's thread blocks all signals, to leave them to the program's own threads. If it cannot
+ * be started, no signal is held. */
 static void start_timer(void)
 {
     sigset_t all, before;
@@ -289,7 +297,8 @@ static void hold_simulated_signal(void)
     leave_python(gil);
 }
 
-/* A signal that comes in a long run still leaves the calls after it their time. */
+/* If a signal is being held when a run ends, the round is extended once, so that the calls after a
+ * long run still have their time. */
 static void on_end(uint32_t donor_count)
 {
     if (!on_main_thread() || !depth) /* a callback may have forked */

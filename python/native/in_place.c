@@ -1,8 +1,9 @@
-/* Calls the function of a `buffer_callback`.
+/* Calls the function of a `buffer_callback`, which works on the program's buffers in place.
  *
- * An array that it makes from a buffer cannot be taken back, so it gets copies. Only large arrays
- * are lent as they are, and only once it has shown that it keeps no view of them. Each array has a
- * Python object for its memory, to which all its views refer. */
+ * The function may keep a NumPy view of a buffer, which nothing can revoke, and the run's memory is
+ * reused or freed. So the function normally gets copies. Large arrays are lent as they are, but
+ * only once its earlier calls have shown that it keeps no view of them. Each array has one Python
+ * object for its memory, whose count of references shows whether a view is left. */
 #include "native.h"
 
 #include <string.h>
@@ -111,7 +112,8 @@ static bool is_large_view_kept(const Loan *loan)
     return false;
 }
 
-/* `record` is what the function's earlier calls have shown: True, False or None. */
+/* `record` is True if the function's earlier calls kept no view, False if one did, and None if that
+ * is not yet known. */
 static bool check_views(PyObject *function, const Loan *loan, const PyObject *record)
 {
     bool is_kept = is_large_view_kept(loan);

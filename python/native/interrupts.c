@@ -1,10 +1,12 @@
 /* Lets Ctrl-C reach Python's main thread while that thread is in compiled code.
  *
- * Python's C handler of a signal only notes it. Sprat's goes in front of it, and for SIGINT also
- * asks the run to pause, in which the user's Python handler is called. If that raises, the run is
- * cancelled and the exception is raised again as soon as the interpreter has control.
+ * Python's C handler of a signal only notes it, and the user's Python handler runs when the
+ * interpreter next has control. So Sprat puts a handler of its own in front of Python's. For
+ * SIGINT, that also asks the run to pause, and the user's handler is called during the pause. If it
+ * raises, the run is cancelled, and the exception is raised again as soon as the interpreter has
+ * control.
  *
- * While donated arrays are at stake, donations.c holds signals back instead. */
+ * While a handler could lose donated arrays, donations.c holds signals back instead. */
 #include "native.h"
 
 #include <dlfcn.h>

@@ -1,6 +1,8 @@
-/* What the files of the extension module share. They use only sprat.h and Python's limited API.
+/* What the files of the extension module share. They use Python's limited API, sprat.h, and the
+ * inline functions of base/os/. The library exports nothing else.
  *
- * Unless it says otherwise, a function needs the GIL and fails by raising, as Python's own do. */
+ * Unless its comment says otherwise, a function needs the GIL, and fails by raising an exception,
+ * as Python's own do. */
 #ifndef SPRAT_NATIVE_H
 #define SPRAT_NATIVE_H
 
@@ -142,8 +144,9 @@ void pause_runs_through(SpratCanceller *of_main_thread);
 /* Passes a signal on to Python. It is safe in a signal handler. */
 void forward_signal(int number);
 
-/* Whether one has been passed on since the second of these, which runs Python's handlers if so and
- * returns what one raised, or NULL. They are for the main thread, and need no GIL. */
+/* `has_forwarded` tells whether a signal has been passed on since `run_handlers` was last called.
+ * If one has, `run_handlers` runs Python's handlers, and returns the exception that one raised, or
+ * NULL. Both are for the main thread, and need no GIL. */
 bool has_forwarded(void);
 PyObject *run_handlers(void);
 
@@ -174,9 +177,9 @@ bool hold_signal(int number);
  * returns true. */
 bool hold_interrupt(PyObject *exception);
 
-/* A callback may be asking whether a signal has come, so the first of these has the handlers of the
- * held ones run at the next pause, which calls the second. That returns an exception that cannot
- * wait, or NULL. */
+/* A callback may be asking whether a signal has come. So `hurry_held_signals` arranges for the
+ * handlers of held signals to run at the run's next pause, and the pause calls
+ * `run_hurried_handlers`. That returns an exception that cannot wait, or NULL. */
 void hurry_held_signals(void);
 PyObject *run_hurried_handlers(void);
 
@@ -185,12 +188,12 @@ PyObject *run_hurried_handlers(void);
 void become_main_thread(void);
 bool on_main_thread(void);
 
-/* These take and release the GIL on any thread. Once the interpreter is shutting down, the first
- * returns only on the main thread. */
+/* These take and release the GIL on any thread. Once the interpreter is shutting down,
+ * `enter_python` returns only on the main thread. */
 PyGILState_STATE enter_python(void);
 void leave_python(PyGILState_STATE gil);
 
-/* Whether a thread that is not Python's own has just entered. */
+/* Whether this is a thread that Python did not start, in its outermost `enter_python`. */
 bool is_visiting(void);
 
 PyObject *native_hold_back_threads(PyObject *module, PyObject *unused);

@@ -89,7 +89,8 @@ static void release_results(PyObject *capsule)
     sprat_results_free(PyCapsule_GetPointer(capsule, NULL));
 }
 
-/* Consumes `results`. A small share is copied, so that keeping a loss does not keep the weights. */
+/* Consumes `results`, which can only be freed together. A result that is a small share of their
+ * size is copied, so that keeping a loss does not keep the weights alive. */
 static PyObject *list_results(SpratResults *results)
 {
     enum { LARGEST_WASTE = 8 };

@@ -13,7 +13,7 @@ from sprat._errors import ArgumentError
 Array = NDArray[Any]
 DType = np.dtype[Any]
 
-# Python's own numbers have no width. They take that of any type of their kind or a later one.
+# A Python number has no width, so it fits any type of its own kind or of a wider kind.
 _WEAK_TYPES = (bool, int, float, complex, list, tuple, range)
 _DEFAULT_TYPES = [np.dtype(name) for name in ("bool", "int32", "float32", "complex64")]
 _INTEGER = 1

@@ -18,7 +18,7 @@ Callback = Callable[..., Any]
 
 # As python/native/callbacks.c words it, with the address of the exception.
 _FAILURE = re.compile(r"(.*?)(?:: )?a Python callback raised (0x[0-9a-f]+)\.", re.DOTALL)
-# Several devices may fail at once. Only one exception is claimed, and the others age out.
+# Several devices may fail at once. One exception is raised, and the others are dropped in time.
 _FAILURES_KEPT = 256
 
 
@@ -63,7 +63,7 @@ def connect_process() -> None:
 
 
 def _watch_signal_handlers() -> None:
-    """`signal.signal` displaces Sprat's C handler. It ends in this function, by any import."""
+    """Put Sprat's C handler back after each `signal.signal`, however that was imported."""
     module: Any = importlib.import_module("_signal")
     install = module.signal
 
@@ -123,5 +123,5 @@ def _call_plain(
 
 
 def _is_nested_list(returned: Any) -> bool:
-    """Whether it spells out one array, rather than holding one."""
+    """Whether a list is the elements of one array, and not a list with one array in it."""
     return isinstance(returned, list) and not (len(returned) == 1 and hasattr(returned[0], "shape"))

@@ -71,7 +71,7 @@ def _request(platforms: list[str]) -> None:
 
 @functools.cache
 def _load_plugin() -> Any:
-    """All that compiling needs. Stock XLA may still be the backend."""
+    """Set up all that compiling needs. Stock XLA may still be JAX's backend."""
     _jax_versions.warn_if_untried()
     api = _jax_internals.load_plugin(_LIBRARY)
     _jax_internals.add_compile_options(functools.partial(_complete, _settings_in_keys()))
@@ -101,7 +101,7 @@ def _client_options() -> dict[str, Any]:
 
 
 def _xla_flags() -> dict[str, str]:
-    """A value may be in quotes, and a flag with none is true."""
+    """Parse XLA's flags. A value may be in quotes, and a flag with none is true."""
     flags = re.findall(r"""--(\w+)(=?)("[^"]*"|'[^']*'|\S*)""", os.environ.get("XLA_FLAGS", ""))
     return {name: value.strip("\"'") if sign else "true" for name, sign, value in flags}
 
@@ -173,7 +173,10 @@ _settings_in_keys = functools.cache(_SettingsInKeys)
 
 
 def _complete(settings: _SettingsInKeys, given: dict[str, Any]) -> dict[str, Any]:
-    """A compile's own options win. JAX and XLA each have a way to ask for exact subnormals."""
+    """Add the settings to a compile's own options, which win over them.
+
+    JAX and XLA each have a way to ask for exact subnormals, and both are heeded.
+    """
     options = settings.options()
     flushes = getattr(jax.config, "jax_cpu_flush_subnormals", True)  # Not in every JAX.
     if not flushes or not _is_on((_xla_flags() | given).get("xla_cpu_ftz", True)):

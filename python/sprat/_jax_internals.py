@@ -37,7 +37,10 @@ def is_sprat(client: Any) -> bool:
 
 
 def has_started() -> bool:
-    """JAX hands out handlers once, to the first CPU client, even if backends are cleared later."""
+    """Whether JAX has ever started a backend, even if its backends have been cleared since.
+
+    JAX hands out the registered handlers only once, to the first CPU client.
+    """
     hook = xla_client._custom_callback_handler.get("Host")
     return bool(xla_bridge.backends_are_initialized()) or hook is _jax.register_custom_call_target
 
@@ -86,7 +89,10 @@ def register_backend(
 
 
 def leave_before_shutdown(library: str) -> None:
-    """JAX's shutdown, at exit too, waits for the other processes, which may wait for this one."""
+    """Tell the other processes that this one is leaving, before JAX's shutdown waits for them.
+
+    Otherwise they might be waiting for it in a collective.
+    """
     state = distributed.global_state
     original = state.shutdown
 
@@ -98,10 +104,11 @@ def leave_before_shutdown(library: str) -> None:
 
 
 def _mend_compile_only_clients() -> None:
-    """They can fill the persistent cache but load nothing from it, and their code cannot run.
+    """Make JAX work with a client that only compiles, as the client of a topology does.
 
-    jaxlib also writes their programs in an older StableHLO, so JAX must use no newer operation.
-    JAX would hand their compiles to the real client, which keeps Python's lock meanwhile, so that
+    Such a client can fill the persistent cache but load nothing from it, and its code cannot run.
+    jaxlib also writes its programs in an older StableHLO, so JAX must use no newer operation.
+    JAX would hand its compiles to the real client, which keeps Python's lock meanwhile, so that
     no rule or inspection could be called.
     """
     is_forward_compat = mlir.LoweringRuleContext.is_forward_compat
@@ -146,7 +153,10 @@ def _mend_compile_only_clients() -> None:
 
 
 def _count_lowered_costs() -> None:
-    """JAX counts only with XLA's own client. Sprat's compiles are quick, and JAX keeps this one."""
+    """Answer `Lowered.cost_analysis` by compiling, since JAX can answer only with XLA's client.
+
+    Sprat's compiles are quick, and JAX keeps the executable for later.
+    """
     original = pxla.MeshComputation.cost_analysis
 
     def cost_analysis(lowering: Any) -> Any:
@@ -195,7 +205,7 @@ _RULE_NAMES = ("partition", "infer_sharding_from_operands", "propagate_user_shar
 
 @functools.cache
 def share_partition_rules() -> None:
-    """Lets Sprat's compiles call them.
+    """Let Sprat's compiles call the rules of `custom_partitioning`.
 
     A program names its rules by an address, which a later object may take. A saved program or the
     persistent cache would then stand for other rules. So each gets a number of its own instead.
@@ -258,7 +268,10 @@ def new_cache_key(name: str, value: object) -> Any:
 
 
 def add_compile_options(complete: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
-    """JAX compiles on a worker thread. The options reach it, and the persistent cache's key."""
+    """Let `complete` add Sprat's settings to the options of each compile.
+
+    That is how they reach JAX's worker thread, and the key of the persistent cache.
+    """
     original = compiler.get_compile_options
 
     @functools.wraps(original)
@@ -328,7 +341,7 @@ class OpaqueCall:
 
 
 def copy_to_host(x: Any) -> Any:
-    """A token, which is empty, cannot be read."""
+    """Copy a device's array to NumPy. An empty one may be a token, which cannot be read."""
     if x.dtype == jax.dtypes.float0:
         return np.zeros(x.shape, bool)
     return np.array(x) if x.size else np.zeros(x.shape, x.dtype)
@@ -348,7 +361,7 @@ _inherited_by: dict[Any, Any] = {}  # By stand-in, those of earlier generations 
 
 
 def _follow_forks() -> None:
-    """MLIR has a pool of threads too, which each context that JAX makes is given."""
+    """Prepare for forks. MLIR's contexts are tracked, since a child must give them new threads."""
     contexts: weakref.WeakSet[Any] = weakref.WeakSet()
 
     def set_thread_pool(context: Any, pool: Any) -> None:
@@ -360,7 +373,7 @@ def _follow_forks() -> None:
 
 
 def _start_child(contexts: list[Any]) -> None:
-    """What has lost its threads must never be freed, since that would wait for them."""
+    """Replace what has lost its threads, but never free it: that would wait for the threads."""
     clients = [each for each in xla_bridge._backends.values() if is_sprat(each)]
     for orphan in (mlir.global_thread_pool, *clients, *_inherited_by):
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(orphan))
@@ -473,16 +486,19 @@ class _MovedResults:
 
 
 def share_all_handlers() -> None:
-    """Each hook gets what was registered before, and everything later."""
+    """Give Sprat every handler and type that JAX has been given so far, or is given later."""
     # Types come first, because a handler names the type of its state when it is registered.
     _install_hook(xla_client.register_custom_type_handler, _register_type)
     _install_hook(xla_client.register_custom_call_handler, _register_handler)
-    _share_waiting_device_handlers(lambda name: True)
-    _watch_device_registrations()
+    _share_waiting_gpu_handlers(lambda name: True)
+    _watch_gpu_registrations()
 
 
 def share_handlers(is_needed: Callable[[str], bool]) -> None:
-    """Unless Sprat is JAX's backend, its handlers are with stock XLA or wait for a backend."""
+    """Give Sprat the handlers that it needs, in a process where it is not JAX's backend.
+
+    They are then with stock XLA, or wait in JAX's queue for a backend to start.
+    """
     from sprat._errors import Error
 
     known: dict[str, tuple[Any, ...]] = {
@@ -497,36 +513,39 @@ def share_handlers(is_needed: Callable[[str], bool]) -> None:
         # A handler that Sprat has already stays. One that it cannot use is reported by the load.
         with contextlib.suppress(Error):
             _share_handler(name, *known[name])
-    _share_waiting_device_handlers(is_needed)
+    _share_waiting_gpu_handlers(is_needed)
 
 
-def _is_device_platform(platform: str) -> bool:
+def _is_gpu_platform(platform: str) -> bool:
     return platform.lower() in ("opencl", "sycl", "oneapi", "cuda")
 
 
-def _waiting_for_devices(queues: dict[str, list[Any]]) -> list[tuple[Any, ...]]:
-    """They stay in JAX's queues, for a plugin of that platform."""
+def _waiting_for_gpus(queues: dict[str, list[Any]]) -> list[tuple[Any, ...]]:
+    """List what was registered for GPUs. It stays in JAX's queues, for that platform's plugin."""
     return [
         (platform, *entry)
         for platform, queue in tuple(queues.items())
         for entry in tuple(queue)
-        if _is_device_platform(platform)
+        if _is_gpu_platform(platform)
     ]
 
 
-def _share_waiting_device_handlers(is_needed: Callable[[str], bool]) -> None:
-    for _, name, capsules in _waiting_for_devices(xla_client._custom_type_id):
+def _share_waiting_gpu_handlers(is_needed: Callable[[str], bool]) -> None:
+    for _, name, capsules in _waiting_for_gpus(xla_client._custom_type_id):
         with _refusal_as_warning(name):
             _share_type(name, capsules)
-    for platform, name, handler, *options in _waiting_for_devices(xla_client._custom_callback):
+    for platform, name, handler, *options in _waiting_for_gpus(xla_client._custom_callback):
         api_version, traits = options
         if is_needed(_as_text(name)):
             with _refusal_as_warning(name):
                 _share_handler(_as_text(name), handler, api_version, traits, platform)
 
 
-def _watch_device_registrations() -> None:
-    """A hook would claim one spelling of one platform, and keep XLA's own plugin from it."""
+def _watch_gpu_registrations() -> None:
+    """Wrap JAX's functions that register for GPUs, so that Sprat hears of each registration.
+
+    A hook would serve only one spelling of one platform, and would displace XLA's own plugin.
+    """
     register_handler = xla_client.register_custom_call_target
     register_type = xla_client.register_custom_type
 
@@ -535,12 +554,12 @@ def _watch_device_registrations() -> None:
     ) -> None:
         register_handler(name, fn, platform, api_version, traits)
         platform = xla_client.xla_platform_names.get(platform, platform)
-        if _is_device_platform(platform):
+        if _is_gpu_platform(platform):
             _share_handler(_as_text(name), fn, api_version, traits, platform)
 
     def on_type(type_name: str, type_id: Any, platform: str = "cpu") -> None:
         register_type(type_name, type_id, platform)
-        if _is_device_platform(xla_client.xla_platform_names.get(platform, platform)):
+        if _is_gpu_platform(xla_client.xla_platform_names.get(platform, platform)):
             _share_type(type_name, type_id)
 
     xla_client.register_custom_call_target = on_handler

@@ -188,7 +188,7 @@ def with_shardings(module: Any, device_count: int, shardings: Sequence[str]) -> 
 
 
 def _remove_tokens(main: Any) -> None:
-    """Tokens order effects from one call to the next. A call is synchronous, and so in order."""
+    """Drop the tokens that order effects between calls. Sprat's calls are in order anyway."""
     arguments, results = _argument_attributes(main), _result_attributes(main)
     if not any("jax.token" in each for each in arguments + results):
         return

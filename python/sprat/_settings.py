@@ -223,7 +223,11 @@ def _checked(fields: dict[str, object]) -> dict[str, _Encoded]:
 
 
 def _encode(name: str, value: object) -> _Encoded:
-    """Where the library knows the valid values it gets the text of any, so that it lists them."""
+    """Turn a value into what the library takes.
+
+    If the setting has a list of choices, even a value of the wrong type is passed on as text, so
+    that the library's error lists them.
+    """
     field = _field(name)
     if value is None:
         return None

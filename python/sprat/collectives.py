@@ -192,7 +192,7 @@ def _sweep_of(config: Config) -> object:
         "dry_run": config.dry_run,
         "output": os.fsdecode(config.output),
     }
-    if (config.num_nodes, config.task_id) != (1, 0):  # Otherwise mpirun's word stands.
+    if (config.num_nodes, config.task_id) != (1, 0):  # Otherwise mpirun decides.
         fields |= {"num_nodes": config.num_nodes, "task_id": config.task_id}
     sweep = _native.create_sweep()
     for field, value in fields.items():

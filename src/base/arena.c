@@ -29,7 +29,7 @@ struct Arena {
     jmp_buf escape;
 };
 
-/* Apart from `arena_run`, so that no local variable changes between setjmp and longjmp. */
+/* This is a function of its own so that no local variable changes between setjmp and longjmp. */
 static void run_job(Arena *arena, void (*job)(Arena *, void *), void *context)
 {
     if (!setjmp(arena->escape))

@@ -94,7 +94,7 @@ static bool write_and_close(FILE *file, const FileContents *contents, bool sync)
     return fclose(file) == 0 && written;
 }
 
-/* In the same folder, since a rename cannot leave its file system. */
+/* Creates a temporary file in the folder of `path`, since a rename cannot cross file systems. */
 static FILE *create_beside(const char *path, char name[PATH_MAX])
 {
     static atomic_uint serial;
@@ -108,7 +108,8 @@ static FILE *create_beside(const char *path, char name[PATH_MAX])
     return file;
 }
 
-/* New contents that wait beside their file. `temporary` is empty if nothing waits. */
+/* New contents that have been written to a temporary file, and have yet to be renamed. `temporary`
+ * is empty if there is no such file. */
 typedef struct {
     char resolved[PATH_MAX], temporary[PATH_MAX];
     const char *target;

@@ -19,9 +19,9 @@ extern const SpratSetting setting_table[SETTING_COUNT];
 /* An unknown name is an error that lists the known ones. */
 Error *setting_find(const char *name, SettingId *out);
 
-/* These take an entry of the environment, "NAME=value". One is unknown if it has a value, and its
- * name starts as the settings' variables do but is none of them. It may then resemble a setting;
- * SETTING_COUNT stands for none. */
+/* These take an entry of the environment, "NAME=value". A variable is unknown if it has a value and
+ * starts with SPRAT_, but belongs to no setting. `variable_resembled` gives the setting that was
+ * probably meant, or SETTING_COUNT. */
 bool variable_is_unknown(const char *entry);
 SettingId variable_resembled(const char *entry);
 Error *variable_error(const char *entry);
@@ -44,7 +44,7 @@ Error *value_of_hook(SettingId id, SpratOrigin origin, const SpratHook *hook, Se
 SettingValue *value_retain(SettingValue *value);
 void value_release(SettingValue *value);
 
-/* By number and text, wherever they came from. NULL equals only itself. */
+/* Compares values by number and text, whatever their origins. NULL equals only itself. */
 bool values_equal(const SettingValue *a, const SettingValue *b);
 
 #endif

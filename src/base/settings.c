@@ -1,8 +1,9 @@
 /* The settings of the process and of each thread.
  *
- * Each thread keeps a reference to the global value that it last saw, and the count of changes at
- * that time. So it reads with no lock while the count stands, and a value is freed as soon as the
- * last thread has moved on. */
+ * Every run reads settings, so reading must take no lock; yet any thread may replace a global
+ * value, which must then be freed. So each thread keeps a reference to the global value that it
+ * last saw, and the count of changes at that time. While the count is the same, it reads its own
+ * reference. A value is freed once the last thread has moved on from it. */
 #include "base/settings.h"
 
 #include <pthread.h>
@@ -24,7 +25,7 @@ struct SpratSavedSettings {
     LIST_ENTRY(SpratSavedSettings) others;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of the next three, to write */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* hold it to write the next three */
 static Settings of_process;
 static _Atomic uint64_t changes[SETTING_COUNT];
 static LIST_HEAD(, SpratSavedSettings) saves; /* the latest first */
@@ -36,7 +37,8 @@ typedef struct {
 
 static _Thread_local ThreadState of_thread;
 
-/* In a shared library the address costs a call, which GCC would repeat at every use. */
+/* In a shared library, finding a thread-local's address costs a call, which GCC would otherwise
+ * repeat at every use. */
 static inline ThreadState *this_thread(void)
 {
     ThreadState *volatile address = &of_thread;
@@ -61,7 +63,8 @@ static void drop_lock(void)
     pthread_mutex_unlock(&lock);
 }
 
-/* One that resembles a setting's is a bad value of that setting. Another may be the user's own. */
+/* An unknown variable that resembles a setting's counts as a bad value of that setting. Any other
+ * may be the user's own. */
 static void note_unknown_variable(const char *entry)
 {
     SettingId id = variable_resembled(entry);
@@ -89,7 +92,7 @@ static void start_process(void)
     pthread_atfork(take_lock, drop_lock, drop_lock);
 }
 
-/* Comes before anything that takes the lock or gives this thread a reference. */
+/* Call this before anything that takes the lock or gives this thread a reference. */
 static void start(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -222,7 +225,8 @@ void settings_adopt(const Settings *settings)
     settings_release(&old);
 }
 
-/* Unlike an address or a pthread_t, it is never given to a later thread. */
+/* Returns a number for this thread. Unlike an address or a pthread_t, it is never given to a later
+ * one. */
 static uint64_t thread_number(void)
 {
     static _Atomic uint64_t count;
@@ -246,7 +250,8 @@ Error *settings_save(SpratSavedSettings **out)
     return NULL;
 }
 
-/* The thread's later saves hold changes that this undoes, which they must not bring back. */
+/* Restoring also undoes the thread's later saves, or restoring one of those would bring back the
+ * changes that this has undone. */
 void settings_restore(SpratSavedSettings *saved)
 {
     take_lock();

@@ -1,5 +1,8 @@
-/* The settings: one struct, of which the process has an instance and each thread another. Their
- * table is SPRAT_SETTINGS in sprat.h. */
+/* The settings. Their table is SPRAT_SETTINGS in sprat.h.
+ *
+ * The process has one Settings struct, and each thread has another whose values hide the process's.
+ * A snapshot is a third kind: what one thread saw of the compile settings at one moment. A compile
+ * reads only a snapshot, so it may run on any thread. */
 #ifndef SPRAT_BASE_SETTINGS_H
 #define SPRAT_BASE_SETTINGS_H
 
@@ -12,8 +15,9 @@ typedef struct {
     SettingValue *at[SETTING_COUNT];
 } Settings;
 
-/* What this thread sees, and what it would see with no value of its own. Neither can fail, nor
- * takes a lock unless the global value has changed since this thread last asked. The value is lent
+/* `current_setting` gives the value that this thread sees, and `global_setting` the one that it
+ * would see if it had none of its own. Neither can fail, and neither takes a lock unless the global
+ * value has changed since this thread last asked. The caller gets no reference: the value lasts
  * until the setting has changed and this thread asks for it again. */
 SettingValue *current_setting(SettingId id);
 SettingValue *global_setting(SettingId id);
@@ -44,15 +48,16 @@ Error *settings_set(SettingScope scope, const char *name, const char *text);
 /* Takes over the reference to `value`. NULL unsets the field. */
 void settings_store(SettingScope scope, SettingId id, SettingValue *value);
 
-/* Reports a bad environment variable that no global value has replaced. The getters need no call
- * of this, and pass over such a variable. An empty one counts as absent. */
+/* Reports a bad environment variable, unless a global value has replaced it. The getters work
+ * without this call, and ignore such a variable. An empty variable counts as absent. */
 Error *settings_read_environment(void);
 
 /* What this thread sees of the compile settings now; the run settings are unset in it. It is valid
  * on any thread, until `settings_release`. */
 Settings settings_snapshot(void);
 
-/* As `settings_snapshot`, but lent as the values of `current_setting` are. */
+/* As `settings_snapshot`, but it takes no references. The values last as those of `current_setting`
+ * do. */
 Settings settings_peek(void);
 
 /* Changes one field of a snapshot. Empty text is the default; a run setting is an error. */

@@ -74,7 +74,9 @@ static Error *parse_count(const char *const *values, FlagId flag, int fallback, 
     return NULL;
 }
 
-/* As in XLA, an empty list of groups also asks for these. Under mpirun the hosts are not ranks. */
+/* Sets the groups from the numbers of hosts and of devices per host. As in XLA, an empty list of
+ * groups also asks for that. Under mpirun, `num_nodes` then counts hosts and not ranks, so it is
+ * not checked. */
 static Error *set_groups_by_hosts(const char *const *values, SpratSweep *sweep)
 {
     const char *groups = values[FLAG_GROUPS];

@@ -19,7 +19,7 @@ typedef struct {
     bool is_quiet, wants_help;
 } CollectiveFlags;
 
-/* Takes all zeros. Free the flags even on failure. */
+/* `*flags` must start as all zeros. Free it even after a failure. */
 Error *collective_flags_parse(int argc, char **argv, CollectiveFlags *flags);
 void collective_flags_free(CollectiveFlags *flags);
 

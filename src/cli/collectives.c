@@ -94,7 +94,8 @@ static int measure(const CollectiveFlags *flags, bool speaks)
         fputs("\r\033[K", stderr);
     size_t count = table ? sprat_table_row_count(table) : 0;
     bool was_stopped = error && error->code == ERROR_CANCELLED;
-    /* If the file has failed, the rows still reach the user. */
+    /* If the sweep has failed, perhaps in writing its file, the rows are printed so that they are
+     * not lost. */
     const char *format = flags->format ? flags->format : error && !was_stopped ? "readable" : NULL;
     int status = speaks && count && format ? report(print_table(table, format)) : EXIT_SUCCESS;
     sprat_table_free(table);
@@ -157,7 +158,7 @@ static Error *read_folder(Inputs *inputs, const char *folder)
     return error;
 }
 
-/* The merged table has all that the input had, unless it is written as CSV. */
+/* Writes the merged table over one of its inputs. That loses nothing, unless the format is CSV. */
 static Error *replace_input(const SpratTable *merged, const char *path)
 {
     TableFormat format = TABLE_READABLE;
@@ -202,7 +203,8 @@ static int act(const CollectiveFlags *flags)
     if (flags->input_count)
         return world.rank == 0 ? report(merge(flags)) : EXIT_SUCCESS;
     int status = measure(flags, world.rank == 0);
-    /* One that exits with a failure makes mpirun end the rest, so wait for rank 0's last words. */
+    /* When one process exits with a failure, mpirun ends the rest. So after a signal they all wait
+     * until rank 0 has printed its report. */
     char *all = world.size > 1 && status > 128 ? malloc((size_t)world.size) : NULL;
     if (all)
         error_free(world_gather("", 1, all));

@@ -14,8 +14,8 @@
 
 #define LARGEST_FILE (SIZE_MAX / 4)
 
-/* Files that users take for programs. A mark may stand anywhere, and the first that is found wins.
- */
+/* Kinds of file that users mistake for programs. Each is known by a mark anywhere in it, and the
+ * first row that matches wins. */
 static const struct {
     const char *mark, *explanation;
 } lookalikes[] = {
@@ -108,7 +108,9 @@ Error *input_executable(const Input *input, const Options *options, const SpratA
     Error *error = NULL;
     if (input->is_program) {
         error = compile(bytes, options->topology, options->shapes, options->shape_count, out);
-        /* A program of fixed shapes goes without, so that a misfit is named by its file. */
+        /* The arguments' shapes are only a second try, for a symbolic program. One with fixed
+         * shapes compiles without them, so that a later error can name the file that does not
+         * fit. */
         if (error && argument_count && !options->shape_count) {
             error_free(error);
             error = compile(bytes, options->topology, arguments, argument_count, out);

@@ -13,7 +13,8 @@ typedef struct {
 /* A file of any other kind is an error that says what it is. On failure too, free the bytes. */
 Error *input_read(const char *path, Input *out);
 
-/* The file or the argument that `path` is, by any name; or else NULL. */
+/* If `path` is the input file or one of the argument files, under any name, returns that one's
+ * path. Otherwise it returns NULL. */
 const char *input_at(const Options *options, const char *path);
 
 /* Refuses to write to such a path. */

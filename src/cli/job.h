@@ -11,7 +11,7 @@ typedef struct {
     int argument_count;
     SpratResults *results; /* for the caller to fill */
     int64_t compile_time;  /* in nanoseconds; 0 for an executable */
-    int64_t load_time;     /* from the file's name to code that is ready, less the compile */
+    int64_t load_time;     /* from opening the file until the code is ready, less the compile */
 
     SpratArray *files;
     int file_count;

@@ -83,7 +83,7 @@ static Error *read_header(FILE *file, NpyHeader *header)
 static Error *read_type(const char *descr, ElementType *element, const char **name)
 {
     const char *code = descr + (*descr && strchr("<>|=", *descr));
-    /* Of the types of ml_dtypes, this one alone calls itself a float. */
+    /* NumPy saves this type of ml_dtypes as a float of one byte, and the others as void. */
     *element = strcmp(code, "f1") == 0 ? ELEMENT_F8E5M2 : ELEMENT_COUNT;
     for (ElementType type = 0; type < ELEMENT_COUNT; type++)
         if (*code && strcmp(code, codes[type]) == 0)
@@ -111,7 +111,7 @@ static Error *read_data(FILE *file, SpratArray *array)
                        : error_out_of_memory();
 }
 
-/* The two parts of a complex number keep their places. */
+/* Reverses the bytes of each element, or of each part of a complex one. */
 static void swap_bytes(const SpratArray *array, ElementType element)
 {
     size_t width = (size_t)element_bytes(element) / (element_is(element, CLASS_COMPLEX) ? 2 : 1);

@@ -13,7 +13,7 @@
 #define PREFIX "result_"
 #define SUFFIX ".npy"
 
-/* Makes those above it too. */
+/* Makes the folder, and any missing folders above it. */
 static Error *make_folder(const char *path)
 {
     char *prefix = strdup(path);
@@ -79,7 +79,7 @@ static Error *write_results(const SpratResults *results, char *const *paths)
     return error;
 }
 
-/* Whether it is the name of a result, but of none of this run's. */
+/* Whether the name is that of a result file, but not one that this run writes. */
 static bool is_stale_name(const CommandRun *job, char *const *paths, const char *name)
 {
     if (strncmp(name, PREFIX, strlen(PREFIX)) != 0)
@@ -92,7 +92,8 @@ static bool is_stale_name(const CommandRun *job, char *const *paths, const char 
     return digits != digits_for(job) || index >= job->description->result_count || !paths[index];
 }
 
-/* The command makes no links, so one is the user's, wherever it leads. */
+/* Removes a result of an earlier run. The command makes no links, so a link is the user's, wherever
+ * it leads. */
 static Error *remove_if_own(const Options *options, const char *name)
 {
     char *path = path_in(options->output, name);

@@ -9,10 +9,10 @@
 
 /* A client holds no resources. */
 typedef struct {
-    const TargetId *target; /* as of its creation */
+    const TargetId *target; /* the target at the time when the client was made */
     int device_count;       /* the most that a program may ask for */
     bool compiles_only;
-    bool keeps_target; /* it was named, so the setting has no say */
+    bool keeps_target; /* the user named it, so the setting `target` is ignored */
 } Client;
 
 /* Both report a bad environment variable. With a NULL `target`, each compile is for the target in
@@ -20,7 +20,8 @@ typedef struct {
 Error *client_init(Client *client, int device_count);
 Error *client_init_compile_only(Client *client, const char *target, int device_count);
 
-/* What the settings ask of a compile. It fills `dump`, which must last as long as the options. */
+/* Turns a snapshot of the settings into the options of a compile. It fills `dump`, which must last
+ * as long as the options. */
 CompileOptions client_options(const TargetId *target, const Settings *settings, Dump *dump);
 
 /* The caller frees `out->arguments`, on failure too. */
@@ -33,7 +34,7 @@ Error *client_compile(const Client *client, const Program *program, const Settin
 /* The program retains the executable. A client that only compiles refuses. */
 Error *client_load(const Client *client, Executable *executable, LoadedProgram **out);
 
-/* As these two, in the types of the public interface. */
+/* As `client_compile` and `client_load`, in the types of the public interface. */
 Error *client_compile_artifact(const Client *client, const SpratProgram *program,
                                const Settings *settings, Executable **out);
 Error *client_load_with_callbacks(const Client *client, Executable *executable,

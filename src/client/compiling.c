@@ -68,7 +68,7 @@ SpratError *sprat_client_compile(const SpratClient *client, const SpratProgram *
 SpratError *sprat_client_load(const SpratClient *client, const SpratExecutable *executable,
                               const SpratCallbacks *callbacks, SpratLoadedExecutable **out)
 {
-    /* Only its count of references changes. */
+    /* The cast is safe: only the executable's count of references changes. */
     return client_load_with_callbacks(&client->core, (Executable *)executable, callbacks, out);
 }
 

@@ -35,7 +35,8 @@ static int folder_path(char path[PATH_MAX], const Dump *dump, const char *progra
                     safe_name(program).text);
 }
 
-/* Creating the folder claims its name, against other processes too. */
+/* Creating the folder is what claims its number, so no other thread or process can take the same
+ * one. */
 static bool claim_folder(Dump *dump, const char *program, char path[PATH_MAX])
 {
     static atomic_uint next_number;

@@ -8,7 +8,8 @@ typedef struct {
     char text[65];
 } SafeName;
 
-/* Programs choose their own names, which must not lead out of a folder or break a line. */
+/* Makes a program's name fit for a path or a line of text. A program chooses its own name, which
+ * could otherwise lead out of a folder or break a line. */
 SafeName safe_name(const char *name);
 
 /* Start one as `Dump dump = {.root = folder}`. */

@@ -1,8 +1,9 @@
-/* A hash table of executables that drops the least recently used.
+/* The jit's cache: a hash table of executables that drops the least recently used.
  *
- * An entry joins the table when its compile starts, so that others wait for it, and joins the order
- * of use when that has succeeded. Nothing is compiled, run or unloaded under the lock: each may
- * call a handler, which may call the jit. */
+ * An entry joins the table when its compile starts, so that other threads wait for that compile and
+ * do not repeat it. It joins the order of use only once it has succeeded, so it cannot be dropped
+ * before then. Nothing is compiled, run or unloaded under the lock, because each of those may call
+ * a handler, which may call the jit. */
 #include "client/jit_cache.h"
 
 #include <pthread.h>

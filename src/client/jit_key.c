@@ -7,7 +7,8 @@
 #include "base/numbers.h"
 #include "format/executable.h"
 
-/* Enough to read the shape safely. A compile checks the rest, and a run checks the data. */
+/* Checks just enough to read the shape safely. A compile checks the rest, and a run checks the
+ * data. */
 static bool is_readable(const SpratArray *array)
 {
     return array->type && array->rank >= 0 && array->rank <= MAX_RANK &&
@@ -72,8 +73,9 @@ bool jit_keys_equal(const JitKey *a, const JitKey *b)
     return values_equal(a->hidden_context, b->hidden_context);
 }
 
-/* One block holds the list, then every dimension, then the name of every type. It has room for an
- * array even if the list is empty, since to the compiler NULL is no list at all. */
+/* Copies the arrays' types into one block: the list, then every dimension, then the name of every
+ * type. The block is allocated even for an empty list, since to the compiler NULL means that no
+ * shapes were given. */
 static SpratArray *copy_types(const SpratArray *arrays, int count)
 {
     size_t dim_count = 0, text_size = 0;

@@ -1,4 +1,5 @@
-/* The way from a compile to the rules of `custom_partitioning`, which a binding registers. */
+/* Lets a compile call the rules of `custom_partitioning`, through the function that a binding has
+ * registered. */
 #ifndef SPRAT_CLIENT_PARTITION_RULES_H
 #define SPRAT_CLIENT_PARTITION_RULES_H
 

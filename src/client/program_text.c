@@ -21,7 +21,8 @@ static Bytes restore_artifact(Arena *arena, const SpratExecutable *executable)
     return (Bytes){bytes, sprat_executable_program(executable, bytes, size)};
 }
 
-/* These give symbolic shapes the sizes that they were compiled for. */
+/* Returns the types of the whole arguments, which give symbolic shapes the sizes that they were
+ * compiled for. */
 static const Port *whole_arguments(Arena *arena, const SpratDescription *description)
 {
     Port *ports = NEW_ARRAY(arena, Port, description->argument_count);

@@ -1,5 +1,5 @@
-/* Encodes the attributes of a call. Each is a Header, its name and its value; the last two are
- * followed by at least one zero, and padded to a word. */
+/* Encodes the attributes of a call. Each is an AttributeHeader, a name and a value. The name and
+ * the value are each followed by at least one zero, and padded to a multiple of 8 bytes. */
 #include "format/call_site.h"
 
 #include <limits.h>

@@ -22,7 +22,7 @@ struct CallSite {
     Signature signature;
     Bytes attributes;   /* a dictionary; an untyped call has its config there as the one string */
     bool returns_tuple; /* an untyped handler then gets a list of results, even of one */
-    double calls;       /* in one run: loops count as for the cost, and branches equally */
+    double calls;       /* per run, estimated: loops count as for the cost, branches equally */
 };
 
 /* The targets of JAX's callbacks. */
@@ -71,8 +71,9 @@ size_t call_attribute_size(const CallAttribute *attribute);
 /* Writes that many bytes, and returns their end. */
 uint8_t *call_attribute_put(uint8_t *to, const CallAttribute *attribute);
 
-/* Takes one off the front of a dictionary that starts at a multiple of 8, and so does its value.
- * A NUL follows the name and the value. False if there is no whole one. */
+/* Takes one attribute off the front of a dictionary, or returns false if there is no whole one. The
+ * dictionary must start at a multiple of 8, and then the value does too. A NUL follows the name and
+ * the value. */
 bool call_attribute_take(Bytes *dictionary, CallAttribute *out);
 
 /* The order of attributes, for qsort. */

@@ -38,7 +38,8 @@ typedef enum {
     REDUCTION_COUNT,
 } Reduction;
 
-/* Whether the runtime can combine elements so. The compiler converts others, or gathers them. */
+/* Whether the runtime has this reduction for this type. For any other pair, the compiler converts
+ * the elements or gathers them. */
 bool reduction_is_native(Reduction reduction, ElementType element);
 
 typedef struct {

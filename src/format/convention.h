@@ -23,7 +23,7 @@ typedef void (*ImportFunction)(void);
 typedef struct RunContext {
     const ImportFunction *imports; /* in the order of the executable's import table */
     const void *constants;
-    void *worker_scratch; /* the slice of the calling thread, for work outside any launch */
+    void *worker_scratch; /* the calling thread's slice, for work outside parallel loops */
     /* Loops poll `stop`. While it is not OK they call `attend`, which gives them a Status. */
     _Atomic int32_t stop;
     int32_t (*attend)(struct RunContext *run);
@@ -49,15 +49,16 @@ typedef int32_t (*ParallelForFunction)(RunContext *run, KernelFunction kernel,
 #define IMPORT_CUSTOM_CALL "sprat.custom_call"
 typedef int32_t (*CustomCallFunction)(RunContext *run, int64_t site, void *const *buffers);
 
-/* For a device, the code above is only the host's part of the program, and never touches an array.
- * The addresses in `buffers`, `scratch`, `constants` and `worker_scratch` are the device's; the
- * last is one block, for the scalars that pass from kernel to kernel. Work joins one stream. */
+/* For a GPU, the machine code is only the host's part of the program, and never touches an array.
+ * The addresses in `buffers`, `scratch`, `constants` and `worker_scratch` are in the GPU's memory.
+ * The last is then a single block, for the scalars that pass from kernel to kernel. All work is
+ * queued on one stream. */
 
 /* The import that starts the executable's launch `launch`. It need not wait for it. */
 #define IMPORT_LAUNCH "sprat.launch"
 typedef int32_t (*LaunchFunction)(RunContext *run, int64_t launch, const uint64_t *words);
 
-/* The import that waits for the stream, and copies a word from the device. */
+/* The import that waits for the stream, and copies a word from the GPU. */
 #define IMPORT_READ_WORD "sprat.read_word"
 typedef int32_t (*ReadWordFunction)(RunContext *run, const void *from, uint64_t *to);
 

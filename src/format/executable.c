@@ -69,7 +69,7 @@ static Executable *allocate(size_t size)
     return executable;
 }
 
-/* Without `bytes` it only measures. */
+/* Writes the file. If `bytes` is NULL, it only counts their size. */
 typedef struct {
     uint8_t *bytes;
     size_t size;

@@ -16,7 +16,7 @@ enum { MAX_RANK = 64, MAX_DEVICES = 1 << 16, NO_ALIAS = -1 };
 
 typedef enum { MEMORY_DEVICE, MEMORY_PINNED_HOST, MEMORY_UNPINNED_HOST } MemoryKind;
 
-/* An argument or a result. A token has the shape [0]. */
+/* A port is the type and the layout of one argument or result. A token has the shape [0]. */
 typedef struct {
     ElementType element;
     int rank;
@@ -24,7 +24,7 @@ typedef struct {
     const int64_t *minor_to_major; /* the order of the dimensions in memory */
     MemoryKind memory;
     bool donated; /* arguments: the caller gives it up */
-    int alias;    /* results: the donated argument, of as many bytes, whose memory it takes */
+    int alias;    /* results: the argument whose memory it takes over, or NO_ALIAS */
 } Port;
 
 /* How an array is spread over the devices of a program, which are numbered from 0. */
@@ -35,8 +35,8 @@ typedef struct {
     const int64_t *devices;
 } Sharding;
 
-/* A port describes what one device holds. The last two lists have the arguments, then the results.
- */
+/* The ports of a program or of a call site. On several devices, each port describes one device's
+ * shard. `names` and `shardings` list the arguments, and then the results. */
 typedef struct {
     int argument_count, result_count;
     Port *arguments, *results;
@@ -81,7 +81,7 @@ typedef struct {
     const char *const *imports;
     int call_site_count;
     const CallSite *call_sites;
-    const char *kernel_source; /* for a device; otherwise empty */
+    const char *kernel_source; /* for a GPU; otherwise empty */
     int launch_count;
     const KernelLaunch *launches;
     Cost cost;

@@ -1,11 +1,12 @@
-/* How a device's kernels are named and launched. */
+/* How a GPU's kernels are named and launched. */
 #ifndef SPRAT_FORMAT_LAUNCH_H
 #define SPRAT_FORMAT_LAUNCH_H
 
 #include <stdint.h>
 
-/* A kernel is named this and its number. It takes 64-bit words: each as a parameter or, if there
- * are more than this many, one that is the address on the device of them all. */
+/* A kernel's name is this prefix and its number. Its arguments are 64-bit words. Up to
+ * MAX_KERNEL_PARAMETERS of them are passed as parameters; if there are more, the only parameter is
+ * their address in the GPU's memory. */
 #define KERNEL_NAME "sprat_kernel_"
 enum { MAX_KERNEL_PARAMETERS = 120 };
 

@@ -25,7 +25,7 @@ Error *port_check(const Port *port)
         if (dim < 0)
             return errorf(ERROR_INVALID_ARGUMENT, "%s has a negative dimension",
                           port_name(port).text);
-        /* Skipping zeros bounds the strides of an empty array too. */
+        /* Zeros are skipped, so that the strides of an empty array are within the bound too. */
         if (dim && (__builtin_mul_overflow(size, dim, &size) || size > LARGEST_SIZE))
             return errorf(ERROR_RESOURCE_EXHAUSTED, "%s is too large for any memory",
                           port_name(port).text);

@@ -16,7 +16,8 @@ int sharding_copies(const Sharding *sharding, int rank, int device_count);
 /* In HLO's notation. NULL, as on one device, is "{replicated}". */
 void sharding_print(FILE *to, const Sharding *sharding, int rank, int device_count);
 
-/* That of each port, one string after another. The caller frees them. NULL without memory. */
+/* Returns the sharding of each port as text, one string after another, or NULL if there is no
+ * memory. The caller frees it. */
 char *shardings_text(const Signature *signature, int device_count);
 
 #endif

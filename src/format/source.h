@@ -7,7 +7,8 @@
 
 #include "base/bytes.h"
 
-/* After the first `kept` bytes of what is left come `size` bytes of the constants. */
+/* A constant that was cut out. It belongs after the first `kept` bytes of `rest`, and is the `size`
+ * bytes at `constants_offset` in the executable's constants. */
 typedef struct {
     uint64_t kept, constants_offset, size;
 } SourceCut;

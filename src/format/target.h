@@ -15,7 +15,7 @@ typedef enum {
     FEATURE_NEON = 1 << 2,   /* ARMv8.0-A with Advanced SIMD, little-endian */
 } Feature;
 
-/* The least target of the architecture that this library is built for. */
+/* The most basic target of the architecture that this library is built for. */
 #ifdef __aarch64__
 #define HOST_TARGET "aarch64"
 #define HOST_FEATURES FEATURE_NEON

@@ -191,7 +191,7 @@ typedef struct {
     PjrtText options;
 } DeserializeCall;
 
-/* Without room for the code, the answer is only its size. */
+/* If the caller gives no room for the code, the answer is only its size. */
 typedef struct {
     PjrtHeader header;
     void *object;
@@ -209,7 +209,8 @@ typedef struct {
     uint64_t peak, total, allocated, indefinite, peak_heap;
 } MemoryStatsCall;
 
-/* From this value on, the host's array outlives the buffer, which may use it in place. */
+/* With this value or a greater one, the host's array outlives the buffer, which may use it in
+ * place. */
 enum { SEMANTICS_ZERO_COPY = 2 };
 
 typedef struct {

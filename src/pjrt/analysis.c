@@ -25,7 +25,8 @@ static Error *predict_communication(const char *path, const ExecutableParts *par
 
 Error *pjrt_executable_cost(CountedListQuery *call)
 {
-    /* The answer follows the settings, so it is this thread's, and lasts until it asks again. */
+    /* The answer depends on the settings, so each thread has its own. It lasts until the thread
+     * asks again. */
     static _Thread_local NamedValue costs[4];
     const PjrtExecutable *handle = call->object;
     const ExecutableParts *parts = handle->parts;
@@ -44,7 +45,7 @@ Error *pjrt_executable_cost(CountedListQuery *call)
     return error;
 }
 
-/* Of one device. */
+/* The figures are for one device. */
 Error *pjrt_executable_memory(MemoryStatsCall *call)
 {
     const ExecutableParts *parts = ((const PjrtExecutable *)call->object)->parts;
@@ -69,8 +70,8 @@ Error *pjrt_executable_memory(MemoryStatsCall *call)
     return NULL;
 }
 
-/* jaxlib prints the answer as HLO, which it cannot do with Shardy's operations. A cast stands
- * before each of them, and the artifact has its name. */
+/* jaxlib converts the program to HLO to print it, which fails if it has Shardy's operations. Each
+ * of those comes after a cast, so this looks for the cast's name in the artifact. */
 static bool can_show_source(const ExecutableParts *parts)
 {
     static const char cast[] = "unrealized_conversion_cast";

@@ -36,7 +36,8 @@ static PjrtError *lacking(const char *slot)
     return pjrt_wrap_error(errorf(ERROR_UNIMPLEMENTED, "Sprat does not implement PJRT_%s", slot));
 }
 
-/* The caller's size leaves out the padding after the last field. */
+/* Each slot first checks that the caller's struct has all the fields that Sprat uses. The size that
+ * the caller states leaves out any padding after the last field. */
 #define HAS(slot, name, Call)                                               \
     static PjrtError *slot(void *call)                                      \
     {                                                                       \

@@ -25,8 +25,8 @@ static void *settle(Buffer *buffer, PjrtMemory *memory)
     return buffer;
 }
 
-/* What a callback puts on a device is mostly read back at once, so it stays on the host until a
- * program uses it. */
+/* Chooses the GPU for a new buffer, or NULL for the host. An array that a callback puts on a device
+ * is mostly read back at once, so it stays on the host until a program uses it. */
 static Error *gpu_for(const PjrtMemory *memory, const Gpu **out)
 {
     const PjrtDevice *device = memory->device;
@@ -183,8 +183,8 @@ Error *pjrt_buffer_is_on_host(BoolQuery *call)
     return NULL;
 }
 
-/* JAX takes every device of Sprat's for a CPU, and would tell others that the memory is the host's.
- */
+/* JAX takes every device of Sprat's for a CPU, and would tell other libraries that a GPU's memory
+ * is the host's. So such a buffer cannot be exported. */
 Error *pjrt_buffer_export(ObjectCall *call)
 {
     const Gpu *gpu = ((const Buffer *)call->object)->gpu;

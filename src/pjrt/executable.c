@@ -9,8 +9,8 @@
 #include "pjrt/options.h"
 #include "pjrt/sharding.h"
 
-/* An executable's bytes know no devices, so PJRT's serialized form adds their ids, and then this.
- */
+/* An executable's own bytes name no devices. So PJRT's serialized form is those bytes, then the ids
+ * of the devices, and then this trailer. */
 typedef struct {
     uint32_t device_count, checksum;
 } Trailer;
@@ -165,7 +165,8 @@ Error *compile_for_topology(const PjrtClient *topology, const PjrtProgram *sourc
     return error;
 }
 
-/* The caller may hold Python's lock meanwhile, unless the options say otherwise. */
+/* The caller may hold Python's GIL during this call, so it must not call Python unless the options
+ * allow that. */
 Error *pjrt_compile(CompileOnlyCall *call)
 {
     PjrtExecutable *handle = NULL;

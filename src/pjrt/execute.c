@@ -72,7 +72,8 @@ static Error *create_deleted_results(const Signature *signature, const ExecuteCa
     return NULL;
 }
 
-/* Clients share their devices: in a forked child, a new one runs on the arrays of the old. */
+/* Checks that each argument is on its device. Devices are compared by id, because in a forked child
+ * a new client runs on the arrays of the old one. */
 static Error *check_places(const ExecuteCall *call, PjrtDevice *const *devices)
 {
     for (size_t d = 0; d < call->device_count; d++) {
@@ -136,7 +137,8 @@ static uint32_t mark_donors(const Signature *signature, const ExecuteCall *call,
     return count;
 }
 
-/* To other processes, a run that the watcher refuses is one that this process never started. */
+/* Tells the donation watcher of the run. If the watcher refuses it, other processes are not told:
+ * to them, this one never started the run. */
 static Error *run_watched(const ExecuteCall *call, const Placement *placement)
 {
     const ExecutableParts *parts = ((const PjrtLoaded *)call->loaded)->program->parts;
@@ -163,7 +165,8 @@ static Error *execute_on(const ExecuteCall *call, PjrtDevice *const *devices,
         return placement_fail(program, placement, (int)call->device_count,
                               error_context(error, "calling %s", parts->name));
     error = run_watched(call, placement);
-    /* Were the call to fail, jaxlib's exception would take the place of KeyboardInterrupt. */
+    /* An interrupted run reports success, with deleted results and an event that carries the error.
+     * If the call failed, jaxlib's exception would take the place of KeyboardInterrupt. */
     bool interrupted = error && call->events && error_is_interrupt(error);
     if (interrupted) {
         error_free(error);

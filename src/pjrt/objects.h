@@ -1,7 +1,12 @@
 /* The objects behind PJRT's handles.
  *
- * A client is also its topology, a device is also its description, a buffer is the runtime's with
- * its PjrtMemory as `pjrt_memory`, and a layout is a Port. */
+ * PJRT is the C interface through which JAX uses a plugin, and its caller is called the host. It
+ * has more kinds of handle than Sprat needs, so some share an object. A client is also its
+ * topology, and a device is also its description. A buffer is the runtime's Buffer, and a layout is
+ * a Port.
+ *
+ * Each PJRT function is `pjrt_NAME` here, and functions.h lists them. All work is done before the
+ * call returns. */
 #ifndef SPRAT_PJRT_OBJECTS_H
 #define SPRAT_PJRT_OBJECTS_H
 
@@ -67,8 +72,8 @@ typedef struct {
     uint8_t *sharding_bytes;
 } PjrtExecutable;
 
-/* These make an executable whose devices are all in `topology`. An assignment in the options takes
- * the place of any earlier one. */
+/* These make an executable whose devices are all in `topology`. A device assignment in the options
+ * replaces any earlier one. */
 Error *compile_for_topology(const PjrtClient *topology, const PjrtProgram *source,
                             PjrtText option_bytes, bool may_call_python, PjrtExecutable **out);
 Error *deserialize_for_topology(const PjrtClient *topology, PjrtText serialized,
@@ -101,7 +106,8 @@ extern const SpratDonationWatcher *_Atomic donation_watcher;
 
 typedef struct Event Event;
 
-/* All work is done before its call returns, so nearly every event is this one. */
+/* Returns the one shared event that is always ready. All work is done before its call returns, so
+ * nearly every event is this one. */
 Event *event_ready(void);
 
 /* The event of a run that was cancelled. */

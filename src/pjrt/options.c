@@ -66,7 +66,7 @@ static Error *set_table(Settings *settings, const char *path)
     return value_parse(SETTING_collective_table, SPRAT_THREAD, path, table);
 }
 
-/* Programs match XLA's words for an unknown name. */
+/* An unknown name gets XLA's own message, since programs match its words. */
 static Error *apply_option(PjrtOptions *options, const char *name, const char *text)
 {
     static const char prefix[] = "sprat_";
@@ -90,7 +90,7 @@ static Error *apply_option(PjrtOptions *options, const char *name, const char *t
 
 enum { NUMBER_TEXT_SIZE = 32 };
 
-/* The value as Python would print it. It may point into `room`. */
+/* Gives an option's value as Python would print it. The text may be in `room`. */
 static bool option_text(Bytes message, char room[NUMBER_TEXT_SIZE], Bytes *out)
 {
     ProtoField field;

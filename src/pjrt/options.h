@@ -5,14 +5,14 @@
 #include "base/bytes.h"
 #include "base/settings.h"
 
-/* It points into the message. */
+/* The options of one compile. Their bytes point into the message. */
 typedef struct {
     Bytes assignment;                   /* a DeviceAssignmentProto, or empty */
     Bytes free_arguments, free_results; /* as in a Program */
     /* This thread's snapshot, with the user's `compiler_options` applied. Of the run settings, it
      * may have a collective table. */
     Settings settings;
-    bool python_is_free; /* the caller has let go of Python's lock, and says so by an option */
+    bool python_is_free; /* an option says that the caller has released Python's GIL */
 } PjrtOptions;
 
 /* On success the caller releases the settings. */

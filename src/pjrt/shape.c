@@ -45,7 +45,7 @@ static const int pjrt_types[ELEMENT_COUNT] = {
     [ELEMENT_F4E2M1FN] = 29,
 };
 
-/* A token leaves as the empty array of booleans that JAX itself uses for one. */
+/* A token is given to JAX as the empty array of booleans that JAX itself uses for one. */
 int element_to_pjrt(ElementType element)
 {
     return element == ELEMENT_TOKEN ? PJRT_PRED : pjrt_types[element];

@@ -29,7 +29,8 @@ static void put_field(Message *message, int field, int64_t value)
     message->size += 1 + proto_put_varint(to + 1, value);
 }
 
-/* XLA counts the copies before the addends. */
+/* Lists the devices in XLA's order, in which copies come before addends. Sprat has them the other
+ * way round. */
 static void put_devices(Message *message, const Sharding *sharding, int64_t tiles, int64_t copies)
 {
     for (int64_t tile = 0; tile < tiles; tile++)
@@ -69,7 +70,7 @@ size_t put_op_sharding(const Sharding *sharding, int rank, int device_count, uin
     return message.size;
 }
 
-/* The layouts that jaxlib gives these. */
+/* These two structs are laid out as jaxlib lays them out. */
 typedef struct Inspection {
     uint8_t *message;
     size_t size;

@@ -17,7 +17,7 @@ typedef struct {
     char text[200];
 } Name;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of the next, and what it points to */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards `recording`, and its timeline */
 static Timeline *recording;
 
 static _Thread_local int thread_id;

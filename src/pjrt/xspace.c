@@ -1,8 +1,8 @@
-/* Writes a timeline as one plane of an XSpace.
+/* Writes a timeline in the format of XLA's profiler, which is the protobuf message XSpace.
  *
- * It has the host's name, so jaxlib merges it with its own, and every viewer shows it. Each thread
- * has a line. So has each device of a program with several, since on one thread they take turns
- * and would overlap. */
+ * All events go in one plane. It has the name of jaxlib's plane for the host, so jaxlib merges the
+ * two and every viewer shows them. Each thread has a line in the plane. So has each device of a
+ * program with several, since devices that take turns on one thread would overlap. */
 #include "pjrt/xspace.h"
 
 #include <inttypes.h>
@@ -87,7 +87,8 @@ static void write_lines(Text *to, const Timeline *timeline)
     }
 }
 
-/* As an event over the whole record, because viewers do not show a trace's warnings. */
+/* Reports dropped events as one event that spans the whole record, because viewers do not show a
+ * trace's warnings. */
 static void write_loss(Text *to, const Timeline *timeline)
 {
     TimelineEvent event = {.name = timeline->name_count};

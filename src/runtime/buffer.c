@@ -46,7 +46,8 @@ Error *buffer_create(const Gpu *gpu, const Port *port, Buffer **out)
     return NULL;
 }
 
-/* Only the host rearranges elements, and `from` is its own. */
+/* Copies a strided array from the host's memory into `to`, in the layout of `port`. Only the host
+ * can rearrange elements, so a GPU gets them through a dense copy. */
 static Error *arrange(const Port *port, MemoryAddress to, const void *from, const int64_t *strides)
 {
     if (!to.gpu) {

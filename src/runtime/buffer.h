@@ -1,7 +1,11 @@
-/* Arrays in memory, which threads may share.
+/* The arrays behind PJRT's buffers, in the memory of the host or of a GPU.
  *
- * A buffer's bytes stay until it is deleted and nobody holds them. They are written only by whoever
- * creates the buffer, and by a run that has taken them over. */
+ * One thread may delete or donate a buffer while another is reading it, or while NumPy has a view
+ * of it. So whoever needs the bytes takes a hold on the buffer, and these rules apply:
+ *
+ *   - The bytes are freed when the buffer has been deleted and has no holds.
+ *   - A deleted buffer gets no new holds.
+ *   - Only the buffer's creator writes to the bytes, or a run that has taken them over. */
 #ifndef SPRAT_RUNTIME_BUFFER_H
 #define SPRAT_RUNTIME_BUFFER_H
 
@@ -10,7 +14,7 @@
 #include "format/executable.h"
 #include "runtime/gpu/gpu.h"
 
-/* Memory that belongs to someone else, who is told when Sprat has finished with it. */
+/* The owner of memory that a buffer only borrows. It is called when Sprat has finished with it. */
 typedef struct {
     void (*give_back)(void *data, void *context);
     void *context;
@@ -20,9 +24,9 @@ typedef struct {
     Port port;
     size_t size;
     void *data;
-    const Gpu *gpu;         /* whose memory that is; NULL for the host's */
-    void *pjrt_memory;      /* the front's own note of where the buffer lives */
-    uint32_t donation_mark; /* the front's too, for a buffer that was donated */
+    const Gpu *gpu;         /* the GPU whose memory `data` is in; NULL for the host */
+    void *pjrt_memory;      /* the PjrtMemory that it belongs to; only the plugin uses it */
+    uint32_t donation_mark; /* set by the plugin for a SpratDonationWatcher, or 0 */
 
     Lender lender;
     _Atomic uint64_t state;
@@ -41,15 +45,15 @@ Error *buffer_borrow(const Port *port, void *data, Lender lender, Buffer **out);
 /* Copies a held buffer into `to`, laid out as `port` says. */
 Error *buffer_read(const Buffer *buffer, const Port *port, MemoryAddress to);
 
-/* Gives up the bytes. The buffer can still be asked about. */
+/* Frees the bytes, or lets the last hold free them. The shape and the type can still be read. */
 void buffer_delete(Buffer *buffer);
 bool buffer_is_deleted(const Buffer *buffer);
 
 /* Deletes the buffer and ends the caller's use of it. Accepts NULL. */
 void buffer_destroy(Buffer *buffer);
 
-/* A use lasts for one call. An export lasts as long as another library views the bytes, and may
- * outlive `buffer_destroy`. */
+/* There are two kinds of hold. A use lasts for one call into Sprat. An export lasts as long as
+ * another library has a view of the bytes, and may outlive `buffer_destroy`. */
 typedef enum { HOLD_USE, HOLD_EXPORT } Hold;
 
 /* Keeps the bytes alive and unchanged. Fails if the buffer has been deleted. */
@@ -57,8 +61,9 @@ Error *buffer_hold(Buffer *buffer, Hold hold);
 void buffer_drop(Buffer *buffer, Hold hold);
 int buffer_hold_count(const Buffer *buffer, Hold hold);
 
-/* Deletes `donor`, on which the caller has a use, and moves its bytes to a new buffer. If the bytes
- * are borrowed or anyone else holds them, it changes nothing and *out is NULL. */
+/* Carries out a donation: deletes `donor`, which the caller holds for use, and moves its bytes to a
+ * new buffer. If the bytes are borrowed or anyone else holds them, nothing changes and `*out` is
+ * NULL. */
 Error *buffer_take_over(Buffer *donor, const Port *port, Buffer **out);
 
 #endif

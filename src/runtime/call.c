@@ -1,4 +1,9 @@
-/* Enters generated code, with its scratch memory and its floating-point mode. */
+/* Enters generated code on one device.
+ *
+ * Generated code allocates nothing and checks nothing. So before each run this file gives it its
+ * scratch memory, makes sure that the thread has enough stack, and sets the floating-point mode
+ * that it was compiled for. Afterwards it restores the caller's mode, and turns the status into an
+ * error. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -31,7 +36,8 @@ Error *check_stack(const ExecutableParts *parts)
                   parts->name, (parts->stack_size >> 10) + (IMPORT_BYTES >> 10), room >> 10);
 }
 
-/* A size past any memory stays so, without overflow in the sums that follow. */
+/* Rounds a size up to BLOCK_ALIGNMENT. An absurd size, as from a damaged file, is capped at one
+ * that still cannot be allocated but cannot overflow the sums that follow. */
 static size_t aligned_size(uint64_t size)
 {
     const size_t largest = SIZE_MAX / 2 / MAX_THREADS;
@@ -46,7 +52,8 @@ int threads_allowed(void)
 
 static int thread_count(const ExecutableParts *parts)
 {
-    return parts->import_count ? threads_allowed() : 1; /* a launch is an import */
+    /* without imports, it has no parallel loop */
+    return parts->import_count ? threads_allowed() : 1;
 }
 
 size_t program_scratch_size(const LoadedProgram *program)
@@ -56,7 +63,8 @@ size_t program_scratch_size(const LoadedProgram *program)
            thread_count(parts) * aligned_size(parts->worker_scratch_size);
 }
 
-/* A handler's own error may have the same code, but its message starts with a call site. */
+/* An interrupt is known by this start of its message. A handler's own error may have the same code,
+ * but its message starts with the call site. */
 static const char interrupted[] = "the caller cancelled ";
 
 bool error_is_interrupt(const Error *error)
@@ -70,7 +78,8 @@ Error *error_interrupted(const char *name)
     return errorf(ERROR_CANCELLED, "%s%s", interrupted, name);
 }
 
-/* A handler that gives up because of the interrupt has nothing to add to it. */
+/* Returns the error of a run that has failed. If a handler gave up only because the run was
+ * cancelled, the cancellation is reported in place of the handler's error. */
 static Error *failure_of(const Run *run, int32_t status, const char *name)
 {
     if (run->error &&

@@ -62,7 +62,7 @@ static Error *read_index(const FfiAttributes *attributes, uint64_t *out)
     return errorf(ERROR_INVALID_ARGUMENT, "a callback needs the attribute index, of type u64");
 }
 
-/* NULL if the run has none of this type. */
+/* Returns the run's user data of this type, or NULL if it has none. */
 static const void *user_data(const FfiCallFrame *frame, int64_t type)
 {
     FfiUserDataGet call = {FFI_HEAD(FfiUserDataGet, data), frame->context, &type, NULL};
@@ -70,7 +70,7 @@ static const void *user_data(const FfiCallFrame *frame, int64_t type)
     return call.data;
 }
 
-/* Its function is NULL if there is none. */
+/* Looks in jaxlib's table, and then in Sprat's own. The function is NULL if neither has it. */
 static SpratCallback find_callback(const FfiCallFrame *frame, uint64_t index)
 {
     SpratCallbackFunction caller = object_caller;
@@ -83,8 +83,9 @@ static SpratCallback find_callback(const FfiCallFrame *frame, uint64_t index)
 
 /* ---- Staging ---- */
 
-/* The arrays are the operands, then the results. One is staged if its address is not the frame's.
- * The memory of a staged one with packed elements has those after the unpacked ones. */
+/* The arrays that the function sees: the operands, and then the results. An array is staged if the
+ * function gets a copy of it, because it is on a GPU or its elements are packed. If both are true,
+ * the copy has room for the unpacked elements and then for the packed ones. */
 typedef struct {
     const FfiCallFrame *frame;
     const GpuCopies *copies;
@@ -122,7 +123,7 @@ static Error *describe_array(Staging *staging)
     return memory_allocate(staging->copies && is_packed ? 2 * size : size, &array->data);
 }
 
-/* The bytes of a staged array as the platform has them, and where they are on the host. */
+/* A staged array in the form that the frame has it in, perhaps packed, but in the host's memory. */
 typedef struct {
     ElementType element;
     bool is_packed;
@@ -148,7 +149,8 @@ static Error *finish_copies(const Staging *staging, Error *error)
     return error_first(error, staging->copies ? staging->copies->wait(staging->stream) : NULL);
 }
 
-/* In place, a result may be an alias of an operand, and so have a value already. */
+/* Whether the array must be copied in before the call. For a callback in place that includes the
+ * results, since one may be an alias of an operand and so have a value already. */
 static bool is_fetched(const Staging *staging, int index)
 {
     return is_staged(staging, index) &&

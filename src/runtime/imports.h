@@ -1,4 +1,5 @@
-/* What generated code can call, and the state of the run that calls it. */
+/* The imports, which are the functions that generated code can call, and the state of the run that
+ * calls them. */
 #ifndef SPRAT_RUNTIME_IMPORTS_H
 #define SPRAT_RUNTIME_IMPORTS_H
 
@@ -11,41 +12,45 @@ typedef struct GpuRun GpuRun;
 typedef struct Member Member;
 typedef struct SiteRun SiteRun;
 
-/* An import gets the address of `context`, and so of the whole. */
+/* The state of one device during one run. Generated code knows only `context`, and passes its
+ * address to each import, which casts it back to a Run. */
 typedef struct {
     RunContext context;
     int threads, pool;
-    void *scratch, *own_scratch; /* the second is NULL if the caller lent the first */
+    void *scratch, *own_scratch; /* `own_scratch` is NULL if the caller lent the scratch */
     size_t scratch_size;
-    size_t slice_size; /* each worker's scratch follows that of the one before */
+    size_t slice_size; /* of each worker's scratch; the slices lie end to end */
     unsigned float_mode, caller_float_mode;
 
-    /* For a device. */
+    /* These are for a program on a GPU. */
     const Gpu *gpu;
     GpuRun *gpu_run;
-    Mirror abandoned; /* of a handler that failed: other devices may still be reading it */
+    /* The host's copies of the buffers of a handler that failed. They stay until the run is
+     * released, since other devices may still be reading them. */
+    Mirror abandoned;
 
-    /* For calls to handlers. */
+    /* These are for calls to handlers. */
     const RunOptions *options;
     int64_t id;
     Member *member; /* NULL if the program has one device */
     BoundSite *sites;
     int site_count;
-    SiteRun *site_runs; /* one for each site, from when the first is needed */
+    SiteRun *site_runs; /* one for each site; allocated when first needed */
     Error *error;       /* why an import failed */
 } Run;
 
 /* The threads that a run from this thread may use, over all its devices. */
 int threads_allowed(void);
 
-/* The stages of one device's run, which `sharers` devices make at the same time. It may be entered
- * on another thread, in an interrupt scope if it is to have one. Even if it could not be prepared,
- * or is all zeros, it may be released. */
+/* The three stages of one device's run. `sharers` is the number of devices that run at the same
+ * time, and so share out the threads. `run_enter` may be called on another thread than
+ * `run_prepare`, and inside an interrupt scope if the run is to be cancellable. `run_release` also
+ * accepts a run that is all zeros, or that could not be prepared. */
 Error *run_prepare(const LoadedProgram *program, const RunOptions *options, int sharers, Run *out);
 Error *run_enter(const LoadedProgram *program, Run *run, void *const *addresses);
 void run_release(const Run *run);
 
-/* NULL if there is none of that name. */
+/* Returns the import of that name, or NULL. */
 ImportFunction import_find(const char *name);
 
 #endif

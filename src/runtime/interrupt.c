@@ -25,7 +25,7 @@ static _Thread_local struct {
     void *context;
 } own;
 
-/* Returns whether any run had the first. */
+/* Changes each run's `stop` from `from` to `to`, and returns whether any had that value. */
 static bool change_stop(const InterruptScope *scope, int32_t from, int32_t to)
 {
     bool changed = false;
@@ -43,7 +43,7 @@ static void deliver(const InterruptScope *scope, unsigned requests)
         change_stop(scope, STATUS_OK, STOP_UNDECIDED);
 }
 
-/* Returns the state that it found. */
+/* Takes the canceller's lock, and returns the state that it had. */
 static unsigned lock(SpratCanceller *canceller)
 {
     unsigned state = 0;
@@ -52,6 +52,7 @@ static unsigned lock(SpratCanceller *canceller)
     return state;
 }
 
+/* Delivers any requests that were left while the lock was held, and then releases it. */
 static void unlock(SpratCanceller *canceller)
 {
     for (;;) {
@@ -81,7 +82,8 @@ void sprat_interrupt(SpratCanceller *canceller)
     request(canceller, INTERRUPT_REQUESTED);
 }
 
-/* With the lock, so that no earlier request is still to be delivered when a later run starts. */
+/* This takes the lock so that no earlier request can still be on its way when a later run
+ * starts. */
 void sprat_canceller_reset(SpratCanceller *canceller)
 {
     lock(canceller);
@@ -128,9 +130,11 @@ static bool has_run(const InterruptScope *scope, const Run *run)
     return (uintptr_t)run - (uintptr_t)scope->runs < scope->count * sizeof *run;
 }
 
+/* If an interrupt is pending, asks the thread's check whether to cancel the run. The check is the
+ * caller's code, so it runs in the caller's floating-point mode. */
 static void decide(const InterruptScope *scope, Run *run)
 {
-    while (scope->canceller->state & LOCKED) /* a handler's own request may be on its way */
+    while (scope->canceller->state & LOCKED) /* a signal handler may still be delivering */
         sched_yield();
     if (!change_stop(scope, STOP_UNDECIDED, STATUS_OK) || !own.should_cancel)
         return;
@@ -141,7 +145,7 @@ static void decide(const InterruptScope *scope, Run *run)
     set_float_mode(float_mode);
 }
 
-/* A thread of the pool goes on, and leaves the decision to the run's own. */
+/* Only the thread that started the run can decide. A thread of the pool just goes on. */
 int32_t interrupt_attend(RunContext *context)
 {
     if (own.innermost && has_run(own.innermost, (Run *)context))

@@ -1,4 +1,5 @@
-/* Turns an executable into a program that can run. */
+/* Turns an executable into a program that can run: checks that this CPU can run it, maps its code,
+ * and binds its imports and its handlers by name. */
 #include <stdlib.h>
 #include <string.h>
 

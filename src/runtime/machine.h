@@ -10,7 +10,7 @@ uint32_t machine_features(void);
 /* Names the first feature that code for `target` needs and that is not among the `available`. */
 Error *machine_check_features(const char *target, uint32_t needed, uint32_t available);
 
-/* What to compile for when the user does not say, on a machine with these features. */
+/* Chooses the best target for a machine with these features, for when the user names none. */
 Error *machine_default_target(uint32_t available, const TargetId **out);
 
 #endif

@@ -18,14 +18,14 @@ enum {
     CACHE_SLOTS = 128,
 };
 
-/* It lies just before the memory that it describes. */
+/* The header of a block lies just before the memory that the caller gets. */
 typedef struct {
     void *base;
     size_t capacity;
 } BlockHeader;
 
-/* Nobody waits for the cache: a thread that finds it busy does without. So a fork cannot leave the
- * child stuck. */
+/* No thread waits for the cache: one that finds it busy does without. So the child of a fork cannot
+ * be stuck on a lock that another thread held. */
 static struct {
     atomic_flag busy;
     int count;
@@ -100,7 +100,8 @@ static void *remove_slot(int slot)
     return memory;
 }
 
-/* The newest block that fits without much waste, since it is likeliest to be in the CPU's cache. */
+/* Takes the newest cached block that fits without much waste, since that is the likeliest to be in
+ * the CPU's cache. Returns NULL if there is none. */
 static void *reuse_block(size_t size)
 {
     if (size < SMALLEST_CACHED || !enter_cache())

@@ -21,7 +21,8 @@ static Error *fail(FfiCallFrame *frame)
                   (const char *)operands[0]->data + place);
 }
 
-/* A count of this process's calls, below the number of the device. */
+/* The seed has the device's number in its top 16 bits, and a count of this process's calls in the
+ * rest. */
 static Error *give_seed(FfiCallFrame *frame)
 {
     static _Atomic uint64_t calls;

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-/* Registers TARGET_FAIL and TARGET_SEED. It comes before a program's sites are bound. */
+/* Registers TARGET_FAIL and TARGET_SEED. Call it before a program's call sites are bound. */
 Error *own_handlers_register(void);
 
 #endif

@@ -1,10 +1,20 @@
 /* The process's pools of threads.
  *
- * A loop is cut into one share for each thread, so that a thread meets the same data in loop after
- * loop. Each works through its own share in shrinking ranges, then helps with the others'.
+ * A parallel loop may last only microseconds, and waking a thread can take longer than that. So the
+ * caller always works too, and never waits for a worker that has not started.
  *
- * The loop is offered to each worker in its own mailbox. The caller withdraws any offer that has
- * not been accepted when the work is gone, so it never waits for a thread to wake. */
+ * The grid is cut into one share for each thread, so that a thread meets the same data in loop
+ * after loop. Each thread takes ever smaller ranges from its own share, and then helps with the
+ * others'.
+ *
+ * Each worker has a mailbox, which goes through these states:
+ *
+ *   IDLE -> OFFERED      the caller, or another worker, offers it the loop
+ *   OFFERED -> WORKING   the worker accepts
+ *   WORKING -> IDLE      the worker has found no more to do
+ *   OFFERED -> IDLE      the work ran out first, and the caller withdraws the offer
+ *
+ * A side that has spun for long enough marks the mailbox ASLEEP or AWAITED, and sleeps on it. */
 #include "runtime/pool.h"
 
 #include <pthread.h>
@@ -55,10 +65,10 @@ struct Pool {
     Worker workers[MAX_THREADS];
 };
 
-/* Each is made when it is first needed, and kept. */
+/* Each pool is made when it is first needed, and is never freed. */
 static Pool *_Atomic pools[MAX_THREADS];
 
-/* Whether the mailbox left `state` within the time that is worth spinning for. */
+/* Spins for a short while, and returns whether the mailbox has left `state`. */
 static bool spin_while(const Worker *worker, MailboxState state)
 {
     int64_t start = 0, waited = 0;
@@ -94,7 +104,8 @@ static void wait_while(Worker *worker, MailboxState state, MailboxState sleeping
 static void post(Worker *worker, MailboxState state)
 {
     uint32_t before = atomic_exchange(&worker->mailbox, state);
-    /* Wakes all, since the poster of one state may soon be the sleeper in the next. */
+    /* This wakes every sleeper, since the thread that posts one state may already be asleep waiting
+     * for the next. */
     if (before == MAILBOX_ASLEEP || before == MAILBOX_AWAITED)
         futex_wake(&worker->mailbox);
 }
@@ -153,7 +164,7 @@ __attribute__((constructor)) static void watch_for_forks(void)
     pthread_atfork(NULL, NULL, forget_threads);
 }
 
-/* Starts as many as the system allows. */
+/* Starts threads until the pool has `wanted` helpers, or the system refuses one. */
 static void start_helpers(Pool *pool, int wanted)
 {
     for (; pool->helpers < wanted; pool->helpers++) {
@@ -175,7 +186,8 @@ static void deal_shares(Pool *pool, int64_t grains, int threads)
     pool->smallest_range = ceil_div(each, 24);
 }
 
-/* NULL if there is no memory for it. Only the pages of the workers in use are ever touched. */
+/* Returns the pool, which it makes if need be, or NULL if there is no memory. A pool is large, but
+ * only the pages of the workers in use are ever touched. */
 static Pool *find_pool(int index)
 {
     Pool *known = pools[index];
@@ -206,7 +218,8 @@ int32_t pool_run_in(int index, const ParallelLoop *loop)
     deal_shares(pool, grains, threads);
     take_part(pool, 0);
 
-    /* In this order, whoever might still make an offer to a worker has finished before it. */
+    /* A worker gets its offer from one with a lower number. So in this order, no offer can still
+     * arrive at a mailbox that has been checked. */
     for (int i = 1; i < threads; i++)
         if (!change_state(&pool->workers[i], MAILBOX_OFFERED, MAILBOX_IDLE))
             wait_while(&pool->workers[i], MAILBOX_WORKING, MAILBOX_AWAITED);

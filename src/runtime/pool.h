@@ -5,8 +5,8 @@
 #include <stdint.h>
 
 typedef struct {
-    /* Covers the points `begin` to `end - 1`. No two threads have the same `worker`, which is less
-     * than `threads` and is 0 for the caller. A status other than 0 ends the loop early. */
+    /* Computes the points `begin` to `end - 1`. `worker` numbers the thread: it is less than
+     * `threads`, and is 0 for the caller. A status other than 0 ends the loop early. */
     int32_t (*body)(void *context, int64_t begin, int64_t end, int worker);
     void *context;
     int64_t grid;
@@ -14,10 +14,11 @@ typedef struct {
     int threads;   /* at most this many take part, with the caller; no more than MAX_THREADS */
 } ParallelLoop;
 
-/* Covers the grid once, and returns 0 or a status that the body gave. Workers adopt the caller's
- * floating-point mode. The caller works alone if the pool is busy. Devices that run at once
- * use pools of different indices, which are less than MAX_THREADS if the loop has several threads.
- */
+/* Runs the loop on pool number `index`, and returns 0 or a status that the body gave. The workers
+ * adopt the caller's floating-point mode. If the pool is busy, the caller does all the work itself.
+ *
+ * Devices that run at the same time use different pools. For a loop with several threads, `index`
+ * must be less than MAX_THREADS. */
 int32_t pool_run_in(int index, const ParallelLoop *loop);
 
 static inline int32_t pool_run(const ParallelLoop *loop)

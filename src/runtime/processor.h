@@ -1,9 +1,11 @@
-/* What C cannot say about the processor: its floating-point mode, its fetching, and spinning. */
+/* The few things that C cannot express: the floating-point mode, the pause in a spinning loop, and
+ * making newly written code visible to a core. */
 #ifndef SPRAT_RUNTIME_PROCESSOR_H
 #define SPRAT_RUNTIME_PROCESSOR_H
 
-/* A mode is a control register. FLOAT_MODE rounds to nearest with no traps; FLUSH_DENORMALS takes
- * denormal inputs and results as zero; FLOAT_SETTINGS leaves out the records of past exceptions. */
+/* A floating-point mode is the value of a control register. FLOAT_MODE rounds to nearest and has no
+ * traps. The bits of FLUSH_DENORMALS treat subnormal inputs and results as zero. FLOAT_SETTINGS
+ * masks out the flags that record past exceptions. */
 #if defined(__x86_64__)
 
 #include <xmmintrin.h>

@@ -27,18 +27,19 @@ typedef struct {
 Error *program_load(Executable *executable, LoadedProgram **out);
 void program_unload(LoadedProgram *program);
 
+/* Fails if the calling thread has too little stack left for the program. */
 Error *check_stack(const ExecutableParts *parts);
 
 /* The bytes that a run would take for temporaries, with the threads that it would have now. */
 size_t program_scratch_size(const LoadedProgram *program);
 
-/* Something of the caller's that handlers may ask for by its type. */
+/* A pointer that the caller attaches to a run, and that a handler may ask for by its type. */
 typedef struct {
     int64_t type_id;
     void *data;
 } UserData;
 
-/* What handlers can learn about a run, and what it may use. All zeros will do. */
+/* The optional parts of a run. All zeros is valid. */
 typedef struct {
     const UserData *user_data;
     int user_data_count;
@@ -47,8 +48,8 @@ typedef struct {
     size_t scratch_size;
 } RunOptions;
 
-/* Runs a program for one device, on memory of that device that is laid out as the signature and
- * format/convention.h say. */
+/* Runs a program that has one device. `addresses` lists the arguments and then the results, in that
+ * device's memory and laid out as the signature and format/convention.h say. */
 Error *program_call(const LoadedProgram *program, void *const *addresses,
                     const RunOptions *options);
 

@@ -1,4 +1,11 @@
-/* Runs a program on buffers: checks the arguments, creates the results and carries out donation. */
+/* Runs a program on buffers.
+ *
+ * Generated code takes bare addresses, and writes a result that has an alias straight over its
+ * argument. So this file holds each argument, copies any that is in the wrong layout or memory, and
+ * creates the results. An aliased result takes over its argument's bytes if the argument is donated
+ * and nobody else holds it. Otherwise it starts as a copy.
+ *
+ * No argument is given up until everything else that can fail before the run has succeeded. */
 #include "runtime/run.h"
 
 #include <stdlib.h>
@@ -9,16 +16,17 @@ enum { PORTS_ON_STACK = 256 };
 
 typedef struct {
     bool donated;     /* the signature asks for it, and the caller allows it */
-    void *rearranged; /* a copy, if the buffer's layout or its place is not the program's */
+    void *rearranged; /* a copy, if the buffer has the wrong layout or is in the wrong memory */
 } ArgumentState;
 
+/* The buffers of one device, and the addresses that its code is given for them. */
 typedef struct {
     const Signature *signature;
     Buffer *const *arguments;
     Buffer **results;
     void **addresses;
     ArgumentState *states;
-    int held; /* how many of the arguments */
+    int held; /* how many of the arguments have been given a hold */
     const Gpu *gpu;
 } BoundBuffers;
 
@@ -51,7 +59,8 @@ static Error *bind_argument(BoundBuffers *binding, int index)
                  : buffer_read(buffer, port, (MemoryAddress){binding->gpu, state->rearranged});
 }
 
-/* A buffer that is passed twice has two uses, so the search is rare. */
+/* Fails if a donated buffer is also passed as another argument. Such a buffer has two holds, so the
+ * search is seldom needed. */
 static Error *check_passed_once(const BoundBuffers *binding, int index)
 {
     const Buffer *buffer = binding->arguments[index];
@@ -84,7 +93,8 @@ static Error *bind_arguments(BoundBuffers *binding, const RunArguments *given)
     return NULL;
 }
 
-/* The result takes its argument's memory, or else starts as a copy and stands in for it. */
+/* Creates a result that has an alias. It takes over its argument's bytes if it may. Otherwise it
+ * starts as a copy, which the code is also given in place of the argument. */
 static Error *create_aliased(BoundBuffers *binding, const Port *port, Buffer **out)
 {
     Buffer *argument = binding->arguments[port->alias];
@@ -196,7 +206,8 @@ Error *program_run(const LoadedProgram *program, const RunArguments *given, Buff
     return error;
 }
 
-/* One block holds the bindings, a list of their addresses, and then their own arrays. */
+/* Allocates one block, which holds a BoundBuffers for each device, then a pointer to each one's
+ * addresses, and then the addresses and the states themselves. */
 static BoundBuffers *create_bindings(const Signature *signature, size_t count,
                                      Buffer *const *const *arguments, Buffer **const *results)
 {

@@ -20,7 +20,8 @@ typedef struct {
     CopyAxis axes[MAX_RANK + 2];
 } CopyNest;
 
-/* Follows the order of the port, and merges the axes that are adjacent by the strides too. */
+/* Makes a loop for each dimension, in the port's order in memory. Dimensions that are also adjacent
+ * by `strides` share a loop. */
 static void plan_nest(CopyNest *nest, const Port *port, const int64_t *strides)
 {
     int64_t to = nest->run = element_bytes(port->element);
@@ -40,8 +41,8 @@ static void plan_nest(CopyNest *nest, const Port *port, const int64_t *strides)
     }
 }
 
-/* Tiles span the two innermost axes, so make the second the one along which the source is densest.
- */
+/* The copy is tiled over the two innermost loops. The first is dense in the port's layout, so this
+ * makes the second the one with the least stride on the other side. */
 static void pair_for_tiling(CopyNest *nest)
 {
     for (int i = 2; i < nest->count; i++) {

@@ -11,7 +11,7 @@ typedef struct Member Member;
 
 typedef enum { TRACE_COMPILE, TRACE_STAGE, TRACE_LOAD, TRACE_RUN, TRACE_CALL } TraceKind;
 
-/* What it points to is only lent. */
+/* The pointers in an event are valid only during the call of the listener. */
 typedef struct {
     TraceKind kind;
     int64_t start, end;   /* by `now_in_nanoseconds` */
@@ -20,7 +20,8 @@ typedef struct {
     const Member *member; /* the device, if the program has several */
 } TraceEvent;
 
-/* It is called on the thread where the event ends, and may be for a while after it is replaced. */
+/* A listener is called on the thread where the event ends. It may still be called for a short while
+ * after it has been replaced. */
 typedef void (*TraceListener)(const TraceEvent *event);
 
 extern _Atomic(TraceListener) trace_listener; /* NULL for none */

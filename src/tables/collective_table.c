@@ -102,7 +102,8 @@ Error *table_add_point(CollectiveTable *table, const char *device, const TablePo
     return table_run(add_entry, &(Addition){table, device, .point = point, .timing = timing});
 }
 
-/* No row would keep another field of the messages around the entries. */
+/* Refuses any field outside `first` to `last`. Rows keep only their entries, so another field in
+ * the messages around those would be lost when the table is written. */
 static void require_fields(Arena *arena, Bytes message, int first, int last)
 {
     for (ProtoField field; proto_take_field(&message, &field);)
@@ -145,7 +146,8 @@ static void read_rows(Arena *arena, void *context)
     if (file.size >= strlen(csv_start) && memcmp(file.at, csv_start, strlen(csv_start)) == 0)
         arena_failf(arena, ERROR_INVALID_ARGUMENT,
                     "it is CSV, which Sprat writes but cannot read; use a .pbtxt or a .pb file");
-    /* Binary starts with the key of the one field, and that is a control character. */
+    /* A binary file starts with the key of its only field. That byte is a control character, so
+     * text never does. */
     if (file.size && *file.at == PROTO_BYTES_KEY(FILE_DEVICES))
         proto_check(arena, file, &table_schema);
     else

@@ -14,8 +14,9 @@ Error *collective_table_read(const char *path, CollectiveTable **out);
 /* Accepts NULL. */
 void collective_table_free(CollectiveTable *table);
 
-/* The time that one run spends in collectives, which is 0 if it has none. Not found if the table
- * has nothing near one of them; the message then says what it has. */
+/* Estimates the time that one run spends in collectives, which is 0 if it has none. The error is
+ * ERROR_NOT_FOUND if the table has nothing like one of them, and its message then says what the
+ * table has. */
 Error *collective_table_predict(const CollectiveTable *table, const ExecutableParts *parts,
                                 double *seconds);
 

@@ -143,7 +143,8 @@ static int64_t throughput_of(int64_t size_bytes, double seconds)
     return (int64_t)fmax(1, fmin((double)size_bytes / seconds, 0x1p62));
 }
 
-/* The throughput is what XLA reads and what a person may edit, so an exact time must agree. */
+/* Sprat also stores the exact time, as a statistic. But XLA reads only the throughput, and a person
+ * may edit it, so the exact time counts only if the two agree. */
 static void decode_timing(Bytes instruction, int64_t throughput, TableRow *row)
 {
     SpratTableRow *shown = &row->shown;
@@ -160,7 +161,7 @@ static void decode_timing(Bytes instruction, int64_t throughput, TableRow *row)
             shown->algorithm_bandwidth * bus_factor(row->kind, row->outline.size);
 }
 
-/* The message with a field of bytes in place of every field `old` or `id`. */
+/* Returns the message without its fields `old` and `id`, and with `value` as a new field `id`. */
 static Bytes replace_field(Arena *arena, Bytes message, uint64_t old, int id, Bytes value)
 {
     Text to = {.arena = arena};
@@ -306,7 +307,8 @@ static void encode_instruction(Text *to, const TablePoint *point, Timing timing)
         encode_groups(to, &point->groups);
 }
 
-/* It names the point. A dry run's differs, so that in a merge it never hides a measurement. */
+/* The fingerprint is a hash of the point. That of a dry run differs, so that in a merge it never
+ * hides a measurement. */
 static Bytes fingerprint_of(Arena *arena, const TablePoint *point, bool measured)
 {
     Text instruction = {.arena = arena}, digits = {.arena = arena};

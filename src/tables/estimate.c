@@ -1,4 +1,8 @@
-/* Estimates the time of a collective from the rows that are most like it. */
+/* Estimates the time of a collective from the rows that are most like it.
+ *
+ * A table seldom has the very point that is asked for. So an estimate finds the nearest row, and
+ * makes a curve of time against size from all the rows that differ from it only in size. It reads
+ * the curve at the size in question, and scales the answer if the group's size differs. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -98,7 +102,8 @@ static bool is_nearer(Distance a, Distance b)
     return false;
 }
 
-/* A group of one sends nothing, so it says nothing of larger ones, nor they of it. */
+/* Returns the row that is most like the query. A group of one device sends nothing, so it is never
+ * compared with a larger group. */
 static const TableRow *nearest_row(Arena *arena, const Search *s)
 {
     const TableRow *nearest = NULL;
@@ -157,8 +162,9 @@ static Curve curve_through(Arena *arena, const Search *s, const TableRow *like)
     return curve;
 }
 
-/* The seconds for each further byte beyond the end at `edge`. They come from a sample far enough
- * inward to drown the noise, and are at most the end's own average, as latency is not negative. */
+/* Returns the seconds for each further byte beyond the end of the curve at `edge`. The slope is
+ * taken to a sample far enough inward that noise does not matter. It is at most the seconds per
+ * byte at that end, since latency cannot be negative. */
 static double slope_beyond(Curve curve, int edge, int inward)
 {
     Sample end = curve.at[edge];
@@ -249,7 +255,8 @@ static bool has_candidate(const Search *s)
     return false;
 }
 
-/* The target's own rows, measured in one process or else over MPI; or NULL for the only ones. */
+/* Chooses the device key to estimate from: the target's, measured in one process or else over MPI.
+ * NULL stands for the only key that the table has. */
 static const char *device_for(Arena *arena, const CollectiveTable *table, const char *target)
 {
     Text over_mpi = {.arena = arena};

@@ -65,7 +65,7 @@ typedef struct {
     TableFormat format;
     const char *path;
     Bytes old;      /* what a CSV file holds already */
-    bool rehearses; /* all is done but the writing */
+    bool rehearses; /* do everything except write the file */
     Bytes *out;
 } Output;
 
@@ -84,7 +84,8 @@ Error *table_format(const CollectiveTable *table, TableFormat format, Bytes *out
     return table_run(render_to_memory, &(Output){table, format, .out = out});
 }
 
-/* The first line, without the mark, quotes and spaces that a spreadsheet or a person may add. */
+/* Returns the first line without the byte order mark, the quotes and the spaces that a spreadsheet
+ * or a person may have added. */
 static const char *bare_header(Arena *arena, Bytes csv)
 {
     Text header = {.arena = arena};
@@ -121,7 +122,7 @@ static void render_to_file(Arena *arena, void *context)
         arena_fail(arena, error);
 }
 
-/* By the suffix; or else, as in XLA, by .pbtxt or .pb anywhere in the name. */
+/* The suffix gives the format. Failing that, as in XLA, .pbtxt or .pb anywhere in the name does. */
 Error *table_format_of_path(const char *path, TableFormat *out)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
@@ -192,8 +193,8 @@ Error *table_append(const CollectiveTable *table, const char *path)
     if (folder < 0)
         return errorf(errno == ENOENT ? ERROR_NOT_FOUND : ERROR_FAILED_PRECONDITION,
                       "cannot write %s: %s", path, strerror(errno));
-    /* Appenders take turns, where the file system has locks. The file itself is replaced, so the
-     * lock is its folder's. */
+    /* Processes that append take turns, if the file system has locks. The lock is on the folder,
+     * because the file itself is replaced. */
     while (flock(folder, LOCK_EX) && errno == EINTR)
         continue;
     error = append(output, folder);

@@ -1,4 +1,9 @@
-/* The inside of a collective table, for the code that fills, writes and searches one. */
+/* The rows of a collective table, for the code that fills, writes and searches one.
+ *
+ * A table file is XLA's protobuf message, with an entry for each measurement. Sprat keeps each
+ * entry's bytes, so that fields it does not know survive when the table is written again, and
+ * decodes a row from them for its own use. A point is what was measured: one collective, of one
+ * type and size, over one set of groups. */
 #ifndef SPRAT_TABLES_ROWS_H
 #define SPRAT_TABLES_ROWS_H
 
@@ -10,16 +15,17 @@
 
 enum { MAX_TABLE_ROWS = 1 << 20, MAX_TABLE_BYTES = 256 << 20, MAX_DEVICE_KEY = 255 };
 
-/* A device key is the name of a target, followed by this if the devices were processes. */
+/* XLA's format files its entries under a "device", which names a kind of machine. Sprat's key is
+ * the name of a target, followed by this suffix if the devices were MPI processes. */
 #define MPI_KEY_SUFFIX "+mpi"
 
-/* What estimates compare when the groups are not the same. */
+/* What an estimate compares when no row has just the groups that it was asked about. */
 typedef struct {
     int count, size; /* as in a row */
     PermutePattern pattern;
 } GroupsOutline;
 
-/* It is one allocation. */
+/* A row, its texts and its entry are one allocation. */
 typedef struct {
     SpratTableRow shown;
     CollectiveKind kind; /* COLLECTIVE_KIND_COUNT if it is none of them */
@@ -68,7 +74,7 @@ typedef struct {
 /* As `arena_run`, with numbers read and printed as in the C locale. */
 Error *table_run(void (*job)(Arena *arena, void *context), void *context);
 
-/* The empty table; NULL without memory. */
+/* Returns an empty table, or NULL if there is no memory. */
 CollectiveTable *table_create(void);
 
 /* The table takes a copy of the row. */
@@ -83,7 +89,7 @@ Bytes entry_encode(Arena *arena, const TablePoint *point, Timing timing);
 
 GroupsOutline groups_outline(CollectiveKind kind, const ReplicaGroups *groups);
 
-/* As XLA counts them: narrow elements are packed. */
+/* The size of `count` elements as XLA counts it, with narrow elements packed. */
 int64_t packed_bytes(ElementType element, int64_t count);
 
 /* What share of its size a collective sends over each link, in a group of this size. */
@@ -105,7 +111,8 @@ void table_print_readable(Text *text, const CollectiveTable *table);
 
 Error *table_write(const CollectiveTable *table, const char *path);
 
-/* With no rows it writes nothing, but still fails where appending some would. */
+/* Adds the table's rows to a file. With no rows it writes nothing, but still fails if adding some
+ * would, so a sweep can check its output before it starts. */
 Error *table_append(const CollectiveTable *table, const char *path);
 
 typedef struct {

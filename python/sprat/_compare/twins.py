@@ -117,7 +117,7 @@ class Watcher:
         self._lock = threading.Lock()
 
     def start(self) -> None:
-        # Or XLA would pay for waking a thread, which a script that does not wait can hide.
+        # Otherwise XLA's times would include waking a thread, which a script may never wait for.
         jax.config.update("jax_cpu_enable_async_dispatch", False)
         jax_internals.watch_executables(self._compile, self._connect)
 

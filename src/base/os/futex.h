@@ -1,4 +1,4 @@
-/* Sleeping until a word changes. */
+/* Lets a thread sleep until a word in memory changes. */
 #ifndef SPRAT_BASE_OS_FUTEX_H
 #define SPRAT_BASE_OS_FUTEX_H
 
@@ -8,13 +8,14 @@
 #include <time.h>
 #include <unistd.h>
 
-/* It may return early. With a NULL `limit`, it may sleep for ever. */
+/* Sleeps if the word still has this value, until it is woken or `limit` has passed. It may also
+ * return for no reason. With a NULL `limit` there is no time limit. */
 static inline void futex_wait(_Atomic uint32_t *word, uint32_t value, const struct timespec *limit)
 {
     syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, limit);
 }
 
-/* The word may have been freed. */
+/* Wakes every thread that sleeps on the word. This is safe even if the word has just been freed. */
 static inline void futex_wake(_Atomic uint32_t *word)
 {
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT32_MAX);

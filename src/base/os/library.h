@@ -20,7 +20,8 @@ typedef struct {
     size_t offset; /* of its pointer in the caller's table */
 } LibrarySymbol;
 
-/* Fills `table`. The library stays loaded. An error starts with `advice`. */
+/* Opens the library, and stores the address of each symbol in `table`. The library stays loaded.
+ * The message of an error starts with `advice`. */
 Error *library_load(const char *file, const LibrarySymbol *symbols, int count, void *table,
                     const char *advice);
 

@@ -39,7 +39,8 @@ static int group_quota(const char *folder, bool is_v2)
     return quota > 0 && period > 0 ? (int)MIN(ceil_div(quota, period), INT_MAX) : INT_MAX;
 }
 
-/* Walking up also finds a container's group, which is mounted as the root of its hierarchy. */
+/* Returns the tightest quota of a group and its ancestors. That also finds a container's own group,
+ * which is mounted as the root of its hierarchy. */
 static int lineage_quota(const char *mount, char *group, bool is_v2)
 {
     int quota = INT_MAX;

@@ -12,11 +12,12 @@ typedef struct {
 /* The CPUs that the process may use now, even if the calling thread is pinned to fewer. */
 CpuMask os_cpu_mask(void);
 
-/* How many those are, within its container's quota. At least 1. */
+/* Counts those CPUs, but no more than the container's quota allows. It is at least 1. */
 int os_cpu_count(void);
 
-/* The tightest CPU quota, rounded up, on the control groups that the file `membership` lists and on
- * their ancestors, with the hierarchies mounted under `mount`. INT_MAX if there is none. */
+/* Returns the tightest CPU quota, rounded up, or INT_MAX if there is none. It looks at the control
+ * groups that the file `membership` lists, and at their ancestors, in the hierarchies under
+ * `mount`. */
 int os_cpu_quota(const char *membership, const char *mount);
 
 /* The bytes of memory that the machine has, or the limit of the process's container if it is less.

@@ -4,8 +4,8 @@
 #include <pthread.h>
 #include <stdint.h>
 
-/* The limits on nesting and on the size of a fused loop keep the compiler well within the first.
- * The second leaves room for the callbacks that it may call. */
+/* The limits on nesting and on the size of a fused loop keep the compiler well within ENOUGH_STACK.
+ * NEW_STACK also leaves room for the callbacks that it may call. */
 enum { ENOUGH_STACK = 4 << 20, NEW_STACK = 8 << 20 };
 
 bool stack_room(size_t *bytes)

@@ -1,4 +1,4 @@
-/* Runs a device's program on arrays that are in the host's memory. */
+/* Runs a GPU's program on arrays that are in the host's memory, by copying them there and back. */
 #include "runtime/api/from_host.h"
 
 #include <stdlib.h>

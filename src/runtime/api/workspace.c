@@ -13,8 +13,8 @@
 /* One device's part of one array. */
 typedef struct {
     size_t offset; /* of its first element in the whole array */
-    void *staged;  /* where the device has it, unless that is in the whole array */
-    bool is_copy;  /* another device has the same part, and comes first */
+    void *staged;  /* the device's own copy, or NULL if it uses the whole array */
+    bool is_copy;  /* an earlier device has the same part */
 } ShardLocation;
 
 struct Workspace {
@@ -37,7 +37,7 @@ static const Signature *signature_of(const Workspace *workspace)
     return &workspace->program->parts->signature;
 }
 
-/* The case that is worth a shorter way. */
+/* Whether the program is for one CPU, which is common enough to get a shorter path. */
 static bool runs_directly(const Workspace *workspace)
 {
     return workspace->description->device_count == 1 && !workspace->program->gpu_code;
@@ -80,8 +80,8 @@ static Error *place_shards(Workspace *workspace, int index)
     int64_t strides[MAX_RANK];
     whole_strides(workspace, index, strides);
     bool is_result = index >= signature->argument_count;
-    /* One device's result may lie where another's argument does, if the caller passes it in place.
-     */
+    /* If the caller passes an array in place, one device's result may lie where another's argument
+     * does. So a sharded result with an alias is always staged. */
     bool is_direct = strides_match(port, strides) && !(sharding && port->alias != NO_ALIAS);
 
     for (int i = 0; i < devices && port_size(port); i++) {
@@ -178,7 +178,8 @@ static uintptr_t start_of(Arrays arrays, int index)
     return (uintptr_t)array_at(arrays, index)->data;
 }
 
-/* Callers mostly pass the same memory again, and then this is one pass. */
+/* This is an insertion sort that starts from the last run's order. Callers mostly pass the same
+ * memory again, and then it takes one pass. */
 static void sort_by_address(const Workspace *workspace, Arrays arrays)
 {
     int *order = workspace->by_address;
@@ -231,7 +232,8 @@ static void locate_shards(const Workspace *workspace, Arrays arrays, int device)
     }
 }
 
-/* In: arguments, from the whole arrays. Out: results, to them. */
+/* Copies a device's staged arguments from the whole arrays if `in` is set, and otherwise its staged
+ * results to them. */
 static void copy_staged(const Workspace *workspace, Arrays arrays, int device, bool in)
 {
     int end = in ? arrays.argument_count : workspace->port_count;
@@ -250,7 +252,8 @@ static void copy_staged(const Workspace *workspace, Arrays arrays, int device, b
     }
 }
 
-/* A result that takes over an argument starts as that argument, and stands in for it. */
+/* Generated code expects a result with an alias to be at its argument's address. So this copies the
+ * argument into the result, and passes the result's address for both. */
 static void start_aliases(const Workspace *workspace, int device)
 {
     const Signature *signature = signature_of(workspace);

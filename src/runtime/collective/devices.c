@@ -1,5 +1,5 @@
-/* Runs a program on several devices: forms the team, chooses how to run it, and joins it to those
- * of other processes. */
+/* Runs a program on several devices: forms the team, chooses its launcher, and joins the other
+ * processes if it needs them. */
 #include "runtime/collective/devices.h"
 
 #include <stdlib.h>
@@ -14,7 +14,7 @@
 #include "runtime/interrupt.h"
 #include "runtime/memory.h"
 
-/* Roughly what threads cost each device: to start a run, and at each meeting. */
+/* What a thread of its own costs each device, roughly: to start a run, and at each rendezvous. */
 enum { START_NANOSECONDS = 5000, RENDEZVOUS_NANOSECONDS = 1000 };
 
 static int process_of(const Placement *placement, int device)
@@ -106,7 +106,9 @@ static void disband_team(const Team *team)
     memory_free(team->members);
 }
 
-/* Results do not depend on the choice, so it may follow the clock. */
+/* Decides whether the next run should take turns on one thread, which it should if threads would
+ * save less time than they cost. Results do not depend on the launcher, so the choice may follow
+ * the clock. */
 static void choose_next_launcher(const Team *team, int64_t busy, int cpus)
 {
     int64_t cost = 0;

@@ -1,4 +1,4 @@
-/* Stacks that take turns on one thread. */
+/* Fibers: functions with stacks of their own, which take turns on one thread. */
 #ifndef SPRAT_RUNTIME_COLLECTIVE_FIBER_H
 #define SPRAT_RUNTIME_COLLECTIVE_FIBER_H
 
@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-/* All zeros may be destroyed. */
+/* A fiber that is all zeros may be given to `fiber_destroy`. */
 typedef struct {
     void *stack;
     void *suspended; /* the stack pointer of the side that is not running */

@@ -6,7 +6,8 @@
 
 #include "runtime/collective/world.h"
 
-/* Every process of the world calls this with the same `size`. `all` gets each one's, by rank. */
+/* Every process of the world must call this, with the same `size`. `all` receives the bytes of
+ * each, in order of rank. */
 Error *world_gather(const void *own, size_t size, void *all);
 
 #endif

@@ -1,4 +1,5 @@
-/* The handlers of the collectives and of partition-id. A collective's state is its route. */
+/* The handlers of the collectives and of partition-id. Each collective's call site keeps its Route
+ * as its FFI state. */
 #include "runtime/collective/handlers.h"
 
 #include <stdlib.h>
@@ -21,7 +22,7 @@ static Error *run_collective(FfiCallFrame *frame)
     Member *self = run->member;
     CollectiveBuffers buffers = {frame->operands.buffers[0]->data, frame->results.buffers[0]->data};
     if (route->combine)
-        set_float_mode(run->float_mode); /* it is the program's arithmetic */
+        set_float_mode(run->float_mode); /* a reduction rounds as the program does */
     if (!self) {
         make_result(route, &buffers, 0);
         return NULL;

@@ -4,19 +4,19 @@
 
 #include "runtime/program.h"
 
-/* What a program asks of the devices that run it. */
+/* What a launcher needs to know about a program. */
 struct TeamTraits {
-    bool has_collectives; /* it has a collective */
-    bool calls_outside;   /* it has a handler that is not one of these */
-    /* Its latest run did so little at a time that threads were not worth their cost. */
+    bool has_collectives; /* its devices meet at some point */
+    bool calls_outside;   /* it calls a GPU's driver, or a handler other than these */
+    /* Its latest run did so little between collectives that threads were not worth their cost. */
     atomic_bool prefers_turns;
 };
 
-/* Comes before a program's sites are bound. */
+/* Registers the handlers. Call it before a program's call sites are bound. */
 Error *collectives_register(void);
 
-/* Comes after: checks the sites that these handlers serve, and gives the program its `team_traits`.
- */
+/* Call this once the sites are bound. It checks those that these handlers serve, gives each
+ * collective its route, and fills in the program's `team_traits`. */
 Error *collectives_bind(LoadedProgram *program);
 
 #endif

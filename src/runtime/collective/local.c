@@ -1,5 +1,9 @@
-/* Collectives through shared memory. A small one takes one meeting, at which the last to arrive
- * does all the work. A large one takes two, between which each member does a share. */
+/* Collectives through shared memory, in which a device reads the others' operands directly.
+ *
+ * A small collective takes one rendezvous, at which the last member to arrive does all the work. A
+ * large one takes two: after the first all operands are ready and each member does its share, and
+ * after the second all results are complete and the operands may be reused. Either way, a reduction
+ * combines the operands in the order of the group, so the bits are the same. */
 #include "runtime/collective/local.h"
 
 #include <string.h>
@@ -37,7 +41,7 @@ void make_result(const Route *route, const CollectiveBuffers *buffers, int devic
             memcpy(result + i * block, buffers[sources.devices[i]].operand + sources.offset, block);
 }
 
-/* Makes one stretch of the result of every member of a device's group. */
+/* Reduces one range of bytes, and writes it to the result of every member of the device's group. */
 static void all_reduce(const Route *route, const CollectiveBuffers *buffers, int device,
                        Extent extent)
 {

@@ -5,10 +5,11 @@
 #include "runtime/collective/route.h"
 #include "runtime/collective/team.h"
 
-/* Makes the result of one device. */
+/* Computes one device's result from the operands of its sources. `buffers` is indexed by device. */
 void make_result(const Route *route, const CollectiveBuffers *buffers, int device);
 
-/* One device's part in a collective of a run within this process. False if the run has failed. */
+/* Does one device's part of a collective whose devices are all in this process. Returns false if
+ * the run has failed. */
 bool collective_in_process(Member *self, const Route *route);
 
 #endif

@@ -1,8 +1,13 @@
-/* The steps that the processes of a run take together.
+/* Keeps the processes of a run in lockstep, so that none hangs when another fails.
  *
- * In a step each process sends a letter to every other and waits for one from each, so a failure,
- * an exit or a disagreement shows as the wrong letter. MPI cannot take back a move of the run's own
- * memory, so moves start only once every process has promised to see them through. */
+ * In a step, each process sends a message to every other one and waits for one from each. A
+ * failure, an exit or a different collective then shows as the wrong message, and becomes an error.
+ *
+ * Large transfers use the run's own memory, and MPI cannot take one back once it has started. So
+ * they start only after a commit, in which every process promises to see them through. A run with a
+ * small collective and then a large one looks like this in each process:
+ *
+ *   STEP (with the operands)   STEP   COMMIT   transfers...   END */
 #include "runtime/collective/process_group.h"
 
 #include <assert.h>
@@ -23,7 +28,7 @@ enum {
 
 static atomic_bool is_in_group;
 
-/* ---- Reading letters ---- */
+/* ---- Reading messages ---- */
 
 static Error *failure_told_by(const Message *message, int rank)
 {
@@ -36,7 +41,7 @@ static Error *failure_told_by(const Message *message, int rank)
     return errorf((ErrorCode)message->word, "%.*s", (int)message->size, message->payload);
 }
 
-/* Takes a process's next letter, which must be the one that this process has sent. */
+/* Takes a process's next message, which must be like the one that this process has sent. */
 static Error *take_message(ProcessGroup *group, int rank, MessageKind kind, uint64_t word)
 {
     Inbox *inbox = &group->transport->inboxes[rank];
@@ -75,7 +80,8 @@ static Error *take_messages(ProcessGroup *group, MessageKind kind, uint64_t word
     return error;
 }
 
-/* MPI offers no way to sleep until a message comes. A long wait is made a little longer. */
+/* MPI offers no way to sleep until a message comes, so waiting is polling. After a while it sleeps
+ * between polls, for a small fraction of the time waited so far. */
 static void let_others_run(int64_t waited)
 {
     if (waited < POLL_NANOSECONDS)
@@ -135,10 +141,10 @@ Error *process_group_read(ProcessGroup *group, int rank, size_t size, const char
     return NULL;
 }
 
-/* ---- Moves ---- */
+/* ---- Transfers ---- */
 
-/* After the first step all are here, so the second is short even though nothing may interrupt it.
- */
+/* The first step waits for the others, and may be interrupted. The second may not be, but it is
+ * short, since by then every process is here. */
 Error *process_group_commit(ProcessGroup *group, RunContext *context, uint64_t step,
                             size_t transfers, size_t size)
 {
@@ -205,7 +211,7 @@ Error *process_group_wait(ProcessGroup *group)
 
 /* ---- Watching for failures while the devices compute ---- */
 
-/* The post's lock guards these. */
+/* The transport's lock guards these. */
 static struct {
     bool has_thread;
     pthread_cond_t wake;
@@ -241,7 +247,8 @@ static void *watch(void *argument)
     return NULL;
 }
 
-/* Without the thread, a failure is noticed at the next collective or at the end. */
+/* If the watching thread cannot be started, a failure is noticed at the next collective or at the
+ * end. */
 void process_group_watch(const ProcessGroup *group, Team *team)
 {
     Transport *transport = group->transport;
@@ -268,7 +275,7 @@ static Error *find_peers(ProcessGroup *group, const int *processes, int device_c
     for (int rank = 0; rank < size; rank++) {
         group->most_devices = MAX(group->most_devices, devices[rank]);
         if (devices[rank] && rank != group->own_rank)
-            group->ranks[group->count++] = rank; /* over a count that has been read */
+            group->ranks[group->count++] = rank; /* overwrites a count already read */
     }
     return NULL;
 }

@@ -1,7 +1,7 @@
-/* The processes that take part in one run, and the steps that they take together.
+/* A process group: the processes that take part in one run, which move in lockstep.
  *
- * A process is in one span at a time, and one thread at a time uses it. Waits heed the `stop` of
- * the context that they are given. */
+ * A process is in one group at a time, and one thread at a time uses it. A function that waits
+ * gives up when the `stop` of its `context` says so. */
 #ifndef SPRAT_RUNTIME_COLLECTIVE_PROCESS_GROUP_H
 #define SPRAT_RUNTIME_COLLECTIVE_PROCESS_GROUP_H
 
@@ -9,9 +9,9 @@
 #include "runtime/collective/transport.h"
 
 typedef struct {
-    Message *message; /* its latest */
-    size_t read;      /* how much of the contents */
-    bool has_ended;   /* its last letter of the run has been taken */
+    Message *message; /* the peer's message of the latest step */
+    size_t read;      /* how much of its payload has been read */
+    bool has_ended;   /* its last message of the run has been taken */
 } Peer;
 
 struct ProcessGroup {
@@ -19,18 +19,19 @@ struct ProcessGroup {
     const char *name; /* of the work, for errors */
     int own_rank;
     int most_devices; /* that any one process has */
-    int count;        /* of the others */
+    int count;        /* of the other processes, which `ranks` lists */
     int *ranks;
     Peer *peers;            /* by rank */
-    bool has_ended;         /* its own last letter has been sent */
-    bool has_heard_failure; /* of a failure in another process */
+    bool has_ended;         /* this process has sent its last message */
+    bool has_heard_failure; /* another process has reported one */
 
-    MpiHandle *transfers; /* under way */
+    MpiHandle *transfers; /* the requests that are under way */
     size_t transfer_count, transfer_capacity;
-    int transfer_code; /* MPI's first error in starting one */
+    int transfer_code; /* MPI's first error in starting a transfer */
 };
 
-/* `processes` has the rank of each device, or is NULL for one in each. This process has some. */
+/* `processes` has the rank of each device, or is NULL for one device in each process. This process
+ * must have some of the devices. */
 Error *process_group_begin(ProcessGroup *group, const char *name, const int *processes,
                            int device_count);
 
@@ -41,21 +42,24 @@ void process_group_watch(const ProcessGroup *group, Team *team);
 /* Waits until every other process has finished too. */
 Error *process_group_finish(ProcessGroup *group, RunContext *context);
 
-/* Tells the others of `error`, if it is not NULL, and frees the span. It waits for nobody. */
+/* Tells the others of `error`, unless it is NULL, and frees the group. It waits for nobody. */
 void process_group_end(ProcessGroup *group, const Error *error);
 
-/* Gives `own` to every other process, and waits until each has taken the same step. */
+/* Sends `own` to every other process, and waits until each has taken the same step. `step` is any
+ * number that identifies it. */
 Error *process_group_step(ProcessGroup *group, RunContext *context, uint64_t step, Bytes own);
 
-/* The next bytes that a process gave in the latest step. They last until the next one. */
+/* Reads the next `size` bytes of what a process sent in the latest step. They last until the next
+ * step. */
 Error *process_group_read(ProcessGroup *group, int rank, size_t size, const char **out);
 
-/* A step that succeeds in all processes or in none. All must then make the moves that they have in
- * mind: up to `transfers` between waits, of up to `size` bytes each. */
+/* Takes a step that succeeds in all processes or in none. After it, each must carry out its
+ * transfers, whatever happens. It reserves room for `transfers` of them between waits, of up to
+ * `size` bytes each. */
 Error *process_group_commit(ProcessGroup *group, RunContext *context, uint64_t step,
                             size_t transfers, size_t size);
 
-/* Moves between two processes pair up in order. The bytes are in use until `process_group_wait`
+/* Transfers between two processes pair up in order. The bytes are in use until `process_group_wait`
  * returns. */
 void process_group_send(ProcessGroup *group, int rank, const char *bytes, size_t size);
 void process_group_receive(ProcessGroup *group, int rank, char *bytes, size_t size);

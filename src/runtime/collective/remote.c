@@ -1,8 +1,15 @@
-/* Collectives of a run that spans processes. A process's devices meet, and the last acts for all.
+/* Collectives of a run that spans processes.
  *
- * Small operands go to every process, in one step, and each then works as if they were its own.
- * Large ones go straight from operand to result. Every process walks the same list of moves and
- * does its side of each, so sends and receives pair up by their order alone. */
+ * The devices of a process hold a rendezvous, and the last to arrive acts for them all. It has two
+ * ways to do that:
+ *
+ *   - Small operands are sent to every other process in one message. Each process then has them
+ *     all, and works as if the devices were its own.
+ *   - Large operands are transferred straight from operand to result. A reduction goes in rounds, a
+ *     chunk at a time, so that it needs little memory.
+ *
+ * Every process walks the same list of transfers and does its own side of each, so sends and
+ * receives pair up by their order alone. */
 #include "runtime/collective/remote.h"
 
 #include <string.h>
@@ -22,7 +29,7 @@ typedef struct {
     const Route *route;
     RunContext *context;
     int device_count;
-    char *staging; /* for each member, a piece from each of its sources */
+    char *staging; /* for each member, room for a chunk from each of its sources */
     size_t chunk_size;
 } Exchange;
 
@@ -50,7 +57,8 @@ static Error *exchange_small(const Exchange *exchange)
     return error;
 }
 
-/* Only a device that is here has an address. */
+/* Copies, sends or receives, or does nothing. The address is NULL on a side whose device is in
+ * another process. */
 static void transfer(const Exchange *exchange, int64_t from, const char *source, int64_t to,
                      char *target, size_t size)
 {
@@ -99,7 +107,7 @@ typedef struct {
     int device;
     Sources sources;
     size_t begin, size; /* in its result */
-    char *staging;      /* NULL if it is not here */
+    char *staging;      /* NULL if the device is in another process */
 } Chunk;
 
 /* The first source's bytes go straight to the result, and the others' are then combined in. */

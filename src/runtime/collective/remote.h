@@ -5,7 +5,8 @@
 #include "runtime/collective/route.h"
 #include "runtime/collective/team.h"
 
-/* One device's part. Every device of the run must come. False if the run has failed. */
+/* Does one device's part of a collective. Every device of the run must call this, even one that is
+ * in none of its groups. Returns false if the run has failed. */
 bool collective_across_processes(Member *self, const Route *route);
 
 #endif

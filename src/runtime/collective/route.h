@@ -1,4 +1,5 @@
-/* What a collective's call site asks for, checked and worked out once, at load. */
+/* A collective's route: which bytes each device takes from which others. It is worked out from the
+ * call site once, at load. */
 #ifndef SPRAT_RUNTIME_COLLECTIVE_ROUTE_H
 #define SPRAT_RUNTIME_COLLECTIVE_ROUTE_H
 
@@ -11,7 +12,7 @@ typedef struct {
     int site;
     uint64_t fingerprint; /* the same in every process that makes this call */
     size_t operand_size, result_size;
-    size_t block_size;       /* of what one member takes from another; an all-reduce takes all */
+    size_t block_size;       /* of what one member takes from another's operand */
     CombineFunction combine; /* NULL unless it reduces */
     /* For each device, its index in the collective's list (as a target, in a permute), or NOWHERE.
      */
@@ -31,12 +32,12 @@ typedef struct {
 
 Sources route_sources(const Route *route, int device);
 
-/* A stretch of bytes. */
+/* A range of bytes. */
 typedef struct {
     size_t begin, end;
 } Extent;
 
-/* The part of an all-reduce that falls to one member of a group. It may be empty. */
+/* The range of an all-reduce's result that one member of a group computes. It may be empty. */
 Extent route_share(const Route *route, int member);
 
 #endif

@@ -1,7 +1,11 @@
-/* Meetings between the devices of a run.
+/* The rendezvous between the devices of a run.
  *
- * A meeting is a counter, and whoever fills it lets the others go. Only a running member can do
- * that, so when all are asleep or finished they have disagreed, and the run fails. */
+ * A rendezvous is a counter of arrivals. Each member but the last spins for a while and then
+ * sleeps; the last resets the counter, does the work and releases the others.
+ *
+ * Devices may disagree, as when a branch takes one of them to another collective. That must be an
+ * error and not a hang. Only a running member can release anyone, so the team counts its idle
+ * members, who are asleep or finished. If all are idle and some are asleep, the run fails. */
 #include "runtime/collective/team.h"
 
 #include <sched.h>
@@ -41,6 +45,7 @@ void team_heed_interrupts(Team *team)
         team_fail(team, error_interrupted(team->program->parts->name));
 }
 
+/* Makes the error for a deadlock, which names a member that is not where `waiter` is. */
 static Error *disagreement(const Team *team, const Member *waiter)
 {
     const CallSite *sites = team->program->parts->call_sites;
@@ -71,7 +76,8 @@ static void become_idle(Team *team)
             team_fail(team, disagreement(team, &team->members[i]));
 }
 
-/* In a crowd, the member that is awaited probably needs this very CPU. */
+/* Spins until the member is released, or for SPIN_NANOSECONDS. With more members than CPUs it
+ * yields, since the member that it waits for probably needs this very CPU. */
 static void spin(const Member *self)
 {
     int64_t start = now_in_nanoseconds();
@@ -106,7 +112,8 @@ static void wait_for_release(Member *self)
     }
 }
 
-/* A sleeper stops counting as idle before it can wake, or it might be counted twice. */
+/* A member that is asleep must stop counting as idle before it can wake. Otherwise it might become
+ * idle again first, and be counted twice. */
 static void release(Member *member)
 {
     Team *team = member->team;

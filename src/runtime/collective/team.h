@@ -1,4 +1,8 @@
-/* The devices that this process gives to one run: how they meet, and how they all stop. */
+/* A team: the devices that this process gives to one run. Each of them is a member.
+ *
+ * Members wait for each other at a rendezvous, and share the run's first error. Whatever a member
+ * has shown to the others stays allocated until every member has finished, so one may leave a
+ * failed run at any moment while others are still reading its operands. */
 #ifndef SPRAT_RUNTIME_COLLECTIVE_TEAM_H
 #define SPRAT_RUNTIME_COLLECTIVE_TEAM_H
 
@@ -10,7 +14,7 @@
 typedef struct Team Team;
 typedef struct ProcessGroup ProcessGroup;
 
-/* A device's buffers in the collective that it is at. */
+/* The buffers of the collective that a device is in. */
 typedef struct {
     const char *operand;
     char *result;
@@ -20,7 +24,7 @@ typedef enum { MEMBER_RUNNING, MEMBER_WAITING, MEMBER_ASLEEP, MEMBER_FINISHED } 
 
 struct Member {
     _Alignas(BLOCK_ALIGNMENT) _Atomic uint32_t state; /* a MemberState */
-    _Atomic int site;                                 /* of its latest meeting */
+    _Atomic int site;                                 /* the call site of its latest rendezvous */
 
     _Alignas(BLOCK_ALIGNMENT) Team *team;
     int device; /* the program's number for it */
@@ -31,15 +35,14 @@ struct Member {
     int64_t rendezvous_count, busy_nanoseconds;
 };
 
-/* All that a member may have shown to others stays allocated until every member has finished. So
- * one can leave a failed run at any moment. */
+/* The arrays lie in one block, which starts at `members`. */
 struct Team {
     const LoadedProgram *program;
     int count;
     Member *members;             /* in the order of their devices */
     Run *runs;                   /* one for each member */
     CollectiveBuffers *buffers;  /* one for each of the program's devices */
-    _Atomic uint32_t *arrivals;  /* by call site, then by the first member of the meeting */
+    _Atomic uint32_t *arrivals;  /* a counter for each call site and first member */
     ProcessGroup *process_group; /* NULL if no other process takes part */
     const int *processes;        /* as in `Placement` */
     pthread_t caller;
@@ -51,6 +54,7 @@ struct Team {
     _Atomic uint32_t unfinished;
 };
 
+/* A point at which some members wait for each other. `subject` is for the work done there. */
 typedef struct {
     int site;
     const int64_t *members; /* NULL for all */
@@ -63,8 +67,8 @@ static inline int rendezvous_member(const Rendezvous *rendezvous, int index)
     return rendezvous->members ? (int)rendezvous->members[index] : index;
 }
 
-/* Waits for the meeting's other members. The last to arrive does `work`, if there is any, before
- * they all go on. False if the run has failed. */
+/* Waits for the other members of the rendezvous. The last to arrive calls `work`, unless it is
+ * NULL, before they all go on. Returns false if the run has failed. */
 bool team_rendezvous(Member *self, const Rendezvous *rendezvous,
                      void (*work)(Member *, const Rendezvous *));
 
@@ -74,7 +78,8 @@ void team_fail(Team *team, Error *error);
 /* Runs a member's code to its end. */
 void team_take_part(Member *self);
 
-/* Ends the run if an interrupt asks for that. Only the caller's thread can tell. */
+/* Fails the run if it has been cancelled or interrupted. Call it only on the thread that started
+ * the run, which has the interrupt check. */
 void team_heed_interrupts(Team *team);
 
 #endif

@@ -60,7 +60,8 @@ static void *serve(void *argument)
     return NULL;
 }
 
-/* Searches from `link` on. NULL if the system has no more threads to give. */
+/* Claims the first idle thread from `link` on, or starts one. Returns NULL if the system has no
+ * more to give. */
 static DeviceThread *claim_thread(DeviceThread *_Atomic *link)
 {
     for (; *link; link = &(*link)->next)
@@ -102,7 +103,8 @@ static void hand_out_members(Team *team, int first)
 
 int64_t run_on_threads(Team *team)
 {
-    /* Or the first device's handlers alone would see the caller's state, such as JAX's mesh. */
+    /* If there are handlers, the caller's thread takes no device. Otherwise the first device's
+     * handlers alone would see that thread's state, such as JAX's current mesh. */
     bool takes_part = team->count == 1 || !team->program->team_traits->calls_outside;
     hand_out_members(team, takes_part);
     if (takes_part)

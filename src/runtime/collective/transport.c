@@ -1,12 +1,13 @@
-/* Messages between processes. MPI reads and writes only the post's own copies, so a run can be
- * abandoned at any moment without waiting for another process. */
+/* Messages between processes. MPI reads and writes only copies that the transport owns, so a run
+ * can be abandoned at any moment without waiting for another process. */
 #include "runtime/collective/transport.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* The letter's word and contents follow the requests. */
+/* A message that MPI is sending, with a request for each receiver. Its word and its payload follow
+ * the requests in memory. */
 struct PendingSend {
     PendingSend *next;
     int count;
@@ -88,7 +89,8 @@ Message *inbox_take(Inbox *inbox)
     return message;
 }
 
-/* A goodbye stays for good. */
+/* Drops the messages of abandoned runs. A GOODBYE is never dropped, so that every later run sees
+ * it. */
 static void drop_abandoned(Inbox *inbox)
 {
     while (inbox->abandoned && inbox->first && inbox->first->kind != MESSAGE_GOODBYE) {

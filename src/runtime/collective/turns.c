@@ -1,5 +1,5 @@
-/* Runs the devices of a run on one thread, each until it has to wait. Where they do little between
- * collectives, that is far quicker than any signal from one CPU to another. */
+/* Runs all the devices of a run on one thread, each as a fiber that runs until it has to wait. If
+ * they do little between collectives, that is far quicker than waking other CPUs. */
 #include "base/clock.h"
 #include "runtime/collective/handlers.h"
 #include "runtime/collective/launcher.h"
@@ -9,7 +9,8 @@
 /* Room for the runtime's own functions, and for a signal handler. */
 enum { SPARE_STACK = 128 << 10 };
 
-/* The check for interrupts may enter an interpreter, which expects its thread's own stack. */
+/* The interrupt check may enter an interpreter, which expects its thread's own stack. So the fiber
+ * yields, and `give_turn` calls the check. */
 static int32_t attend_from_fiber(RunContext *context)
 {
     Member *member = ((Run *)context)->member;

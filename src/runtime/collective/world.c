@@ -1,4 +1,5 @@
-/* Joins the processes that one launcher started, and leaves them without making any hang. */
+/* Joins the processes that one `mpirun` started, and leaves them without making any of them
+ * hang. */
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -8,7 +9,7 @@
 #include "runtime/collective/world.h"
 
 static Transport transport = {.lock = PTHREAD_MUTEX_INITIALIZER};
-static _Atomic pid_t joined; /* the process that did; its forks have no part in the world */
+static _Atomic pid_t joined; /* the process that joined; a forked child has not */
 
 bool started_by_mpirun(void)
 {
@@ -51,7 +52,8 @@ static int leave_on_finalize(MpiHandle communicator, int key, void *value, void 
     return 0;
 }
 
-/* A process that has failed waits for nobody: its exit makes the launcher end the others. */
+/* Finalising waits for every process, so only one that exits with success does it. If one fails,
+ * `mpirun` ends the others. */
 static void finalize_on_exit(int status, void *unused)
 {
     (void)unused;

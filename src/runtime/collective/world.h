@@ -10,7 +10,7 @@ typedef struct {
     int rank, size;
 } World;
 
-/* Whether an MPI launcher started this process. It loads nothing. */
+/* Whether `mpirun` started this process. It does not load MPI. */
 bool started_by_mpirun(void);
 
 /* Loads and starts MPI, once. Every process must call it before a run that spans several. */
@@ -20,7 +20,7 @@ Error *world_join(World *out);
  * it. It does nothing if there are none. Finalising MPI does it too. */
 void world_leave(void);
 
-/* A process that has joined no others is number 0 of 1. */
+/* Returns the world that this process has joined. If there is none, it is rank 0 of 1. */
 World world_joined(void);
 
 #endif

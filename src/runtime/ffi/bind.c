@@ -131,7 +131,7 @@ typedef struct {
     } value;
 } AttributeNode;
 
-/* Parallel arrays, in which each dictionary takes a stretch. */
+/* The parallel arrays that FfiAttributes point into. Each dictionary takes a range of them. */
 typedef struct {
     AttributeNode *nodes;
     const FfiString **names;

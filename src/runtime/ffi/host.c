@@ -1,4 +1,5 @@
-/* The functions that handlers call, through the table in their frame. */
+/* The functions that handlers call, through the table in their frame. Registering a handler is here
+ * too, since that calls it with such a frame. */
 #include "runtime/ffi/host.h"
 
 #include <inttypes.h>

@@ -1,11 +1,16 @@
-/* The host's side of the FFI: what a handler may ask for, and how a stage is called. */
+/* Sprat's side of XLA's FFI, which calls it the host: what a handler may ask for, and how it is
+ * called.
+ *
+ * A handler has up to four stages. Instantiate runs once for each call site, at load. Prepare and
+ * initialize run before the site's first call in each run. Execute runs at every call. Each stage
+ * but the last may leave state for the later ones. */
 #ifndef SPRAT_RUNTIME_FFI_HOST_H
 #define SPRAT_RUNTIME_FFI_HOST_H
 
 #include "runtime/ffi/registry.h"
 #include "runtime/imports.h"
 
-/* What one stage leaves for later ones. `type` is 0 until it is set. */
+/* The state that one stage leaves for later ones. `type` is 0 until it is set. */
 typedef struct {
     int64_t type;
     void *object;
@@ -23,7 +28,7 @@ struct FfiContext {
     Run *run;               /* NULL in that stage */
     SiteRun *site_run;      /* may be NULL */
     FfiStage stage;
-    const Gpu *gpu; /* if the handler is one for a device, during a run */
+    const Gpu *gpu; /* set during a run, if the handler is a GPU's */
 };
 
 /* As `sprat_register_handler`, for names that need not end in NUL. */
@@ -34,7 +39,8 @@ void ffi_destroy_state(const HandlerState *state);
 /* A frame with no context, buffers or attributes. */
 FfiCallFrame ffi_empty_frame(FfiStage stage);
 
-/* For Sprat's own handlers: whether the frame only asks for metadata, which it then has. */
+/* Each of Sprat's own handlers calls this first. If the frame only asks for the handler's metadata,
+ * this fills that in and returns true. */
 bool ffi_answer_metadata(const FfiCallFrame *frame);
 
 /* Waits for the future and frees it. Returns `error` if there is one, or else the future's. */

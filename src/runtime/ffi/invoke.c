@@ -28,7 +28,7 @@ static inline void fill_frame(FfiCallFrame *frame, const BoundSite *bound, Frame
     frame->results.buffers = space.pointers + bound->frame.operands.count;
 }
 
-/* The first call that a site gets in a run is preceded by the earlier stages. */
+/* Runs the prepare and initialize stages, if this is the site's first call in the run. */
 static Error *run_early_stages(Run *run, const BoundSite *bound, FfiCallFrame *frame)
 {
     if (!run->site_runs)
@@ -125,6 +125,7 @@ static inline Error *call_handler(Run *run, BoundSite *bound, void *const *addre
 
 typedef Error *(*SiteCall)(Run *run, BoundSite *bound, void *const *addresses);
 
+/* Calls a handler on copies of its buffers, in memory that it can reach. */
 static Error *call_mirrored(Run *run, BoundSite *bound, Mirror mirror, SiteCall call)
 {
     mirror.signature = &bound->site->signature;
@@ -153,7 +154,8 @@ static Error *call_on_gpu(Run *run, BoundSite *bound, void *const *addresses)
     return error;
 }
 
-/* Only the host packs, so a handler on a device gets the packed copies sent back there. */
+/* Calls a handler with packed copies of its 2-bit and 4-bit arrays. Only the host can pack, so for
+ * a GPU's handler the packed copies are sent back to the GPU. */
 static Error *call_packed(Run *run, BoundSite *bound, void *const *addresses)
 {
     void **packed = NULL;

@@ -17,7 +17,8 @@ static size_t aligned(size_t size)
     return (size_t)round_up((int64_t)size, BLOCK_ALIGNMENT);
 }
 
-/* A copy has room for a byte an element, since that is the size that XLA's C++ headers report. */
+/* A packed copy still has room for a byte for each element, since that is the size that XLA's C++
+ * headers tell a handler. */
 static size_t copy_size(const Port *port)
 {
     return is_packed(port) ? aligned(port_size(port)) : 0;

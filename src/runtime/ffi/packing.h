@@ -8,7 +8,8 @@
 void pack_elements(ElementType element, size_t count, const uint8_t *from, uint8_t *to);
 void unpack_elements(ElementType element, size_t count, const uint8_t *from, uint8_t *to);
 
-/* Gives the addresses that the handler is to see: of packed copies where needed, else the same. */
+/* Gives the addresses that the handler is to see: those of packed copies where they are needed, and
+ * otherwise the originals. */
 Error *pack_operands(const BoundSite *bound, void *const *addresses, void ***out);
 void unpack_results(const BoundSite *bound, void *const *packed, void *const *addresses);
 void free_packed(void **packed);

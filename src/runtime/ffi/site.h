@@ -5,12 +5,13 @@
 #include "format/call_site.h"
 #include "runtime/ffi/host.h"
 
-/* Runs only read it, so any number may use it at once. */
+/* A call site with its handler, and as much of its frame as is known at load. Runs only read it, so
+ * any number of them may use it at once. */
 struct BoundSite {
     const CallSite *site;
     const SpratHandler *handler;
     int buffer_count;   /* the operands, then the results */
-    bool is_on_gpu;     /* the handler is one for the program's platform, which is a device */
+    bool is_on_gpu;     /* the handler was registered for the program's GPU platform */
     bool has_packed;    /* some buffer has several elements to a byte */
     FfiCallFrame frame; /* lacks only the context and the lists of buffers */
     FfiBuffer *buffers; /* lack only their addresses */
@@ -18,8 +19,8 @@ struct BoundSite {
     void *attribute_memory;
 };
 
-/* Finds each site's handler, the platform's or else the host's, builds its frame and instantiates
- * it. On failure too, *out is for `sites_unbind`. */
+/* Finds each site's handler, which is the platform's or else the host's. Then it builds the site's
+ * frame, and runs the instantiate stage. Pass `*out` to `sites_unbind` even after a failure. */
 Error *sites_bind(const ExecutableParts *parts, Platform platform, BoundSite **out);
 void sites_unbind(BoundSite *sites, int count);
 
@@ -33,7 +34,7 @@ static inline const Port *site_port(const CallSite *site, int buffer)
     return result < 0 ? &signature->arguments[buffer] : &signature->results[result];
 }
 
-/* `type` is that of a buffer in a frame. */
+/* Converts the type of a buffer in one of Sprat's frames. */
 ElementType element_from_ffi(FfiType type);
 
 /* How many elements a handler expects in a byte. 1 for all but the 2-bit and 4-bit types. */

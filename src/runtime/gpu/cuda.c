@@ -1,4 +1,4 @@
-/* CUDA, through its driver API, with NVRTC to build the kernels. Sprat works in each device's
+/* CUDA, through its driver API, with NVRTC to build the kernels. Sprat works in each GPU's
  * primary context, which is the one that handlers written against CUDA's runtime API use. */
 #include <inttypes.h>
 #include <stdio.h>
@@ -59,7 +59,7 @@ static int describe_device(int device, GpuInfo *out)
     return status ? status : cu.DeviceTotalMem_v2(&out->memory_size, device);
 }
 
-/* It builds for nothing older than Turing. */
+/* NVRTC 13 builds for nothing older than Turing. */
 static bool all_suit_nvrtc_13(int gpu_count)
 {
     for (int i = 0, device = 0; i < gpu_count; i++) {
@@ -249,7 +249,7 @@ static Error *build(void *handle, const KernelSource *source, void **kernels)
     return error;
 }
 
-/* Host and device share one address space, so the driver can tell the direction. */
+/* Host and GPU share one address space, so the driver can tell the direction. */
 static Error *copy(void *handle, void *to, const void *from, size_t size, CopyDirection direction)
 {
     (void)direction;

@@ -13,7 +13,8 @@ enum {
     CUDA_TURING = 75, /* as an architecture */
 };
 
-/* Name less its "cu", and parameters. Each returns a status. Every handle is a pointer. */
+/* Each row has a function's name without its "cu", and its parameters. Every function returns a
+ * status, and every handle is a pointer. */
 #define SPRAT_CUDA_FUNCTIONS(X)                                                                \
     X(Init, (unsigned flags))                                                                  \
     X(DriverGetVersion, (int *version))                                                        \
@@ -38,7 +39,7 @@ enum {
                      unsigned items, unsigned items_y, unsigned items_z, unsigned shared_size, \
                      void *stream, void **parameters, void **extra))
 
-/* Likewise, less their "nvrtc". */
+/* The same for NVRTC, without the "nvrtc". */
 #define SPRAT_NVRTC_FUNCTIONS(X)                                                              \
     X(CreateProgram, (void **program, const char *source, const char *name, int header_count, \
                       const char *const *headers, const char *const *header_names))           \

@@ -1,7 +1,7 @@
-/* What a platform supplies: the one interface behind OpenCL, SYCL and CUDA.
+/* The one interface behind OpenCL, SYCL and CUDA.
  *
- * An opened device has one stream, in which work runs in order, and is never closed. Any thread may
- * call these, and several at once. */
+ * An opened GPU has one stream, in which work runs in order, and it is never closed. Any thread may
+ * call a driver's functions, and several may at once. */
 #ifndef SPRAT_RUNTIME_GPU_DRIVER_H
 #define SPRAT_RUNTIME_GPU_DRIVER_H
 
@@ -17,7 +17,7 @@ typedef struct {
     void *stream; /* what handlers are given */
     char name[128];
     size_t memory_size;
-    bool host_can_address; /* its memory, once the stream has been waited for */
+    bool host_can_address; /* the host can read its memory, once the stream is idle */
     int cuda_architecture;
 } GpuInfo;
 
@@ -38,8 +38,9 @@ typedef struct {
 } LaunchRequest;
 
 typedef struct {
-    /* Loads the platform's libraries; it is called until it succeeds, by one thread at a time. If
-     * they or all devices are missing, the error says what to install. */
+    /* Loads the platform's libraries and counts its GPUs. It is called until it succeeds, by one
+     * thread at a time. If the libraries or the GPUs are missing, the error says what to
+     * install. */
     Error *(*start)(int *gpu_count);
     Error *(*open)(int index, GpuInfo *out);
 
@@ -49,18 +50,20 @@ typedef struct {
     Error *(*build)(void *handle, const KernelSource *source, void **kernels);
     void (*discard)(void *handle, void *kernels);
 
-    /* These two join the stream. The host's side of a copy stays valid until the next wait. */
+    /* These two only queue work on the stream. The host's side of a copy must stay valid until the
+     * next wait. */
     Error *(*copy)(void *handle, void *to, const void *from, size_t size, CopyDirection direction);
     Error *(*launch)(void *handle, void *kernels, const LaunchRequest *request);
     Error *(*wait)(void *handle);
 
-    /* These ready this thread to call a handler for the device, and undo that. Both may be NULL. */
+    /* `enter` prepares this thread to call a handler for the GPU, and `leave` undoes that. Both may
+     * be NULL. */
     Error *(*enter)(void *handle);
     void (*leave)(void);
 } GpuDriver;
 
 extern const GpuDriver opencl_driver, cuda_driver;
-extern GpuDriver sycl_driver; /* whole once it has started */
+extern GpuDriver sycl_driver; /* only `start` is set until that has succeeded */
 
 enum { MAX_LOG_BYTES = 1 << 16 }; /* of a failed build, in its error */
 

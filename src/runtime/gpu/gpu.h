@@ -1,4 +1,8 @@
-/* The devices of OpenCL, SYCL and CUDA that this process has opened, and their memory. */
+/* The GPUs that this process has opened, and their memory.
+ *
+ * A GPU here is whatever OpenCL, SYCL or CUDA offers to run kernels on, even if that is a CPU. A
+ * device is one of JAX's, and several devices may share a GPU. Wherever a function takes a Gpu,
+ * NULL stands for the host, so most of the runtime need not ask which it has. */
 #ifndef SPRAT_RUNTIME_GPU_GPU_H
 #define SPRAT_RUNTIME_GPU_GPU_H
 
@@ -16,23 +20,23 @@ typedef struct Gpu {
     BlockCache *cache;
 } Gpu;
 
-/* The name under which handlers are registered for it. */
+/* The name under which a platform's handlers are registered. */
 const char *platform_name(Platform platform);
 
-/* Starts the platform if need be. */
+/* Counts the platform's GPUs, and starts the platform if need be. */
 Error *gpu_count(Platform platform, int *out);
 
-/* The one that serves a device of Sprat's. If those outnumber them, they go round again. For the
- * host it is NULL. */
+/* Finds the GPU that serves device number `ordinal`. If there are more devices than GPUs, they are
+ * dealt out in turn. For the host it gives NULL. */
 Error *gpu_find(Platform platform, int ordinal, const Gpu **out);
 
-/* Fails if the target asks for a later device. */
+/* Fails if the target needs a later architecture than the GPU has. */
 Error *gpu_check(const Gpu *gpu, const TargetId *target);
 
-/* `stream` is one that a handler was given. */
+/* Finds the GPU of a stream that a handler was given. */
 const Gpu *gpu_of_stream(const void *stream);
 
-/* These take NULL for the host's memory. Work in the stream may still be using what is freed. */
+/* Memory may be freed while work that is queued on the stream still uses it. */
 Error *gpu_allocate(const Gpu *gpu, size_t size, void **out);
 void gpu_free(const Gpu *gpu, void *memory, size_t size);
 
@@ -41,10 +45,12 @@ typedef struct {
     void *at;
 } MemoryAddress;
 
-/* Copies between any two places, in stream order. On return, the host's side is done with. */
+/* Copies between any two memories, after the work that is already queued. On return, memory on the
+ * host's side may be used again. */
 Error *gpu_copy(MemoryAddress to, MemoryAddress from, size_t size);
 
-/* Returns `error` if there is one, and otherwise what the stream has to report. */
+/* Waits for the GPU's stream. Returns `error` if there is one, and otherwise any that the stream
+ * reports. */
 Error *gpu_wait(const Gpu *gpu, Error *error);
 
 #endif

@@ -1,4 +1,4 @@
-/* The device's half of a loaded program, and the imports through which the host's half uses it. */
+/* Builds a program's kernels for each GPU that runs it, and launches them. */
 #include "runtime/gpu/kernels.h"
 
 #include <pthread.h>
@@ -6,7 +6,7 @@
 
 #include "base/numbers.h"
 
-/* What a program has on one accelerator. */
+/* The kernels and the constants of a program on one GPU. */
 typedef struct {
     const Gpu *_Atomic gpu; /* set once the rest is there */
     void *kernels, *constants;
@@ -136,7 +136,8 @@ int32_t kernels_enter(const LoadedProgram *program, Run *run, void *const *addre
     return status;
 }
 
-/* The kernel takes the address of its words. */
+/* Launches a kernel that has too many words to take as parameters. They are copied to the GPU, and
+ * the kernel takes their address. */
 static Error *launch_with_block(const Run *run, LaunchRequest request)
 {
     const Gpu *gpu = run->gpu;

@@ -1,17 +1,23 @@
-/* The device's half of a loaded program, and the imports through which the host's half uses it. */
+/* The kernels of a loaded program, and the imports through which its host code uses them.
+ *
+ * A program for a GPU has two parts. Machine code on the host follows the control flow, and
+ * launches kernels, which do all the work on arrays. The kernels are stored as source, which the
+ * driver builds. */
 #ifndef SPRAT_RUNTIME_GPU_KERNELS_H
 #define SPRAT_RUNTIME_GPU_KERNELS_H
 
 #include "runtime/imports.h"
 
-/* Builds the kernels for the platform's first device. Others get theirs when they first run. */
+/* Builds the kernels for the platform's first GPU. Any other GPU gets them when it first runs the
+ * program. */
 Error *kernels_load(LoadedProgram *program);
 void kernels_unload(GpuCode *code);
 
-/* Gives the run the kernels and the constants of its accelerator. */
+/* Makes sure that the run's GPU has the kernels and the constants, and points the run at them. */
 Error *kernels_prepare(const LoadedProgram *program, Run *run);
 
-/* Runs the entry, and waits for what it has started. A failure leaves its error in the run. */
+/* Runs the host code, and waits for the kernels that it has launched. A failure leaves its error in
+ * the run. */
 int32_t kernels_enter(const LoadedProgram *program, Run *run, void *const *addresses);
 
 /* IMPORT_LAUNCH and IMPORT_READ_WORD. */

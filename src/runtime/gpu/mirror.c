@@ -11,7 +11,7 @@ static bool is_alias(const Signature *signature, int index)
            signature_port(signature, index)->alias != NO_ALIAS;
 }
 
-/* All copies join the stream, and then it is waited for once. */
+/* Queues all the copies, and then waits once. */
 static Error *copy_ports(const Mirror *mirror, int begin, int end, bool to_callee)
 {
     const Gpu *gpu = mirror->caller ? mirror->caller : mirror->callee;

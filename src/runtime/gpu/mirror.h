@@ -5,7 +5,7 @@
 #include "format/executable.h"
 #include "runtime/gpu/gpu.h"
 
-/* Of the two sides, one is the host, which is NULL. */
+/* One of `caller` and `callee` is a GPU, and the other is NULL, for the host. */
 typedef struct {
     const Signature *signature;
     const Gpu *caller, *callee;
@@ -13,11 +13,12 @@ typedef struct {
     void **copies;
 } Mirror;
 
-/* Makes `copies`, and fills those of the arguments. A result with an alias shares its copy. */
+/* Allocates the copies in the callee's memory, and fills those of the arguments. A result with an
+ * alias shares its argument's copy. */
 Error *mirror_open(Mirror *mirror);
 Error *mirror_return_results(const Mirror *mirror);
 
-/* It may have failed to open, or be all zeros. */
+/* Frees the copies. It also accepts a mirror that failed to open, or is all zeros. */
 void mirror_close(const Mirror *mirror);
 
 #endif

@@ -49,7 +49,7 @@ static uint64_t device_number(void *device, uint32_t name)
     return number;
 }
 
-/* Of one platform, so that all are alike. */
+/* Lists the GPUs of one type on one OpenCL platform, so that all are alike. */
 static int list_devices(void *platform, uint64_t types)
 {
     uint32_t count = 0;

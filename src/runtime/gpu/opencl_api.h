@@ -25,7 +25,8 @@ enum {
     OPENCL_MEM_SVM_FINE_GRAIN_BUFFER = 1 << 10,
 };
 
-/* Result, name less its "cl", and parameters. Every handle is a pointer. */
+/* Each row has a function's result, its name without the "cl", and its parameters. Every handle is
+ * a pointer. */
 #define SPRAT_OPENCL_FUNCTIONS(X)                                                                 \
     X(int32_t, GetPlatformIDs, (uint32_t room, void **platforms, uint32_t *count))                \
     X(int32_t, GetDeviceIDs,                                                                      \

@@ -1,4 +1,4 @@
-/* libsprat_sycl.so: the driver for SYCL. Each device has one in-order queue, which takes Sprat's
+/* libsprat_sycl.so: the driver for SYCL. Each GPU has one in-order queue, which takes Sprat's
  * copies and kernels and whatever handlers submit. SYCL has no standard way to build source, so
  * the kernels come from its OpenCL back end. */
 #include <sycl/sycl.hpp>
@@ -123,7 +123,7 @@ void release(void *handle, void *memory)
 {
     try {
         sycl::free(memory, queue_of(handle));
-    } catch (...) { /* The device is lost, which its next use reports. */
+    } catch (...) { /* The GPU is lost, which its next use reports. */
     }
 }
 

@@ -4,7 +4,7 @@
 
 #include "runtime/gpu/opencl.h"
 
-/* It goes up with each change to this file or to those that it includes. */
+/* Raise this with each change to the layouts here or in the headers that this includes. */
 enum { SYCL_MODULE_REVISION = 1 };
 
 typedef struct {

@@ -16,7 +16,7 @@ enum {
     SELF_THREADED_SIZE = 10000, /* elements, from which OpenBLAS shares out a matrix by itself */
 };
 
-/* A slice for each worker. */
+/* Memory for the routine to work in, with a slice for each worker. */
 struct LapackWorkspace {
     int workers;
     _Alignas(BLOCK_ALIGNMENT) char bytes[];
@@ -93,7 +93,8 @@ void lapack_plan_workspaces(LapackCall *call)
         set_workspace(call, REAL_WORK, REAL_WORK_SIZE, rank * reals, call->real_element);
     if (slots_contain(arguments, INTEGER_WORK))
         set_workspace(call, INTEGER_WORK, INTEGER_WORK_SIZE, 8 * rank + 3, ELEMENT_I32);
-    /* The answer overflows for a very wide QR, which can do with a row. */
+    /* For a very wide QR the routine's answer overflows, but a workspace of one row is enough
+     * there. */
     int64_t wanted = (int64_t)MIN(query_work_size(call), INT32_MAX);
     set_workspace(call, WORK, WORK_SIZE, MAX(wanted, call->sizes[COLUMNS]), call->element);
 }
@@ -156,7 +157,8 @@ static void call_on_matrix(const LapackCall *call, char *const *memory)
         call_fortran(call, memory, call->sizes);
         return;
     }
-    /* On such input an iterative routine may print, exit or never end. All ones make a NaN. */
+    /* Given a NaN or an infinity, an iterative routine may print, exit or never end. So it is not
+     * called, and its results are filled with ones in every bit, which is a NaN. */
     for (const uint8_t *slot = routine->results; *slot; slot++)
         memset(memory[*slot], 0xff, call->bytes[*slot]);
     *info = -4; /* as gesdd reports a NaN: its fourth argument is at fault, and so is syevd's */

@@ -7,7 +7,8 @@
 
 typedef struct LapackWorkspace LapackWorkspace;
 
-/* The arrays are indexed by slot. Runs change only `spare`. */
+/* A call site of a routine, checked and sized. The arrays are indexed by slot. Runs change only
+ * `spare`. */
 typedef struct {
     const LapackRoutine *routine;
     SpratFunction function;
@@ -15,7 +16,7 @@ typedef struct {
     int64_t batch;
     char letters[SLOT_COUNT];
     int32_t sizes[SLOT_COUNT];
-    size_t bytes[SLOT_COUNT]; /* that a buffer or a workspace has for one matrix */
+    size_t bytes[SLOT_COUNT]; /* the size of a buffer or a workspace, for one matrix */
     _Atomic(LapackWorkspace *) spare;
 } LapackCall;
 

@@ -18,7 +18,7 @@ static const struct {
     [DIAGONAL] = {"diag", "NU"}, [EIGEN_MODE] = {"mode", "NV"}, [SVD_MODE] = {"mode", "NSA"},
 };
 
-/* What a buffer has after the dimensions of the batch. */
+/* The dimensions that each buffer has after those of the batch. */
 static const uint8_t buffer_dims[INFO + 1][3] = {
     [INPUT] = {ROWS, COLUMNS},
     [MATRIX] = {ROWS, COLUMNS},
@@ -60,7 +60,7 @@ static Error *find_ports(const LapackRoutine *routine, const Signature *signatur
     return NULL;
 }
 
-/* Counts from 1 at the last dimension. -1 if there is no such dimension. */
+/* Returns the size of a dimension, where place 1 is the last. Returns -1 if there is none. */
 static int64_t dim_from_end(const Port *port, int place)
 {
     return port && port->rank >= place ? port->dims[port->rank - place] : -1;

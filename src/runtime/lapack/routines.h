@@ -1,4 +1,8 @@
-/* LAPACK's routines as data: how JAX calls each, and what Fortran expects of it. */
+/* LAPACK's routines as data: how JAX calls each, and what Fortran expects of it.
+ *
+ * A routine is three lists of slots: the operands and the results of JAX's custom call, and the
+ * arguments of the Fortran function. check.c works out each slot's size or letter at load, and
+ * call.c passes the slots in Fortran's order. */
 #ifndef SPRAT_RUNTIME_LAPACK_ROUTINES_H
 #define SPRAT_RUNTIME_LAPACK_ROUTINES_H
 
@@ -6,7 +10,8 @@
 #include "base/error.h"
 #include "sprat.h"
 
-/* Whatever is passed to a handler or to a routine. A list of slots ends with END. */
+/* A slot is anything that is passed to a handler or to a routine. A list of slots ends with END.
+ * Slots of one kind must stay together, since code tests for ranges of them. */
 typedef enum {
     END,
     /* Buffers. Each holds a batch, and matrices are column-major. */
@@ -29,7 +34,7 @@ typedef enum {
     /* Sizes. */
     ROWS,
     COLUMNS,
-    RANK, /* the lesser of those two, or else the length of the operand TAU */
+    RANK, /* the lesser of those two, or the length of an operand TAU */
     TRIANGLE_ROWS,
     LEFT_COLUMNS,
     RIGHT_ROWS,
@@ -38,7 +43,7 @@ typedef enum {
     INTEGER_WORK_SIZE,
     /* The rest. */
     WORK,
-    REAL_WORK, /* and this */
+    REAL_WORK, /* real routines lack this too */
     INTEGER_WORK,
     ONE,
     SLOT_COUNT

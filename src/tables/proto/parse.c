@@ -33,7 +33,7 @@ PRINTF_LIKE(2, 3) static _Noreturn void fail(const TextParser *p, const char *fo
     arena_fail(p->out.arena, error_context(error, "line %d, column %d", line, column));
 }
 
-/* What editors, web pages and terminals leave in text, and a person would not see there. */
+/* Invisible characters that editors, web pages and terminals leave in text. */
 static const struct {
     const char *bytes, *name;
 } strays[] = {
@@ -230,7 +230,7 @@ static const uint8_t *write_escape(TextParser *p, const uint8_t *at)
     return at;
 }
 
-/* Neighbouring strings are one. */
+/* Adjacent strings are joined into one, as in C. */
 static void parse_string(TextParser *p, int id)
 {
     if (!is_quote(peek(p)))

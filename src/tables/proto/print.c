@@ -20,7 +20,7 @@ static void print_string(Text *text, Bytes string)
     text_printf(text, "\"");
 }
 
-/* With few digits, if they read back as the same number. */
+/* Prints few digits if they read back as the same number, and otherwise all of them. */
 static void print_double(Text *text, double number)
 {
     char digits[32];

@@ -31,7 +31,8 @@ static uint64_t encode(ElementType element, uint64_t number)
     return ((bias + power - 1) << mantissa) + (number << mantissa >> power);
 }
 
-/* In a large group the members take turns to add something, so that sums stay small. */
+/* Returns one element of a member's operand. In a large group only some members add anything at
+ * each element, so that the sums stay small. */
 static uint64_t number_at(const Trial *trial, int place, int phase)
 {
     const TablePoint *point = &trial->point;
@@ -43,7 +44,8 @@ static uint64_t number_at(const Trial *trial, int place, int phase)
     return hash_mix(hash_mix(1, trial->devices[place]), phase) % (largest / adding + 1);
 }
 
-/* One period of the operand of a member of the group that starts at `first`, or of their sum. */
+/* Writes one period of a member's operand, or of the sum of all the operands, for the group that
+ * starts at `first`. */
 static void make_period(const Trial *trial, int first, int member, uint8_t *period)
 {
     ElementType element = trial->point.element;
@@ -56,7 +58,8 @@ static void make_period(const Trial *trial, int first, int member, uint8_t *peri
     }
 }
 
-/* Where the device is among every `step`th of the listed ones from `first`, or NOBODY. */
+/* Searches every `step`th of the listed devices from `first` on. Returns the device's place, or
+ * NOBODY. */
 static int find_place(const Trial *trial, int device, int first, int step)
 {
     const ReplicaGroups *groups = &trial->point.groups;

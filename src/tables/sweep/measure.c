@@ -1,5 +1,5 @@
-/* Times a trial. A run of one trip gives the fixed cost of a run, and what a longer run takes
- * beyond that is the collectives' own. */
+/* Times a trial. Starting a run costs far more than a small collective. So this times a run that
+ * goes round its loop once, and runs that go round many times, and takes the difference. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,7 +42,7 @@ typedef struct {
     LoadedProgram *program;
     int first, count;
     void *(*addresses)[TRIAL_ADDRESSES];
-    Mirror *mirrors; /* for accelerators, which get copies of those */
+    Mirror *mirrors; /* on GPUs, the copies of those arrays */
     void ***lists;   /* what a run is given */
     int *ranks;
     int32_t trips;
@@ -133,7 +133,8 @@ static Error *send_trips(Bench *bench)
     return error;
 }
 
-/* The slowest process's time. Agreeing on it also starts the next run together. */
+/* Times one run, as the slowest process saw it. Agreeing on that time also makes the processes
+ * start the next run together. */
 static Error *time_run(Bench *bench, int64_t *nanoseconds)
 {
     Placement placement = placement_of(bench);
@@ -189,7 +190,8 @@ static double quantile(const int64_t *sorted, int count, double share)
     return (double)sorted[(int)place] * (1 - beyond) + (double)sorted[(int)ceil(place)] * beyond;
 }
 
-/* Gives the times in order. If they are short, noise misled the calibration, and it tries again. */
+/* Times the repeats, and sorts the times. If the runs are too short, noise has misled the
+ * calibration, so it lengthens them and tries again. */
 static Error *time_repeats(Bench *bench, int repeats, int64_t *times)
 {
     for (int attempts = 3;;) {
@@ -209,7 +211,8 @@ static Error *time_repeats(Bench *bench, int repeats, int64_t *times)
 static Timing summarize(const int64_t *times, int repeats, int trips, int64_t one_trip)
 {
     double median = quantile(times, repeats, 0.5);
-    /* Calibration saw to it that one trip is the lesser part, unless it was disturbed. */
+    /* After calibration, a run of one trip takes less than half as long as these. If it does not,
+     * its time was disturbed, and is not subtracted. */
     double each =
         (double)one_trip < median / 2 ? (median - (double)one_trip) / (trips - 1) : median / trips;
     double range = (quantile(times, repeats, 0.75) - quantile(times, repeats, 0.25)) / trips;

@@ -1,7 +1,9 @@
-/* The program that a trial times: one collective in a counted loop, on each device's own array.
+/* Builds the program that a trial times: one collective in a counted loop.
  *
- * Each trip may, for all that the compiler knows, change one element of the operand by the last
- * result. So no trip can be hoisted or dropped, and yet the loop does next to nothing else. */
+ * The compiler would hoist a collective whose operand never changes, and drop one whose result is
+ * unused. So each trip replaces one element of the operand by one of the last result, if an
+ * argument says so. That argument is always false, but the compiler cannot know it, and the loop
+ * does next to nothing else. */
 #include "format/port.h"
 #include "tables/sweep/sweep.h"
 #include "tensor/builder.h"

@@ -8,7 +8,7 @@
 #include "base/os/machine.h"
 #include "tables/sweep/sweep.h"
 
-/* A point but for its size. */
+/* The points that differ only in size. */
 typedef struct {
     CollectiveKind kind;
     const ReplicaGroups *groups;
@@ -28,7 +28,7 @@ typedef struct {
 
     bool has_started;
     CollectiveTable *table;
-    size_t saved;      /* rows */
+    size_t saved;      /* how many rows are in the output file */
     int64_t next_save; /* by the clock */
     const PointSeries *current;
     int64_t size;
@@ -119,7 +119,8 @@ static void list_series(Arena *arena, SweepRun *run)
                     "there is nothing to measure: these patterns need an even number of devices");
 }
 
-/* Enough for `size` bytes, in whole blocks. */
+/* Returns the elements that `size` bytes hold, rounded up so that each member gets a whole
+ * block. */
 static int64_t element_count(const PointSeries *series, int64_t size)
 {
     int64_t blocks = collective_has_blocks(series->kind) ? series->groups->group_size : 1;
@@ -160,7 +161,7 @@ static void count_points(Arena *arena, SweepRun *run)
         check_memory(arena, run, largest);
 }
 
-/* mpirun may follow Ctrl-C with a kill, so even the first row cannot wait for the end. */
+/* mpirun may follow Ctrl-C with a kill, so rows are saved as they come, and the first at once. */
 static bool is_time_to_save(const SweepRun *run)
 {
     return !run->saved || run->table->count == run->total || now_in_nanoseconds() >= run->next_save;
@@ -175,7 +176,7 @@ static Error *save(SweepRun *run)
     int64_t start = now_in_nanoseconds();
     Error *error = table_append(&fresh, run->sweep->output);
     int64_t end = now_in_nanoseconds();
-    /* Each second, unless that would take over a tenth of the time. */
+    /* Save once a second, or less often if saving would take over a tenth of the time. */
     run->next_save = end + MAX(1000000000, 10 * (end - start));
     run->saved += error ? 0 : fresh.count;
     return error;
@@ -280,7 +281,7 @@ SpratError *sprat_sweep_run(const SpratSweep *sweep, SpratSweepObserver observer
             error = unsaved;
         }
     }
-    /* The others expect one more agreement from a process that has failed on its own. */
+    /* If only this process has failed, the others are waiting for it in `processes_agree`. */
     if (error)
         error = processes_agree(&run.processes, error, NULL);
     if (run.has_started)

@@ -1,4 +1,9 @@
-/* The generator of collective tables: what it is asked for, and how its parts meet. */
+/* The generator of collective tables.
+ *
+ * A sweep measures every combination of some sizes, collectives, groups and types. Each combination
+ * is a point, and measuring one is a trial. fields.c parses what the user asked for, and run.c
+ * walks the points. For each trial, program.c builds a program, data.c fills its operands and
+ * checks its results, and measure.c times it. */
 #ifndef SPRAT_TABLES_SWEEP_SWEEP_H
 #define SPRAT_TABLES_SWEEP_SWEEP_H
 
@@ -36,10 +41,11 @@ int parse_groups_list(Arena *arena, const char *text, const ReplicaGroups **out)
 typedef struct {
     World world;
     bool over_mpi;
-    bool has_failed; /* and all know it */
+    bool has_failed; /* and every process knows it */
 } SweepProcesses;
 
-/* Makes `*value` the greatest that any process has. If one brings an error, all return one. */
+/* Every process calls this at the same point. `*value` becomes the greatest that any of them has.
+ * If one passes an error, they all return one. */
 Error *processes_agree(SweepProcesses *processes, Error *error, int64_t *value);
 
 /* A point, with its groups listed. */
@@ -53,7 +59,8 @@ typedef struct {
 int64_t trial_operand_count(const Trial *trial);
 int64_t trial_result_count(const Trial *trial);
 
-/* The program repeats the collective. Its addresses, on each device: */
+/* A trial's program repeats the collective in a loop. These are its arguments and results on each
+ * device. */
 enum {
     TRIAL_OPERAND,
     TRIAL_TRIPS, /* an i32, at least 1 */
