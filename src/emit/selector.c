@@ -38,7 +38,7 @@ static void count_uses(Selector *s, const KBlock *block)
 
 void absorb(Selector *s, KValue user, KValue arg)
 {
-    Usage *usage = &s->usage.at[arg];
+    UseCounts *usage = &s->usage.at[arg];
     usage->absorbed++;
     usage->stretch = usage->uses == 1 ? s->usage.at[user].stretch : 0;
 }
@@ -104,7 +104,7 @@ static void absorb_while_test(Selector *s, const KBlock *test)
     if (!test->insts.count)
         return;
     KValue condition = test->yields.at[0], last = test->insts.at[test->insts.count - 1];
-    Usage *usage = &s->usage.at[condition];
+    UseCounts *usage = &s->usage.at[condition];
     if (usage->block != s->usage.at[last].block || !sets_flags(s, condition))
         return;
     usage->absorbed++;
@@ -130,7 +130,7 @@ static void select_block(Selector *s, const KBlock *block)
     for (int i = block->insts.count - 1; i >= 0; i--) {
         KValue value = block->insts.at[i];
         const KInst *inst = &s->insts[value];
-        const Usage *usage = &s->usage.at[value];
+        const UseCounts *usage = &s->usage.at[value];
         s->selection.at[value].folded = usage->absorbed && usage->absorbed == usage->uses;
         if (inst->op == K_WHILE)
             absorb_while_test(s, &inst->control->blocks[0]);

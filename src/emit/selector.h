@@ -12,14 +12,14 @@ typedef struct {
     int uses, absorbed;
     int block;
     int stretch; /* between stores, calls and controls: where it is, or where it is folded to */
-} Usage;
+} UseCounts;
 
 typedef struct Selector {
     const Target *target;
     /* The machine's part: absorbs some args of `user`, and marks its immediates. */
     void (*choose)(struct Selector *s, KValue user);
     const KInst *insts;
-    VEC(Usage) usage;
+    VEC(UseCounts) usage;
     VEC(Selection) selection;
     int blocks, stretches;
 } Selector;

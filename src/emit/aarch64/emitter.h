@@ -70,7 +70,7 @@ static inline bool a64_is_addend(int64_t number)
 void a64_choose_args(Selector *s, KValue user);
 
 /* memory.c */
-void a64_move(Emitter *e, KType type, Place to, Place from);
+void a64_move(Emitter *e, KType type, RegOrSlot to, RegOrSlot from);
 void a64_load_literal(Emitter *e, int reg, const uint8_t *bytes, int size);
 /* d = n + number, on registers that may be SP. It may take X16, which `n` is not. */
 void a64_add_number(Emitter *e, int d, int n, int64_t number);

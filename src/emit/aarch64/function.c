@@ -55,7 +55,7 @@ static void count(Emitter *e, int index, int64_t step, KValue end, bool when, Si
     if (is_uniform(limit) && a64_is_addend(limit->imm)) {
         a64_compare_number(e, A64_X, index, limit->imm);
     } else {
-        Place place = ra_place(e->allocator, end);
+        RegOrSlot place = ra_place(e->allocator, end);
         if (!place_is_register(place))
             a64_move(e, limit->type, X17, place);
         a64_emit(e, A64_SUBS, A64_X, ZR, index, place_is_register(place) ? place : X17);

@@ -131,7 +131,7 @@ static void transfer_at(Emitter *e, A64Op op, int bytes, int reg, Address addres
 
 /* ---- Moves ---- */
 
-void a64_move(Emitter *e, KType type, Place to, Place from)
+void a64_move(Emitter *e, KType type, RegOrSlot to, RegOrSlot from)
 {
     bool general = is_general(type);
     if (from < 0)

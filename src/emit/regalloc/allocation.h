@@ -7,9 +7,9 @@
 
 /* A live value is in a register, in its slot, or both, unless it is a constant. */
 typedef struct {
-    Place slot; /* 0 if it has none */
-    Place home; /* where a carry or a result is at its definition; NO_REGISTER until chosen */
-    Site site;  /* just after its definition, where it is in `first_register` */
+    RegOrSlot slot; /* 0 if it has none */
+    RegOrSlot home; /* where a carry or a result is at its definition; NO_REGISTER until chosen */
+    Site site;      /* just after its definition, where it is in `first_register` */
     int read_at;
     int next_use;
     int16_t reg, first_register, former_register;
@@ -35,12 +35,12 @@ typedef struct {
 } RareBranch;
 
 typedef struct {
-    Place slot;
+    RegOrSlot slot;
     int since;
 } FreeSlot;
 
 typedef struct {
-    Place to, from;
+    RegOrSlot to, from;
     KType type;
     bool done;
 } Move;
@@ -85,7 +85,7 @@ void ra_start(Allocator *a, const KFunction *function, const Selection *selectio
 void ra_advance(Allocator *a);
 void ra_define(Allocator *a, KValue value, int reg);
 /* Where the value is, without counting as a read. */
-Place ra_locate(const Allocator *a, KValue value);
+RegOrSlot ra_locate(const Allocator *a, KValue value);
 int ra_hint(const Allocator *a, KValue value);
 /* The best of some registers for `value`, which may be 0. */
 int ra_pick(Allocator *a, Registers choices, KValue value, int hint);
@@ -97,11 +97,11 @@ Registers ra_lasting(const Allocator *a, int position);
 /* Makes `file` the state, less its dead values. It emits nothing. */
 void ra_assume(Allocator *a, const RegisterFile *file);
 /* A slot that nothing has been in after the position `since`. */
-Place ra_take_slot(Allocator *a, KType type, int since);
-void ra_free_slot(Allocator *a, KType type, Place slot);
+RegOrSlot ra_take_slot(Allocator *a, KType type, int since);
+void ra_free_slot(Allocator *a, KType type, RegOrSlot slot);
 
 /* moves.c */
-void ra_add_move(Allocator *a, Place to, KValue value, Place from);
+void ra_add_move(Allocator *a, RegOrSlot to, KValue value, RegOrSlot from);
 /* Emits the moves that were added, as if at once. Beyond their targets, only `kept` survive. */
 void ra_flush_moves(Allocator *a, Registers kept);
 

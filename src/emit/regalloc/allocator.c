@@ -37,14 +37,14 @@ static int slot_order(const Allocator *a, KType type)
 }
 
 /* Only values that were in registers when a slot was freed can pass it over, so this is short. */
-Place ra_take_slot(Allocator *a, KType type, int since)
+RegOrSlot ra_take_slot(Allocator *a, KType type, int since)
 {
     int order = slot_order(a, type);
     FreeSlot *slots = a->free_slots[order].at;
     for (int i = a->free_slots[order].count - 1; i >= 0; i--) {
         if (slots[i].since > since)
             continue;
-        Place slot = slots[i].slot;
+        RegOrSlot slot = slots[i].slot;
         int later = --a->free_slots[order].count - i;
         memmove(&slots[i], &slots[i + 1], (size_t)later * sizeof *slots);
         return slot;
@@ -53,10 +53,10 @@ Place ra_take_slot(Allocator *a, KType type, int since)
     int64_t offset = round_up(a->frame.bytes, bytes);
     grow_frame(a, offset + bytes);
     a->frame.alignment = MAX(a->frame.alignment, bytes);
-    return MAX_REGISTERS + (Place)(offset / SLOT_UNIT);
+    return MAX_REGISTERS + (RegOrSlot)(offset / SLOT_UNIT);
 }
 
-void ra_free_slot(Allocator *a, KType type, Place slot)
+void ra_free_slot(Allocator *a, KType type, RegOrSlot slot)
 {
     int order = slot_order(a, type);
     PUSH(a->arena, a->free_slots[order], (FreeSlot){slot, a->position});
@@ -89,7 +89,7 @@ static void store(Allocator *a, KValue value)
         return;
     }
     /* The next value of a carry that lives in a slot can go straight there. */
-    Place home = a->holdings.at[life->partner].home;
+    RegOrSlot home = a->holdings.at[life->partner].home;
     holding->borrows_slot = place_is_slot(home) && a->lives[life->partner].last <= life->defined;
     holding->slot =
         holding->borrows_slot ? home : ra_take_slot(a, a->insts[value].type, life->defined);
@@ -283,7 +283,7 @@ int ra_take(Allocator *a, Bank bank, KValue value, int hint)
 
 /* ---- Operands and results ---- */
 
-Place ra_locate(const Allocator *a, KValue value)
+RegOrSlot ra_locate(const Allocator *a, KValue value)
 {
     const Holding *holding = &a->holdings.at[value];
     if (holding->reg != NO_REGISTER)
@@ -292,9 +292,9 @@ Place ra_locate(const Allocator *a, KValue value)
     return holding->slot ? holding->slot : -value;
 }
 
-Place ra_place(Allocator *a, KValue value)
+RegOrSlot ra_place(Allocator *a, KValue value)
 {
-    Place place = ra_locate(a, value);
+    RegOrSlot place = ra_locate(a, value);
     a->holdings.at[value].read_at = a->position;
     if (place_is_register(place))
         a->locked |= register_bit(place);
@@ -303,7 +303,7 @@ Place ra_place(Allocator *a, KValue value)
 
 int ra_use(Allocator *a, KValue value)
 {
-    Place place = ra_place(a, value);
+    RegOrSlot place = ra_place(a, value);
     if (place_is_register(place))
         return place;
     int reg = ra_take(a, a->lives[value].bank, value, a->holdings.at[value].former_register);
@@ -376,7 +376,7 @@ int ra_result_apart(Allocator *a, KValue value)
 
 int ra_result_over(Allocator *a, KValue value, KValue operand)
 {
-    Place place = ra_place(a, operand);
+    RegOrSlot place = ra_place(a, operand);
     if (place_is_register(place) && a->lives[operand].last <= a->position)
         ra_result_in(a, place);
     else

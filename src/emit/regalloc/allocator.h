@@ -26,8 +26,8 @@ FrameNeeds ra_function(Allocator *a, const KFunction *function, const Selection 
 /* The rest is for the hooks. A register that any of these names is kept until the instruction
  * ends. */
 
-int ra_use(Allocator *a, KValue value);     /* loads it if need be */
-Place ra_place(Allocator *a, KValue value); /* never loads it */
+int ra_use(Allocator *a, KValue value);         /* loads it if need be */
+RegOrSlot ra_place(Allocator *a, KValue value); /* never loads it */
 int ra_temporary(Allocator *a, Bank bank);
 /* Empties these registers. It comes before all else that an instruction asks. */
 void ra_claim(Allocator *a, Registers registers);

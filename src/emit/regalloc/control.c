@@ -178,7 +178,7 @@ static void enter_loop(Allocator *a, const KInst *inst, OpenLoop *loop)
 
     Registers homes = 0;
     for (int i = 0; i < parameters.count; i++) {
-        Place home = holding_of(a, parameters.at[i])->home;
+        RegOrSlot home = holding_of(a, parameters.at[i])->home;
         ra_add_move(a, home, parameters.at[i], ra_place(a, input_of(inst, i)));
         homes |= place_is_register(home) ? register_bit(home) : 0;
     }

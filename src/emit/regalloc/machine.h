@@ -25,21 +25,21 @@ static inline int count_registers(Registers set)
 }
 
 /* Where a value is: a register's number, a stack slot above those, or minus a K_CONSTANT. */
-typedef int32_t Place;
+typedef int32_t RegOrSlot;
 enum { SLOT_UNIT = 8 };
 
-static inline bool place_is_register(Place place)
+static inline bool place_is_register(RegOrSlot place)
 {
     return place >= 0 && place < MAX_REGISTERS;
 }
 
-static inline bool place_is_slot(Place place)
+static inline bool place_is_slot(RegOrSlot place)
 {
     return place >= MAX_REGISTERS;
 }
 
 /* From the stack pointer. The function's stack area lies at 0, below the slots. */
-static inline int slot_offset(Place slot)
+static inline int slot_offset(RegOrSlot slot)
 {
     return (slot - MAX_REGISTERS) * SLOT_UNIT;
 }
@@ -58,7 +58,7 @@ typedef struct {
     void (*align_loop)(Emitter *e);
     void (*jump)(Emitter *e, Site label);
     /* At least one side is a register. Only a constant may change the condition flags. */
-    void (*move)(Emitter *e, KType type, Place to, Place from);
+    void (*move)(Emitter *e, KType type, RegOrSlot to, RegOrSlot from);
     void (*branch)(Emitter *e, KValue condition, bool when, Site label);
     /* Adds `step`, which may be 0, to the register, and jumps if (index < end) == when. It must
      * not ask for a register. */

@@ -7,12 +7,12 @@ typedef struct {
     Registers unread;  /* a move has yet to read these */
 } Mover;
 
-void ra_add_move(Allocator *a, Place to, KValue value, Place from)
+void ra_add_move(Allocator *a, RegOrSlot to, KValue value, RegOrSlot from)
 {
     PUSH(a->arena, a->moves, (Move){.to = to, .from = from, .type = a->insts[value].type});
 }
 
-static Registers as_set(Place place)
+static Registers as_set(RegOrSlot place)
 {
     return place_is_register(place) ? register_bit(place) : 0;
 }
@@ -23,13 +23,13 @@ static Registers spare_registers(const Mover *m, KType type)
     return machine->banks[bank_of(machine, type)] & ~m->settled & ~m->unread;
 }
 
-static void copy_through(Allocator *a, KType type, Place to, Place from, int reg)
+static void copy_through(Allocator *a, KType type, RegOrSlot to, RegOrSlot from, int reg)
 {
     a->hooks->move(a->emitter, type, reg, from);
     a->hooks->move(a->emitter, type, to, reg);
 }
 
-static void copy(const Mover *m, KType type, Place to, Place from)
+static void copy(const Mover *m, KType type, RegOrSlot to, RegOrSlot from)
 {
     Allocator *a = m->a;
     if (place_is_register(to) || place_is_register(from)) {
@@ -40,7 +40,7 @@ static void copy(const Mover *m, KType type, Place to, Place from)
         Bank bank = bank_of(a->machine, type);
         KType whole = a->machine->widest[bank];
         int borrowed = first_register(a->machine->banks[bank]);
-        Place shelter = ra_take_slot(a, whole, a->position);
+        RegOrSlot shelter = ra_take_slot(a, whole, a->position);
         a->hooks->move(a->emitter, whole, shelter, borrowed);
         copy_through(a, type, to, from, borrowed);
         a->hooks->move(a->emitter, whole, borrowed, shelter);
@@ -50,7 +50,7 @@ static void copy(const Mover *m, KType type, Place to, Place from)
 
 /* Makes a move whose target nothing has yet to read, and then each that this sets free. The move
  * that reads `saved` finds its value in `shelter`. */
-static void run_chain(Mover *m, Move *move, Place saved, Place shelter)
+static void run_chain(Mover *m, Move *move, RegOrSlot saved, RegOrSlot shelter)
 {
     Traffic *traffic = m->a->traffic.at;
     for (;;) {
@@ -76,7 +76,7 @@ static void run_cycle(Mover *m, Move *move)
         reader = &a->moves.at[a->traffic.at[reader->from].writer - 1];
 
     Registers spare = spare_registers(m, reader->type);
-    Place shelter =
+    RegOrSlot shelter =
         spare ? ra_pick(a, spare, 0, NO_REGISTER) : ra_take_slot(a, reader->type, a->position);
     copy(m, reader->type, shelter, move->to);
     m->unread |= as_set(shelter);

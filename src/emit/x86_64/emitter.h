@@ -50,7 +50,7 @@ static inline X86Inst *x86_emit(Emitter *e, X86Op op, int size, int reg, int vvv
     return x86_insert(&e->as, op, size, reg, vvvv, rm);
 }
 
-void x86_move(Emitter *e, KType type, Place to, Place from);
+void x86_move(Emitter *e, KType type, RegOrSlot to, RegOrSlot from);
 void x86_load(Emitter *e, KType type, int reg, X86Operand from);
 void x86_store(Emitter *e, KType type, X86Operand to, int reg);
 void x86_set_general(Emitter *e, int reg, int64_t bits); /* leaves the flags alone */

@@ -64,7 +64,7 @@ static void extract(Emitter *e, KValue value)
 {
     const KInst *inst = &e->insts[value];
     KValue vector = inst->args[0];
-    Place place = ra_place(e->allocator, vector);
+    RegOrSlot place = ra_place(e->allocator, vector);
     if (place_is_slot(place)) {
         int offset = slot_offset(place) + (int)inst->imm * k_kind_bytes(inst->type.kind);
         x86_load(e, inst->type, ra_result(e->allocator, value), x86_at(RSP, offset));

@@ -52,7 +52,7 @@ static void load_masked(Emitter *e, KValue value, X86Operand address)
 static void gather(Emitter *e, KValue value, X86Operand address)
 {
     const KInst *inst = &e->insts[value];
-    Place mask = ra_place(e->allocator, inst->args[2]);
+    RegOrSlot mask = ra_place(e->allocator, inst->args[2]);
     int pending = ra_temporary(e->allocator, BANK_MASK);
     int result = ra_result_apart(e->allocator, value);
     X86Op op = k_kind_bytes(inst->type.kind) == 8 ? X86_VGATHERQPD : X86_VGATHERDPS;

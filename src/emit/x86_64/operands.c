@@ -139,7 +139,7 @@ static void make_constant(Emitter *e, int reg, const KInst *constant)
                         constant->type.kind == K_I64 ? constant->imm : (uint32_t)constant->imm);
 }
 
-void x86_move(Emitter *e, KType type, Place to, Place from)
+void x86_move(Emitter *e, KType type, RegOrSlot to, RegOrSlot from)
 {
     if (from < 0)
         make_constant(e, to, &e->insts[-from]);
