@@ -6,10 +6,10 @@
 typedef struct {
     Rewriter rewriter;
     const int *uses;
-} Fuser;
+} AddFuser;
 
 /* The multiply that gives operand `side` of `sum`, if it may be fused. */
-static const Op *fusable_multiply(const Fuser *fuser, const Op *sum, int side)
+static const Op *fusable_multiply(const AddFuser *fuser, const Op *sum, int side)
 {
     const Value *product = sum->operands[side];
     const Value *result = &sum->results[0];
@@ -47,7 +47,7 @@ static void fuse_op(Rewriter *rewriter, const Op *op)
     if (op->code == OP_ADD || op->code == OP_SUBTRACT) {
         ElementType element = op->results[0].type.element;
         for (int side = 0; side < 2 && (element == ELEMENT_F32 || element == ELEMENT_F64); side++) {
-            const Op *multiply = fusable_multiply((Fuser *)rewriter, op, side);
+            const Op *multiply = fusable_multiply((AddFuser *)rewriter, op, side);
             if (multiply) {
                 bind_value(rewriter, &op->results[0], build_fused(rewriter, op, multiply, side));
                 return;
@@ -67,7 +67,7 @@ const Module *remove_barriers(Arena *arena, const Module *module, const Target *
 
 const Module *fuse_multiply_adds(Arena *arena, const Module *module, const Target *target)
 {
-    Fuser fuser = {.rewriter = begin_pass(arena, module, target, fuse_op)};
+    AddFuser fuser = {.rewriter = begin_pass(arena, module, target, fuse_op)};
     for (int i = 0; i < module->functions.count; i++) {
         fuser.uses = count_uses(arena, module->functions.at[i]);
         remove_dead_ops(arena, rewrite_function(&fuser.rewriter, module->functions.at[i]));

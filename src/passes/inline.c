@@ -34,12 +34,12 @@ typedef struct {
     int next_op;
     Value **caller_values;
     const Location *location; /* for the ops that name no file */
-} Frame;
+} OpenCall;
 
 typedef struct {
     Rewriter rewriter;
     FunctionInfo *infos;
-    VEC(Frame) frames;
+    VEC(OpenCall) frames;
     VEC(Op *) calls;  /* that remain, still to the old functions */
     int call_depth;   /* of the function being rebuilt */
     int scalar_depth; /* how many regions of scalars are open */
@@ -135,14 +135,14 @@ static void enter_call(Inliner *inliner, const Op *call)
         info->values = NEW_ARRAY(arena, Value *, call->callee->value_count);
     for (int i = 0; i < call->operand_count; i++)
         info->values[call->callee->body->arguments[i].id] = mapped(rewriter, call->operands[i]);
-    PUSH(arena, inliner->frames, (Frame){call, 0, rewriter->values, rewriter->builder.location});
+    PUSH(arena, inliner->frames, (OpenCall){call, 0, rewriter->values, rewriter->builder.location});
     rewriter->values = info->values;
 }
 
 static void leave_call(Inliner *inliner)
 {
     Rewriter *rewriter = &inliner->rewriter;
-    const Frame *frame = &inliner->frames.at[--inliner->frames.count];
+    const OpenCall *frame = &inliner->frames.at[--inliner->frames.count];
     Value *const *yields = frame->call->callee->body->yields;
     for (int i = 0; i < frame->call->result_count; i++)
         frame->caller_values[frame->call->results[i].id] = mapped(rewriter, yields[i]);
@@ -175,7 +175,7 @@ static void inline_op(Rewriter *rewriter, const Op *op)
     int outer_frames = inliner->frames.count;
     visit_op(inliner, op);
     while (inliner->frames.count > outer_frames) {
-        Frame *frame = &inliner->frames.at[inliner->frames.count - 1];
+        OpenCall *frame = &inliner->frames.at[inliner->frames.count - 1];
         const Block *body = frame->call->callee->body;
         if (frame->next_op < body->ops.count)
             visit_op(inliner, body->ops.at[frame->next_op++]);

@@ -19,9 +19,9 @@ enum { TYPE_REPLICATED = 0, TYPE_TILED = 3, TYPE_UNREDUCED = 6 };
 typedef struct {
     uint8_t *to;
     size_t size;
-} Message;
+} OpSharding;
 
-static void put_field(Message *message, int field, int64_t value)
+static void put_field(OpSharding *message, int field, int64_t value)
 {
     uint8_t discarded[1 + PROTO_VARINT_BYTES];
     uint8_t *to = message->to ? message->to + message->size : discarded;
@@ -31,7 +31,8 @@ static void put_field(Message *message, int field, int64_t value)
 
 /* Lists the devices in XLA's order, in which copies come before addends. Sprat has them the other
  * way round. */
-static void put_devices(Message *message, const Sharding *sharding, int64_t tiles, int64_t copies)
+static void put_devices(OpSharding *message, const Sharding *sharding, int64_t tiles,
+                        int64_t copies)
 {
     for (int64_t tile = 0; tile < tiles; tile++)
         for (int64_t copy = 0; copy < copies; copy++)
@@ -46,7 +47,7 @@ size_t put_op_sharding(const Sharding *sharding, int rank, int device_count, uin
     for (int i = 0; i < rank; i++)
         tiles *= sharding->tiles[i];
     int64_t addends = sharding->addends, copies = device_count / tiles / addends;
-    Message message = {0};
+    OpSharding message = {0};
     message.to = to;
     if (copies == device_count || addends == device_count) {
         put_field(&message, FIELD_TYPE, addends > 1 ? TYPE_UNREDUCED : TYPE_REPLICATED);

@@ -231,7 +231,7 @@ int ra_pick(Allocator *a, Registers choices, KValue value, int hint)
 
 static int next_use(Allocator *a, KValue value)
 {
-    const Use *uses = a->liveness.uses.at;
+    const UsePosition *uses = a->liveness.uses.at;
     int *next = &a->holdings.at[value].next_use;
     while (*next && uses[*next].position < a->position)
         *next = uses[*next].next;

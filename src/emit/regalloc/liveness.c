@@ -65,7 +65,7 @@ static void use(Walk *w, KValue value)
     life->last = w->position;
     *(life->last_use ? &out->uses.at[life->last_use].next : &life->first_use) = out->uses.count;
     life->last_use = out->uses.count;
-    PUSH(w->arena, out->uses, (Use){.position = w->position});
+    PUSH(w->arena, out->uses, (UsePosition){.position = w->position});
     if (life->depth < out->open_loops.count) {
         life->outlasts = out->open_loops.at[life->depth];
         note_invariant(w, value);

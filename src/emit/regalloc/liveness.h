@@ -34,7 +34,7 @@ typedef struct {
 
 typedef struct {
     int position, next;
-} Use;
+} UsePosition;
 
 /* A value from outside that a loop uses, other than in its rare branches. */
 typedef struct {
@@ -54,7 +54,7 @@ typedef struct {
 
 typedef struct {
     VEC(Life) lives;
-    VEC(Use) uses;
+    VEC(UsePosition) uses;
     VEC(LoopFacts) loops; /* in order of entry, from 1 */
     VEC(Invariant) invariants;
     VEC(int) calls;      /* the positions of those outside rare branches */

@@ -26,16 +26,16 @@ enum { WORD = 8, NO_FUNCTION = -1 };
 
 typedef struct {
     KValue from, to;
-} Move;
+} ValueCopy;
 
 /* A launch: of a kernel of the program, or else of `insts` and then `moves`, all at once. */
 typedef struct {
     const KInst *call;
     KValues insts;
-    VEC(Move) moves;
+    VEC(ValueCopy) moves;
     KValues words;  /* the host's values that it is passed, after the constants and the slots */
     KValues loaded; /* the device's values that it finds in slots */
-} Task;
+} HostLaunch;
 
 typedef struct {
     Arena *arena;
@@ -53,10 +53,10 @@ typedef struct {
     const KFunction *from;
     const Sides *sides;
     Replay host;
-    int64_t *slots;     /* one more than the slot's number, or 0 */
-    const Task **known; /* the last task that made the value, or was given it */
-    Task *open;
-    VEC(Task *) tasks;
+    int64_t *slots;           /* one more than the slot's number, or 0 */
+    const HostLaunch **known; /* the last task that made the value, or was given it */
+    HostLaunch *open;
+    VEC(HostLaunch *) tasks;
 } HostBuilder;
 
 static const KInst *inst_of(const HostBuilder *d, KValue value)
@@ -73,7 +73,7 @@ static int64_t slot_offset(const HostBuilder *d, KValue value)
 
 /* ---- What a task needs ---- */
 
-static void need(const HostBuilder *d, Task *task, KValue value)
+static void need(const HostBuilder *d, HostLaunch *task, KValue value)
 {
     if (!value || d->known[value] == task || is_leaf(inst_of(d, value)))
         return;
@@ -86,19 +86,19 @@ static void need(const HostBuilder *d, Task *task, KValue value)
     }
 }
 
-static void need_all(const HostBuilder *d, Task *task, KValues values)
+static void need_all(const HostBuilder *d, HostLaunch *task, KValues values)
 {
     for (int i = 0; i < values.count; i++)
         need(d, task, values.at[i]);
 }
 
-static void make_all(const HostBuilder *d, const Task *task, KValues values)
+static void make_all(const HostBuilder *d, const HostLaunch *task, KValues values)
 {
     for (int i = 0; i < values.count; i++)
         d->known[values.at[i]] = task;
 }
 
-static void find_needs(const HostBuilder *d, Task *task, KValue value)
+static void find_needs(const HostBuilder *d, HostLaunch *task, KValue value)
 {
     const KInst *inst = inst_of(d, value);
     d->known[value] = task;
@@ -127,7 +127,7 @@ static KValue host_table(KBuilder *k, int count, const KValue *words)
     return table;
 }
 
-static void launch(HostBuilder *d, Task *task)
+static void launch(HostBuilder *d, HostLaunch *task)
 {
     KBuilder *k = d->s->host;
     KValue *words = NEW_ARRAY(d->s->arena, KValue, task->words.count + 2);
@@ -146,7 +146,7 @@ static void close_task(HostBuilder *d)
     if (!d->open->insts.count && !d->open->moves.count)
         return;
     launch(d, d->open);
-    d->open = NEW(d->s->arena, Task);
+    d->open = NEW(d->s->arena, HostLaunch);
 }
 
 /* The open task must have been closed. */
@@ -168,7 +168,7 @@ static void drive_call(HostBuilder *d, const KInst *call)
     KValues inputs = call->control->inputs;
     const KInst *callee = inst_of(d, call->args[0]);
     if (callee->op == K_FUNCTION && d->s->whole->functions.at[callee->imm]->groups) {
-        Task *task = NEW(d->s->arena, Task);
+        HostLaunch *task = NEW(d->s->arena, HostLaunch);
         task->call = call;
         need_all(d, task, inputs);
         launch(d, task);
@@ -198,7 +198,7 @@ static KValues pass_on(HostBuilder *d, const KControl *control, KValues values)
         }
         need(d, d->open, from);
         slot_offset(d, to);
-        PUSH(d->s->arena, d->open->moves, (Move){from, to});
+        PUSH(d->s->arena, d->open->moves, (ValueCopy){from, to});
     }
     close_task(d);
     return carried;
@@ -290,7 +290,8 @@ static void save(const HostBuilder *d, const Replay *replay, KValue slots, KValu
                 to_word(replay->k, replayed(replay, from)));
 }
 
-static void build_serial(const HostBuilder *d, const Task *task, const Replay *replay, KValue slots)
+static void build_serial(const HostBuilder *d, const HostLaunch *task, const Replay *replay,
+                         KValue slots)
 {
     k_set_groups(replay->k, 1, 1);
     for (int i = 0; i < task->insts.count; i++) {
@@ -317,7 +318,7 @@ static void build_parallel(const HostBuilder *d, const KInst *call, const Replay
 }
 
 /* The device's entry is open, and gets a call of the kernel. */
-static void build_kernel(const HostBuilder *d, const Task *task, const Replay *replay)
+static void build_kernel(const HostBuilder *d, const HostLaunch *task, const Replay *replay)
 {
     KBuilder *k = replay->k;
     int count = task->words.count + 1;
@@ -350,10 +351,10 @@ static int build_driver(Splitter *s, int function)
     KBuilder *k = s->host;
     const KFunction *from = s->whole->functions.at[function];
     int count = from->insts.count;
-    HostBuilder d = {s, from, &s->sides[function], .open = NEW(s->arena, Task)};
+    HostBuilder d = {s, from, &s->sides[function], .open = NEW(s->arena, HostLaunch)};
     d.host = (Replay){k, from, NEW_ARRAY(s->arena, KValue, count), NULL};
     d.slots = NEW_ARRAY(s->arena, int64_t, count);
-    d.known = NEW_ARRAY(s->arena, const Task *, count);
+    d.known = NEW_ARRAY(s->arena, const HostLaunch *, count);
 
     KValue given[2];
     int built = k_begin_function(k, from->name, COUNT_OF(given), given);

@@ -18,15 +18,15 @@ typedef struct {
     KValue pass;
     Place *results;
     KValue *arguments;
-} Sort;
+} GpuSort;
 
-static Place column_in(const Sort *sort, KValue copy, int column)
+static Place column_in(const GpuSort *sort, KValue copy, int column)
 {
     return (Place){copy, sort->offsets[column], 0};
 }
 
 /* The place within its line of a position in a copy; and where that line starts there. */
-static Index split_position(Lowering *l, const Sort *sort, Index position, Index *line_start)
+static Index split_position(Lowering *l, const GpuSort *sort, Index position, Index *line_start)
 {
     Index at;
     Index line = index_divide(l->x, position, sort->lines.length, &at);
@@ -35,7 +35,7 @@ static Index split_position(Lowering *l, const Sort *sort, Index position, Index
 }
 
 /* Where a position in an array of `type` is in a copy; and its place within its line. */
-static Index position_in_copy(Lowering *l, const Sort *sort, TensorType type, Index position,
+static Index position_in_copy(Lowering *l, const GpuSort *sort, TensorType type, Index position,
                               Index *at)
 {
     int64_t stride = sort->lines.stride, length = sort->lines.length;
@@ -47,7 +47,7 @@ static Index position_in_copy(Lowering *l, const Sort *sort, TensorType type, In
 
 static void probe_operands(Lowering *l, const LoopNest *nest, Probe *probe, Index position)
 {
-    const Sort *sort = nest->context;
+    const GpuSort *sort = nest->context;
     for (int i = 0; i < sort->op->operand_count; i++)
         probe_element(l, probe, sort->op->operands[i], position);
     probe_work(probe, sort->column_count);
@@ -55,7 +55,7 @@ static void probe_operands(Lowering *l, const LoopNest *nest, Probe *probe, Inde
 
 static void fill_copy(Lowering *l, const LoopNest *nest, Index position)
 {
-    const Sort *sort = nest->context;
+    const GpuSort *sort = nest->context;
     const Op *op = sort->op;
     Index at;
     Index target = position_in_copy(l, sort, op->operands[0]->type, position, &at);
@@ -67,7 +67,7 @@ static void fill_copy(Lowering *l, const LoopNest *nest, Index position)
     }
 }
 
-static KValue load_item(Lowering *l, const Sort *sort, Index line_start, int column, KValue at)
+static KValue load_item(Lowering *l, const GpuSort *sort, Index line_start, int column, KValue at)
 {
     int64_t last = sort->lines.length - 1;
     at = k_binary(l->k, K_MIN, at, k_int(l->k, last));
@@ -75,7 +75,7 @@ static KValue load_item(Lowering *l, const Sort *sort, Index line_start, int col
                    index_add(l->x, line_start, index_variable(l->x, at, 0, last), 1));
 }
 
-static KValue goes_before(Lowering *l, const Sort *sort, Index line_start, KValue a, KValue b)
+static KValue goes_before(Lowering *l, const GpuSort *sort, Index line_start, KValue a, KValue b)
 {
     for (int i = 0; i < 2 * sort->column_count; i++)
         sort->arguments[i] = load_item(l, sort, line_start, i / 2, i % 2 ? b : a);
@@ -88,7 +88,7 @@ static KValue goes_before(Lowering *l, const Sort *sort, Index line_start, KValu
 
 /* The place in the line of what goes to `at`, when [begin, middle) and [middle, end) merge. The
  * elements before `at` come from up to `left` and up to `right`. A tie goes to the first run. */
-static KValue find_source(Lowering *l, const Sort *sort, Index line_start, KValue at,
+static KValue find_source(Lowering *l, const GpuSort *sort, Index line_start, KValue at,
                           const KValue bounds[3])
 {
     KBuilder *k = l->k;
@@ -116,7 +116,7 @@ static KValue find_source(Lowering *l, const Sort *sort, Index line_start, KValu
 static void probe_merge(Lowering *l, const LoopNest *nest, Probe *probe, Index position)
 {
     (void)l, (void)position;
-    const Sort *sort = nest->context;
+    const GpuSort *sort = nest->context;
     if (sort->comparator)
         probe_region(probe, sort->comparator);
     probe_work(probe, l->tuning->sort.bisection_cost * sort->passes);
@@ -126,7 +126,7 @@ static void probe_merge(Lowering *l, const LoopNest *nest, Probe *probe, Index p
 static void merge_element(Lowering *l, const LoopNest *nest, Index position)
 {
     KBuilder *k = l->k;
-    const Sort *sort = nest->context;
+    const GpuSort *sort = nest->context;
     Index line_start;
     KValue at = index_value(l->x, split_position(l, sort, position, &line_start));
     KValue run = k_binary(k, K_SHL, k_int(k, 1), sort->pass);
@@ -143,13 +143,13 @@ static void merge_element(Lowering *l, const LoopNest *nest, Index position)
 static void probe_delivery(Lowering *l, const LoopNest *nest, Probe *probe, Index position)
 {
     (void)l, (void)position;
-    probe_work(probe, 2 * ((const Sort *)nest->context)->op->result_count);
+    probe_work(probe, 2 * ((const GpuSort *)nest->context)->op->result_count);
 }
 
 /* The results are the last columns. */
 static void deliver(Lowering *l, const LoopNest *nest, Index position)
 {
-    const Sort *sort = nest->context;
+    const GpuSort *sort = nest->context;
     const Op *op = sort->op;
     Index at;
     Index source = position_in_copy(l, sort, op->results[0].type, position, &at);
@@ -160,13 +160,13 @@ static void deliver(Lowering *l, const LoopNest *nest, Index position)
     }
 }
 
-static Sort describe(Lowering *l, const Step *step)
+static GpuSort describe(Lowering *l, const Step *step)
 {
     const Op *op = step->op;
     TensorType type = op->operands[0]->type;
     int count = op->code == OP_ORDER ? 2 : op->operand_count;
-    Sort sort = {op, step->region_count ? step->regions[0] : NULL,
-                 lines_along(type, op_number(op, ATTR_DIM)), .column_count = count};
+    GpuSort sort = {op, step->region_count ? step->regions[0] : NULL,
+                    lines_along(type, op_number(op, ATTR_DIM)), .column_count = count};
     sort.types = NEW_ARRAY(l->arena, ElementType, count);
     sort.offsets = NEW_ARRAY(l->arena, int64_t, count);
     sort.results = NEW_ARRAY(l->arena, Place, count);
@@ -188,7 +188,7 @@ void gpu_sort(Lowering *l, const Step *step)
 {
     KBuilder *k = l->k;
     const Op *op = step->op;
-    Sort sort = describe(l, step);
+    GpuSort sort = describe(l, step);
     Space all = flat_space(index_constant(0), op->operands[0]->type.count);
     emit_loop_nest(l, &(LoopNest){probe_operands, fill_copy, .context = &sort}, all);
 

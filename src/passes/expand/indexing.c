@@ -7,9 +7,9 @@ typedef struct {
     int start_count;
     Value *starts[MAX_RANK];
     int64_t start_strides[MAX_RANK], start_limits[MAX_RANK];
-} Access;
+} IndexedElements;
 
-static void add_start(Access *access, Value *start, int64_t stride, int64_t limit)
+static void add_start(IndexedElements *access, Value *start, int64_t stride, int64_t limit)
 {
     access->starts[access->start_count] = start;
     access->start_strides[access->start_count] = stride;
@@ -17,7 +17,7 @@ static void add_start(Access *access, Value *start, int64_t stride, int64_t limi
 }
 
 /* Completes `spec` with the starts and the attributes of `access`, and builds it. */
-static Op *build_access(Rewriter *rewriter, OpSpec spec, const Access *access, bool drop)
+static Op *build_access(Rewriter *rewriter, OpSpec spec, const IndexedElements *access, bool drop)
 {
     Value **operands =
         NEW_ARRAY(rewriter->builder.arena, Value *, spec.operand_count + access->start_count);
@@ -39,7 +39,7 @@ static Op *build_access(Rewriter *rewriter, OpSpec spec, const Access *access, b
     return build_rewriting_regions(rewriter, &spec);
 }
 
-static void bind_take(Rewriter *rewriter, const Op *op, const Access *access)
+static void bind_take(Rewriter *rewriter, const Op *op, const IndexedElements *access)
 {
     Value *x = mapped(rewriter, op->operands[0]);
     OpSpec spec = {.code = OP_TAKE, .operand_count = 1, .operands = &x, .type = op->results->type};
@@ -47,8 +47,8 @@ static void bind_take(Rewriter *rewriter, const Op *op, const Access *access)
 }
 
 /* A box of the shape `window` in a `tensor`, with a scalar start for each dimension. */
-static void box_access(Access *access, Rewriter *rewriter, TensorType tensor, TensorType window,
-                       Value *const *old_starts)
+static void box_access(IndexedElements *access, Rewriter *rewriter, TensorType tensor,
+                       TensorType window, Value *const *old_starts)
 {
     Strided whole;
     strided_whole(&whole, tensor);
@@ -64,7 +64,7 @@ static void box_access(Access *access, Rewriter *rewriter, TensorType tensor, Te
 
 void expand_dynamic_slice(Rewriter *rewriter, const Op *op)
 {
-    Access access;
+    IndexedElements access;
     box_access(&access, rewriter, op->operands[0]->type, op->results[0].type, op->operands + 1);
     bind_take(rewriter, op, &access);
 }
@@ -76,7 +76,7 @@ void expand_update_slice(Rewriter *rewriter, const Op *op)
         bind_value(rewriter, &op->results[0], operands[0]);
         return;
     }
-    Access access;
+    IndexedElements access;
     box_access(&access, rewriter, operands[0]->type, operands[1]->type, op->operands + 2);
     OpSpec spec = {.code = OP_PUT, .operand_count = 2, .operands = operands};
     bind_results(rewriter, op, build_access(rewriter, spec, &access, false));
@@ -88,7 +88,7 @@ typedef struct {
     int64_t index_strides[MAX_RANK];  /* likewise */
     int64_t window[MAX_RANK];         /* by dimension of the indexed tensor */
     int64_t component_stride;         /* between the numbers of one index */
-} Indexing;
+} IndexingStrides;
 
 static bool in_window(const Op *op, int64_t tensor_dim)
 {
@@ -106,8 +106,8 @@ static int64_t batching_stride(const Op *op, const Strided *tensor, int64_t inde
     return 0;
 }
 
-static void relate_dims(Indexing *indexing, const Op *op, const Strided *tensor, TensorType indices,
-                        TensorType shape)
+static void relate_dims(IndexingStrides *indexing, const Op *op, const Strided *tensor,
+                        TensorType indices, TensorType shape)
 {
     int64_t strides[MAX_RANK];
     row_major_strides(indices, strides);
@@ -134,7 +134,8 @@ static void relate_dims(Indexing *indexing, const Op *op, const Strided *tensor,
 }
 
 /* Whether windows at different indices can overlap without being the same. */
-static bool windows_can_straddle(const Op *op, const Indexing *indexing, const Strided *tensor)
+static bool windows_can_straddle(const Op *op, const IndexingStrides *indexing,
+                                 const Strided *tensor)
 {
     Ints map = op->attrs[INDEXING_INDEX_MAP];
     for (int i = 0; i < map.count; i++)
@@ -156,12 +157,12 @@ static void visiting_order(const Op *op, bool windows_last, int rank, int *order
 }
 
 /* The access of a gather or a scatter over `shape`, whose dimensions it visits in `order`. */
-static void indexed_access(Access *access, Rewriter *rewriter, const Op *op, Value *indices,
-                           TensorType shape, int *order)
+static void indexed_access(IndexedElements *access, Rewriter *rewriter, const Op *op,
+                           Value *indices, TensorType shape, int *order)
 {
     Strided tensor;
     strided_whole(&tensor, op->operands[0]->type);
-    Indexing indexing;
+    IndexingStrides indexing;
     relate_dims(&indexing, op, &tensor, indices->type, shape);
     bool windows_last = op->code == OP_SCATTER && windows_can_straddle(op, &indexing, &tensor);
     visiting_order(op, windows_last, shape.rank, order);
@@ -193,7 +194,7 @@ void expand_gather(Rewriter *rewriter, const Op *op)
         bind_value(rewriter, &op->results[0], array_splat(&rewriter->builder, zero, shape));
         return;
     }
-    Access access;
+    IndexedElements access;
     int order[MAX_RANK];
     indexed_access(&access, rewriter, op, mapped(rewriter, op->operands[1]), shape, order);
     bind_take(rewriter, op, &access);
@@ -221,7 +222,7 @@ void expand_scatter(Rewriter *rewriter, const Op *op)
     if (shape.count == 0)
         return;
 
-    Access access;
+    IndexedElements access;
     int order[MAX_RANK];
     indexed_access(&access, rewriter, op, mapped(rewriter, op->operands[count]), shape, order);
     Strided whole;

@@ -5,10 +5,10 @@
 typedef struct {
     Value *const *at;
     int count;
-} Values;
+} ValueList;
 
 /* Rewrites an old region with one result into the current block. */
-static Value *apply_region(Rewriter *rewriter, const Block *region, Values arguments)
+static Value *apply_region(Rewriter *rewriter, const Block *region, ValueList arguments)
 {
     for (int i = 0; i < arguments.count; i++)
         bind_value(rewriter, &region->arguments[i], arguments.at[i]);
@@ -16,7 +16,8 @@ static Value *apply_region(Rewriter *rewriter, const Block *region, Values argum
     return mapped(rewriter, region->yields[0]);
 }
 
-static Value *map_by_loop(Rewriter *rewriter, const Block *region, Values inputs, TensorType type)
+static Value *map_by_loop(Rewriter *rewriter, const Block *region, ValueList inputs,
+                          TensorType type)
 {
     Builder *builder = &rewriter->builder;
     TensorType flat = tensor_type(builder->arena, type.element, 1, &type.count);
@@ -28,14 +29,14 @@ static Value *map_by_loop(Rewriter *rewriter, const Block *region, Values inputs
         elements[i] = array_reshaped(builder, element, scalar_type(type.element));
     }
     Value *result =
-        build_reshape(builder, apply_region(rewriter, region, (Values){elements, inputs.count}), 1,
-                      (int64_t[]){1});
+        build_reshape(builder, apply_region(rewriter, region, (ValueList){elements, inputs.count}),
+                      1, (int64_t[]){1});
     Value *next = array_with_block(builder, loop.carry, 0, result, loop.index);
     return array_reshaped(builder, end_array_loop(builder, &loop, next), type);
 }
 
 /* Elementwise ops take arrays as they take scalars, so a region of them needs no loop. */
-static Value *map_region(Rewriter *rewriter, const Block *region, Values inputs, TensorType type)
+static Value *map_region(Rewriter *rewriter, const Block *region, ValueList inputs, TensorType type)
 {
     if (!is_elementwise_region(region))
         return map_by_loop(rewriter, region, inputs, type);
@@ -45,7 +46,7 @@ static Value *map_region(Rewriter *rewriter, const Block *region, Values inputs,
 
 void expand_map(Rewriter *rewriter, const Op *op)
 {
-    Values inputs = {mapped_list(rewriter, op->operand_count, op->operands), op->operand_count};
+    ValueList inputs = {mapped_list(rewriter, op->operand_count, op->operands), op->operand_count};
     bind_value(rewriter, op->results,
                map_region(rewriter, op->regions[0], inputs, op->results[0].type));
 }
@@ -95,7 +96,7 @@ static Block *build_selecting_region(Rewriter *rewriter, const Op *op, Value *co
     Value *best = &region->arguments[0];
     Value *next = &region->arguments[2];
     Value *none = build_integer(builder, position.element, NO_POSITION);
-    Value *keeps = apply_region(rewriter, op->regions[0], (Values){(Value *[]){best, next}, 2});
+    Value *keeps = apply_region(rewriter, op->regions[0], (ValueList){(Value *[]){best, next}, 2});
     keeps =
         build_binary(builder, OP_AND, keeps, build_compare(builder, DIRECTION_NE, best + 1, none));
     keeps =
@@ -176,7 +177,7 @@ static Value *gather_selected(Rewriter *rewriter, const Op *op, Value *selected,
     Value *source = mapped(rewriter, op->operands[1]);
     Value *initial = mapped(rewriter, op->operands[2]);
     Value *inputs[] = {array_splat(builder, initial, source->type), source};
-    Value *updates = map_region(rewriter, op->regions[1], (Values){inputs, 2}, source->type);
+    Value *updates = map_region(rewriter, op->regions[1], (ValueList){inputs, 2}, source->type);
     Value *none = build_integer(builder, selected->type.element, NO_POSITION);
     Value *is_selected = build_compare(builder, DIRECTION_EQ, positions,
                                        spread_over_windows(builder, op, selected, none));

@@ -17,9 +17,10 @@ typedef struct {
     MlirType **types; /* where the type of its next value goes */
     int depth;
     MlirBody *body; /* of its function */
-} Scope;
+} OpenRegion;
 
-static void take_region(Decoder *d, Cursor *c, Scope outer, bool is_isolated, MlirRegion *region);
+static void take_region(Decoder *d, Cursor *c, OpenRegion outer, bool is_isolated,
+                        MlirRegion *region);
 
 /* Memory for regions, ops and values is taken before they are read. Each needs some bytes of its
  * own, so the total that is claimed is held to the size of the file. */
@@ -30,21 +31,21 @@ static void claim_bytes(Decoder *d, int64_t count)
                         "it has more ops and values than bytes");
 }
 
-static void require_slots(const Decoder *d, const Scope *scope, int count)
+static void require_slots(const Decoder *d, const OpenRegion *scope, int count)
 {
     require_well_formed(&d->mlir, count <= d->slots.count - scope->next,
                         "a region has too many values");
 }
 
 /* Numbers the next `count` values, whose types are already in place. */
-static void define_values(Decoder *d, Scope *scope, int count)
+static void define_values(Decoder *d, OpenRegion *scope, int count)
 {
     for (int i = 0; i < count; i++)
         d->slots.at[scope->next++] = scope->body->value_count++;
     scope->types += count;
 }
 
-static void take_result_types(Decoder *d, Cursor *c, const Scope *scope, MlirOp *op)
+static void take_result_types(Decoder *d, Cursor *c, const OpenRegion *scope, MlirOp *op)
 {
     op->result_count = take_count(c);
     require_slots(d, scope, op->result_count);
@@ -52,7 +53,7 @@ static void take_result_types(Decoder *d, Cursor *c, const Scope *scope, MlirOp 
         scope->types[i] = &d->types[take_type(c)];
 }
 
-static void take_operands(Decoder *d, Cursor *c, const Scope *scope, MlirOp *op)
+static void take_operands(Decoder *d, Cursor *c, const OpenRegion *scope, MlirOp *op)
 {
     int count = take_count(c), slot_count = d->slots.count - scope->origin;
     int *operands = arena_uninitialized(d->mlir.arena, (size_t)count * sizeof *operands);
@@ -65,7 +66,8 @@ static void take_operands(Decoder *d, Cursor *c, const Scope *scope, MlirOp *op)
     op->operand_count = count;
 }
 
-static void take_regions(Decoder *d, Cursor *c, const Scope *scope, OpHeader *header, MlirOp *op)
+static void take_regions(Decoder *d, Cursor *c, const OpenRegion *scope, OpHeader *header,
+                         MlirOp *op)
 {
     take_op_end(c, header, op->result_count);
     int count = header->region_count;
@@ -78,7 +80,7 @@ static void take_regions(Decoder *d, Cursor *c, const Scope *scope, OpHeader *he
     op->region_count = count;
 }
 
-static void take_op(Decoder *d, Cursor *c, Scope *scope, MlirOp *op)
+static void take_op(Decoder *d, Cursor *c, OpenRegion *scope, MlirOp *op)
 {
     static const NamedAttribute no_attributes = {.name = NAME_NONE};
     OpHeader header;
@@ -105,7 +107,7 @@ static void take_op(Decoder *d, Cursor *c, Scope *scope, MlirOp *op)
 }
 
 /* The arguments of a function's own region have names. */
-static void take_arguments(Decoder *d, RegionHeader header, Scope *scope, MlirRegion *region)
+static void take_arguments(Decoder *d, RegionHeader header, OpenRegion *scope, MlirRegion *region)
 {
     int count = header.argument_count;
     const char **names = NULL;
@@ -123,7 +125,8 @@ static void take_arguments(Decoder *d, RegionHeader header, Scope *scope, MlirRe
     define_values(d, scope, count);
 }
 
-static void take_region(Decoder *d, Cursor *c, Scope outer, bool is_isolated, MlirRegion *region)
+static void take_region(Decoder *d, Cursor *c, OpenRegion outer, bool is_isolated,
+                        MlirRegion *region)
 {
     Arena *arena = d->mlir.arena;
     if (outer.depth > MAX_NESTING)
@@ -139,9 +142,9 @@ static void take_region(Decoder *d, Cursor *c, Scope outer, bool is_isolated, Ml
         d->slots.at[slot] = UNDEFINED;
     d->slots.count = end;
 
-    Scope scope = {is_isolated ? first : outer.origin, first,
-                   arena_uninitialized(arena, (size_t)header.value_count * sizeof(MlirType *)),
-                   outer.depth + 1, outer.body};
+    OpenRegion scope = {is_isolated ? first : outer.origin, first,
+                        arena_uninitialized(arena, (size_t)header.value_count * sizeof(MlirType *)),
+                        outer.depth + 1, outer.body};
     take_arguments(d, header, &scope, region);
     MlirOp *ops = arena_uninitialized(arena, (size_t)header.op_count * sizeof *ops);
     for (int i = 0; i < header.op_count; i++)
@@ -158,7 +161,7 @@ void decode_body(MlirModule *mlir, MlirFunction *function)
     const MlirOpName *op = mlir->current_op;
     const Location *location = mlir->current_location;
     MlirBody *body = NEW(mlir->arena, MlirBody);
-    take_region(d, &d->bodies.at[function - mlir->functions.at], (Scope){.body = body}, true,
+    take_region(d, &d->bodies.at[function - mlir->functions.at], (OpenRegion){.body = body}, true,
                 &body->region);
     function->body = body;
     mlir->current_op = op;

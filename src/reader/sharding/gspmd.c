@@ -22,37 +22,37 @@ enum { MAX_TILE_RANK = MAX_RANK + 2 };
 typedef struct {
     DeviceText text; /* it comes first, so that `explain` can find the parser from it */
     const Devices *devices;
-} Parser;
+} GspmdParser;
 
 /* The text is not the user's own, so what is wrong with it matters less than how to avoid it. */
 static Error *explain(const DeviceText *text, const char *place, Error *fault)
 {
     (void)place;
     error_free(fault);
-    const Devices *devices = ((const Parser *)text)->devices;
+    const Devices *devices = ((const GspmdParser *)text)->devices;
     mlir_fail(
         devices->mlir, ERROR_UNIMPLEMENTED,
         "the sharding %.200s is not supported on %d devices; leave jax_use_shardy_partitioner on",
         text->text[0] == '{' ? text->text : "in binary", devices->count);
 }
 
-static Parser new_parser(const Devices *devices, const char *text)
+static GspmdParser new_parser(const Devices *devices, const char *text)
 {
-    return (Parser){{devices->mlir->arena, explain, text, .at = text}, devices};
+    return (GspmdParser){{devices->mlir->arena, explain, text, .at = text}, devices};
 }
 
-static void require_syntax(const Parser *p, bool condition)
+static void require_syntax(const GspmdParser *p, bool condition)
 {
     if (!condition)
         device_text_fail(&p->text, p->text.at, "it is not supported");
 }
 
-static bool accept(Parser *p, const char *word)
+static bool accept(GspmdParser *p, const char *word)
 {
     return device_text_accept(&p->text, word);
 }
 
-static int64_t take_number(Parser *p, int64_t most)
+static int64_t take_number(GspmdParser *p, int64_t most)
 {
     int64_t number = parse_device_number(&p->text);
     require_syntax(p, number <= most);
@@ -60,7 +60,7 @@ static int64_t take_number(Parser *p, int64_t most)
 }
 
 /* Reads numbers up to `close`, which may be NULL. */
-static Ints take_numbers(Parser *p, const char *close)
+static Ints take_numbers(GspmdParser *p, const char *close)
 {
     p->text.numbers.count = p->text.places.count = 0;
     int count = parse_device_numbers(&p->text, close);
@@ -69,7 +69,7 @@ static Ints take_numbers(Parser *p, const char *close)
 }
 
 /* Reads the numbers of tiles, as in "[2,4]". Their product is the number of devices. */
-static Ints take_tiles(Parser *p)
+static Ints take_tiles(GspmdParser *p)
 {
     device_text_expect(&p->text, "[");
     Ints tiles = take_numbers(p, "]");
@@ -79,7 +79,7 @@ static Ints take_tiles(Parser *p)
 }
 
 /* Reads each device once, as in "0,2,1". */
-static const int64_t *take_device_list(Parser *p)
+static const int64_t *take_device_list(GspmdParser *p)
 {
     Ints list = take_numbers(p, NULL);
     require_syntax(p, list.count == p->devices->count);
@@ -116,7 +116,7 @@ static MeshAxes *deal_axes(Arena *arena, DeviceIota iota, Ints tiles)
 }
 
 /* Reads what follows "devices=". */
-static void take_tiling(Parser *p, MeshSharding *sharding)
+static void take_tiling(GspmdParser *p, MeshSharding *sharding)
 {
     Arena *arena = p->text.arena;
     Ints tiles = take_tiles(p);
@@ -144,7 +144,7 @@ static void take_tiling(Parser *p, MeshSharding *sharding)
 }
 
 /* Reads what follows the opening brace. */
-static const MeshSharding *take_sharding(Parser *p)
+static const MeshSharding *take_sharding(GspmdParser *p)
 {
     Arena *arena = p->text.arena;
     MeshSharding *sharding = NEW(arena, MeshSharding);
@@ -169,7 +169,7 @@ static const MeshSharding *take_sharding(Parser *p)
 Shardings parse_hlo_shardings(const Devices *devices, const char *text)
 {
     Arena *arena = devices->mlir->arena;
-    Parser p = new_parser(devices, text);
+    GspmdParser p = new_parser(devices, text);
     VEC(const MeshSharding *) list = {0};
     device_text_expect(&p.text, "{");
     bool is_tuple = accept(&p, "{");
@@ -192,7 +192,7 @@ bool find_hlo_group(const char *text, int64_t *group)
 
 uint64_t parse_unspecified_dims(const Devices *devices, const char *config, int rank)
 {
-    Parser p = new_parser(devices, config);
+    GspmdParser p = new_parser(devices, config);
     uint64_t dims = 0;
     if (accept(&p, "unspecified_dims=["))
         do

@@ -17,7 +17,7 @@ typedef struct {
     int64_t *ids;
     int count, size; /* of all the ids, and of the largest group */
     int64_t *sizes;  /* if the groups differ in size, that of each device's; else NULL */
-} Groups;
+} GroupMembers;
 
 static bool has_channel(const Translation *t)
 {
@@ -48,7 +48,7 @@ static bool spans_partitions(const Translation *t)
            !optional_number(t, NAME_USE_GLOBAL_DEVICE_IDS);
 }
 
-static Groups read_groups(Translation *t, AttributeName name)
+static GroupMembers read_groups(Translation *t, AttributeName name)
 {
     MlirModule *mlir = t->mlir;
     MlirTensor table = read_group_table(t->devices, require_attribute(t, name));
@@ -58,7 +58,7 @@ static Groups read_groups(Translation *t, AttributeName name)
                             table.type.count <= 2 * (int64_t)MAX_DEVICES,
                         "its groups are not a table of devices");
     int limit = id_count(t), width = table.type.count ? (int)table.type.dims[1] : 0;
-    Groups groups = {NEW_ARRAY(mlir->arena, int64_t, table.type.count), 0, 0, NULL};
+    GroupMembers groups = {NEW_ARRAY(mlir->arena, int64_t, table.type.count), 0, 0, NULL};
     int64_t *sizes = NEW_ARRAY(mlir->arena, int64_t, limit);
     for (int at = 0; at < table.type.count;) {
         int first = groups.count;
@@ -82,17 +82,17 @@ static Groups read_groups(Translation *t, AttributeName name)
     return groups;
 }
 
-static Groups all_devices(Translation *t)
+static GroupMembers all_devices(Translation *t)
 {
     int count = t->devices->count;
-    Groups groups = {NEW_ARRAY(t->builder->arena, int64_t, count), count, count, NULL};
+    GroupMembers groups = {NEW_ARRAY(t->builder->arena, int64_t, count), count, count, NULL};
     for (int i = 0; i < count; i++)
         groups.ids[i] = i;
     return groups;
 }
 
 /* No device may come twice among every `step`th of the ids from `first` on. */
-static void require_distinct(const Translation *t, Groups groups, int first, int step)
+static void require_distinct(const Translation *t, GroupMembers groups, int first, int step)
 {
     bool *is_named = NEW_ARRAY(t->builder->arena, bool, t->devices->count);
     for (int i = first; i < groups.count; i += step) {
@@ -103,7 +103,7 @@ static void require_distinct(const Translation *t, Groups groups, int first, int
     }
 }
 
-static void check_groups(const Translation *t, Groups groups)
+static void check_groups(const Translation *t, GroupMembers groups)
 {
     MlirModule *mlir = t->mlir;
     if (t->spec.code == OP_PERMUTE) {
@@ -194,7 +194,7 @@ static Value *build_device_number(Translation *t)
     return build_op(t->builder, &(OpSpec){.code = OP_PARTITION_ID})->results;
 }
 
-static Value *build_own_group_size(Translation *t, Groups groups)
+static Value *build_own_group_size(Translation *t, GroupMembers groups)
 {
     int64_t count = t->devices->count;
     OpSpec table = {.code = OP_CONSTANT,
@@ -206,7 +206,7 @@ static Value *build_own_group_size(Translation *t, Groups groups)
 
 /* Builds an all-reduce for each size of group. A device then keeps the result of the one that it
  * took part in. */
-static Value *build_uneven_reduction(Translation *t, Value *x, Groups groups, bool is_first)
+static Value *build_uneven_reduction(Translation *t, Value *x, GroupMembers groups, bool is_first)
 {
     Builder *builder = t->builder;
     Value *own_size = build_own_group_size(t, groups), *result = x;
@@ -229,7 +229,7 @@ static Value *build_uneven_reduction(Translation *t, Value *x, Groups groups, bo
     return result;
 }
 
-static void build_collectives(Translation *t, Groups groups)
+static void build_collectives(Translation *t, GroupMembers groups)
 {
     check_groups(t, groups);
     for (int i = 0; i < t->operands.count; i++) {
@@ -243,7 +243,7 @@ static void build_collectives(Translation *t, Groups groups)
 void translate_collective(Translation *t)
 {
     require_arrays(t, t->operands.count);
-    Groups groups = read_groups(t, NAME_REPLICA_GROUPS);
+    GroupMembers groups = read_groups(t, NAME_REPLICA_GROUPS);
     bool is_alone = id_count(t) == 1 && !(spans_partitions(t) && t->devices->count > 1);
     if (is_alone)
         for (int i = 0; i < t->operands.count; i++)
@@ -253,7 +253,7 @@ void translate_collective(Translation *t)
 }
 
 /* A device that nothing is sent to gets zeros. */
-static void build_transfers(Translation *t, Groups groups)
+static void build_transfers(Translation *t, GroupMembers groups)
 {
     Value **operands = require_arrays(t, t->operands.count);
     if (groups.count > 0 && id_count(t) > 1) {

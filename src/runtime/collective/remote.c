@@ -108,10 +108,10 @@ typedef struct {
     Sources sources;
     size_t begin, size; /* in its result */
     char *staging;      /* NULL if the device is in another process */
-} Chunk;
+} ReductionChunk;
 
 /* The first source's bytes go straight to the result, and the others' are then combined in. */
-static void fetch_chunk(const Exchange *exchange, const Chunk *chunk)
+static void fetch_chunk(const Exchange *exchange, const ReductionChunk *chunk)
 {
     for (int i = 0; i < chunk->sources.count; i++) {
         int64_t from = chunk->sources.devices[i];
@@ -125,7 +125,7 @@ static void fetch_chunk(const Exchange *exchange, const Chunk *chunk)
     }
 }
 
-static void finish_chunk(const Exchange *exchange, const Chunk *chunk)
+static void finish_chunk(const Exchange *exchange, const ReductionChunk *chunk)
 {
     const Sources *sources = &chunk->sources;
     char *total = result_at(exchange, chunk->device, chunk->begin);
@@ -146,7 +146,7 @@ static void finish_chunk(const Exchange *exchange, const Chunk *chunk)
 }
 
 static void for_each_chunk(const Exchange *exchange, size_t done,
-                           void (*handle)(const Exchange *, const Chunk *))
+                           void (*handle)(const Exchange *, const ReductionChunk *))
 {
     const Route *route = exchange->route;
     int group_size = route->collective.group_size;
@@ -155,7 +155,7 @@ static void for_each_chunk(const Exchange *exchange, size_t done,
         if (route->places[device] == NOWHERE)
             continue;
         Extent share = share_of(route, route->places[device] % group_size);
-        Chunk chunk = {device, route_sources(route, device), .begin = share.begin + done};
+        ReductionChunk chunk = {device, route_sources(route, device), .begin = share.begin + done};
         if (is_here(exchange, device)) {
             chunk.staging = staging;
             staging += group_size * exchange->chunk_size;

@@ -158,9 +158,9 @@ typedef struct {
     DimSet window;  /* of these dimensions; the others follow `batch` */
     DimSet dropped; /* of the operand's: collapsed or batching, and so not in the window */
     Shape batch;
-} Indexing;
+} IndexedShape;
 
-static Indexing check_indexing(const Typing *t, TensorType operand, TensorType indices)
+static IndexedShape check_indexing(const Typing *t, TensorType operand, TensorType indices)
 {
     const Ints *attrs = t->op->attrs;
     REQUIRE(t, element_is_integer(indices.element), "its indices are %s, expected integers",
@@ -178,7 +178,7 @@ static Indexing check_indexing(const Typing *t, TensorType operand, TensorType i
             "a batching dimension has another use too");
     require_paired_dims(t, operand, INDEXING_OPERAND_BATCHING, indices, INDEXING_INDEX_BATCHING);
 
-    Indexing indexing = {.dropped = collapsed | batching};
+    IndexedShape indexing = {.dropped = collapsed | batching};
     append_dims_except(t, &indexing.batch, indices, index_dims);
     int window_rank = operand.rank - __builtin_popcountll(indexing.dropped);
     indexing.rank = indexing.batch.rank + window_rank;
@@ -189,7 +189,7 @@ static Indexing check_indexing(const Typing *t, TensorType operand, TensorType i
 }
 
 /* Interleaves the batch with the window, whose `sizes` are by dimension of the operand. */
-static TensorType indexed_type(const Typing *t, const Indexing *indexing, const int64_t *sizes)
+static TensorType indexed_type(const Typing *t, const IndexedShape *indexing, const int64_t *sizes)
 {
     int64_t dims[MAX_RANK];
     for (int d = 0, in_batch = 0, in_operand = 0; d < indexing->rank; d++) {
@@ -207,7 +207,7 @@ static TensorType indexed_type(const Typing *t, const Indexing *indexing, const 
 void infer_gather(const Typing *t)
 {
     TensorType operand = array_operand(t, 0);
-    Indexing indexing = check_indexing(t, operand, typing_operand(t, 1));
+    IndexedShape indexing = check_indexing(t, operand, typing_operand(t, 1));
     const int64_t *sizes = require_list(t, GATHER_SIZES, operand.rank, 0);
     require_window_inside(t, sizes, operand);
     for (int d = 0; d < operand.rank; d++)
@@ -222,7 +222,7 @@ void infer_scatter(const Typing *t)
     int count = t->op->operand_count / 2;
     REQUIRE(t, t->op->operand_count == 2 * count + 1, "needs indices, and updates for each input");
     TensorType input = require_one_shape(t, 0, count), update = typing_operand(t, count + 1);
-    Indexing indexing = check_indexing(t, input, typing_operand(t, count));
+    IndexedShape indexing = check_indexing(t, input, typing_operand(t, count));
     REQUIRE(t, update.rank == indexing.rank, "its updates have rank %d, expected %d", update.rank,
             indexing.rank);
 

@@ -25,12 +25,13 @@ const char *c_word(Arena *arena, const char *name)
     return text_string(&word);
 }
 
-const char **c_binding(Arena *arena, Scope *scope, const char *key)
+const char **c_binding(Arena *arena, NameTable *scope, const char *key)
 {
     return (const char **)&table_entry_for(arena, scope, key, strlen(key))->pointer;
 }
 
-const char *c_declare(Arena *arena, Scope *scope, const char *prefix, const char *name, int number)
+const char *c_declare(Arena *arena, NameTable *scope, const char *prefix, const char *name,
+                      int number)
 {
     Text identifier = {.arena = arena};
     const char *word = c_word(arena, name);

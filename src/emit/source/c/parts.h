@@ -12,13 +12,14 @@
 const char *c_word(Arena *arena, const char *name);
 
 /* A table from strings to strings. */
-typedef Table Scope;
+typedef Table NameTable;
 
 /* Where the value for a key is kept. It is NULL for a new key. */
-const char **c_binding(Arena *arena, Scope *scope, const char *key);
+const char **c_binding(Arena *arena, NameTable *scope, const char *key);
 
 /* Adds an identifier to the scope: the prefix, then the name's word or else the number. */
-const char *c_declare(Arena *arena, Scope *scope, const char *prefix, const char *name, int number);
+const char *c_declare(Arena *arena, NameTable *scope, const char *prefix, const char *name,
+                      int number);
 
 /* The text as it may stand inside a comment. */
 const char *c_remark(Arena *arena, const char *text);

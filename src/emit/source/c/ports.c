@@ -68,7 +68,7 @@ const char **c_declare_ports(Text *text, const Signature *signature, bool more_f
     const char **identifiers = NEW_ARRAY(arena, const char *, end);
     while (end > 0 && signature_port(signature, end - 1)->element == ELEMENT_TOKEN)
         end--;
-    Scope scope = {0};
+    NameTable scope = {0};
     for (int i = 0; i < end; i++) {
         const Port *port = signature_port(signature, i);
         if (port->element == ELEMENT_TOKEN)

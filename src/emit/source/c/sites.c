@@ -8,14 +8,14 @@
 /* What the attributes of one site add to the user's function, and to the code that calls it. */
 typedef struct {
     Text parameters, data, arguments;
-    Scope scope;
+    NameTable scope;
 } Attributes;
 
 typedef struct {
     Text *declarations;
     const char *prefix;
-    Scope names;
-    Scope declared; /* from all else that a declaration says, to its name */
+    NameTable names;
+    NameTable declared; /* from all else that a declaration says, to its name */
 } Supplied;
 
 /* As bits, so that every value is exact. Each array has a zero after its end. */

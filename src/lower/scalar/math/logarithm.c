@@ -6,17 +6,17 @@
  * and finite, the exponent is log(x), and the mantissa is any number of that range. */
 typedef struct {
     KValue exponent, mantissa;
-} Split;
+} FloatParts;
 
 /* For the positive normal number `x`, the exponent is 2^mantissa_bits + its field - `offset`. */
-static Split split_normal(const Real *m, KValue x, KValue offset)
+static FloatParts split_normal(const Real *m, KValue x, KValue offset)
 {
     int64_t lowest = encoding(m, SQRT_HALF);
     KValue bits = plus(m, bits_of(m, x), integer(m, encoding(m, 1) - lowest));
     KValue fraction = both(m, bits, integer(m, encoding(m, m->smallest) - 1));
     KValue field = from_bits(m, shifted_right(m, bits, m->mantissa_bits));
     KValue exponent = minus(m, either(m, field, power_of_two(m, m->mantissa_bits)), offset);
-    return (Split){exponent, from_bits(m, plus(m, fraction, integer(m, lowest)))};
+    return (FloatParts){exponent, from_bits(m, plus(m, fraction, integer(m, lowest)))};
 }
 
 static KValue offset_for(const Real *m, int scaling)
@@ -35,7 +35,7 @@ static void normalise(const Real *m, KValue *x, KValue *offset)
     *x = choose(m, tiny, times(m, *x, power_of_two(m, m->mantissa_bits)), *x);
 }
 
-static Split split(const Real *m, KValue x)
+static FloatParts split(const Real *m, KValue x)
 {
     /* Adding one to the exponent field makes infinity and NaN negative, or wraps them to zero. */
     int64_t unit = encoding(m, m->smallest);
@@ -70,7 +70,7 @@ static KValue log_of_parts(const Real *m, KValue exponent, KValue f, KValue two_
 KValue real_log(const Real *m, KValue x)
 {
     KValue one = number(m, 1);
-    Split parts = split(m, x);
+    FloatParts parts = split(m, x);
     KValue f = minus(m, parts.mantissa, one);
     return log_of_parts(m, parts.exponent, f, plus(m, parts.mantissa, one));
 }
@@ -78,7 +78,7 @@ KValue real_log(const Real *m, KValue x)
 KValue real_log2(const Real *m, KValue x)
 {
     KValue one = number(m, 1);
-    Split parts = split(m, x);
+    FloatParts parts = split(m, x);
     KValue f = minus(m, parts.mantissa, one);
     KValue natural = log_of_parts(m, number(m, 0), f, plus(m, parts.mantissa, one));
     return mul_add(m, natural, number(m, LOG2_E), parts.exponent);
@@ -89,7 +89,7 @@ KValue real_log1p(const Real *m, KValue x)
 {
     KValue one = number(m, 1);
     KValue sum = plus(m, x, one);
-    Split parts = split(m, sum);
+    FloatParts parts = split(m, sum);
     KValue lost = k_binary(m->k, K_MIN, minus(m, x, minus(m, sum, one)), one); /* never NaN */
     KValue sum_bits = bits_of(m, sum);
     KValue drop = minus(m, bits_of(m, parts.mantissa), sum_bits);
@@ -120,7 +120,7 @@ static Sum long_atanh_series(const Real *m, Sum s)
 
 static Sum long_log(const Real *m, KValue x)
 {
-    Split parts = split(m, x);
+    FloatParts parts = split(m, x);
     KValue f = minus(m, parts.mantissa, number(m, 1));
     Sum divisor = ordered_sum(m, number(m, 2), f);
     KValue inverse = over(m, number(m, 1), divisor.head);
@@ -198,7 +198,7 @@ KValue real_power(const Real *m, KValue x, KValue y)
  * Newton's method doubles the 15 bits of the first guess. */
 KValue real_cbrt(const Real *m, KValue x)
 {
-    Split parts = split(m, magnitude(m, x));
+    FloatParts parts = split(m, magnitude(m, x));
     KValue shift = number(m, rounding_shift(m) + m->bias);
     KValue sum = mul_add(m, parts.exponent, number(m, 1.0 / 3), shift);
     KValue j = mul_add(m, minus(m, sum, shift), number(m, -3), parts.exponent);
