@@ -166,7 +166,8 @@ Error *launch(void *handle, void *kernels, const LaunchRequest *request)
         queue_of(handle).submit([&](sycl::handler &commands) {
             for (int i = 0; i < shape.word_count; i++)
                 commands.set_arg(i, request->words[i]);
-            commands.parallel_for(grid, static_cast<SyclKernels *>(kernels)->wrapped.at(shape.kernel));
+            commands.parallel_for(grid,
+                                  static_cast<SyclKernels *>(kernels)->wrapped.at(shape.kernel));
         });
         return nullptr;
     });
@@ -185,7 +186,7 @@ Error *wait_for_queue(void *handle)
 const GpuDriver *sprat_sycl_driver(const SyclServices *services)
 {
     static const GpuDriver driver = {start,   open_gpu, allocate, release,        build,
-                                  discard, copy,        launch,   wait_for_queue, nullptr};
+                                     discard, copy,     launch,   wait_for_queue, nullptr};
     if (services->revision != SYCL_MODULE_REVISION)
         return nullptr;
     sprat = services;
