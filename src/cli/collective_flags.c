@@ -126,7 +126,9 @@ Error *collective_flags_parse(int argc, char **argv, CollectiveFlags *flags)
 {
     const char *values[FLAG_COUNT] = {0};
     flags->inputs = calloc((size_t)argc, sizeof *flags->inputs);
-    Error *error = flags->inputs ? sprat_sweep_create(&flags->sweep) : error_out_of_memory();
+    if (!flags->inputs)
+        return error_out_of_memory();
+    Error *error = sprat_sweep_create(&flags->sweep);
     FlagReader reader = {table, FLAG_COUNT, argv + 1, .follows_xla = true};
     for (FlagWord word; !error && !flags->wants_help && flags_next(&reader, &word, &error);) {
         if (word.row == NOT_A_FLAG)

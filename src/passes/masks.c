@@ -24,7 +24,7 @@ static bool moves_alike(const Op *view, const Value *other)
 {
     if (other->type.rank == 0 || (other->op && is_splat(other->op)))
         return true;
-    return defined_by(other, view->code) &&
+    return other->op && other->op->code == view->code &&
            same_shape(other->op->operands[0]->type, view->operands[0]->type) &&
            (view->code == OP_RESHAPE ||
             same_ints(other->op->attrs[ATTR_DIMS], view->attrs[ATTR_DIMS]));

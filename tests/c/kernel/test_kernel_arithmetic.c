@@ -100,9 +100,9 @@ static bool integer_reference(Operation o, int64_t a, int64_t b, int64_t *out)
     case K_AND_NOT: r = a & ~b; break;
     case K_UMIN: r = MIN(ua, ub); break;
     case K_UMAX: r = MAX(ua, ub); break;
-    case K_SHL: r = ua << ub; break;
-    case K_SHR: r = ua >> ub; break;
-    case K_SAR: r = a >> ub; break;
+    case K_SHL: r = ua << ub % 64; break;
+    case K_SHR: r = ua >> ub % 64; break;
+    case K_SAR: r = a >> ub % 64; break;
     case K_MUL_HIGH: r = (Wide)a * b >> width; break;
     case K_UMUL_HIGH: r = (Wide)((UnsignedWide)ua * ub >> width); break;
     case K_UMUL_HALVES: r = (Wide)(uint32_t)a * (uint32_t)b; break;
