@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "base/os/stack.h"
+#include "compiler/custom_partitioning.h"
 #include "compiler/package.h"
-#include "compiler/rules.h"
 #include "compiler/targets.h"
 #include "passes/passes.h"
 #include "plan/planning.h"
@@ -176,14 +176,15 @@ static void run_pipeline(Arena *arena, void *context)
     check_device_count(job);
     run_pass(job, "inline", inline_calls);
     if (job->module->device_count > 1 && needs_partition_rules(job->module)) {
-        job->module = follow_partition_rules(arena, job->module, job->program, &job->answer);
+        job->module =
+            follow_partition_rules(arena, job->module, target, job->program, &job->answer);
         run_pass(job, "rules", inline_calls);
     }
     run_pass(job, "masks", select_masked_products);
     if (options->check_nans)
         run_pass(job, "check", check_nans);
     if (job->module->device_count > 1)
-        advance(job, "partition", partition(arena, job->module, &job->program->sharding));
+        advance(job, "partition", partition(arena, job->module, target, &job->program->sharding));
     run_pass(job, "effects", order_effects);
     run_pass(job, "expand", expand);
     run_pass(job, "simplify", simplify);

@@ -21,16 +21,16 @@ typedef struct {
 
 const int64_t *iota_devices(Arena *arena, const DeviceIota *iota);
 
-/* Finds the iota with the fewest dimensions that gives a list of distinct devices, if there is one.
- */
+/* Finds the iota with the fewest dimensions that gives a list of distinct devices, if there is
+ * one. */
 bool find_iota(Arena *arena, const int64_t *devices, int count, DeviceIota *iota);
 
 /* Text that is being parsed, and the numbers that have been read from it. Numbers that did not come
  * from a text can be checked in the same way: they then have no places. */
 typedef struct DeviceText {
     Arena *arena;
-    /* Consumes a fault at `place`, which may be NULL, and returns the error that is to end the job.
-     */
+    /* Consumes a fault at `place`, which may be NULL, and returns the error that is to end the
+     * job. */
     Error *(*explain)(const struct DeviceText *s, const char *place, Error *fault);
     const char *text, *at;
     VEC(int64_t) numbers;
@@ -49,12 +49,12 @@ void device_text_expect(DeviceText *s, const char *token);
 /* Reads a number that is not negative, and adds it to `numbers`. */
 int64_t parse_device_number(DeviceText *s);
 
-/* Reads numbers with commas between them, and then `close` unless that is NULL. Returns how many.
- */
+/* Reads numbers with commas between them, and then `close` unless that is NULL. Returns how
+ * many. */
 int parse_device_numbers(DeviceText *s, const char *close);
 
-/* Returns the product of `count` of the numbers, which must be sizes of at most MAX_DEVICES in all.
- */
+/* Returns the product of `count` of the numbers, which must be sizes of at most MAX_DEVICES in
+ * all. */
 int check_device_product(const DeviceText *s, int first, int count);
 
 /* Checks an iota of `device_count` devices. From `first` on, the numbers are its `rank` dimensions

@@ -143,7 +143,7 @@ static void put_port_notes(Writer *writer, const Signature *signature, int devic
         const Sharding *sharding = &signature->shardings[i];
         put_padded(writer, sharding->tiles, (size_t)signature_port(signature, i)->rank * WORD,
                    WORD);
-        put_word(writer, (uint64_t)sharding->addends);
+        put_word(writer, (uint64_t)sharding->partial_sums);
         put_padded(writer, sharding->devices, (size_t)device_count * WORD, WORD);
     }
 }
@@ -277,7 +277,7 @@ static void take_port_notes(Reader *reader, Executable *executable)
         Sharding *sharding = &signature->shardings[i];
         sharding->tiles =
             take_padded(reader, (size_t)signature_port(signature, i)->rank * WORD, WORD);
-        sharding->addends = (int64_t)take_word(reader, MAX_DEVICES);
+        sharding->partial_sums = (int64_t)take_word(reader, MAX_DEVICES);
         sharding->devices = take_padded(reader, (size_t)devices * WORD, WORD);
     }
 }

@@ -30,8 +30,8 @@ typedef struct {
 /* How an array is spread over the devices of a program, which are numbered from 0. */
 typedef struct {
     const int64_t *tiles; /* how many equal parts each dimension is cut into */
-    int64_t addends;      /* how many shards sum to one tile: 1, unless the array is unreduced */
-    /* Every device, in row-major order of (tiles..., addend, copy). */
+    int64_t partial_sums; /* how many shards sum to one tile: 1, unless the array is unreduced */
+    /* Every device, in row-major order of (tiles..., partial sum, copy). */
     const int64_t *devices;
 } Sharding;
 

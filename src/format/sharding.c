@@ -24,7 +24,7 @@ Error *sharding_check(const Sharding *sharding, const Port *port, int device_cou
     int64_t left = device_count, dims[MAX_RANK];
     bool sound = lists_each_once(sharding->devices, device_count);
     for (int d = 0; sound && d <= port->rank; d++) {
-        int64_t parts = d < port->rank ? sharding->tiles[d] : sharding->addends;
+        int64_t parts = d < port->rank ? sharding->tiles[d] : sharding->partial_sums;
         sound = parts >= 1 && left % parts == 0 &&
                 (d == port->rank || !__builtin_mul_overflow(port->dims[d], parts, &dims[d]));
         left /= sound ? parts : 1;
@@ -39,7 +39,7 @@ Error *sharding_check(const Sharding *sharding, const Port *port, int device_cou
 
 int sharding_copies(const Sharding *sharding, int rank, int device_count)
 {
-    int64_t copies = device_count / sharding->addends;
+    int64_t copies = device_count / sharding->partial_sums;
     for (int d = 0; d < rank; d++)
         copies /= sharding->tiles[d];
     return (int)copies;
@@ -66,15 +66,15 @@ void sharding_print(FILE *to, const Sharding *sharding, int rank, int device_cou
     int count = 0;
     for (; count < rank; count++)
         shape[count] = sharding->tiles[count];
-    if (sharding->addends > 1)
-        shape[count++] = sharding->addends;
+    if (sharding->partial_sums > 1)
+        shape[count++] = sharding->partial_sums;
     if (copies > 1)
         shape[count++] = copies;
     (void)fputs("{devices=[", to);
     print_numbers(to, shape, count);
     (void)fputs("]", to);
     print_numbers(to, sharding->devices, device_count);
-    (void)fprintf(to, "%s}", endings[sharding->addends > 1][copies > 1]);
+    (void)fprintf(to, "%s}", endings[sharding->partial_sums > 1][copies > 1]);
 }
 
 char *shardings_text(const Signature *signature, int device_count)

@@ -6,7 +6,7 @@
 
 #include "format/executable.h"
 
-/* Fails unless the tiles and addends divide the devices, each of which is listed once, and the
+/* Fails unless the tiles and partial sums divide the devices, each of which is listed once, and the
  * whole array has a possible size. The other functions take shardings that have passed. */
 Error *sharding_check(const Sharding *sharding, const Port *port, int device_count);
 

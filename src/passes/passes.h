@@ -16,15 +16,16 @@ Pass select_masked_products;
 
 /* Replaces each call of `custom_partitioning` by a call of the function that its rule gives. */
 bool needs_partition_rules(const Module *module);
-Module *apply_partition_rules(Arena *arena, const Module *module, const ShardingOptions *options,
-                              const PartitionRules *rules);
+Module *apply_partition_rules(Arena *arena, const Module *module, const Target *target,
+                              const ShardingOptions *options, const PartitionRules *rules);
 
 /* Adds what fails a run that makes a NaN and uses it. The pipeline has it only on request. */
 Pass check_nans;
 
 /* Turns a program for several devices into the one that each runs on its shards, with collectives
  * as custom calls. */
-const Module *partition(Arena *arena, const Module *module, const ShardingOptions *options);
+const Module *partition(Arena *arena, const Module *module, const Target *target,
+                        const ShardingOptions *options);
 
 /* Threads a value through the ops with side effects. */
 Pass order_effects;

@@ -29,16 +29,17 @@ static void put_field(OpSharding *message, int field, int64_t value)
     message->size += 1 + proto_put_varint(to + 1, value);
 }
 
-/* Lists the devices in XLA's order, in which copies come before addends. Sprat has them the other
- * way round. */
+/* Lists the devices in XLA's order, in which copies come before partial sums. Sprat has them the
+ * other way round. */
 static void put_devices(OpSharding *message, const Sharding *sharding, int64_t tiles,
                         int64_t copies)
 {
     for (int64_t tile = 0; tile < tiles; tile++)
         for (int64_t copy = 0; copy < copies; copy++)
-            for (int64_t addend = 0; addend < sharding->addends; addend++)
-                put_field(message, FIELD_DEVICES,
-                          sharding->devices[(tile * sharding->addends + addend) * copies + copy]);
+            for (int64_t term = 0; term < sharding->partial_sums; term++)
+                put_field(
+                    message, FIELD_DEVICES,
+                    sharding->devices[(tile * sharding->partial_sums + term) * copies + copy]);
 }
 
 size_t put_op_sharding(const Sharding *sharding, int rank, int device_count, uint8_t *to)
@@ -46,11 +47,11 @@ size_t put_op_sharding(const Sharding *sharding, int rank, int device_count, uin
     int64_t tiles = 1;
     for (int i = 0; i < rank; i++)
         tiles *= sharding->tiles[i];
-    int64_t addends = sharding->addends, copies = device_count / tiles / addends;
+    int64_t partial_sums = sharding->partial_sums, copies = device_count / tiles / partial_sums;
     OpSharding message = {0};
     message.to = to;
-    if (copies == device_count || addends == device_count) {
-        put_field(&message, FIELD_TYPE, addends > 1 ? TYPE_UNREDUCED : TYPE_REPLICATED);
+    if (copies == device_count || partial_sums == device_count) {
+        put_field(&message, FIELD_TYPE, partial_sums > 1 ? TYPE_UNREDUCED : TYPE_REPLICATED);
         return message.size;
     }
     put_field(&message, FIELD_TYPE, TYPE_TILED);
@@ -58,13 +59,13 @@ size_t put_op_sharding(const Sharding *sharding, int rank, int device_count, uin
         put_field(&message, FIELD_TILES, sharding->tiles[i]);
     if (copies > 1) {
         put_field(&message, FIELD_TILES, copies);
-        if (addends > 1)
+        if (partial_sums > 1)
             put_field(&message, FIELD_LAST_TYPES, TYPE_REPLICATED);
         else
             put_field(&message, FIELD_LAST_COUNTS_COPIES, true);
     }
-    if (addends > 1) {
-        put_field(&message, FIELD_TILES, addends);
+    if (partial_sums > 1) {
+        put_field(&message, FIELD_TILES, partial_sums);
         put_field(&message, FIELD_LAST_TYPES, TYPE_UNREDUCED);
     }
     put_devices(&message, sharding, tiles, copies);

@@ -176,8 +176,8 @@ typedef struct {
     MlirAttribute *mesh;
 } MlirNamedMesh;
 
-/* What a decoder is called back for. Each fills in something that is pending, or ends the compile.
- */
+/* What a decoder is called back for. Each fills in something that is pending, or ends the
+ * compile. */
 typedef struct {
     void (*type)(MlirModule *mlir, MlirType *type);
     void (*attribute)(MlirModule *mlir, MlirAttribute *attribute);

@@ -5,6 +5,8 @@
 
 /* clang-format off */
 #define EVERY_TARGET \
+    .sharding.small_slice = 8, \
+    .sharding.min_recut_elements = 4096, \
     .registers.max_elements = 16, \
     .registers.vector_row = 8, \
     .registers.max_selected = 4, \

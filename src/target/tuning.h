@@ -16,6 +16,15 @@ typedef struct {
         int growth_factor; /* plus this many times the size of the program. */
     } inlining;
 
+    /* What the partitioner sends between devices. These are estimates, not measurements. */
+    struct {
+        /* A slice that is at least this many times shorter than its dimension is fetched from the
+         * devices that hold it, and the array is not gathered. */
+        int small_slice;
+        /* To gather a smaller array costs no more than to cut it along another dimension. */
+        int min_recut_elements;
+    } sharding;
+
     /* Which arrays are kept as one scalar for each element. Exercised by the `loop` workloads. */
     struct {
         int max_elements;

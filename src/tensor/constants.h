@@ -1,5 +1,5 @@
-/* What the passes need to know of constants. Arithmetic at large is the kernel builder's to fold.
- */
+/* What the passes need to know of constants. Arithmetic at large is the kernel builder's to
+ * fold. */
 #ifndef SPRAT_TENSOR_CONSTANTS_H
 #define SPRAT_TENSOR_CONSTANTS_H
 

@@ -4,9 +4,6 @@
 #include "base/numbers.h"
 #include "tensor/sharding.h"
 
-/* A slice of at most this share of a dimension is fetched from the devices that hold it. */
-enum { SMALL_SHARE = 8 };
-
 DimensionMap begin_map(Arena *arena, int tensor_count, TensorType *types)
 {
     DimensionMap map = {arena, tensor_count, types,
@@ -185,7 +182,7 @@ static void map_slice(DimensionMap *map, const Op *op)
     for (int d = 0; d < part.rank; d++) {
         bool is_dense = op->code != OP_SLICE || op->attrs[SLICE_STRIDES].at[d] == 1;
         bool is_small =
-            part.dims[d] == 1 || (is_dense && part.dims[d] <= whole.dims[d] / SMALL_SHARE);
+            part.dims[d] == 1 || (is_dense && part.dims[d] <= whole.dims[d] / map->small_slice);
         if (is_small && part.dims[d] < whole.dims[d] && can_fetch(part))
             own_factor(map, 0, d, FACTOR_REDUCED);
         else
@@ -365,13 +362,14 @@ static void map_nothing(DimensionMap *map, const Op *op)
 static void (*const maps[OP_COUNT])(DimensionMap *map, const Op *op) = {SPRAT_OPS(X)};
 #undef X
 
-DimensionMap dimension_map(Arena *arena, const Op *op)
+DimensionMap dimension_map(Arena *arena, const Op *op, int small_slice)
 {
     int count = op->operand_count + op->result_count;
     TensorType *types = NEW_ARRAY(arena, TensorType, count);
     for (int i = 0; i < count; i++)
         types[i] = op_tensor(op, i)->type;
     DimensionMap map = begin_map(arena, count, types);
+    map.small_slice = small_slice;
     maps[op->code](&map, op);
     return map;
 }

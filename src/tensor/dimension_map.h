@@ -30,10 +30,11 @@ typedef struct {
     DimFactors **dims; /* by tensor, then by dimension */
     VEC(Factor) factors;
     bool allows_uneven; /* a cut may then pass along a factor that it does not divide */
+    int small_slice;    /* the tuned number of that name */
 } DimensionMap;
 
 /* An op with no rule gets a map without factors. Controls have none, but for custom calls. */
-DimensionMap dimension_map(Arena *arena, const Op *op);
+DimensionMap dimension_map(Arena *arena, const Op *op, int small_slice);
 
 /* A map without factors. It keeps `types`. */
 DimensionMap begin_map(Arena *arena, int tensor_count, TensorType *types);

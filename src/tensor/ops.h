@@ -137,10 +137,10 @@ typedef enum {
     X(RANDOM, "rng", 3, 0, OP_SOURCE | OP_MAY_MAKE_NAN, infer_random, map_nothing, RANDOM_ATTRS) \
     \
     /* Only in programs for several devices, until `partition`; `data` is in tensor/sharding.h. */ \
-    /* Gives its operand, spread as the MeshSharding says. */ \
+    /* Gives its operand, sharded as the MeshSharding says. */ \
     X(SHARDING, "sharding_constraint", 1, 0, OP_SOURCE | OP_MOVES, infer_store, map_nothing, \
       NO_ATTRS) \
-    /* Gives its operand. The operands of all such ops with one `group` are spread alike. */ \
+    /* Gives its operand. The operands of all such ops with one `group` are sharded alike. */ \
     X(SHARDING_GROUP, "sharding_group", 1, 0, OP_SOURCE, infer_store, map_nothing, \
       SHARDING_GROUP_ATTRS) \
     /* The region takes and yields each device's part, by the ManualRegion. */ \

@@ -1,7 +1,8 @@
-/* What a program says about how its arrays are spread over devices.
+/* What a program says about how its arrays are sharded over devices.
  *
  * Meshes and the names of their axes are gone here. The positions of a mesh are numbered in
- * row-major order, and an axis, or a part of one, is a digit of that number. */
+ * row-major order, and an axis, or a part of one, is known by its size and its stride among them.
+ */
 #ifndef SPRAT_TENSOR_SHARDING_H
 #define SPRAT_TENSOR_SHARDING_H
 
@@ -61,10 +62,14 @@ struct CallSharding {
  * propagate shardings if the call has no FactorRule. */
 typedef enum { RULE_PARTITION, RULE_INFER_FROM_OPERANDS, RULE_PROPAGATE_FROM_USERS } RuleKind;
 
+static inline bool calls_target(const Op *op, const char *target)
+{
+    return op->code == OP_CUSTOM_CALL && strcmp(((const CallSite *)op->data)->target, target) == 0;
+}
+
 static inline bool has_partition_rules(const Op *op)
 {
-    return op->code == OP_CUSTOM_CALL &&
-           strcmp(((const CallSite *)op->data)->target, TARGET_CUSTOM_PARTITIONING) == 0;
+    return calls_target(op, TARGET_CUSTOM_PARTITIONING);
 }
 
 typedef struct {
@@ -76,7 +81,7 @@ typedef struct {
 
 /* What the caller of a compile for several devices asks, beyond what the program states. */
 typedef struct {
-    /* The ports without a sharding that the compiler may spread as it likes, rather than
+    /* The ports without a sharding that the compiler may shard as it likes, rather than
      * replicate: a flag for each, or one for all, or none. */
     Bytes free_arguments, free_results;
     /* If set, it is told the sharding at each call of TARGET_INSPECT_SHARDING. */

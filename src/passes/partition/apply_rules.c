@@ -1,15 +1,20 @@
-/* Replaces each call of `custom_partitioning` by the function that its rule gives for the shards
- * that propagation finds. That becomes a manual region, so the later passes know nothing of rules.
- */
-#include <string.h>
-
+/* Replaces each call of `custom_partitioning` by the code that its rule gives.
+ *
+ * It propagates shardings once, and shows each rule the hints of its call. The rule answers with a
+ * function for one device's shards, and with the shardings that this needs:
+ *
+ *     %1 = custom_call %0                  %1 = manual_computation %0 axes=all in=... out=...
+ *         target="CustomSPMDPartitioning"           { call @answer }
+ *                                          %2 = sharding_constraint %1
+ *
+ * That is an ordinary manual region, so `partition` and the later passes know nothing of rules. */
 #include "passes/partition/rule_calls.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
 typedef struct {
     Rewriter rewriter;
-    Wishes *wishes;
+    Propagation *propagation;
     const Instance *instance;
     Module *result; /* it has the rules' functions too, so the others do not keep their places */
 } Applier;
@@ -35,17 +40,15 @@ static bool module_has(const Module *module, bool (*matches)(const Op *op))
     return false;
 }
 
-/* JAX drops the Python objects that a rule's function refers to. The number of such a callback
- * would name another one of the program's. */
+/* JAX drops the Python objects that a rule's function refers to. So the number of a callback there
+ * would name another callback, of the program's own. */
 static bool refers_to_python(const Op *op)
 {
-    if (op->code != OP_CUSTOM_CALL)
-        return false;
-    const CallSite *site = op->data;
-    return call_site_callback(site) >= 0 || strcmp(site->target, TARGET_INSPECT_SHARDING) == 0 ||
-           has_partition_rules(op);
+    return (op->code == OP_CUSTOM_CALL && call_site_callback(op->data) >= 0) ||
+           calls_target(op, TARGET_INSPECT_SHARDING) || has_partition_rules(op);
 }
 
+/* Builds a manual region that calls the entry of a rule's answer. */
 static Op *build_call_on_shards(Applier *applier, const Op *op, const Module *answer)
 {
     Builder *builder = &applier->rewriter.builder;
@@ -74,18 +77,19 @@ static Op *build_call_on_shards(Applier *applier, const Op *op, const Module *an
                                        .regions = &region, .data = manual});
 }
 
-/* The rules of later calls are shown the result as propagation left it, so it moves to that. */
-static Value *constrain_as_wished(Applier *applier, Value *x, const RuleCall *call, int port)
+/* The rules of later calls are shown this result as propagation left it. So it is moved to that
+ * sharding, whatever this call's rule has made of it. */
+static Value *constrain_as_hinted(Applier *applier, Value *x, const RuleCall *call, int port)
 {
     Builder *builder = &applier->rewriter.builder;
-    const Numbering *numbering = &applier->wishes->numbering;
-    Spread spread = shown_spread(numbering, call->ports[port]);
-    MeshAxes *dims = NEW_ARRAY(builder->arena, MeshAxes, spread.rank);
-    for (int d = 0; d < spread.rank; d++)
-        dims[d] = named_axes(numbering, spread.dims[d]);
-    MeshSharding *sharding = NEW(builder->arena, MeshSharding);
-    *sharding = (MeshSharding){spread.rank, dims, .only_device = EVERY_DEVICE};
-    return build_op(builder, &(OpSpec){OP_SHARDING, 1, .operands = &x, .data = sharding})->results;
+    const SubAxisTable *table = &applier->propagation->table;
+    ArraySharding sharding = shown_sharding(table, call->ports[port]);
+    MeshAxes *dims = NEW_ARRAY(builder->arena, MeshAxes, sharding.rank);
+    for (int d = 0; d < sharding.rank; d++)
+        dims[d] = named_axes(table, sharding.dims[d]);
+    MeshSharding *stated = NEW(builder->arena, MeshSharding);
+    *stated = (MeshSharding){sharding.rank, dims, .only_device = EVERY_DEVICE};
+    return build_op(builder, &(OpSpec){OP_SHARDING, 1, .operands = &x, .data = stated})->results;
 }
 
 static void apply_rule(Applier *applier, const Op *op)
@@ -93,8 +97,8 @@ static void apply_rule(Applier *applier, const Op *op)
     Arena *arena = applier->rewriter.builder.arena;
     if (applier->instance->next)
         op_fail(arena, op, ERROR_RESOURCE_EXHAUSTED, "custom_partitioning is nested too deep");
-    const RuleCall *call = applier->instance->wishes[op->results->id].call;
-    const Module *answer = ask_rule(applier->wishes, call, RULE_PARTITION, call->ports);
+    const RuleCall *call = applier->instance->hints[op->results->id].call;
+    const Module *answer = ask_rule(applier->propagation, call, RULE_PARTITION, call->ports);
     if (module_has(answer, refers_to_python))
         op_fail(arena, op, ERROR_UNIMPLEMENTED,
                 "the function that a rule of custom_partitioning gives cannot call back to Python");
@@ -103,7 +107,7 @@ static void apply_rule(Applier *applier, const Op *op)
     Op *built = build_call_on_shards(applier, op, answer);
     for (int i = 0; i < op->result_count; i++)
         bind_value(&applier->rewriter, &op->results[i],
-                   constrain_as_wished(applier, &built->results[i], call, op->operand_count + i));
+                   constrain_as_hinted(applier, &built->results[i], call, op->operand_count + i));
 }
 
 /* Such a call has no side effects, so one without results does nothing. */
@@ -120,14 +124,14 @@ bool needs_partition_rules(const Module *module)
     return module_has(module, has_partition_rules);
 }
 
-Module *apply_partition_rules(Arena *arena, const Module *module, const ShardingOptions *options,
-                              const PartitionRules *rules)
+Module *apply_partition_rules(Arena *arena, const Module *module, const Target *target,
+                              const ShardingOptions *options, const PartitionRules *rules)
 {
-    Applier applier = {begin_pass(arena, module, NULL, apply_to_op),
-                       propagate(arena, module, options, rules),
+    Applier applier = {begin_pass(arena, module, target, apply_to_op),
+                       propagate(arena, module, target, options, rules),
                        .result = empty_module_like(arena, module)};
     for (int i = 0; i < module->functions.count; i++) {
-        applier.instance = applier.wishes->instances[i];
+        applier.instance = applier.propagation->instances[i];
         begin_rewrite(&applier.rewriter, module->functions.at[i]);
         Function *function = finish_rewrite(&applier.rewriter, module->functions.at[i]);
         PUSH(arena, applier.rewriter.module->functions, function);

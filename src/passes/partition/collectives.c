@@ -3,9 +3,6 @@
 
 #include "tensor/arrays.h"
 
-_Static_assert((int)COMBINE_ADD == REDUCTION_ADD && (int)COMBINE_XOR == REDUCTION_XOR,
-               "combiners and reductions are numbered alike");
-
 Value *build_device_number(Builder *builder)
 {
     TensorType type = scalar_type(ELEMENT_U32);
@@ -29,7 +26,8 @@ static Value *call_collective(Builder *builder, Collective collective, Groups gr
     return build_runtime_call(builder, &call)->results;
 }
 
-/* Takes `x` as [major, minor, the rest], and exchanges the first two. */
+/* Views `x` as [major, minor, the rest], exchanges the first two, and gives the result the shape of
+ * `x` again. */
 static Value *exchange_leading(Builder *builder, Value *x, int64_t major, int64_t minor)
 {
     if (x->type.count == 0 || major == 1 || minor == 1)
@@ -44,11 +42,13 @@ Value *parts_first(Builder *builder, Value *x, int dim, int64_t parts)
     return exchange_leading(builder, x, dims_product(x->type, 0, dim), parts);
 }
 
+/* This undoes `parts_first`. */
 static Value *parts_along(Builder *builder, Value *x, int dim, int64_t parts)
 {
     return exchange_leading(builder, x, parts, dims_product(x->type, 0, dim));
 }
 
+/* The runtime combines no integers or floats that are narrower than 32 bits. */
 static ElementType wide_element(ElementType element)
 {
     if (!element_is_integer(element) || element_info[element].bits >= 32)
@@ -56,11 +56,23 @@ static ElementType wide_element(ElementType element)
     return element_is(element, CLASS_SIGNED) ? ELEMENT_I32 : ELEMENT_U32;
 }
 
+/* The combiner is one that `region_combiner` finds. On bools, each comes down to an and, an or or
+ * an xor. */
 static Reduction reduction_for(Combiner combiner, ElementType element)
 {
-    if (element != ELEMENT_BOOL || combiner >= COMBINE_AND)
-        return (Reduction)combiner;
-    return combiner == COMBINE_ADD || combiner == COMBINE_MAXIMUM ? REDUCTION_OR : REDUCTION_AND;
+    static const struct {
+        Reduction of_numbers, of_bools;
+    } reductions[] = {
+        [COMBINE_ADD] = {REDUCTION_ADD, REDUCTION_OR},
+        [COMBINE_MULTIPLY] = {REDUCTION_MULTIPLY, REDUCTION_AND},
+        [COMBINE_MAXIMUM] = {REDUCTION_MAXIMUM, REDUCTION_OR},
+        [COMBINE_MINIMUM] = {REDUCTION_MINIMUM, REDUCTION_AND},
+        [COMBINE_AND] = {REDUCTION_AND, REDUCTION_AND},
+        [COMBINE_OR] = {REDUCTION_OR, REDUCTION_OR},
+        [COMBINE_XOR] = {REDUCTION_XOR, REDUCTION_XOR},
+    };
+    return element == ELEMENT_BOOL ? reductions[combiner].of_bools
+                                   : reductions[combiner].of_numbers;
 }
 
 bool can_reduce_across(Combiner combiner, ElementType element)

@@ -1,4 +1,5 @@
-/* Builds collectives as calls to the runtime, which moves only whole, consecutive blocks. */
+/* Builds collectives as calls to the runtime. That moves only whole, consecutive blocks, so a
+ * collective along any dimension but the first is wrapped in transposes. */
 #ifndef SPRAT_PASSES_PARTITION_COLLECTIVES_H
 #define SPRAT_PASSES_PARTITION_COLLECTIVES_H
 
@@ -10,7 +11,7 @@ typedef struct {
     int count, size;
 } Groups;
 
-/* The u32 number of the device. */
+/* Asks the runtime for the number of the device, as a u32. */
 Value *build_device_number(Builder *builder);
 
 /* Whether the two reductions below can combine such elements. They can always add. */
@@ -21,10 +22,11 @@ Value *build_reduce_scatter(Builder *builder, Value *x, Groups groups, Combiner 
 Value *build_all_gather(Builder *builder, Value *x, Groups groups, int dim);
 Value *build_all_to_all(Builder *builder, Value *x, Groups groups, int split_dim, int concat_dim);
 
-/* A permute or a broadcast. */
+/* Builds a permute or a broadcast. */
 Value *build_transfer(Builder *builder, CollectiveKind kind, Value *x, Groups groups);
 
-/* The elements of `x`, in its own shape, with each of the `parts` of `dim` consecutive. */
+/* Cuts `dim` into `parts`, and rearranges the elements so that those of each part are consecutive.
+ * The result keeps the shape of `x`. */
 Value *parts_first(Builder *builder, Value *x, int dim, int64_t parts);
 
 #endif

@@ -5,15 +5,16 @@
 
 #include "base/numbers.h"
 
-/* In elements. To gather a smaller array costs no more than to cut it another way. */
-enum { WORTH_RECUTTING = 4096 };
-
+/* The weight behind the cuts that lead the vote on one factor, and the first tensor that wanted
+ * them. */
 typedef struct {
     double weight;
     int first_tensor, factor;
 } Tally;
 
-static void vote(Digits *cuts, Tally *tally, Digits wanted, double weight, int tensor)
+/* A vote that starts like the leading cuts supports them, and lengthens them if it can. Any other
+ * vote replaces them if it weighs more. */
+static void vote(SubAxes *cuts, Tally *tally, SubAxes wanted, double weight, int tensor)
 {
     int common = common_prefix(*cuts, wanted);
     if (common == 0 && weight > tally->weight) {
@@ -35,27 +36,28 @@ static int by_weight(const void *a, const void *b)
     return first->factor - second->factor;
 }
 
-Votes count_votes(const Numbering *numbering, const DimensionMap *map, const Spread *spreads)
+Votes count_votes(const SubAxisTable *table, const DimensionMap *map,
+                  const ArraySharding *shardings)
 {
     int count = map->factors.count;
-    Votes votes = {NEW_ARRAY(map->arena, Digits, count), NEW_ARRAY(map->arena, int, count), 0};
+    Votes votes = {NEW_ARRAY(map->arena, SubAxes, count), NEW_ARRAY(map->arena, int, count), 0};
     Tally *tallies = NEW_ARRAY(map->arena, Tally, count);
     for (int i = 0; i < count; i++)
         tallies[i].factor = i;
     for (int i = 0; i < map->tensor_count; i++) {
         for (int d = 0; d < map->types[i].rank; d++) {
-            Digits left = spreads[i].dims[d];
+            SubAxes left = shardings[i].dims[d];
             for (int k = 0; k < map->dims[i][d].count && left.count > 0; k++) {
                 int factor = map->dims[i][d].at[k];
                 int64_t size = map->factors.at[factor].size;
                 bool is_lax = map->allows_uneven && map->dims[i][d].count == 1;
-                Digits part = usable_prefix(numbering, left, 0, is_lax ? ANY_SIZE : size);
+                SubAxes part = usable_prefix(table, left, 0, is_lax ? ANY_SIZE : size);
                 if (part.count > 0 && map->factors.at[factor].role != FACTOR_WHOLE)
                     vote(&votes.cuts[factor], &tallies[factor], part,
                          (double)MAX(map->types[i].count, 1), i);
-                if (parts_of(numbering, part) != size)
+                if (parts_of(table, part) != size)
                     break;
-                left = digits_between(left, part.count, left.count);
+                left = sub_axes_between(left, part.count, left.count);
             }
         }
     }
@@ -65,34 +67,36 @@ Votes count_votes(const Numbering *numbering, const DimensionMap *map, const Spr
     return votes;
 }
 
-/* How many of the factors of a dimension may be cut. */
-static int reached_factors(const Numbering *numbering, const DimensionMap *map, const Digits *cuts,
+/* Returns how many of a dimension's factors may be cut: those up to the first that is not cut down
+ * to single elements. */
+static int reached_factors(const SubAxisTable *table, const DimensionMap *map, const SubAxes *cuts,
                            DimFactors factors)
 {
     for (int k = 0; k < factors.count; k++)
-        if (parts_of(numbering, cuts[factors.at[k]]) != map->factors.at[factors.at[k]].size)
+        if (parts_of(table, cuts[factors.at[k]]) != map->factors.at[factors.at[k]].size)
             return k + 1;
     return factors.count;
 }
 
-Digits dimension_cuts(const Numbering *numbering, const DimensionMap *map, const Digits *cuts,
-                      DimFactors factors)
+SubAxes dimension_cuts(const SubAxisTable *table, const DimensionMap *map, const SubAxes *cuts,
+                       DimFactors factors)
 {
-    Digits digits = {0};
-    for (int k = 0, end = reached_factors(numbering, map, cuts, factors); k < end; k++)
-        append_digits(&digits, cuts[factors.at[k]]);
-    return digits;
+    SubAxes sub_axes = {0};
+    for (int k = 0, end = reached_factors(table, map, cuts, factors); k < end; k++)
+        append_sub_axes(&sub_axes, cuts[factors.at[k]]);
+    return sub_axes;
 }
 
-/* A shard is one range of a dimension, so a factor stays whole if one before it is not used up. */
-static void drop_unreached_cuts(const Numbering *numbering, const DimensionMap *map, Digits *cuts)
+/* A shard is one range of each dimension. So a factor must stay whole if, in any dimension, one
+ * before it is not cut down to single elements. */
+static void drop_unreached_cuts(const SubAxisTable *table, const DimensionMap *map, SubAxes *cuts)
 {
     for (bool has_dropped = true; has_dropped;) {
         has_dropped = false;
         for (int i = 0; i < map->tensor_count; i++) {
             for (int d = 0; d < map->types[i].rank; d++) {
                 DimFactors factors = map->dims[i][d];
-                int first = reached_factors(numbering, map, cuts, factors);
+                int first = reached_factors(table, map, cuts, factors);
                 for (int k = first; k < factors.count; k++) {
                     has_dropped |= cuts[factors.at[k]].count > 0;
                     cuts[factors.at[k]].count = 0;
@@ -102,47 +106,49 @@ static void drop_unreached_cuts(const Numbering *numbering, const DimensionMap *
     }
 }
 
-static DigitSet cut_further(const Numbering *numbering, Factor factor, Digits *cuts, Digits more,
-                            DigitSet taken)
+/* Adds what it can of `more` to a factor's cuts, and returns the sub-axes that are taken then. */
+static SubAxisSet cut_further(const SubAxisTable *table, Factor factor, SubAxes *cuts, SubAxes more,
+                              SubAxisSet taken)
 {
-    more = usable_prefix(numbering, more, taken, factor.size / parts_of(numbering, *cuts));
-    append_digits(cuts, more);
-    return taken | digit_set(more);
+    more = usable_prefix(table, more, taken, factor.size / parts_of(table, *cuts));
+    append_sub_axes(cuts, more);
+    return taken | sub_axis_set(more);
 }
 
-/* Where the op cannot keep a cut of an operand, an all-to-all can move it to another dimension. */
-static DigitSet recut_operand(const Numbering *numbering, const DimensionMap *map, int operand,
-                              Digits held, Digits *cuts, DigitSet taken)
+/* If the op cannot keep a cut of an operand, this moves the cut to a dimension that is free. That
+ * takes an all-to-all, but saves gathering the operand. */
+static SubAxisSet recut_operand(const SubAxisTable *table, const DimensionMap *map, int operand,
+                                SubAxes held, SubAxes *cuts, SubAxisSet taken)
 {
     for (int i = 0; i < held.count; i++) {
         for (int d = 0; d < map->types[operand].rank; d++) {
             DimFactors factors = map->dims[operand][d];
             if (factors.count > 0 && map->factors.at[factors.at[0]].role == FACTOR_FREE)
-                taken = cut_further(numbering, map->factors.at[factors.at[0]], &cuts[factors.at[0]],
-                                    digits_between(held, i, i + 1), taken);
+                taken = cut_further(table, map->factors.at[factors.at[0]], &cuts[factors.at[0]],
+                                    sub_axes_between(held, i, i + 1), taken);
         }
     }
     return taken;
 }
 
-Digits *choose_cuts(const Numbering *numbering, const DimensionMap *map, const Spread *spreads,
-                    int operand_count, DigitSet taken)
+SubAxes *choose_cuts(const SubAxisTable *table, const Tuning *tuning, const DimensionMap *map,
+                     const ArraySharding *shardings, int operand_count, SubAxisSet taken)
 {
-    Votes votes = count_votes(numbering, map, spreads);
-    Digits *cuts = NEW_ARRAY(map->arena, Digits, map->factors.count);
-    DigitSet used = taken;
+    Votes votes = count_votes(table, map, shardings);
+    SubAxes *cuts = NEW_ARRAY(map->arena, SubAxes, map->factors.count);
+    SubAxisSet used = taken;
     for (int i = 0; i < votes.cut_count; i++) {
         int factor = votes.ranking[i];
         if (map->factors.at[factor].role != FACTOR_MOVED)
-            used = cut_further(numbering, map->factors.at[factor], &cuts[factor],
-                               votes.cuts[factor], used);
+            used = cut_further(table, map->factors.at[factor], &cuts[factor], votes.cuts[factor],
+                               used);
     }
-    drop_unreached_cuts(numbering, map, cuts);
+    drop_unreached_cuts(table, map, cuts);
     for (int factor = 0; factor < map->factors.count; factor++)
-        taken |= digit_set(cuts[factor]);
+        taken |= sub_axis_set(cuts[factor]);
     for (int i = 0; i < operand_count; i++)
-        if (map->types[i].count >= WORTH_RECUTTING)
-            taken = recut_operand(numbering, map, i, spread_cuts(spreads[i]), cuts, taken);
-    drop_unreached_cuts(numbering, map, cuts);
+        if (map->types[i].count >= tuning->sharding.min_recut_elements)
+            taken = recut_operand(table, map, i, all_cuts(shardings[i]), cuts, taken);
+    drop_unreached_cuts(table, map, cuts);
     return cuts;
 }

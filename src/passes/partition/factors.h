@@ -1,26 +1,34 @@
-/* Carries cuts from the dimensions of an op's tensors to its factors, and back. */
+/* Carries cuts from the dimensions of an op's tensors to its factors, and back.
+ *
+ * The tensors that share a factor may disagree on how it is cut. Each then has a vote that weighs
+ * as much as it has elements, so that the small arrays are the ones that move. */
 #ifndef SPRAT_PASSES_PARTITION_FACTORS_H
 #define SPRAT_PASSES_PARTITION_FACTORS_H
 
-#include "passes/partition/spread.h"
+#include "passes/partition/array_sharding.h"
+#include "target/tuning.h"
 #include "tensor/dimension_map.h"
 
 /* How the tensors would have each factor cut. The cuts of two factors may clash. */
 typedef struct {
-    Digits *cuts;  /* by factor */
+    SubAxes *cuts; /* by factor */
     int *ranking;  /* the factors that are cut, those with the most elements behind them first */
-    int cut_count; /* of those */
+    int cut_count; /* the length of the ranking */
 } Votes;
 
-Votes count_votes(const Numbering *numbering, const DimensionMap *map, const Spread *spreads);
+/* `shardings` has one for each tensor of the map. */
+Votes count_votes(const SubAxisTable *table, const DimensionMap *map,
+                  const ArraySharding *shardings);
 
-/* The cuts of a dimension. Those of a factor count only if the factors before it are used up. */
-Digits dimension_cuts(const Numbering *numbering, const DimensionMap *map, const Digits *cuts,
-                      DimFactors factors);
+/* Returns the cuts of a dimension, given those of each factor. A factor's cuts count only if the
+ * factors before it in the dimension are cut down to single elements. */
+SubAxes dimension_cuts(const SubAxisTable *table, const DimensionMap *map, const SubAxes *cuts,
+                       DimFactors factors);
 
-/* Settles on cuts, by factor, under which each device can run the op on its own shards. The first
- * `operand_count` spreads are what the devices hold, and the others what is wished. */
-Digits *choose_cuts(const Numbering *numbering, const DimensionMap *map, const Spread *spreads,
-                    int operand_count, DigitSet taken);
+/* Chooses cuts for each factor, under which every device can run the op on its own shards. The
+ * first `operand_count` shardings are what the devices hold, and the others are the hints of the
+ * results. The sub-axes in `taken` are not used. */
+SubAxes *choose_cuts(const SubAxisTable *table, const Tuning *tuning, const DimensionMap *map,
+                     const ArraySharding *shardings, int operand_count, SubAxisSet taken);
 
 #endif

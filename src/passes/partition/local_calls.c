@@ -1,6 +1,4 @@
-/* Partitions what leaves the device: custom calls, and the program's own collectives. */
-#include <string.h>
-
+/* Runs the ops that reach beyond the device: custom calls, and the program's own collectives. */
 #include "format/call_site.h"
 #include "passes/partition/partitioner.h"
 #include "tensor/arrays.h"
@@ -34,7 +32,8 @@ void local_exchange(Partitioner *p, LocalOp *local)
     local->results[0] = x;
 }
 
-/* For a combiner that the runtime lacks: fetches each member's elements, and combines them here. */
+/* The runtime has only a few combiners. For any other, this fetches each member's elements, and
+ * combines them on the device, in the order of the members. */
 static Value *reduce_by_region(Partitioner *p, const LocalOp *local, Groups groups)
 {
     Builder *builder = &p->builder;
@@ -76,6 +75,7 @@ void local_reduction_across(Partitioner *p, LocalOp *local)
     local->results[0] = x;
 }
 
+/* Copies the call site, with the shapes of the shards. */
 static const CallSite *local_site(Arena *arena, const LocalOp *local)
 {
     CallSite *site = arena_copy(arena, local->op->data, 1, sizeof *site);
@@ -91,24 +91,21 @@ static const CallSite *local_site(Arena *arena, const LocalOp *local)
     return site;
 }
 
-static bool has_target(const Op *op, const char *target)
-{
-    return strcmp(((const CallSite *)op->data)->target, target) == 0;
-}
-
-/* Outside manual regions, a program is one program: its effects happen once. */
+/* Returns the one device that makes a call, or EVERY_DEVICE. Outside manual regions the user has
+ * written one program, so each of its side effects must happen once. */
 static int only_caller(const Partitioner *p, const Op *op)
 {
     const CallSharding *sharding = op->sharding;
     if (p->scope.manual || (sharding && sharding->rule) ||
-        has_target(op, TARGET_PARTITIONED_CALLBACK))
+        calls_target(op, TARGET_PARTITIONED_CALLBACK))
         return EVERY_DEVICE;
     if (sharding && sharding->results->only_device != EVERY_DEVICE)
         return sharding->results->only_device;
     return op_number(op, CUSTOM_CALL_HAS_EFFECTS) ? 0 : EVERY_DEVICE;
 }
 
-/* The branches for the device that makes the call, and for the others. */
+/* Builds the branch for the device that makes the call or, if `call` is NULL, the branch for the
+ * others. */
 static Block *build_caller_branch(Partitioner *p, LocalOp *local, const OpSpec *call)
 {
     Builder *builder = &p->builder;
@@ -126,6 +123,7 @@ static Block *build_caller_branch(Partitioner *p, LocalOp *local, const OpSpec *
     return branch;
 }
 
+/* One device makes the call, and broadcasts its results. */
 static void call_once(Partitioner *p, LocalOp *local, const OpSpec *call, int caller)
 {
     Builder *builder = &p->builder;
@@ -138,7 +136,7 @@ static void call_once(Partitioner *p, LocalOp *local, const OpSpec *call, int ca
     Op *choice =
         build_op(builder, &(OpSpec){OP_CASE, 1, 2, .operands = &index, .regions = branches});
 
-    int count = p->numbering->device_count;
+    int count = p->table->device_count;
     int64_t *devices = NEW_ARRAY(builder->arena, int64_t, count);
     for (int i = 0; i < count; i++)
         devices[i] = (caller + i) % count;
@@ -158,40 +156,7 @@ void local_custom_call(Partitioner *p, LocalOp *local)
         call_once(p, local, &call, caller);
 }
 
-static void call_on_each_shard(Partitioner *p, const Op *op)
+void local_partition_id(Partitioner *p, LocalOp *local)
 {
-    Arena *arena = p->builder.arena;
-    Spread *spreads = NEW_ARRAY(arena, Spread, op->operand_count + op->result_count);
-    for (int i = 0; i < op->operand_count; i++)
-        spreads[i] = visible_spread(p->numbering, wished(p, op->operands[i]));
-    for (int i = 0; i < op->result_count; i++)
-        spreads[op->operand_count + i] = whole_spread(arena, op->results[i].type.rank);
-    partition_as_spread(p, op, spreads);
-}
-
-/* The call is answered now, and passes its operand on. */
-static void inspect_sharding(Partitioner *p, const Op *op)
-{
-    Arena *arena = p->builder.arena;
-    if (op->operand_count != 1 || op->result_count != 1 ||
-        !same_type(op->operands[0]->type, op->results->type))
-        op_fail(arena, op, ERROR_INVALID_ARGUMENT, "it must return its one operand");
-    p->shards[op->results->id] = p->shards[op->operands[0]->id];
-    if (!p->wishes->options->inspect)
-        return;
-    Spread spread = visible_spread(p->numbering, wished(p, op->operands[0]));
-    Sharding sharding = sharding_of(p->numbering, spread, p->scope.order);
-    Error *error = p->wishes->options->inspect(op->data, &sharding, p->numbering->device_count);
-    if (error)
-        arena_fail(arena, error);
-}
-
-void partition_custom_call(Partitioner *p, const Op *op)
-{
-    if (has_target(op, TARGET_INSPECT_SHARDING))
-        inspect_sharding(p, op);
-    else if (has_target(op, TARGET_PARTITIONED_CALLBACK))
-        call_on_each_shard(p, op);
-    else
-        partition_by_map(p, op);
+    local->results[0] = device_number(p);
 }

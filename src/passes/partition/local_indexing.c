@@ -1,5 +1,11 @@
-/* Slices, updates, gathers and scatters along a dimension that is cut. Each device serves the
- * indices that fall in its own range. What it reads is an addend: zeros stand for the rest. */
+/* Runs slices, updates, gathers and scatters along a dimension that is cut, without gathering it.
+ *
+ * Each device serves the indices that fall in its own range. For a read it gives zeros in place of
+ * all other elements, so what it has is a partial sum of the result. For x[5] of an f32[8] on two
+ * devices:
+ *
+ *     device 0 has x[0:4], and gives 0
+ *     device 1 has x[4:8], and gives its element 5 - 4 */
 #include "base/numbers.h"
 #include "passes/partition/partitioner.h"
 #include "tensor/arrays.h"
@@ -9,6 +15,7 @@ static Value *index_constant(Builder *builder, int64_t number)
     return build_integer(builder, ELEMENT_I64, number);
 }
 
+/* Converts an index to i64. A u64 that is too large for that stays out of range. */
 static Value *as_index(Builder *builder, Value *x)
 {
     if (x->type.element == ELEMENT_U64)
@@ -23,20 +30,23 @@ static Value *clamped(Builder *builder, Value *x, int64_t limit)
     return build_binary(builder, OP_MINIMUM, x, index_constant(builder, limit));
 }
 
+/* Whether each place is from 0 up to `end`. As a u64, a negative place is past any end. */
 static Value *is_below(Builder *builder, Value *places, int64_t end)
 {
     Value *limit = build_integer(builder, ELEMENT_U64, end);
     return build_compare(builder, DIRECTION_LT, build_convert(builder, places, ELEMENT_U64), limit);
 }
 
-/* Where the device's range of a dimension of the first operand begins. */
+/* Computes where the device's range of a dimension of the first operand begins. */
 static Value *own_offset(Partitioner *p, const LocalOp *local, int dim)
 {
     Value *size = index_constant(&p->builder, local->types[0].dims[dim]);
-    return build_binary(&p->builder, OP_MULTIPLY, own_part(p, local->spreads[0].dims[dim]), size);
+    return build_binary(&p->builder, OP_MULTIPLY, own_coordinate(p, local->shardings[0].dims[dim]),
+                        size);
 }
 
-/* The start of a window in that dimension, clamped as on one device, and counted from there. */
+/* Clamps the start of a window of `size` as it would be on one device, and counts it from the start
+ * of the device's range. */
 static Value *own_start(Partitioner *p, const LocalOp *local, int dim, Value *start, int64_t size)
 {
     start = clamped(&p->builder, start, local->op->operands[0]->type.dims[dim] - size);
@@ -49,7 +59,8 @@ static Value *places_from(Builder *builder, Value *start, TensorType shape, int 
     return build_binary(builder, OP_ADD, iota, start);
 }
 
-/* `size` places along `dim` from `start` on. One that lies outside gives the nearest element. */
+/* Takes `size` places along `dim`, from `start` on. A place that lies outside gives the nearest
+ * element. */
 static Value *window_of(Builder *builder, Value *x, int dim, Value *start, int64_t size)
 {
     TensorType shape = with_dim(builder->arena, x->type, dim, size);
@@ -68,7 +79,7 @@ static Value *window_of(Builder *builder, Value *x, int dim, Value *start, int64
     return build_op(builder, &spec)->results;
 }
 
-static Value *addend_where(Builder *builder, Value *is_own, Value *x)
+static Value *own_or_zero(Builder *builder, Value *is_own, Value *x)
 {
     return build_select(builder, is_own, x, array_number(builder, x->type.element, 0));
 }
@@ -79,8 +90,9 @@ static Value *reinterpreted(Builder *builder, Value *x, ElementType element)
     return build_op(builder, &spec)->results;
 }
 
-/* Floats are added as words. As numbers, a denormal would flush, and -0 or a NaN would change. */
-Value *join_fetched(Partitioner *p, Value *x, Spread from, Spread to)
+/* Floats are added as integers of their width. As floats, a denormal would be flushed, and -0 or a
+ * NaN would change. */
+Value *join_fetched(Partitioner *p, Value *x, ArraySharding from, ArraySharding to)
 {
     static const ElementType words[] = {
         [1] = ELEMENT_U8, [2] = ELEMENT_U16, [4] = ELEMENT_U32, [8] = ELEMENT_U64};
@@ -96,32 +108,37 @@ Value *join_fetched(Partitioner *p, Value *x, Spread from, Spread to)
 
 static bool is_cut(const LocalOp *local, int tensor, int64_t dim)
 {
-    return local->spreads[tensor].dims[dim].count > 0;
+    return local->shardings[tensor].dims[dim].count > 0;
 }
 
-/* A list with a number for each dimension. Where the first operand is cut, it has `number`, or if
- * that is negative the size of the shard. */
+enum { SHARD_SIZE = -1 };
+
+/* Copies a list that has an entry for each dimension. Where the first operand is cut, the entry
+ * becomes `number`, which may be SHARD_SIZE. */
 static Ints where_cut(Arena *arena, const LocalOp *local, Ints list, int64_t number)
 {
     int64_t *numbers = NEW_ARRAY(arena, int64_t, list.count);
     for (int d = 0; d < list.count; d++)
-        numbers[d] = !is_cut(local, 0, d) ? list.at[d]
-                     : number < 0         ? local->types[0].dims[d]
-                                          : number;
+        numbers[d] = !is_cut(local, 0, d)   ? list.at[d]
+                     : number == SHARD_SIZE ? local->types[0].dims[d]
+                                            : number;
     return (Ints){numbers, list.count};
 }
 
-/* First takes all of each dimension that is cut, and then the windows in those that need one. */
+/* This first slices the dimensions that are whole, and keeps all of those that are cut. It then
+ * takes the window in each cut dimension where the result is not cut alike. */
 void local_slice(Partitioner *p, LocalOp *local)
 {
-    static const int64_t whole_range[] = {[SLICE_STARTS] = 0, [SLICE_LIMITS] = -1, 1};
+    static const int64_t whole_range[] = {
+        [SLICE_STARTS] = 0, [SLICE_LIMITS] = SHARD_SIZE, [SLICE_STRIDES] = 1};
     Builder *builder = &p->builder;
     const Op *op = local->op;
     bool is_static = op->code == OP_SLICE;
     OpSpec spec = local_spec(local);
     Ints attrs[COUNT_OF(whole_range)];
     for (int i = 0; i < op->attr_count; i++)
-        attrs[i] = where_cut(builder->arena, local, op->attrs[i], is_static ? whole_range[i] : -1);
+        attrs[i] =
+            where_cut(builder->arena, local, op->attrs[i], is_static ? whole_range[i] : SHARD_SIZE);
     spec.attrs = attrs;
     build_local(p, local, spec);
     for (int d = 0; d < spec.type.rank; d++) {
@@ -133,7 +150,7 @@ void local_slice(Partitioner *p, LocalOp *local)
         Value *window = window_of(builder, local->results[0], d, start, spec.type.dims[d]);
         Value *places = places_from(builder, start, window->type, d);
         local->results[0] =
-            addend_where(builder, is_below(builder, places, local->types[0].dims[d]), window);
+            own_or_zero(builder, is_below(builder, places, local->types[0].dims[d]), window);
     }
 }
 
@@ -215,7 +232,8 @@ static void shift_indices(Partitioner *p, LocalOp *local, int operand)
     }
 }
 
-/* A scatter drops the updates whose indices are out of range, and so those of other devices. */
+/* A scatter drops the updates whose indices are out of range. Once the indices count from the
+ * device's own range, those are the updates of other devices. */
 void local_scatter(Partitioner *p, LocalOp *local)
 {
     shift_indices(p, local, local->op->result_count);
@@ -252,6 +270,6 @@ void local_gather(Partitioner *p, LocalOp *local)
         Value *place = own_start(p, local, dim, index_component(builder, op, indices, i), 1);
         Value *is_own = is_below(builder, place, local->types[0].dims[dim]);
         local->results[0] =
-            addend_where(builder, along_windows(builder, op, is_own, spec.type), local->results[0]);
+            own_or_zero(builder, along_windows(builder, op, is_own, spec.type), local->results[0]);
     }
 }

@@ -1,110 +1,140 @@
-/* What the files of `partition` share.
+/* Rewriting, the second half of the partitioner: it makes the program that each device runs.
  *
- * Each op is rewritten to work on the shards that the devices hold. Its results stay as it leaves
- * them, and move only when a user needs them spread otherwise. */
+ * Each op is rebuilt to work on the shards that the devices hold. On two devices, with the
+ * contracted dimension cut along x:
+ *
+ *     %0: f32[8,6]  [],[x]                 %0: f32[8,3]
+ *     %1: f32[6,4]  [x],[]                 %1: f32[3,4]
+ *     %2: f32[8,4] = dot_general %0, %1    %2: f32[8,4] = dot_general %0, %1
+ *                                          %3: f32[8,4] = custom_call %2 target="sprat.all-reduce"
+ *
+ * by_map.c chooses how an op's work is cut, from what its operands are and what its results' hints
+ * say. A result stays as the op leaves it. It is resharded only when a user needs it in another
+ * form.
+ *
+ * Invariants:
+ *  - Every device runs the same program, and makes the same collective calls in the same order. It
+ *    differs from the others only by values that it computes from its own number.
+ *  - A value is resharded at most once to each form, and in the block that defines it. So a value
+ *    from outside a loop is not sent again on each trip.
+ *  - Any op is right on whole operands. So whatever has no better rule is gathered.
+ *
+ * Each file below calls only those that are listed above it. */
 #ifndef SPRAT_PASSES_PARTITION_PARTITIONER_H
 #define SPRAT_PASSES_PARTITION_PARTITIONER_H
 
 #include "passes/partition/collectives.h"
-#include "passes/partition/wishes.h"
+#include "passes/partition/propagation.h"
 
 /* What a device holds of an array of the old program. */
 typedef struct Shard Shard;
 struct Shard {
     Value *value;
-    Spread spread;
-    Shard *next; /* the same array, spread otherwise */
+    ArraySharding sharding;
+    Shard *next; /* the same array in another form */
 };
 
-typedef struct {
+typedef struct Partitioner Partitioner;
+struct Partitioner {
     Builder builder;
-    Wishes *wishes;
-    const Numbering *numbering;
+    Propagation *propagation;
+    const SubAxisTable *table;
     const Instance *instance;
     Scope scope;
-    Shard **shards;       /* by old value id */
+    Shard **shards;       /* by old value id; the first of each list is as its op left it */
     Value *device_number; /* NULL until the function needs it */
-} Partitioner;
+    /* Rebuilds any op. The ops with regions come back to it for the ops inside them. */
+    void (*partition_op)(Partitioner *p, const Op *op);
+};
 
 /* An op as each device runs it. */
 typedef struct {
     const Op *op;
-    Spread *spreads;   /* of the operands, then the results */
-    TensorType *types; /* of their shards */
-    Digits reduced;    /* along these, the results are partial */
+    ArraySharding *shardings; /* of the operands, then of the results */
+    TensorType *types;        /* of their shards */
+    SubAxes reduced;          /* along these, each device gets only a partial result */
     Value **operands, **results;
 } LocalOp;
 
-static inline Spread wished(const Partitioner *p, const Value *old)
+static inline ArraySharding hinted(const Partitioner *p, const Value *old)
 {
-    return p->instance->wishes[old->id].spread;
+    return p->instance->hints[old->id].sharding;
 }
 
-/* partition.c */
-
-void partition_ops(Partitioner *p, const Block *old);
-void bind_shard(Partitioner *p, const Value *old, Value *value, Spread spread);
-
-/* The shard of `old` under `spread`. It is made once, in the block that defines the value. */
-Value *shard_as(Partitioner *p, const Value *old, Spread spread);
-Value *whole_value(Partitioner *p, const Value *old);
-
-/* position.c */
+/* ---- position.c: where a device is, and who its partners are ---- */
 
 Value *device_number(Partitioner *p);
 
-/* The i64 number that these digits of the device's position form. */
-Value *own_part(Partitioner *p, Digits digits);
+/* Computes the device's coordinate along these sub-axes, as one i64. That is the number of its part
+ * of a dimension that they cut. */
+Value *own_coordinate(Partitioner *p, SubAxes sub_axes);
 
-/* Devices that differ only in these digits, in the order of that number. */
-Groups groups_along(const Partitioner *p, Digits digits);
+/* Groups the devices that differ only along these sub-axes. Each group is in the order of that
+ * coordinate. */
+Groups groups_along(const Partitioner *p, SubAxes sub_axes);
 
-/* Permutes. Each list has every device, or is NULL for all in order. */
+/* Sends `x` from each source to the target at the same place. Each list has every device, or is
+ * NULL for all of them in order. */
 Value *send_between(Partitioner *p, Value *x, const int64_t *sources, const int64_t *targets);
 
-/* Moves each shard from the device that one order has at its position to that of another. */
-Value *reorder(Partitioner *p, Value *x, Spread spread, const int64_t *from, const int64_t *to);
+/* Moves each shard from the device that one order has at its position to the device that another
+ * has. */
+Value *reorder(Partitioner *p, Value *x, ArraySharding sharding, const int64_t *from,
+               const int64_t *to);
 
-/* reshard.c */
+/* ---- reshard.c ---- */
 
-Value *reshard(Partitioner *p, Value *x, Spread from, Spread to);
+Value *reshard(Partitioner *p, Value *x, ArraySharding from, ArraySharding to);
 
-/* control.c */
+/* ---- shards.c: the shards of the old program's values ---- */
 
+void bind_shard(Partitioner *p, const Value *old, Value *value, ArraySharding sharding);
+
+/* Returns the shard of `old` under `sharding`, and reshards it if that form is new. */
+Value *shard_as(Partitioner *p, const Value *old, ArraySharding sharding);
+Value *whole_value(Partitioner *p, const Value *old);
+
+/* ---- control.c: blocks, and the ops that run them ---- */
+
+void partition_ops(Partitioner *p, const Block *old);
 void partition_loop(Partitioner *p, const Op *op);
 void partition_case(Partitioner *p, const Op *op);
 void partition_call(Partitioner *p, const Op *op);
 void partition_manual(Partitioner *p, const Op *op);
 
-/* A region of scalars, such as a combiner. */
+/* Copies a region of scalars, such as a combiner. */
 Block *partition_scalar_region(Partitioner *p, const Op *op, int index);
 
-/* local.c */
+/* ---- local_op.c: the plain way to run an op on shards ---- */
 
-void partition_by_map(Partitioner *p, const Op *op);
-
-/* For an op that takes and gives the shards of these spreads, whatever its map says. */
-void partition_as_spread(Partitioner *p, const Op *op, Spread *spreads);
-
-/* The op on its shards, with the old attributes and regions. */
+/* Returns the spec of the op on its shards, with the old attributes and regions. */
 OpSpec local_spec(const LocalOp *local);
 Ints *copied_attrs(Arena *arena, const Op *op);
 
-/* Builds such a spec, and sets the results. */
+/* Builds such a spec with copies of the regions, and sets the local op's results. */
 void build_local(Partitioner *p, LocalOp *local, OpSpec spec);
 
-/* local_indexing.c and local_calls.c: the ops that take more than that. */
+/* Whether the op's partial results are combined by adding them. They can then be left as partial
+ * sums. */
+bool gives_partial_sums(const Op *op);
 
-void local_slice(Partitioner *p, LocalOp *local);
-void local_update_slice(Partitioner *p, LocalOp *local);
-void local_gather(Partitioner *p, LocalOp *local);
-void local_scatter(Partitioner *p, LocalOp *local);
-void local_reduction_across(Partitioner *p, LocalOp *local);
-void local_exchange(Partitioner *p, LocalOp *local);
-void local_custom_call(Partitioner *p, LocalOp *local);
-void partition_custom_call(Partitioner *p, const Op *op);
+/* ---- local_reductions.c, local_indexing.c and local_calls.c: the ops that take more than that
+ * ---- */
 
-/* As `reshard`, for addends that are all zeros but one. It keeps that one's bits. */
-Value *join_fetched(Partitioner *p, Value *x, Spread from, Spread to);
+typedef void LocalRule(Partitioner *p, LocalOp *local);
+LocalRule local_contraction, local_reduce;
+LocalRule local_slice, local_update_slice, local_gather, local_scatter;
+LocalRule local_reduction_across, local_exchange, local_custom_call, local_partition_id;
+
+/* Does what `reshard` does, for partial sums of which all but one are zeros. It keeps that one's
+ * bits. */
+Value *join_fetched(Partitioner *p, Value *x, ArraySharding from, ArraySharding to);
+
+/* ---- by_map.c ---- */
+
+void partition_by_map(Partitioner *p, const Op *op);
+
+/* Runs an op on shards of the given shardings, whatever its map says. */
+void partition_as_sharded(Partitioner *p, const Op *op, ArraySharding *shardings);
 
 #endif

@@ -1,8 +1,9 @@
-/* Where a device is in the mesh, as the program finds out when it runs, and who its partners are.
- */
+/* Where a device is in the mesh, which the program finds out when it runs, and who its partners
+ * are. */
 #include "passes/partition/partitioner.h"
 #include "tensor/arrays.h"
 
+/* The runtime is asked once, in the outermost block of the function. */
 Value *device_number(Partitioner *p)
 {
     if (!p->device_number) {
@@ -13,12 +14,14 @@ Value *device_number(Partitioner *p)
     return p->device_number;
 }
 
+/* If the devices are not in the order of their numbers, a table leads from a device's number to its
+ * position. */
 static Value *own_position(Partitioner *p)
 {
     Builder *builder = &p->builder;
     if (!p->scope.order)
         return device_number(p);
-    int64_t count = p->numbering->device_count;
+    int64_t count = p->table->device_count;
     uint32_t *positions = NEW_ARRAY(builder->arena, uint32_t, count);
     for (int position = 0; position < count; position++)
         positions[p->scope.order[position]] = (uint32_t)position;
@@ -30,27 +33,27 @@ static Value *own_position(Partitioner *p)
     return build_reshape(builder, own, 0, NULL);
 }
 
-Value *own_part(Partitioner *p, Digits digits)
+Value *own_coordinate(Partitioner *p, SubAxes sub_axes)
 {
     Builder *builder = &p->builder;
     Value *position = own_position(p), *part = build_integer(builder, ELEMENT_U32, 0);
-    for (int i = 0; i < digits.count; i++) {
-        MeshAxis axis = p->numbering->digits[digits.at[i]];
+    for (int i = 0; i < sub_axes.count; i++) {
+        MeshAxis axis = p->table->sub_axes[sub_axes.at[i]];
         Value *size = build_integer(builder, ELEMENT_U32, axis.size);
-        Value *digit = build_binary(builder, OP_DIVIDE, position,
-                                    build_integer(builder, ELEMENT_U32, axis.stride));
-        Value *remainder = build_binary(builder, OP_REMAINDER, digit, size);
+        Value *sub_axis = build_binary(builder, OP_DIVIDE, position,
+                                       build_integer(builder, ELEMENT_U32, axis.stride));
+        Value *remainder = build_binary(builder, OP_REMAINDER, sub_axis, size);
         part = build_binary(builder, OP_ADD, build_binary(builder, OP_MULTIPLY, part, size),
                             remainder);
     }
     return build_convert(builder, part, ELEMENT_I64);
 }
 
-Groups groups_along(const Partitioner *p, Digits digits)
+Groups groups_along(const Partitioner *p, SubAxes sub_axes)
 {
-    const int64_t *sorted = devices_by_digits(p->numbering, digits, p->scope.order);
-    int size = (int)parts_of(p->numbering, digits), count = p->numbering->device_count / size;
-    int64_t *devices = NEW_ARRAY(p->builder.arena, int64_t, p->numbering->device_count);
+    const int64_t *sorted = devices_sorted_by(p->table, sub_axes, p->scope.order);
+    int size = (int)parts_of(p->table, sub_axes), count = p->table->device_count / size;
+    int64_t *devices = NEW_ARRAY(p->builder.arena, int64_t, p->table->device_count);
     for (int group = 0; group < count; group++)
         for (int member = 0; member < size; member++)
             devices[group * size + member] = sorted[member * count + group];
@@ -59,9 +62,9 @@ Groups groups_along(const Partitioner *p, Digits digits)
 
 Value *send_between(Partitioner *p, Value *x, const int64_t *sources, const int64_t *targets)
 {
-    if (same_order(p->numbering, sources, targets))
+    if (same_order(p->table, sources, targets))
         return x;
-    int count = p->numbering->device_count;
+    int count = p->table->device_count;
     int64_t(*pairs)[2] = arena_alloc(p->builder.arena, count, sizeof *pairs);
     for (int i = 0; i < count; i++) {
         pairs[i][0] = sources ? sources[i] : i;
@@ -70,7 +73,8 @@ Value *send_between(Partitioner *p, Value *x, const int64_t *sources, const int6
     return build_transfer(&p->builder, COLLECTIVE_PERMUTE, x, (Groups){*pairs, count, 2});
 }
 
-Value *reorder(Partitioner *p, Value *x, Spread spread, const int64_t *from, const int64_t *to)
+Value *reorder(Partitioner *p, Value *x, ArraySharding sharding, const int64_t *from,
+               const int64_t *to)
 {
-    return spread_digits(spread) ? send_between(p, x, from, to) : x;
+    return used_sub_axes(sharding) ? send_between(p, x, from, to) : x;
 }

@@ -1,5 +1,21 @@
-/* Moves an array from one spread to another, in steps, of which it always takes the cheapest that
- * helps. Each step changes only the minor end of a dimension's cuts. */
+/* Moves an array from one sharding to another.
+ *
+ * It goes in steps, and always takes the cheapest that brings the array nearer to its goal. With x
+ * and y for sub-axes, these are, from the cheapest on:
+ *
+ *     keep its own block      [],[]               to  [x],[]              nothing is sent
+ *     reduce-scatter          [],[] unreduced=x   to  [x],[]
+ *     all-reduce              [],[] unreduced=x   to  [],[]
+ *     permute                 [x],[y]             to  [y],[x]             if x and y have one size
+ *     all-to-all              [x],[]              to  [],[x]
+ *     write among zeros       [x],[]              to  [],[] unreduced=x   nothing is sent
+ *     all-gather              [x],[]              to  [],[]
+ *
+ * Invariants:
+ *  - A shard is one range of each dimension, so only a permute may change more than the minor end
+ *    of its cuts.
+ *  - A dimension gains cuts only once it has none to lose, and keeps those that it shares with the
+ *    start of the goal's. So the steps come to an end. */
 #include "passes/partition/partitioner.h"
 #include "tensor/arrays.h"
 #include "tensor/constants.h"
@@ -8,50 +24,54 @@ typedef struct {
     Partitioner *p;
     Builder *builder;
     Value *x;
-    Spread now, goal;
-} Move;
+    ArraySharding now, goal;
+} Resharding;
 
-/* The digits that a dimension is yet to gain. None while it has some to lose. */
-static Digits lacking(const Move *move, int dim)
+/* Returns the sub-axes that a dimension is yet to gain. There are none while it has some to
+ * lose. */
+static SubAxes lacking(const Resharding *r, int dim)
 {
-    Digits now = move->now.dims[dim], goal = move->goal.dims[dim];
-    return digits_between(goal, now.count, common_prefix(now, goal) == now.count ? goal.count : 0);
+    SubAxes now = r->now.dims[dim], goal = r->goal.dims[dim];
+    return sub_axes_between(goal, now.count,
+                            common_prefix(now, goal) == now.count ? goal.count : 0);
 }
 
-static Digits surplus(const Move *move, int dim)
+/* Returns the sub-axes that a dimension has to lose. */
+static SubAxes surplus(const Resharding *r, int dim)
 {
-    Digits now = move->now.dims[dim];
-    return digits_between(now, common_prefix(now, move->goal.dims[dim]), now.count);
+    SubAxes now = r->now.dims[dim];
+    return sub_axes_between(now, common_prefix(now, r->goal.dims[dim]), now.count);
 }
 
-static Digits leading_in(Digits digits, DigitSet set)
+static SubAxes leading_in(SubAxes sub_axes, SubAxisSet set)
 {
     int end = 0;
-    while (end < digits.count && has_digit(set, digits.at[end]))
+    while (end < sub_axes.count && has_sub_axis(set, sub_axes.at[end]))
         end++;
-    return digits_between(digits, 0, end);
+    return sub_axes_between(sub_axes, 0, end);
 }
 
-static Digits trailing_in(Digits digits, DigitSet set)
+static SubAxes trailing_in(SubAxes sub_axes, SubAxisSet set)
 {
-    int first = digits.count;
-    while (first > 0 && has_digit(set, digits.at[first - 1]))
+    int first = sub_axes.count;
+    while (first > 0 && has_sub_axis(set, sub_axes.at[first - 1]))
         first--;
-    return digits_between(digits, first, digits.count);
+    return sub_axes_between(sub_axes, first, sub_axes.count);
 }
 
-/* Splats and iotas are made again, so that later passes still know them for what they are. */
-static Value *own_block(Move *move, int dim, Digits digits)
+/* Takes the device's own block of a dimension. A splat or an iota is made again in the smaller
+ * size, so that later passes still know it for what it is. */
+static Value *own_block(Resharding *r, int dim, SubAxes sub_axes)
 {
-    Builder *builder = move->builder;
-    Value *x = move->x;
-    int64_t size = x->type.dims[dim] / parts_of(move->p->numbering, digits);
+    Builder *builder = r->builder;
+    Value *x = r->x;
+    int64_t size = x->type.dims[dim] / parts_of(r->p->table, sub_axes);
     TensorType type = with_dim(builder->arena, x->type, dim, size);
     if (x->op && is_splat(x->op))
         return array_splat(builder, x->op->operands[0], type);
     if (x->op && x->op->code == OP_IOTA && op_number(x->op, ATTR_DIM) != dim)
         return array_iota(builder, type, op_number(x->op, ATTR_DIM));
-    Value *part = own_part(move->p, digits);
+    Value *part = own_coordinate(r->p, sub_axes);
     if (!defined_by(x, OP_IOTA))
         return array_block(builder, x, dim, size, part);
     ElementType index = x->type.dims[dim] <= INT32_MAX ? ELEMENT_I32 : ELEMENT_I64;
@@ -61,85 +81,84 @@ static Value *own_block(Move *move, int dim, Digits digits)
     return build_convert(builder, build_binary(builder, OP_ADD, places, offset), type.element);
 }
 
-static bool keep_own_block(Move *move, int dim)
+static bool keep_own_block(Resharding *r, int dim)
 {
-    Digits digits = usable_prefix(move->p->numbering, lacking(move, dim), spread_digits(move->now),
-                                  move->x->type.dims[dim]);
-    if (digits.count == 0)
+    SubAxes sub_axes =
+        usable_prefix(r->p->table, lacking(r, dim), used_sub_axes(r->now), r->x->type.dims[dim]);
+    if (sub_axes.count == 0)
         return false;
-    move->x = own_block(move, dim, digits);
-    append_digits(&move->now.dims[dim], digits);
+    r->x = own_block(r, dim, sub_axes);
+    append_sub_axes(&r->now.dims[dim], sub_axes);
     return true;
 }
 
-static bool reduce_scatter(Move *move, int dim)
+static bool reduce_scatter(Resharding *r, int dim)
 {
-    Digits digits = leading_in(lacking(move, dim), move->now.unreduced);
-    if (digits.count == 0)
+    SubAxes sub_axes = leading_in(lacking(r, dim), r->now.unreduced);
+    if (sub_axes.count == 0)
         return false;
-    move->x = build_reduce_scatter(move->builder, move->x, groups_along(move->p, digits),
-                                   COMBINE_ADD, dim);
-    move->now.unreduced &= ~digit_set(digits);
-    append_digits(&move->now.dims[dim], digits);
+    r->x = build_reduce_scatter(r->builder, r->x, groups_along(r->p, sub_axes), COMBINE_ADD, dim);
+    r->now.unreduced &= ~sub_axis_set(sub_axes);
+    append_sub_axes(&r->now.dims[dim], sub_axes);
     return true;
 }
 
-static bool all_reduce(Move *move)
+static bool all_reduce(Resharding *r)
 {
-    DigitSet due = move->now.unreduced & ~move->goal.unreduced;
+    SubAxisSet due = r->now.unreduced & ~r->goal.unreduced;
     if (!due)
         return false;
-    Groups groups = groups_along(move->p, digit_list(due));
-    move->x = build_all_reduce(move->builder, move->x, groups, COMBINE_ADD);
-    move->now.unreduced &= ~due;
+    Groups groups = groups_along(r->p, sub_axis_list(due));
+    r->x = build_all_reduce(r->builder, r->x, groups, COMBINE_ADD);
+    r->now.unreduced &= ~due;
     return true;
 }
 
-static const int64_t *holders(const Move *move, Spread spread)
+/* Lists the devices in the order of the shards that they hold under a sharding. */
+static const int64_t *devices_by_shard(const Resharding *r, ArraySharding sharding)
 {
-    const Partitioner *p = move->p;
-    Digits digits = digit_list(p->scope.manual | move->now.unreduced);
-    append_digits(&digits, spread_cuts(spread));
-    return devices_by_digits(p->numbering, digits, p->scope.order);
+    const Partitioner *p = r->p;
+    SubAxes sub_axes = sub_axis_list(p->scope.manual | r->now.unreduced);
+    append_sub_axes(&sub_axes, all_cuts(sharding));
+    return devices_sorted_by(p->table, sub_axes, p->scope.order);
 }
 
-/* If the shards are the right ones already, they need only change hands. */
-static bool permute(Move *move)
+/* If the array is already cut into the right pieces, those need only change hands. */
+static bool permute_shards(Resharding *r)
 {
-    const Numbering *numbering = move->p->numbering;
+    const SubAxisTable *table = r->p->table;
     bool differs = false;
-    for (int d = 0; d < move->now.rank; d++) {
-        if (parts_of(numbering, move->now.dims[d]) != parts_of(numbering, move->goal.dims[d]))
+    for (int d = 0; d < r->now.rank; d++) {
+        if (parts_of(table, r->now.dims[d]) != parts_of(table, r->goal.dims[d]))
             return false;
-        differs |= surplus(move, d).count > 0;
+        differs |= surplus(r, d).count > 0;
     }
     if (!differs)
         return false;
-    move->x = send_between(move->p, move->x, holders(move, move->now), holders(move, move->goal));
-    for (int d = 0; d < move->now.rank; d++)
-        move->now.dims[d] = move->goal.dims[d];
+    r->x = send_between(r->p, r->x, devices_by_shard(r, r->now), devices_by_shard(r, r->goal));
+    for (int d = 0; d < r->now.rank; d++)
+        r->now.dims[d] = r->goal.dims[d];
     return true;
 }
 
-static bool all_to_all(Move *move, int from)
+static bool all_to_all(Resharding *r, int from)
 {
-    Digits extra = surplus(move, from);
+    SubAxes extra = surplus(r, from);
     for (int first = 0; first < extra.count; first++) {
-        Digits digits = digits_between(extra, first, extra.count);
-        for (int to = 0; to < move->now.rank; to++) {
-            if (common_prefix(digits, lacking(move, to)) < digits.count)
+        SubAxes sub_axes = sub_axes_between(extra, first, extra.count);
+        for (int to = 0; to < r->now.rank; to++) {
+            if (common_prefix(sub_axes, lacking(r, to)) < sub_axes.count)
                 continue;
-            move->x =
-                build_all_to_all(move->builder, move->x, groups_along(move->p, digits), to, from);
-            move->now.dims[from].count -= digits.count;
-            append_digits(&move->now.dims[to], digits);
+            r->x = build_all_to_all(r->builder, r->x, groups_along(r->p, sub_axes), to, from);
+            r->now.dims[from].count -= sub_axes.count;
+            append_sub_axes(&r->now.dims[to], sub_axes);
             return true;
         }
     }
     return false;
 }
 
-/* The scalar that leaves any sum as it is. */
+/* Returns the scalar that leaves any sum as it is. For floats that is -0. */
 static Value *empty_sum(Builder *builder, ElementType element)
 {
     Value *zero = array_number(builder, element, 0);
@@ -147,43 +166,45 @@ static Value *empty_sum(Builder *builder, ElementType element)
     return is_signed ? build_unary(builder, OP_NEGATE, zero) : zero;
 }
 
-/* A block among zeros is an addend of the whole. */
-static bool embed(Move *move, int dim)
+/* Turns a sharded dimension into a partial sum, with no communication: each device writes its block
+ * into zeros, so the sum over devices is the whole array. */
+static bool shard_to_partial_sum(Resharding *r, int dim)
 {
-    Builder *builder = move->builder;
-    Digits digits = trailing_in(surplus(move, dim), move->goal.unreduced);
-    if (digits.count == 0)
+    Builder *builder = r->builder;
+    SubAxes sub_axes = trailing_in(surplus(r, dim), r->goal.unreduced);
+    if (sub_axes.count == 0)
         return false;
-    TensorType type = move->x->type;
-    type =
-        with_dim(builder->arena, type, dim, type.dims[dim] * parts_of(move->p->numbering, digits));
+    TensorType type = r->x->type;
+    type = with_dim(builder->arena, type, dim, type.dims[dim] * parts_of(r->p->table, sub_axes));
     Value *zeros = array_splat(builder, empty_sum(builder, type.element), type);
-    move->x = array_with_block(builder, zeros, dim, move->x, own_part(move->p, digits));
-    move->now.dims[dim].count -= digits.count;
-    move->now.unreduced |= digit_set(digits);
+    r->x = array_with_block(builder, zeros, dim, r->x, own_coordinate(r->p, sub_axes));
+    r->now.dims[dim].count -= sub_axes.count;
+    r->now.unreduced |= sub_axis_set(sub_axes);
     return true;
 }
 
-static bool all_gather(Move *move, int dim, Digits digits)
+static bool all_gather(Resharding *r, int dim, SubAxes sub_axes)
 {
-    if (digits.count == 0)
+    if (sub_axes.count == 0)
         return false;
-    move->x = build_all_gather(move->builder, move->x, groups_along(move->p, digits), dim);
-    move->now.dims[dim].count -= digits.count;
+    r->x = build_all_gather(r->builder, r->x, groups_along(r->p, sub_axes), dim);
+    r->now.dims[dim].count -= sub_axes.count;
     return true;
 }
 
-static bool gather_unwanted(Move *move, int dim)
+/* Gathers along the last cuts of a dimension, if the goal has no use for them at all. */
+static bool gather_unwanted(Resharding *r, int dim)
 {
-    return all_gather(move, dim, trailing_in(surplus(move, dim), ~spread_digits(move->goal)));
+    return all_gather(r, dim, trailing_in(surplus(r, dim), ~used_sub_axes(r->goal)));
 }
 
-/* The digits are all wanted, but are in each other's way. */
-static bool gather_one(Move *move, int dim)
+/* This is the last resort, when the goal wants all the sub-axes but they are in each other's
+ * way. */
+static bool gather_one(Resharding *r, int dim)
 {
-    Digits extra = surplus(move, dim);
+    SubAxes extra = surplus(r, dim);
     return extra.count > 0 &&
-           all_gather(move, dim, digits_between(extra, extra.count - 1, extra.count));
+           all_gather(r, dim, sub_axes_between(extra, extra.count - 1, extra.count));
 }
 
 static bool is_zero(const Value *x)
@@ -191,53 +212,53 @@ static bool is_zero(const Value *x)
     return is_constant_zero(x->op && is_splat(x->op) ? x->op->operands[0] : x);
 }
 
-/* Of the devices with the same shard, the first keeps it and the others have zeros. */
-static void make_addends(Move *move)
+/* Turns copies into partial sums, with no communication. Of the devices that have the same shard,
+ * the first keeps it and the others take zeros. */
+static void replica_to_partial_sum(Resharding *r)
 {
-    Builder *builder = move->builder;
-    DigitSet digits = move->goal.unreduced & ~move->now.unreduced;
-    if (!digits || is_zero(move->x))
+    Builder *builder = r->builder;
+    SubAxisSet sub_axes = r->goal.unreduced & ~r->now.unreduced;
+    if (!sub_axes || is_zero(r->x))
         return;
     Value *zero = build_integer(builder, ELEMENT_I64, 0);
     Value *is_first =
-        build_compare(builder, DIRECTION_EQ, own_part(move->p, digit_list(digits)), zero);
-    move->x = build_select(builder, is_first, move->x, empty_sum(builder, move->x->type.element));
+        build_compare(builder, DIRECTION_EQ, own_coordinate(r->p, sub_axis_list(sub_axes)), zero);
+    r->x = build_select(builder, is_first, r->x, empty_sum(builder, r->x->type.element));
 }
 
-static bool in_some_dim(Move *move, bool (*step)(Move *move, int dim))
+static bool in_some_dim(Resharding *r, bool (*step)(Resharding *r, int dim))
 {
-    for (int d = 0; d < move->now.rank; d++)
-        if (step(move, d))
+    for (int d = 0; d < r->now.rank; d++)
+        if (step(r, d))
             return true;
     return false;
 }
 
-static bool take_step(Move *move)
+static bool take_step(Resharding *r)
 {
-    return in_some_dim(move, keep_own_block) || in_some_dim(move, reduce_scatter) ||
-           all_reduce(move) || permute(move) || in_some_dim(move, all_to_all) ||
-           in_some_dim(move, embed) || in_some_dim(move, gather_unwanted) ||
-           in_some_dim(move, gather_one);
+    return in_some_dim(r, keep_own_block) || in_some_dim(r, reduce_scatter) || all_reduce(r) ||
+           permute_shards(r) || in_some_dim(r, all_to_all) ||
+           in_some_dim(r, shard_to_partial_sum) || in_some_dim(r, gather_unwanted) ||
+           in_some_dim(r, gather_one);
 }
 
-static Value *empty_shard(Partitioner *p, TensorType type, Spread from, Spread to)
+static Value *empty_shard(Partitioner *p, TensorType type, ArraySharding from, ArraySharding to)
 {
     int64_t dims[MAX_RANK];
     for (int d = 0; d < type.rank; d++)
-        dims[d] = type.dims[d] * parts_of(p->numbering, from.dims[d]) /
-                  parts_of(p->numbering, to.dims[d]);
+        dims[d] = type.dims[d] * parts_of(p->table, from.dims[d]) / parts_of(p->table, to.dims[d]);
     return array_empty(&p->builder, tensor_type(p->builder.arena, type.element, type.rank, dims));
 }
 
-Value *reshard(Partitioner *p, Value *x, Spread from, Spread to)
+Value *reshard(Partitioner *p, Value *x, ArraySharding from, ArraySharding to)
 {
-    if (same_spread(from, to))
+    if (same_sharding(from, to))
         return x;
     if (x->type.count == 0)
         return empty_shard(p, x->type, from, to);
-    Move move = {p, &p->builder, x, copy_spread(p->builder.arena, from), to};
-    while (take_step(&move))
+    Resharding r = {p, &p->builder, x, copy_sharding(p->builder.arena, from), to};
+    while (take_step(&r))
         continue;
-    make_addends(&move);
-    return move.x;
+    replica_to_partial_sum(&r);
+    return r.x;
 }

@@ -1,24 +1,29 @@
-/* Calls of `custom_partitioning`, whose rules are the user's: what they are asked, and when. */
+/* Calls of `custom_partitioning`, whose rules are the user's own functions: what they are asked,
+ * and when. */
 #ifndef SPRAT_PASSES_PARTITION_RULE_CALLS_H
 #define SPRAT_PASSES_PARTITION_RULE_CALLS_H
 
-#include "passes/partition/wishes.h"
+#include "passes/partition/worklist.h"
 
+/* Both lists have the call's operands and then its results. They often name the same hints. */
 struct RuleCall {
     const Op *op;
     Scope scope;
-    Wish **ports;  /* of the operands, then the results, as the rules are shown them */
-    Wish **values; /* likewise, of the values themselves; often the same wishes */
+    ShardingHint **ports;  /* what the rules are shown */
+    ShardingHint **values; /* the hints of the values themselves */
 };
 
-/* As much of a wish as cuts evenly, along whole axes. */
-Spread shown_spread(const Numbering *numbering, const Wish *wish);
+/* Returns what a rule is shown of a hint: as much as cuts evenly, along whole axes. */
+ArraySharding shown_sharding(const SubAxisTable *table, const ShardingHint *hint);
 
-/* Shows a rule these wishes for the ports of the call, and checks the shardings that it answers
- * with: those of the module's ports, which stand for the call's. NULL if there is no such rule. */
-const Module *ask_rule(Wishes *wishes, const RuleCall *call, RuleKind kind, Wish *const *shown);
+/* Shows a rule these hints for the ports of the call. It answers with a module, whose ports stand
+ * for the call's and have the shardings that it chose. Those are checked. Returns NULL if there is
+ * no such rule. */
+const Module *ask_rule(Propagation *propagation, const RuleCall *call, RuleKind kind,
+                       ShardingHint *const *shown);
 
-/* For a call without a factor rule: finds the wishes of its results from its operands and users. */
+/* For a call that has no factor rule, finds the hints of its results from its operands and its
+ * users. */
 void propagate_by_rules(Worklist *work, const RuleCall *call);
 
 #endif

@@ -155,8 +155,8 @@ void take_op_end(Cursor *c, OpHeader *op, int result_count);
 /* Reads an op up to its regions, and skips its results and operands. */
 OpHeader take_op_header(Cursor *c);
 
-/* The attributes that an op declares, as their indices, in the alphabetical order of their names.
- */
+/* The attributes that an op declares, as their indices, in the alphabetical order of their
+ * names. */
 Cursor open_properties(const Bytecode *file, int properties);
 
 RegionHeader take_region_header(Cursor *c);

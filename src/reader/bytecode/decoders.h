@@ -1,5 +1,5 @@
-/* What the files of this folder offer each other. Each calls only those that are listed above it.
- */
+/* What the files of this folder offer each other. Each calls only those that are listed above
+ * it. */
 #ifndef SPRAT_READER_BYTECODE_DECODERS_H
 #define SPRAT_READER_BYTECODE_DECODERS_H
 

@@ -17,8 +17,8 @@ typedef struct {
     int count;
 } OpLayout;
 
-/* UNREAD stands for an attribute that no translator reads. A layout may leave out those at its end.
- */
+/* UNREAD stands for an attribute that no translator reads. A layout may leave out those at its
+ * end. */
 #define UNREAD NAME_NONE
 #define LAYOUT(...) (const AttributeName[]){__VA_ARGS__}, COUNT_OF(((AttributeName[]){__VA_ARGS__}))
 #define NO_LAYOUT NULL, 0

@@ -15,8 +15,8 @@ static MeshAxis axis_named(const MlirModule *mlir, const Mesh *mesh, const char 
     return mesh->axes[place];
 }
 
-/* A sub-axis is the middle one of three into which its axis is split. The major one has `pre_size`.
- */
+/* A sub-axis is the middle one of three into which its axis is split. The major one has
+ * `pre_size`. */
 static MeshAxis resolve_axis(const MlirModule *mlir, const Mesh *mesh, MlirAxisRef axis)
 {
     MeshAxis whole = axis_named(mlir, mesh, axis.name);

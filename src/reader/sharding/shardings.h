@@ -1,4 +1,4 @@
-/* The devices of a program, and what its attributes say of how arrays are spread over them.
+/* The devices of a program, and what its attributes say of how arrays are sharded over them.
  *
  * A program names meshes and their axes. The tensor IR does not: it knows an axis only by its size
  * and by the stride between its positions (tensor/sharding.h). This folder resolves the names, and

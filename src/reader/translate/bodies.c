@@ -151,8 +151,8 @@ static Block *translate_declared_block(Walker *w, const MlirRegion *region)
     return translate_block(w, region, types.count, NULL);
 }
 
-/* Those of a loop or a manual computation may be symbolic, so they follow from the op's operands.
- */
+/* Those of a loop or a manual computation may be symbolic, so they follow from the op's
+ * operands. */
 static Block *translate_inferred_block(Walker *w, const MlirRegion *region, const MlirOp *op,
                                        const OpRow *row)
 {

@@ -74,8 +74,9 @@ static void pad_input_at_run_time(Translation *t, Ints *attrs)
     int count = attrs[CONV_STRIDES].count;
     bool counts_agree =
         attrs[CONV_INPUT_DILATIONS].count == count && attrs[CONV_KERNEL_DILATIONS].count == count;
-    for (int layout = CONV_INPUT_LAYOUT; layout <= CONV_RESULT_LAYOUT; layout++)
-        counts_agree &= attrs[layout].count == LAYOUT_SPATIAL + count;
+    const int layouts[] = {CONV_INPUT_LAYOUT, CONV_KERNEL_LAYOUT, CONV_RESULT_LAYOUT};
+    for (int i = 0; i < COUNT_OF(layouts); i++)
+        counts_agree &= attrs[layouts[i]].count == LAYOUT_SPATIAL + count;
     require_well_formed(mlir, counts_agree, "its spatial dimensions are not of one number");
 
     Value *padding = build_reshape(t->builder, operands[2], 1, (int64_t[]){2 * count});

@@ -154,7 +154,7 @@ void translate_dynamic_pad(Translation *t)
 }
 
 /* Gives an element of a vector as an i64 scalar. If it is plain to see which scalar the element was
- * made from, that is used, so that later passes know its range. */
+ * made from, that is used. */
 static Value *find_component(Translation *t, Value *vector, int index)
 {
     if (defined_by(vector, OP_CONCATENATE) && vector->op->operand_count == vector->type.count &&

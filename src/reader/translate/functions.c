@@ -122,8 +122,8 @@ MlirAttribute *port_dictionary(MlirModule *mlir, MlirAttribute *list, int index,
     return dictionaries.count > 0 ? dictionaries.at[index] : NULL;
 }
 
-/* This is a depth-first search that keeps its own stack, since a chain of calls may be very long.
- */
+/* This is a depth-first search that keeps its own stack, since a chain of calls may be very
+ * long. */
 void add_in_call_order(const FunctionTable *table, FunctionInstance *entry, Module *module)
 {
     Arena *arena = table->mlir->arena;

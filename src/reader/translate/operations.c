@@ -170,8 +170,8 @@ static const OpRow sdy_rows[] = {
     {"sharding_group", NO_OPCODE, .translate = translate_sharding_group},
 };
 
-/* In a portable artifact, the values of Shardy's ops have builtin types and those of VHLO do not.
- */
+/* In a portable artifact, the values of Shardy's ops have builtin types and those of VHLO do
+ * not. */
 static const OpRow builtin_rows[] = {
     {"unrealized_conversion_cast", NO_OPCODE, .translate = forward_operands},
 };

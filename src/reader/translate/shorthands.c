@@ -191,6 +191,8 @@ static void sum_lone_labels(Translation *t, int side, Labels *operands, const La
 static Value *multiply_labelled(Translation *t, const Labels *operands, const Labels *result,
                                 Labels *product)
 {
+    static const int batching[] = {DOT_LHS_BATCHING, DOT_RHS_BATCHING};
+    static const int contracting[] = {DOT_LHS_CONTRACTING, DOT_RHS_CONTRACTING};
     int64_t dims[DOT_RHS_CONTRACTING + 1][MAX_RANK];
     Ints attrs[] = {{dims[0], 0}, {dims[1], 0}, {dims[2], 0}, {dims[3], 0}};
     *product = (Labels){0};
@@ -200,7 +202,7 @@ static Value *multiply_labelled(Translation *t, const Labels *operands, const La
             continue;
         bool is_batch = find_label(result, label) >= 0;
         for (int side = 0; side < 2; side++) {
-            int attr = (is_batch ? DOT_LHS_BATCHING : DOT_LHS_CONTRACTING) + side;
+            int attr = is_batch ? batching[side] : contracting[side];
             dims[attr][attrs[attr].count++] = find_label(&operands[side], label);
         }
         if (is_batch)

@@ -14,8 +14,8 @@ void set_known(Arena *arena, FunctionInstance *function, const Value *value,
 bool find_known(const Translation *t, const Value *value, Ints *numbers);
 Ints require_known(const Translation *t, const Value *value);
 
-/* Fills in a symbolic type from the value `shape`, which may be NULL. Fails if that is not known.
- */
+/* Fills in a symbolic type from the value `shape`, which may be NULL. Fails if that is not
+ * known. */
 TensorType resolved_type(const Translation *t, TensorType declared, const Value *shape);
 
 /* Works out what it can of the ops of the current block, from the one at `first` on. */

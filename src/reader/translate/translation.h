@@ -60,8 +60,8 @@ void add_results(Translation *t, Op *op);
 /* Builds the spec, and takes its results. */
 void build_as_is(Translation *t);
 
-/* Passes on the operands of an op that only marks them. Such an op may also have no results at all.
- */
+/* Passes on the operands of an op that only marks them. Such an op may also have no results at
+ * all. */
 void forward_marked(Translation *t);
 
 /* Returns the type that the program declares for a result. It may be symbolic. */

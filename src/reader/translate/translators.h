@@ -41,8 +41,8 @@ Value *gather_along(Translation *t, Value *x, Value *indices, int dim, int batch
 /* Gives element `index` of a vector of integers, as an i64 scalar. */
 Value *build_component(Translation *t, Value *vector, int64_t index);
 
-/* Pads `x` to `size` along `dim`. Its element j goes to low + j * step, and `fill` goes elsewhere.
- */
+/* Pads `x` to `size` along `dim`. Its element j goes to low + j * step, and `fill` goes
+ * elsewhere. */
 Value *build_dynamic_pad(Translation *t, Value *x, Value *fill, int dim, int64_t size, Value *low,
                          Value *step);
 

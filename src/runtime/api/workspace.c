@@ -73,7 +73,7 @@ static Error *place_shards(Workspace *workspace, int index)
     const Signature *signature = signature_of(workspace);
     const Port *port = signature_port(signature, index);
     const Sharding *sharding = signature->shardings ? &signature->shardings[index] : NULL;
-    if (sharding && sharding->addends > 1)
+    if (sharding && sharding->partial_sums > 1)
         return errorf(ERROR_UNIMPLEMENTED, "an unreduced array cannot be passed as a whole one");
     int devices = workspace->description->device_count;
     int copies = sharding ? sharding_copies(sharding, port->rank, devices) : 1;

@@ -164,9 +164,9 @@ static Sharding scan_tiling(Scanner *s, const Port *port, int device_count)
 {
     TextPosition where = next_position(s);
     Ints tiles = scan_integers(s, 1, device_count);
-    Sharding sharding = {tiles.at, .addends = 1};
+    Sharding sharding = {tiles.at, .partial_sums = 1};
     if (accept_token(s, "partial_sums="))
-        sharding.addends = scan_integer(s, 1, device_count);
+        sharding.partial_sums = scan_integer(s, 1, device_count);
     scan_token(s, "devices=");
     sharding.devices = scan_permutation(s, device_count);
     Error *error = tiles.count == port->rank ? sharding_check(&sharding, port, device_count) : NULL;

@@ -132,8 +132,8 @@ static void print_port(Text *text, const Signature *signature, int index, const 
     if (module && signature->shardings) {
         const Sharding *sharding = &signature->shardings[index];
         print_list(text, "tiles", sharding->tiles, port->rank);
-        if (sharding->addends > 1)
-            text_printf(text, " partial_sums=%" PRId64, sharding->addends);
+        if (sharding->partial_sums > 1)
+            text_printf(text, " partial_sums=%" PRId64, sharding->partial_sums);
         print_list(text, "devices", sharding->devices, module->device_count);
     }
 }

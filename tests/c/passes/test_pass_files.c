@@ -28,8 +28,7 @@ static bool updates;
 
 static const Module *partition_as_stated(Arena *arena, const Module *module, const Target *target)
 {
-    (void)target;
-    return partition(arena, module, &(ShardingOptions){0});
+    return partition(arena, module, target, &(ShardingOptions){0});
 }
 
 /* A pass has the name of its dump. */

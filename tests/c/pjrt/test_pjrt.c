@@ -162,10 +162,11 @@ static void a_run_takes_no_table_with_too_many_callbacks(void **state)
     free(compile.client);
 }
 
-static void expect_op_sharding(int64_t tiles, int64_t addends, const char *expected, size_t size)
+static void expect_op_sharding(int64_t tiles, int64_t partial_sums, const char *expected,
+                               size_t size)
 {
     static const int64_t devices[] = {1, 2, 3, 0};
-    Sharding sharding = {&tiles, addends, devices};
+    Sharding sharding = {&tiles, partial_sums, devices};
     uint8_t message[32];
     assert_int_equal(put_op_sharding(&sharding, 1, 4, NULL), size);
     assert_int_equal(put_op_sharding(&sharding, 1, 4, message), size);

@@ -15,6 +15,7 @@
 #include "reader/bytecode/bytecode.h"
 #include "reader/bytecode/entries.h"
 #include "reader/reader.h"
+#include "reader/translate/module.h"
 #include "tensor/print.h"
 #include "tensor/sharding.h"
 
@@ -540,6 +541,62 @@ static void quantized_types_are_refused(void **state)
     expect_refusal(&artifact, ERROR_UNIMPLEMENTED, "quantized types are not supported");
 }
 
+static void unknown_versions_of_an_op_are_refused(void **state)
+{
+    (void)state;
+    Artifact artifact = load_artifact("model");
+    char *name = memmem(artifact.bytes, artifact.size, "add_v1", sizeof "add_v1");
+    assert_non_null(name);
+    name[strlen("add_v")] = '2';
+    expect_refusal(&artifact, ERROR_UNIMPLEMENTED,
+                   "stablehlo.add: this operation is not supported");
+}
+
+/* This is what a parser of text would give: nothing is pending, and the attributes are in any
+ * order. */
+static void translate_without_bytecode(Arena *arena, void *context)
+{
+    (void)context;
+    static const MlirOpName slice = {"stablehlo", "slice", .index = 0},
+                            end = {"stablehlo", "return", .index = 1};
+    static const int64_t numbers[] = {1, 7, 2};
+    MlirAttribute lists[3], empty = {.kind = MLIR_LIST};
+    for (int i = 0; i < 3; i++)
+        lists[i] =
+            (MlirAttribute){MLIR_TENSOR, .tensor = {tensor_type(arena, ELEMENT_I64, 1, numbers),
+                                                    &numbers[i], false}};
+    const NamedAttribute attributes[] = {{NAME_STRIDES, &lists[2]},
+                                         {NAME_START_INDICES, &lists[0]},
+                                         {NAME_LIMIT_INDICES, &lists[1]},
+                                         {NAME_NONE, NULL}};
+    MlirType *whole =
+        &(MlirType){MLIR_TYPE_ARRAY, .array = tensor_type(arena, ELEMENT_F32, 1, (int64_t[]){8})};
+    MlirType *part =
+        &(MlirType){MLIR_TYPE_ARRAY, .array = tensor_type(arena, ELEMENT_F32, 1, (int64_t[]){3})};
+    const MlirOp ops[] = {
+        {&slice, .attributes = attributes, .operands = (int[]){0}, .operand_count = 1,
+         .result_types = &part, .result_count = 1},
+        {&end, .attributes = &attributes[3], .operands = (int[]){1}, .operand_count = 1},
+    };
+    MlirBody body = {{{&whole, 1}, ops, COUNT_OF(ops)}, 2, (const char *[]){"x"}};
+    MlirAttribute type = {MLIR_FUNCTION_TYPE, .function_type = {{&whole, 1}, {&part, 1}}};
+    MlirModule mlir = {arena, "sliced", .op_name_count = 2};
+    PUSH(arena, mlir.functions, (MlirFunction){"main", &type, &empty, &empty, &body});
+
+    const Module *module = translate_module(&mlir, NULL, 0);
+    Text text = {.arena = arena};
+    print_module(&text, module, PRINT_OUTLINE);
+    expect_part(text_string(&text),
+                "%1: f32[3] = slice %0 starts=1 limits=7 strides=2\n  yield %1");
+    assert_string_equal(module->signature.names[0], "x");
+}
+
+static void translators_need_no_bytecode(void **state)
+{
+    (void)state;
+    assert_null(arena_run(translate_without_bytecode, NULL));
+}
+
 static void every_truncation_is_refused(void **state)
 {
     (void)state;
@@ -587,6 +644,8 @@ int main(void)
         cmocka_unit_test(too_many_ops_are_refused_before_one_is_read),
         cmocka_unit_test(cyclic_locations_are_refused),
         cmocka_unit_test(quantized_types_are_refused),
+        cmocka_unit_test(unknown_versions_of_an_op_are_refused),
+        cmocka_unit_test(translators_need_no_bytecode),
         cmocka_unit_test(every_truncation_is_refused),
         cmocka_unit_test(damaged_bytes_are_refused_or_verify),
     };

@@ -1,5 +1,6 @@
-/* Puts the pass's questions to the caller of the compile, and reads the answers. */
-#include "compiler/rules.h"
+/* Puts the partitioner's questions to the caller of the compile, who has the user's rules, and
+ * reads the programs that come back. */
+#include "compiler/custom_partitioning.h"
 
 #include <stdlib.h>
 
@@ -39,9 +40,10 @@ static const Module *ask(void *context, RuleKind kind, const CallSite *site)
     return read_artifact(asker->arena, artifact, NULL, 0);
 }
 
-Module *follow_partition_rules(Arena *arena, const Module *module, const Program *program,
-                               void **pending)
+Module *follow_partition_rules(Arena *arena, const Module *module, const Target *target,
+                               const Program *program, void **pending)
 {
     Asker asker = {arena, program, module->device_count, pending};
-    return apply_partition_rules(arena, module, &program->sharding, &(PartitionRules){ask, &asker});
+    return apply_partition_rules(arena, module, target, &program->sharding,
+                                 &(PartitionRules){ask, &asker});
 }
