@@ -4,7 +4,7 @@
 #   make bench   time the programs in bench/ on Sprat beside XLA
 #   make bench-libraries  the same for ten jobs with real libraries, which it installs
 #   make build   build the libraries, the command, and the extension module that .venv imports
-#   make test    run the C tests under ASan, UBSan and TSan, then the Python tests
+#   make test    check-calls, the C tests under ASan, UBSan and TSan, and the Python tests
 #   make test-aarch64  cross-compile, and run the C tests under QEMU (AARCH64_TESTS=test_math)
 #   make export-tools  install the compilers for the tests of exported C that are otherwise skipped
 #   make sycl    build, with the module for the target sycl (SYCL_ROOT=a oneAPI installation)
@@ -72,7 +72,7 @@ build:
 	ln -sf ../../build/release/libsprat.so ../../build/release/_native.abi3.so python/sprat/
 	ln -sf ../../build/release/sprat $(BIN)/
 
-test: test-c test-python
+test: check-calls test-c test-python
 
 test-c:
 	$(INSTALL) test-libraries test-programs
