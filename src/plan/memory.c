@@ -16,14 +16,14 @@
  *  1. An op that updates an operand takes over that operand's buffer, if nothing reads it later.
  *  2. A value that will be yielded goes to the buffer in which it is *wanted* in the end (that of a
  *     carry, a branch's result or the function's result), if that buffer is free by then. A nest
- * may also overwrite a value there that it is the last to read, element for element.
+ *     may also overwrite a value there that it is the last to read, element for element.
  *  3. It gets a new buffer. offsets.c later lets buffers share scratch if their lifetimes are
- * apart. A yield that has ended up elsewhere than it is wanted trades addresses with that buffer.
+ *     apart. If a yield ends up outside the buffer in which it is wanted, the two trade addresses.
  *
  * Invariants:
  *  - A buffer holds one live value at a time, and an argument that is not donated is never written.
  *  - What a loop captures from outside stays alive for all of the loop. A branch runs once, so it
- * may take over a captured buffer that nothing reads afterwards.
+ *    may take over a captured buffer that nothing reads afterwards.
  *  - The members of a swap set have one size, and offsets.c gives them all one lifetime. */
 #include "plan/planning.h"
 

@@ -35,8 +35,7 @@ typedef struct PlanBuffer {
     Area area;
     int id;
     int64_t size;
-    /* In scratch, the offset in bytes. For an argument or a result, its place among all of those.
-     */
+    /* In scratch, the offset in bytes. For an argument or a result, its place among all those. */
     int64_t offset;
     /* NULL if the address is fixed. Otherwise a link of a union-find tree: see `swap_set_of`. */
     struct PlanBuffer *swap_set;

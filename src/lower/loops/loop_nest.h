@@ -16,7 +16,7 @@
  *
  * Invariants:
  *  - A probe only guides. The body is right in loops of any shape, so splitting may stop at any
- * time, and does when the pieces have used up a budget of code.
+ *    time, and does when the pieces have used up a budget of code.
  *  - The pieces cover each position exactly once. They keep the order only if `in_order` is set. */
 #ifndef SPRAT_LOWER_LOOPS_LOOP_NEST_H
 #define SPRAT_LOWER_LOOPS_LOOP_NEST_H
