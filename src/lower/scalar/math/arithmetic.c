@@ -101,7 +101,6 @@ KValue real_sign(const Real *m, KValue x)
     return with_sign_of(m, choose(m, test(m, size, K_GT, 0), number(m, 1), zero_or_nan), x);
 }
 
-/* Adding the number just below 1/2 carries a tie over, and nothing below a tie. */
 /* Whether `x` is a subnormal of the given sign. The bits are asked, since an instruction on floats
  * may take it for zero. */
 static KValue is_subnormal(const Real *m, KValue x, double sign)
@@ -126,6 +125,7 @@ KValue real_ceil(const Real *m, KValue x)
     return choose(m, is_subnormal(m, x, 1), number(m, 1), rounded);
 }
 
+/* Adding the number just below 1/2 carries a tie over, and nothing below a tie. */
 KValue real_round_away(const Real *m, KValue x)
 {
     KValue nudge = number(m, 0.5 - ldexp(1, -m->mantissa_bits - 2));
