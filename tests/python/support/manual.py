@@ -4,7 +4,8 @@ usage: python manual.py PAGE
 
 Python blocks share a namespace, and have Sprat as their backend; those with `>>>` are doctests. A C
 block is compiled with the folder's headers, and run if it has a `main`. A block that names no
-language is output, or a picture.
+language is output, or a picture. After the language, `file=PATH` saves the block, and `from=PATH`
+marks it as an excerpt of that file or, if it is a diff, as a change to it.
 """
 
 import doctest
@@ -36,6 +37,9 @@ STAND_INS = {
     r"(?m)^(?=pip install|cmake -S|cmake --build|qemu-aarch64|.* FOLDER)": "# ",
     r"(?m)^(?=.*derive_coefficients|build/fuzz/|python examples/gpt2)": "# ",
     r"(?m)^(?=.*(bench/|measure_export))": "# ",
+    # These are other tests, which need only be there.
+    r"(?m)^build/sanitized/(\w+) ?(.*)": rf"(cd {ROOT}; ls tests/c/*/\1.c \2)",
+    r".*-m pytest ": f"ls {ROOT}/",
     # These need what `make test` does not install.
     r"perf record |perf report": "",
     r"(?m)^(?=.*SPRAT_TARGET=(opencl|sycl))": "# ",
@@ -51,13 +55,15 @@ class Block(NamedTuple):
     language: str
     text: str
     line: int  # How many come before it.
+    use: str | None  # "file" or "from"
+    path: str | None
 
 
 def read_blocks(page):
     text = page.read_text()
     return [
-        Block(found[1], found[2], text.count("\n", 0, found.start(2)))
-        for found in re.finditer(r"^```(\w*)\n(.*?)^```$", text, re.M | re.S)
+        Block(found[1], found[4], text.count("\n", 0, found.start(4)), found[2], found[3])
+        for found in re.finditer(r"^```(\w*)(?: (\w+)=(\S+))?\n(.*?)^```$", text, re.M | re.S)
         if found[1]
     ]
 
@@ -90,11 +96,62 @@ def run_c(page, block, namespace):
         subprocess.run([*command, "-c"], check=True)
 
 
-RUNNERS = {"python": run_python, "sh": run_shell, "c": run_c}
+def save(page, block, namespace):
+    Path(block.path).parent.mkdir(parents=True, exist_ok=True)
+    Path(block.path).write_text(block.text)
+
+
+def has_excerpt(text, excerpt):
+    """`...` stands for any text, and a `%name` for the same numbered value wherever it appears."""
+    pattern, names = "", set()
+    for piece in re.findall(
+        r"\.\.\.|%[a-z]\w*|\s+|.", re.sub(r"\s*\.\.\.\s*", "...", excerpt).strip()
+    ):
+        if piece == "...":
+            pattern += ".*?"
+        elif piece.isspace():
+            pattern += r"\s+"
+        elif len(piece) == 1:
+            pattern += re.escape(piece)
+        else:
+            name = piece[1:]
+            pattern += rf"%(?P={name})\b" if name in names else rf"%(?P<{name}>\d+)\b"
+            names.add(name)
+    return re.search(pattern, text, re.S) is not None
+
+
+def find_excerpt(page, block, namespace):
+    [path] = [*Path().glob(block.path)] or [ROOT / block.path]
+    text = path.read_text()
+    assert has_excerpt(text, block.text), f"{page}:{block.line} is not in {path}:\n{text}"
+
+
+def compile_change(page, block, namespace):
+    lines = block.text.splitlines(keepends=True)
+    old, new = ("".join(line[1:] for line in lines if line[0] != sign) for sign in "+-")
+    text = (ROOT / block.path).read_text()
+    assert text.count(old) == 1, f"{page}:{block.line} does not apply to {block.path}"
+    Path("block.c").write_text(text.replace(old, new))
+    includes = [f"-I{ROOT / folder}" for folder in ("src", "include")]
+    subprocess.run(["cc", "-Wall", "-Werror", *includes, "-c", "block.c"], check=True)
+
+
+def runner_of(block):
+    if block.use == "from" and block.language == "diff":
+        return compile_change
+    runners = {
+        "file": save,
+        "from": find_excerpt,
+        "python": run_python,
+        "sh": run_shell,
+        "c": run_c,
+    }
+    return runners[block.use or block.language]
+
 
 if __name__ == "__main__":
     sys.path[0] = ""
     os.environ.update(JAX_PLATFORMS="sprat", JAX_NUM_CPU_DEVICES="16")
     page, namespace = Path(sys.argv[1]), {"__name__": "__main__"}
     for block in read_blocks(page):
-        RUNNERS[block.language](page, block, namespace)
+        runner_of(block)(page, block, namespace)
