@@ -53,6 +53,7 @@ PARTS: dict[str, list[str]] = {
     "lower/c": ["lower/loops"],
     "lower/cpu": ["lower/loops"],
     "lower/gpu": ["lower/loops"],
+    "lower/algebra": ["lower/cpu", "lower/loops", "lower/scalar/math"],
     "emit/regalloc": [],
     "emit/aarch64": ["emit/regalloc"],
     "emit/x86_64": ["emit/regalloc"],

@@ -172,12 +172,12 @@ void lower_steps(Lowering *l, const Sequence *sequence);
 /* Applies a region from scalars to scalars. A simple one takes vectors too. */
 void apply_region(Lowering *l, const Sequence *region, const KValue *arguments, KValue *yields);
 
-/* ---- The steps that every target lowers alike: call.c, control.c and loops/ ---- */
+/* ---- The steps that every target lowers alike: call.c, control.c, loops/ and algebra/ ---- */
 
 typedef void StepLowering(Lowering *l, const Step *step);
 
 StepLowering lower_call, lower_custom_call, lower_while, lower_for, lower_case;
-StepLowering lower_put, lower_scan;
+StepLowering lower_put, lower_scan, lower_algebra;
 void lower_reduction(Lowering *l, const Op *op, Index index, KValue *results);
 
 /* ---- schedules.c ---- */

@@ -12,6 +12,14 @@
     .own[OP_CASE] = lower_case, \
     .own[OP_PUT] = lower_put, \
     .own[OP_SCAN] = lower_scan, \
+    .own[OP_CHOLESKY_FACTOR] = lower_algebra, \
+    .own[OP_LU_FACTOR] = lower_algebra, \
+    .own[OP_SUBSTITUTE] = lower_algebra, \
+    .own[OP_TRIDIAGONAL_SOLVE] = lower_algebra, \
+    .own[OP_QR_FACTOR] = lower_algebra, \
+    .own[OP_REFLECT] = lower_algebra, \
+    .own[OP_EIGH] = lower_algebra, \
+    .own[OP_SVD] = lower_algebra, \
     .reduction = lower_reduction, \
     .probe_reduction = probe_reduction
 

@@ -35,6 +35,9 @@ enum {
     MAX_VIEW_CHAIN = 12,   /* views of views */
     MAX_COPIES = 16,       /* copies of a value's code, which short reductions make by unrolling */
     MAX_FUSED_PIECES = 8,  /* pieces of a concatenation, each of which gets a copy of the nest */
+    /* Ops and operands that a routine of algebra computes as it reads, perhaps once unrolled for
+     * each element. */
+    MAX_FUSED_INTO_ALGEBRA = 12,
 };
 
 enum { NEVER_RECOMPUTED = 1 << 20 };
@@ -401,7 +404,12 @@ static void use_operands_of_own(Fuser *f, const Op *op, Group *group)
 {
     bool opaque = op->code == OP_PUT ? !has_window(op) : op->code != OP_ORDER;
     group->step->size = 1 + op->operand_count;
+    if (op_is(op, OP_ALGEBRA))
+        group->step->size = MAX_GROUP_SIZE - MAX_FUSED_INTO_ALGEBRA;
     for (int i = 0; i < op->operand_count; i++) {
+        /* Algebra reads each element once, but for a triangle that it substitutes by. */
+        if (op_is(op, OP_ALGEBRA))
+            opaque = op->code == OP_SUBSTITUTE && i == 0;
         if (is_updated_operand(op, i))
             use_whole(f, op->operands[i], group, true);
         else if (op_is(op, OP_NEEDS_WHOLE))

@@ -133,6 +133,9 @@ typedef struct {
 
 void print_plan(Text *text, const Plan *plan);
 
+/* About how many real multiply-adds an op with the trait OP_ALGEBRA takes, for one member. */
+double algebra_work(const Op *op);
+
 /* The home of any stored value of this type. Small ones go in registers, unless their rows are
  * whole vectors, which do better in memory. */
 static inline Home home_for(const Plan *plan, TensorType type)

@@ -46,10 +46,10 @@
     .convolution.min_work = 4096, \
     .convolution.part_elements = 1 << 18, \
     .convolution.min_part_length = 256, \
-    .algebra.max_scalar_batch = 2, \
-    .algebra.max_separate_columns = 8, \
-    .algebra.max_unblocked = 64, \
+    .algebra.min_batch = 3, \
+    .algebra.max_unblocked = 96, \
     .algebra.block = 32, \
+    .algebra.min_grouped_rows = 12, \
     .fusion.max_reduction = 4, \
     .fusion.min_sparseness = 4, \
     .fusion.max_recomputed_ops = 3, \
@@ -78,24 +78,47 @@
              .radix_cost = 40, .min_wide_digits = 4096, .min_prefetched = 50000, \
              .min_group_length = 3}
 
+/* The sizes of algebra are: scalars, unrolled, across, own, own_complex. */
 #define EVERY_CPU \
     .inlining = {.base_growth = 50000, .growth_factor = 4}, \
     .product.depth_unrolling = 4, \
+    .algebra.narrow = 48, \
+    .algebra.longest = 5000, \
+    .algebra.sizes[ALGEBRA_CHOLESKY] =     {12, 12, 32, 512, 256}, \
+    .algebra.sizes[ALGEBRA_LU] =           {3, 10, 32, 512, 256}, \
+    .algebra.sizes[ALGEBRA_SUBSTITUTION] = {12, 12, 20, 512, 256}, \
+    .algebra.sizes[ALGEBRA_TRIDIAGONAL] =  {0, 0, INT_MAX, INT_MAX, INT_MAX}, \
+    .algebra.sizes[ALGEBRA_QR] =           {6, 6, 40, 384, 160}, \
+    .algebra.sizes[ALGEBRA_EIGH] =         {3, 3, 48, 128, 128}, \
+    .algebra.sizes[ALGEBRA_SVD] =          {2, 2, 48, 128, 128}, \
     .bands.min_bytes = 128 << 10, \
     .nest.splits_ranges = true, \
     .parallel.min_cost = 100000
+
+/* Every size is compiled, and none has vectors. */
+#define WITHOUT_LAPACK(direct, iterative) \
+    .algebra.sizes[ALGEBRA_CHOLESKY] = {(direct), 0, 0, INT_MAX, INT_MAX}, \
+    .algebra.sizes[ALGEBRA_LU] = {(direct), 0, 0, INT_MAX, INT_MAX}, \
+    .algebra.sizes[ALGEBRA_SUBSTITUTION] = {(direct), 0, 0, INT_MAX, INT_MAX}, \
+    .algebra.sizes[ALGEBRA_QR] = {(direct), 0, 0, INT_MAX, INT_MAX}, \
+    .algebra.sizes[ALGEBRA_EIGH] = {(iterative), 0, 0, INT_MAX, INT_MAX}, \
+    .algebra.sizes[ALGEBRA_SVD] = {(iterative), 0, 0, INT_MAX, INT_MAX}, \
+    .algebra.sizes[ALGEBRA_TRIDIAGONAL] = {0, 0, 0, INT_MAX, INT_MAX}, \
+    .algebra.longest = INT_MAX
 /* clang-format on */
 
 const Tuning avx2_tuning = {EVERY_TARGET, EVERY_CPU, .product.vector_bytes = 32,
-                            .product.registers = 16};
+                            .product.registers = 16, .algebra.tile_registers = 12};
 const Tuning avx512_tuning = {EVERY_TARGET, EVERY_CPU, .product.vector_bytes = 64,
-                              .product.registers = 32};
+                              .product.registers = 32, .algebra.tile_registers = 24};
 const Tuning neon_tuning = {EVERY_TARGET, EVERY_CPU, .product.vector_bytes = 16,
-                            .product.registers = 32};
+                            .product.registers = 32, .algebra.tile_registers = 24};
 
 const Tuning gpu_tuning = {
     EVERY_TARGET,
     .inlining = {.base_growth = 50000, .growth_factor = 4},
+    WITHOUT_LAPACK(8, 3),
+    .algebra.tile_registers = 16,
     .product.vector_bytes = 128, /* what neighbouring work-items read at once */
     .nest.splits_ranges = false, /* each piece would be a launch of its own */
     .parallel.min_cost = 2048,
@@ -109,6 +132,8 @@ const Tuning gpu_tuning = {
 const Tuning plain_c_tuning = {
     EVERY_TARGET,
     .inlining = {.base_growth = 2000, .growth_factor = 1}, /* C must be built, and fit in flash */
+    WITHOUT_LAPACK(6, 2),
+    .algebra.tile_registers = 8,
     .product.vector_bytes = 16,
     .product.registers = 12,
     .product.depth_unrolling = 1,

@@ -9,6 +9,25 @@
 
 #include <stdbool.h>
 
+typedef enum {
+    ALGEBRA_CHOLESKY,
+    ALGEBRA_LU,
+    ALGEBRA_SUBSTITUTION,
+    ALGEBRA_TRIDIAGONAL,
+    ALGEBRA_QR,
+    ALGEBRA_EIGH,
+    ALGEBRA_SVD,
+    ALGEBRA_KIND_COUNT,
+} AlgebraKind;
+
+/* The most rows of a square matrix for which a routine of linear algebra takes each form. */
+typedef struct {
+    int scalars;  /* It is unrolled, with each entry in a register. Not for tridiagonal ones. */
+    int unrolled; /* The same, with vectors along the rows. */
+    int across;   /* The members of a batch take a lane each. */
+    int own, own_complex; /* It is compiled at all, in place of a call to LAPACK. */
+} AlgebraSizes;
+
 typedef struct {
     /* How much inlining may copy. Exercised by the `graph` workloads. */
     struct {
@@ -103,10 +122,14 @@ typedef struct {
 
     /* Factorizations and solves. Exercised by the `linalg` operations. */
     struct {
-        int max_scalar_batch;     /* A larger batch of small matrices is worth a loop. */
-        int max_separate_columns; /* More right-hand sides are solved as whole rows. */
-        int max_unblocked;        /* A larger triangle is solved in blocks, */
-        int block;                /* of this many rows. */
+        AlgebraSizes sizes[ALGEBRA_KIND_COUNT];
+        int narrow;           /* A matrix with a side this short may be of any length, */
+        int longest;          /* but for QR at most this tall, or copying it would dominate. */
+        int min_batch;        /* So many matrices may take a lane each. */
+        int tile_registers;   /* How many hold the sums of a product. */
+        int max_unblocked;    /* A larger factorization has outer blocks, */
+        int block;            /* of this many rows. */
+        int min_grouped_rows; /* So many vectors get several reflectors in one pass. */
     } algebra;
 
     /* What is fused, and what is stored. Exercised by the `array` workloads. */

@@ -34,6 +34,10 @@ typedef enum {
     OP_IS_VIEW = 1 << 13, /* it moves by strides alone, which costs nothing once it is fused */
     OP_REDUCES = 1 << 14, /* it combines its inputs along ATTR_DIMS */
 
+    /* It is linear algebra on each member of a batch, which is the first dimension of every operand
+     * and result. */
+    OP_ALGEBRA = 1 << 18,
+
     /* How it is compiled. */
     OP_OWNS_LOOPS = 1 << 15,  /* it is not computed element by element, so no reader can fuse it */
     OP_NEEDS_WHOLE = 1 << 16, /* its operands must lie in memory */
@@ -45,6 +49,8 @@ typedef enum {
     X(id, name, 1, 0, OP_ELEMENTWISE | (traits), rule, map_elementwise, NO_ATTRS)
 #define BINARY(X, id, name, traits, rule) \
     X(id, name, 2, 0, OP_ELEMENTWISE | (traits), rule, map_elementwise, NO_ATTRS)
+#define ALGEBRA(X, id, name, operands, rule, attributes) \
+    X(id, name, operands, 0, OP_ALGEBRA | OP_OWNS_LOOPS, rule, map_nothing, attributes)
 
 /* A row has the enum value, the name, the numbers of operands and of regions (-1 for any), the
  * traits, the type rule (tensor/rules/), the dimension map (dimension_map.c) and the attributes. */
@@ -211,6 +217,24 @@ typedef enum {
      * rhs in column panels [batch, ceil(n / width), k, width], whose last may end in padding. */ \
     X(MATMUL, "matmul", 2, 0, OP_OWNS_LOOPS | OP_NEEDS_WHOLE, infer_matmul, map_nothing, \
       MATMUL_ATTRS) \
+    \
+    /* These are LAPACK's routines on f32, f64, c64 or c128, with its i32 `info` and pivots. */ \
+    /* (a): (l, info). Only the lower triangles count; the rest of l is arbitrary. */ \
+    ALGEBRA(X, CHOLESKY_FACTOR, "cholesky_factor", 1, infer_cholesky_factor, NO_ATTRS) \
+    /* (a): (l and u, pivots, info). */ \
+    ALGEBRA(X, LU_FACTOR, "lu_factor", 1, infer_lu_factor, NO_ATTRS) \
+    /* (a, b): the x for which one triangle of a, times x, is b. */ \
+    ALGEBRA(X, SUBSTITUTE, "substitute", 2, infer_substitute, SUBSTITUTE_ATTRS) \
+    /* (below, diagonal, above, b): (x, info). Element i of each band is in row i. */ \
+    ALGEBRA(X, TRIDIAGONAL_SOLVE, "tridiagonal_solve", 4, infer_tridiagonal_solve, NO_ATTRS) \
+    /* (a): (the transpose of r and the reflectors, tau). */ \
+    ALGEBRA(X, QR_FACTOR, "qr_factor", 1, infer_qr_factor, NO_ATTRS) \
+    /* (reflectors, tau, c): q c, or q* c. Without c, as many columns of q as the first has. */ \
+    ALGEBRA(X, REFLECT, "reflect", -1, infer_reflect, REFLECT_ATTRS) \
+    /* (a): (values, info, vectors). Without `vectors`, those are empty. */ \
+    ALGEBRA(X, EIGH, "eigh", 1, infer_eigh, EIGH_ATTRS) \
+    /* (a): (values, info, u, v*), likewise. If `full`, u and v are square. */ \
+    ALGEBRA(X, SVD, "svd", 1, infer_svd, SVD_ATTRS) \
     \
     /* (carries...), with a condition and a body. */ \
     X(WHILE, "while", -1, 2, OP_CONTROL | OP_OWNS_LOOPS | OP_IS_LOOP, infer_while, map_nothing, \

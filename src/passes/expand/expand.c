@@ -195,7 +195,7 @@ static Value *unpermuted(Builder *builder, Value *x, const int64_t *order)
 
 static void expand_custom_call(Rewriter *rewriter, const Op *op)
 {
-    if (expand_lapack_call(rewriter, op))
+    if (expand_lapack_call(rewriter, op, ((Expander *)rewriter)->uses))
         return;
     Builder *builder = &rewriter->builder;
     const Signature *signature = &((const CallSite *)op->data)->signature;

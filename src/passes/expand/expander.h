@@ -46,17 +46,35 @@ bool exchanges_dot_operands(const Op *dot, Ints order);
 
 void expand_reinterpret(Rewriter *rewriter, const Op *op);
 
-/* convolution.c, fft.c and triangular.c */
+/* convolution.c and fft.c */
 
 Value *expand_convolution(Rewriter *rewriter, const Op *op);
 Value *expand_fft(Rewriter *rewriter, const Op *op);
+
+/* algebra.c */
+
+/* An old operand as [batch, ...member], with `rank` dimensions in a member. */
+Value *as_members(Rewriter *rewriter, const Value *old, int rank);
+/* An op with the trait OP_ALGEBRA, and up to two attributes. Returns its results. */
+Value *build_algebra(Builder *builder, Opcode code, int count, Value *const *operands,
+                     int64_t first, int64_t second);
+/* The rest take and give [batch, rows, columns]. */
+Value *matrix_transposed(Builder *builder, Value *x);
+Value *matrix_adjoint(Builder *builder, Value *x);
+/* `inside` on the diagonal and below it, and `outside`, which may be a scalar, above. The two
+ * may have any dimensions ahead of the rows. */
+Value *lower_triangle(Builder *builder, Value *inside, Value *outside);
+/* The attributes are those of `triangular_solve`. */
+Value *build_triangular_solve(Builder *builder, Value *a, Value *b, const int64_t *attributes);
+
 Value *expand_cholesky(Rewriter *rewriter, const Op *op);
 Value *expand_triangular_solve(Rewriter *rewriter, const Op *op);
 
 /* lapack.c */
 
-/* If a custom call is LAPACK's Cholesky, LU or triangular solve of small matrices, builds that. */
-bool expand_lapack_call(Rewriter *rewriter, const Op *op);
+/* If a custom call is to a routine of LAPACK's that Sprat does better itself, builds that. `uses`
+ * is as from `count_uses`. */
+bool expand_lapack_call(Rewriter *rewriter, const Op *op, const int *uses);
 
 /* map.c */
 

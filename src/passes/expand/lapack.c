@@ -1,337 +1,342 @@
-/* Replaces calls to jaxlib's LAPACK handlers for small matrices by inline code: recognises the
- * calls, takes their operands apart into entries, and puts their results together. */
+/* Replaces calls to jaxlib's LAPACK handlers by Sprat's own operations, where those are faster or
+ * there is no LAPACK.
+ *
+ * Only a call in the very form that JAX writes is replaced. Any other goes to the handler, which
+ * knows what it means, or what is wrong with it. */
+#include <stdio.h>
 #include <string.h>
 
 #include "base/numbers.h"
 #include "format/call_site.h"
 #include "format/port.h"
-#include "passes/expand/lapack.h"
+#include "passes/expand/expander.h"
 
 enum { BATCH, ROWS, COLUMNS };
-enum { DIAG, SIDE, TRANS, UPLO, OPTION_COUNT }; /* in the order of their names */
-enum {
-    MAX_MASK_DEPTH = 12, /* of views and selects */
-};
+enum { K, M = 'm' - 'k', N, P = 'p' - 'k' }; /* the letters for sizes, in the table below */
+enum { MAX_OPTIONS = 4, MAX_OPERANDS = 4, MAX_RESULTS = 5 };
 
 typedef struct {
-    Rewriter *rewriter;
     Builder *builder;
     const Op *op;
-    char options[OPTION_COUNT];
-    int64_t batch;
-    int64_t lanes; /* the batch with its padding */
+    int batch_rank;
+    char options[MAX_OPTIONS];
+    bool on_right; /* the first operand multiplies the last from that side */
+    int64_t sizes[P + 1];
+    /* These are [batch, ...member]. A result that is not made is NULL. */
+    Value *operands[MAX_OPERANDS], *results[MAX_RESULTS];
 } Call;
-
-/* ---- Arrays and their entries ---- */
-
-/* An operand as [lanes, rows, columns]. */
-static Value *operand_matrices(const Call *call, int index, bool transposed)
-{
-    const Value *old = call->op->operands[index];
-    const int64_t *last = old->type.dims + old->type.rank - 2;
-    int64_t dims[] = {call->batch, last[0], last[1]};
-    Value *x = build_reshape(call->builder, mapped(call->rewriter, old), 3, dims);
-    x = array_resized(call->builder, x, BATCH, call->lanes);
-    return transposed ? array_swapped(call->builder, x, ROWS, COLUMNS) : x;
-}
-
-/* A view of `x` that passes through selects, such as the masks that JAX puts on a factor. It can
- * then reach the entry itself, and neither the factor nor its masked copy need be stored. */
-static Value *view_through_masks(Builder *builder, Value *x, const Strided *pattern, int depth)
-{
-    const Op *op = x->op;
-    if (!op || depth == 0)
-        return build_strided_view(builder, x, pattern);
-    if (op->code == OP_RESHAPE)
-        return view_through_masks(builder, op->operands[0], pattern, depth - 1);
-    if (op->code == OP_VIEW) {
-        Strided view;
-        Strided composed;
-        Reach reach;
-        strided_from_op(&view, op, x->type);
-        strided_coalesce(&view);
-        if (strided_compose(pattern, &view, &composed, &reach))
-            return view_through_masks(builder, op->operands[0], &composed, depth - 1);
-    }
-    if (op->code != OP_SELECT || op->operands[1]->type.rank == 0 || op->operands[2]->type.rank == 0)
-        return build_strided_view(builder, x, pattern);
-    Value *condition = op->operands[0];
-    if (condition->type.rank > 0)
-        condition = build_strided_view(builder, condition, pattern);
-    Value *chosen = view_through_masks(builder, op->operands[1], pattern, depth - 1);
-    return build_select(builder, condition, chosen,
-                        build_strided_view(builder, op->operands[2], pattern));
-}
-
-/* For each matrix, `width` elements that start at an entry and lie `step` columns apart. */
-static Value *entry_of(Builder *builder, Value *x, int row, int column, int64_t width, int step)
-{
-    Strided whole;
-    Strided pattern;
-    strided_whole(&whole, x->type);
-    strided_point(&pattern, row * whole.strides[ROWS] + column * whole.strides[COLUMNS]);
-    strided_extend(&pattern, whole.dims[BATCH], whole.strides[BATCH]);
-    if (pattern.rank > 0 || step != 0)
-        strided_extend(&pattern, width, step * whole.strides[COLUMNS]);
-    return view_through_masks(builder, x, &pattern, MAX_MASK_DEPTH);
-}
-
-/* Each entry is repeated `width` times. */
-static void take_apart(Builder *builder, Value *x, int64_t width, Matrix *a)
-{
-    a->rows = (int)x->type.dims[ROWS];
-    a->columns = (int)x->type.dims[COLUMNS];
-    for (int i = 0; i < a->rows; i++)
-        for (int j = 0; j < a->columns; j++)
-            a->at[i][j] = entry_of(builder, x, i, j, width, 0);
-}
-
-/* Makes a single column, whose entries are the rows of `x`. */
-static void take_rows(Builder *builder, Value *x, Matrix *a)
-{
-    a->rows = (int)x->type.dims[ROWS];
-    a->columns = 1;
-    for (int i = 0; i < a->rows; i++)
-        a->at[i][0] = entry_of(builder, x, i, 0, x->type.dims[COLUMNS], 1);
-}
-
-/* The matrices as [batch, rows, columns], without the padding. */
-static Value *put_together(const Call *call, const Matrix *a)
-{
-    Builder *builder = call->builder;
-    Value *pieces[MAX_MATRIX_SIZE * MAX_MATRIX_SIZE];
-    int64_t count = a->at[0][0]->type.count;
-    for (int i = 0; i < a->rows; i++)
-        for (int j = 0; j < a->columns; j++)
-            pieces[i * a->columns + j] = build_reshape(builder, a->at[i][j], 1, &count);
-    int64_t width = count / call->lanes;
-    Strided pattern;
-    strided_point(&pattern, 0);
-    strided_append(&pattern, call->batch, width);
-    strided_append(&pattern, a->rows, a->columns * count);
-    strided_append(&pattern, a->columns * width, width > 1 ? 1 : count);
-    return build_strided_view(builder, array_join(builder, a->rows * a->columns, pieces, 0),
-                              &pattern);
-}
-
-static void bind_result(const Call *call, int index, Value *x)
-{
-    const Value *old = &call->op->results[index];
-    bind_value(call->rewriter, old, array_reshaped(call->builder, x, old->type));
-}
-
-static void bind_matrices(const Call *call, const Matrix *a, bool transposed)
-{
-    Value *x = put_together(call, a);
-    bind_result(call, 0, transposed ? array_swapped(call->builder, x, ROWS, COLUMNS) : x);
-}
-
-static void bind_info(const Call *call, Value *info)
-{
-    info = build_reshape(call->builder, info, 1, &call->lanes);
-    bind_result(call, call->op->result_count - 1,
-                array_resized(call->builder, info, BATCH, call->batch));
-}
 
 /* ---- The routines ---- */
 
-static void expand_potrf(const Call *call)
+static void take_results(Call *call, Value *results)
 {
-    bool upper = call->options[UPLO] == 'U';
-    Matrix a;
-    take_apart(call->builder, operand_matrices(call, 0, upper), 1, &a);
-    bind_info(call, matrix_cholesky(call->builder, &a));
-    bind_matrices(call, &a, upper);
+    for (int i = 0; i < results->op->result_count; i++)
+        call->results[i] = &results[i];
 }
 
-static void expand_getrf(const Call *call)
-{
-    Matrix a;
-    Matrix pivots;
-    take_apart(call->builder, operand_matrices(call, 0, false), 1, &a);
-    bind_info(call, matrix_lu(call->builder, &a, &pivots));
-    bind_matrices(call, &a, false);
-    bind_result(call, 1, put_together(call, &pivots));
-}
-
-static void expand_trsm(const Call *call)
+/* The other triangle keeps what it held. */
+static void expand_potrf(Call *call)
 {
     Builder *builder = call->builder;
-    bool on_right = call->options[SIDE] == 'R';
-    bool transposed = (call->options[TRANS] != 'N') != on_right;
-    Value *triangles = operand_matrices(call, 0, transposed);
-    Value *sides = operand_matrices(call, 1, on_right);
-    if (call->options[TRANS] == 'C')
-        triangles = array_conjugated(builder, triangles);
-    Matrix a;
-    Matrix b;
-    int64_t width = sides->type.dims[COLUMNS];
-    if (call->batch > 1 && width <= call->rewriter->target->tuning->algebra.max_separate_columns) {
-        take_apart(builder, triangles, 1, &a);
-        take_apart(builder, sides, 1, &b);
-    } else {
-        take_apart(builder, triangles, width, &a);
-        take_rows(builder, sides, &b);
-    }
-    matrix_solve(builder, &a, &b, (call->options[UPLO] == 'L') != transposed,
-                 call->options[DIAG] == 'U');
-    bind_matrices(call, &b, on_right);
+    bool upper = call->options[0] == 'U';
+    Value *a = upper ? matrix_transposed(builder, call->operands[0]) : call->operands[0];
+    take_results(call, build_algebra(builder, OP_CHOLESKY_FACTOR, 1, &a, 0, 0));
+    TensorType type = upper ? a->type : call->op->operands[0]->type;
+    Value *factor = array_reshaped(builder, call->results[0], type);
+    factor = lower_triangle(builder, factor, array_reshaped(builder, a, type));
+    call->results[0] =
+        upper ? matrix_transposed(builder, factor) : array_reshaped(builder, factor, a->type);
 }
+
+static void expand_getrf(Call *call)
+{
+    take_results(call, build_algebra(call->builder, OP_LU_FACTOR, 1, call->operands, 0, 0));
+}
+
+static void expand_trsm(Call *call)
+{
+    enum { DIAG, SIDE, TRANS, UPLO };
+    const char *options = call->options;
+    int64_t attributes[] = {
+        [SOLVE_LEFT_SIDE] = !call->on_right,
+        [SOLVE_LOWER] = options[UPLO] == 'L',
+        [SOLVE_TRANSPOSE] = TRANSPOSE_NONE + (options[TRANS] != 'N') + (options[TRANS] == 'C'),
+        [SOLVE_UNIT_DIAGONAL] = options[DIAG] == 'U',
+    };
+    call->results[0] =
+        build_triangular_solve(call->builder, call->operands[0], call->operands[1], attributes);
+}
+
+static void expand_gtsv(Call *call)
+{
+    Value *results = build_algebra(call->builder, OP_TRIDIAGONAL_SOLVE, 4, call->operands, 0, 0);
+    call->results[3] = &results[0];
+    call->results[4] = &results[1];
+}
+
+static void expand_geqrf(Call *call)
+{
+    take_results(call, build_algebra(call->builder, OP_QR_FACTOR, 1, call->operands, 0, 0));
+    call->results[0] = matrix_transposed(call->builder, call->results[0]);
+}
+
+static void expand_orgqr(Call *call)
+{
+    take_results(call, build_algebra(call->builder, OP_REFLECT, 2, call->operands, false, 0));
+}
+
+/* c q is the adjoint of q* c*. */
+static void expand_ormqr(Call *call)
+{
+    Builder *builder = call->builder;
+    bool on_right = call->on_right;
+    if (on_right)
+        call->operands[2] = matrix_adjoint(builder, call->operands[2]);
+    Value *x =
+        build_algebra(builder, OP_REFLECT, 3, call->operands, call->options[1] != on_right, 0);
+    call->results[0] = on_right ? matrix_adjoint(builder, x) : x;
+}
+
+static void expand_syevd(Call *call)
+{
+    bool wants_vectors = call->options[0] == 'V';
+    Value *results = build_algebra(call->builder, OP_EIGH, 1, call->operands, wants_vectors,
+                                   call->options[1] == 'L');
+    call->results[0] = wants_vectors ? &results[2] : NULL;
+    call->results[1] = &results[0];
+    call->results[2] = &results[1];
+}
+
+/* q times the vectors, which the identity extends to `count` columns. */
+static Value *times_q(Builder *builder, Value *qr, Value *vectors, int64_t count)
+{
+    int64_t known = vectors->type.dims[COLUMNS];
+    Value *reflectors = matrix_transposed(builder, &qr[0]);
+    vectors = array_resized(builder, vectors, ROWS, reflectors->type.dims[ROWS]);
+    if (count > known) {
+        TensorType type = with_dim(builder->arena, vectors->type, COLUMNS, count - known);
+        TensorType places = with_element(type, ELEMENT_I32);
+        Value *columns = array_iota(builder, places, COLUMNS);
+        columns =
+            build_binary(builder, OP_ADD, columns, build_integer(builder, ELEMENT_I32, known));
+        Value *ones =
+            build_compare(builder, DIRECTION_EQ, array_iota(builder, places, ROWS), columns);
+        ones = build_convert(builder, ones, type.element);
+        vectors = array_join(builder, 2, (Value *[]){vectors, ones}, COLUMNS);
+    }
+    return build_algebra(builder, OP_REFLECT, 3, (Value *[]){reflectors, &qr[1], vectors}, false,
+                         0);
+}
+
+/* As in LAPACK, a matrix that is far from square is first reduced to a triangle. */
+static void expand_gesdd(Call *call)
+{
+    enum { VALUES = 1, LEFT, RIGHT, INFO };
+    Builder *builder = call->builder;
+    Value *a = call->operands[0];
+    bool is_wide = a->type.dims[ROWS] < a->type.dims[COLUMNS];
+    int64_t longer = a->type.dims[is_wide ? COLUMNS : ROWS];
+    int64_t shorter = a->type.dims[is_wide ? ROWS : COLUMNS];
+    bool is_complex = element_is(a->type.element, CLASS_COMPLEX);
+    Value *qr = NULL;
+    if (shorter > 1 && longer >= (is_complex ? shorter * 17 / 9 : shorter * 11 / 6)) {
+        a = is_wide ? matrix_adjoint(builder, a) : a;
+        qr = build_algebra(builder, OP_QR_FACTOR, 1, &a, 0, 0);
+        a = array_resized(builder, qr, COLUMNS, shorter);
+        a = lower_triangle(builder, a, array_number(builder, a->type.element, 0));
+        a = is_wide ? array_conjugated(builder, a) : matrix_transposed(builder, a);
+    }
+    char mode = call->options[0];
+    Value *results = build_algebra(builder, OP_SVD, 1, &a, mode != 'N', mode == 'A');
+    call->results[VALUES] = &results[0];
+    call->results[INFO] = &results[1];
+    if (mode == 'N')
+        return;
+    call->results[LEFT] = &results[2];
+    call->results[RIGHT] = &results[3];
+    int64_t count = mode == 'A' ? longer : shorter;
+    if (qr && is_wide)
+        call->results[RIGHT] = matrix_adjoint(
+            builder, times_q(builder, qr, matrix_adjoint(builder, &results[3]), count));
+    else if (qr)
+        call->results[LEFT] = times_q(builder, qr, &results[2], count);
+}
+
+/* ---- The table ---- */
+
+/* An attribute is a u8, which is one of some letters, or else a bool. */
+typedef struct {
+    const char *name, *letters;
+} Option;
+
+typedef struct {
+    const char *real_name, *complex_name;
+    AlgebraKind kind;
+    void (*expand)(Call *call);
+    /* For each operand, a letter for each dimension of a member. A letter has one size wherever it
+     * stands, and `k` is at most `m` and `n`. From the right, the last operand is transposed. */
+    const char *operands[MAX_OPERANDS];
+    int result_count;
+    Option options[MAX_OPTIONS]; /* in the order of their names */
+} Routine;
+
+/* clang-format off */
+static const Routine routines[] = {
+    {"potrf", "potrf", ALGEBRA_CHOLESKY, expand_potrf, {"mm"}, 2, {{"uplo", "LU"}}},
+    {"getrf", "getrf", ALGEBRA_LU, expand_getrf, {"mn"}, 3, {{0}}},
+    {"trsm", "trsm", ALGEBRA_SUBSTITUTION, expand_trsm, {"mm", "mp"}, 1,
+     {{"diag", "NU"}, {"side", "LR"}, {"trans_x", "NTC"}, {"uplo", "LU"}}},
+    {"gtsv", "gtsv", ALGEBRA_TRIDIAGONAL, expand_gtsv, {"m", "m", "m", "mn"}, 5, {{0}}},
+    {"geqrf", "geqrf", ALGEBRA_QR, expand_geqrf, {"mn"}, 2, {{0}}},
+    {"orgqr", "ungqr", ALGEBRA_QR, expand_orgqr, {"mn", "k"}, 1, {{0}}},
+    {"ormqr", "unmqr", ALGEBRA_QR, expand_ormqr, {"mn", "k", "mp"}, 1,
+     {{"left", NULL}, {"transpose", NULL}}},
+    {"syevd", "heevd", ALGEBRA_EIGH, expand_syevd, {"mm"}, 3, {{"mode", "NV"}, {"uplo", "LU"}}},
+    {"gesdd", "gesdd", ALGEBRA_SVD, expand_gesdd, {"mn"}, 5, {{"mode", "NSA"}}},
+    {"gesvd", "gesvd", ALGEBRA_SVD, expand_gesdd, {"mn"}, 5, {{"mode", "NSA"}}},
+};
+/* clang-format on */
 
 /* ---- Recognising a call ---- */
 
-static int64_t rows_of(TensorType type)
-{
-    return type.dims[type.rank - 2];
-}
-
-static int64_t columns_of(TensorType type)
-{
-    return type.dims[type.rank - 1];
-}
-
-/* Whether `type` is the batch of the first operand, with `more` dimensions after it. */
-static bool is_batch_of(const Call *call, TensorType type, ElementType element, int more)
-{
-    TensorType first = call->op->operands[0]->type;
-    if (type.element != element || type.rank != first.rank - 2 + more || type.count == 0)
-        return false;
-    for (int d = 0; d < first.rank - 2; d++)
-        if (type.dims[d] != first.dims[d])
-            return false;
-    return true;
-}
-
-static bool fits_potrf(const Call *call)
-{
-    TensorType a = call->op->operands[0]->type;
-    return rows_of(a) == columns_of(a) &&
-           is_batch_of(call, call->op->results[1].type, ELEMENT_I32, 0);
-}
-
-static bool fits_getrf(const Call *call)
-{
-    TensorType a = call->op->operands[0]->type;
-    TensorType pivots = call->op->results[1].type;
-    return is_batch_of(call, pivots, ELEMENT_I32, 1) &&
-           columns_of(pivots) == MIN(rows_of(a), columns_of(a)) &&
-           is_batch_of(call, call->op->results[2].type, ELEMENT_I32, 0);
-}
-
-static bool fits_trsm(const Call *call)
-{
-    TensorType a = call->op->operands[0]->type;
-    TensorType b = call->op->operands[1]->type;
-    return rows_of(a) == columns_of(a) && is_batch_of(call, b, a.element, 2) &&
-           rows_of(a) == (call->options[SIDE] == 'L' ? rows_of(b) : columns_of(b));
-}
-
-/* In each, the first result has the type of the last operand. */
-typedef struct {
-    const char *suffix;
-    int operand_count, result_count;
-    int first_option; /* it takes this one and all after it */
-    int max_size, max_complex_size;
-    bool (*fits)(const Call *call);
-    void (*expand)(const Call *call);
-} Routine;
-
-static const Routine routines[] = {
-    {"potrf_ffi", 1, 2, UPLO, MAX_MATRIX_SIZE, 4, fits_potrf, expand_potrf},
-    {"getrf_ffi", 1, 3, OPTION_COUNT, 8, 4, fits_getrf, expand_getrf},
-    {"trsm_ffi", 2, 1, DIAG, MAX_MATRIX_SIZE, 4, fits_trsm, expand_trsm},
-};
-
 static const Routine *find_routine(const char *target, ElementType element)
 {
-    static const char *const prefixes[ELEMENT_COUNT] = {
-        [ELEMENT_F32] = "lapack_s",
-        [ELEMENT_F64] = "lapack_d",
-        [ELEMENT_C64] = "lapack_c",
-        [ELEMENT_C128] = "lapack_z",
-    };
-    const char *prefix = prefixes[element];
-    if (!prefix || strncmp(target, prefix, strlen(prefix)) != 0)
-        return NULL;
-    for (size_t i = 0; i < sizeof routines / sizeof *routines; i++)
-        if (strcmp(target + strlen(prefix), routines[i].suffix) == 0)
+    static const char letters[ELEMENT_COUNT] = {
+        [ELEMENT_F32] = 's', [ELEMENT_F64] = 'd', [ELEMENT_C64] = 'c', [ELEMENT_C128] = 'z'};
+    bool is_complex = element_is(element, CLASS_COMPLEX);
+    for (int i = 0; letters[element] && i < COUNT_OF(routines); i++) {
+        char name[32];
+        snprintf(name, sizeof name, "lapack_%c%s_ffi", letters[element],
+                 is_complex ? routines[i].complex_name : routines[i].real_name);
+        if (strcmp(target, name) == 0)
             return &routines[i];
+    }
     return NULL;
 }
 
-static bool read_options(Bytes dictionary, int first, char *options)
+static bool read_options(Call *call, const Routine *routine, Bytes dictionary)
 {
-    static const struct {
-        const char *name, *letters;
-    } known[] = {
-        [DIAG] = {"diag", "NU"},
-        [SIDE] = {"side", "LR"},
-        [TRANS] = {"trans_x", "NTC"},
-        [UPLO] = {"uplo", "LU"},
-    };
-    for (int i = first; i < OPTION_COUNT; i++) {
-        CallAttribute option;
-        if (!call_attribute_take(&dictionary, &option) || option.kind != ATTRIBUTE_SCALAR ||
-            option.element != ELEMENT_U8 || option.name.size != strlen(known[i].name) ||
-            memcmp(option.name.at, known[i].name, option.name.size) != 0 ||
-            !memchr(known[i].letters, option.value.at[0], strlen(known[i].letters)))
+    for (int i = 0; i < MAX_OPTIONS && routine->options[i].name; i++) {
+        Option wanted = routine->options[i];
+        CallAttribute given;
+        if (!call_attribute_take(&dictionary, &given) || given.kind != ATTRIBUTE_SCALAR ||
+            given.element != (wanted.letters ? ELEMENT_U8 : ELEMENT_BOOL) ||
+            given.name.size != strlen(wanted.name) ||
+            memcmp(given.name.at, wanted.name, given.name.size) != 0)
             return false;
-        options[i] = (char)option.value.at[0];
+        char value = call->options[i] = (char)given.value.at[0];
+        if (wanted.letters ? !memchr(wanted.letters, value, strlen(wanted.letters)) : value & ~1)
+            return false;
+        if (strcmp(wanted.name, "side") == 0 || strcmp(wanted.name, "left") == 0)
+            call->on_right = value == 'R' || !value;
     }
     return dictionary.size == 0;
 }
 
-/* Whether matrices, which have the given rank, are column-major, and all else is row-major. */
-static bool have_lapack_layouts(const Port *ports, int count, int matrix_rank)
+/* Whether an array is the call's batch of members of that rank, with matrices column-major. */
+static bool is_batch(const Call *call, TensorType type, const Port *port, int rank)
 {
-    for (int i = 0; i < count; i++) {
-        const Port *port = &ports[i];
-        const int64_t *order =
-            port->minor_to_major ? port->minor_to_major : port_row_major(port->rank);
-        for (int d = 0; d < port->rank; d++) {
-            int place = port->rank == matrix_rank && d < 2 ? 1 - d : d;
-            if (order[d] != port->rank - 1 - place)
+    TensorType first = call->op->operands[0]->type;
+    const int64_t *order = port->minor_to_major ? port->minor_to_major : port_row_major(port->rank);
+    bool fits = type.rank == call->batch_rank + rank && type.count > 0;
+    for (int d = 0; fits && d < type.rank; d++)
+        fits = (d >= call->batch_rank || type.dims[d] == first.dims[d]) &&
+               order[d] == type.rank - 1 - (rank == 2 && d < 2 ? 1 - d : d);
+    return fits;
+}
+
+static bool have_right_shapes(Call *call, const Routine *routine, const Signature *signature)
+{
+    const Op *op = call->op;
+    int64_t *sizes = call->sizes;
+    int count = 0;
+    for (; count < MAX_OPERANDS && routine->operands[count]; count++) {
+        const char *letters = routine->operands[count];
+        int rank = (int)strlen(letters);
+        if (count >= op->operand_count)
+            return false;
+        TensorType type = op->operands[count]->type;
+        if (type.element != op->operands[0]->type.element ||
+            !is_batch(call, type, &signature->arguments[count], rank))
+            return false;
+        bool is_transposed = call->on_right && count == op->operand_count - 1;
+        for (int d = 0; d < rank; d++) {
+            int64_t *size = &sizes[letters[is_transposed ? rank - 1 - d : d] - 'k'];
+            int64_t given = type.dims[call->batch_rank + d];
+            if ((*size && *size != given) || given > INT32_MAX)
                 return false;
+            *size = given;
         }
+    }
+    sizes[N] = sizes[N] ? sizes[N] : sizes[M];
+    return count == op->operand_count && sizes[K] <= MIN(sizes[M], sizes[N]) &&
+           (routine->expand != expand_orgqr || sizes[N] <= sizes[M]);
+}
+
+/* Whether each result that is used has been made, and is what the call expects. */
+static bool have_right_results(const Call *call, const Signature *signature, const int *uses)
+{
+    for (int i = 0; i < call->op->result_count; i++) {
+        const Value *wanted = &call->op->results[i];
+        if (!call->results[i]) {
+            if (uses[wanted->id] > 0)
+                return false;
+            continue;
+        }
+        TensorType made = call->results[i]->type;
+        int rank = made.rank - 1;
+        if (made.element != wanted->type.element ||
+            !is_batch(call, wanted->type, &signature->results[i], rank) ||
+            memcmp(made.dims + 1, wanted->type.dims + call->batch_rank, rank * sizeof(int64_t)) !=
+                0)
+            return false;
     }
     return true;
 }
 
-static bool is_small_call(Call *call, const Routine *routine)
+/* LAPACK wins on large matrices, by its blocks and by other algorithms. A long matrix counts as a
+ * square of as many entries. LU's strips run along the rows, so only its height counts. */
+static bool is_worth_compiling(const Call *call, const Routine *routine, const Tuning *tuning)
 {
-    const Op *op = call->op;
-    const CallSite *site = op->data;
-    const Signature *signature = &site->signature;
-    TensorType a = op->operands[0]->type;
-    if (site->api_version != API_TYPED || op_number(op, CUSTOM_CALL_HAS_EFFECTS) ||
-        op->operand_count != routine->operand_count || op->result_count != routine->result_count ||
-        a.rank < 2 || a.count == 0)
+    const AlgebraSizes *sizes = &tuning->algebra.sizes[routine->kind];
+    bool is_complex = element_is(call->op->operands[0]->type.element, CLASS_COMPLEX);
+    int64_t most = is_complex ? sizes->own_complex : sizes->own;
+    int64_t rows = call->sizes[M];
+    int64_t columns = call->sizes[N];
+    if (routine->kind == ALGEBRA_LU)
+        return rows <= most;
+    if (routine->kind == ALGEBRA_SUBSTITUTION)
+        return rows <= most || call->sizes[P] <= tuning->algebra.narrow;
+    if (routine->kind == ALGEBRA_QR && rows > tuning->algebra.longest)
         return false;
-    bool is_complex = element_is(a.element, CLASS_COMPLEX);
-    int max_size = is_complex ? routine->max_complex_size : routine->max_size;
-    return MAX(rows_of(a), columns_of(a)) <= max_size &&
-           same_type(op->results[0].type, op->operands[op->operand_count - 1]->type) &&
-           have_lapack_layouts(signature->arguments, signature->argument_count, a.rank) &&
-           have_lapack_layouts(signature->results, signature->result_count, a.rank) &&
-           read_options(site->attributes, routine->first_option, call->options) &&
-           routine->fits(call);
+    return MIN(rows, columns) <= tuning->algebra.narrow || rows * columns <= most * most;
 }
 
-bool expand_lapack_call(Rewriter *rewriter, const Op *op)
+bool expand_lapack_call(Rewriter *rewriter, const Op *op, const int *uses)
 {
-    if (op->operand_count == 0)
+    const CallSite *site = op->data;
+    if (op->operand_count == 0 || site->api_version != API_TYPED ||
+        op_number(op, CUSTOM_CALL_HAS_EFFECTS))
         return false;
-    TensorType a = op->operands[0]->type;
-    const Routine *routine = find_routine(((const CallSite *)op->data)->target, a.element);
-    Call call = {.rewriter = rewriter, .builder = &rewriter->builder, .op = op};
-    if (!routine || !is_small_call(&call, routine))
+    TensorType first = op->operands[0]->type;
+    const Routine *routine = find_routine(site->target, first.element);
+    if (!routine || op->result_count != routine->result_count)
         return false;
-    call.batch = dims_product(a, 0, a.rank - 2);
-    /* A batch of whole vectors lives in memory, and so gets loops. */
-    const Tuning *tuning = rewriter->target->tuning;
-    bool padded = call.batch > tuning->algebra.max_scalar_batch &&
-                  call.batch < tuning->registers.max_elements;
-    call.lanes = padded ? round_up(call.batch, tuning->registers.vector_row) : call.batch;
+    Call call = {&rewriter->builder, op,
+                 .batch_rank = first.rank - (int)strlen(routine->operands[0])};
+    if (call.batch_rank < 0 || !read_options(&call, routine, site->attributes) ||
+        !have_right_shapes(&call, routine, &site->signature) ||
+        !is_worth_compiling(&call, routine, rewriter->target->tuning))
+        return false;
+
+    for (int i = 0; i < op->operand_count; i++)
+        call.operands[i] = as_members(rewriter, op->operands[i], (int)strlen(routine->operands[i]));
     routine->expand(&call);
+    if (!have_right_results(&call, &site->signature, uses))
+        return false; /* what was built is dead */
+    for (int i = 0; i < op->result_count; i++)
+        if (call.results[i])
+            bind_value(rewriter, &op->results[i],
+                       array_reshaped(call.builder, call.results[i], op->results[i].type));
     return true;
 }

@@ -4,7 +4,7 @@
 #include "passes/simplify/simplifier.h"
 #include "tensor/constants.h"
 
-enum { MAX_OPERANDS = 3 };
+enum { MAX_OPERANDS = 3, MAX_NESTED_SELECTS = 2 };
 
 /* Whether `x op y` is `x` for every x, bit for bit. */
 static bool is_right_identity(Opcode code, const Value *y)
@@ -114,6 +114,51 @@ static Value *emit_before_repeating(Simplifier *simplifier, const OpSpec *spec, 
     return emit_view(simplifier, result, &pattern);
 }
 
+/* Two iotas are compared as i32, where that holds them. It takes narrower lanes, and makes the
+ * masks of a triangle equal, whatever type of integer they were written with. */
+static void narrow_compared_iotas(Simplifier *simplifier, Value **operands)
+{
+    for (int i = 0; i < 2; i++)
+        if (!defined_by(operands[i], OP_IOTA) || operands[i]->type.element != ELEMENT_I64 ||
+            operands[i]->type.dims[op_number(operands[i]->op, ATTR_DIM)] > INT32_MAX)
+            return;
+    for (int i = 0; i < 2; i++) {
+        OpSpec iota = spec_of(operands[i]->op);
+        iota.type = with_element(operands[i]->type, ELEMENT_I32);
+        operands[i] = emit_op(simplifier, &iota)->results;
+    }
+}
+
+/* JAX masks the factors of LU unless this holds, as it always does: info >= 0. */
+static bool tests_lu_info(const OpSpec *spec)
+{
+    if (spec->code != OP_COMPARE || spec->attrs[COMPARE_DIRECTION].at[0] != DIRECTION_GE)
+        return false;
+    const Value *x = spec->operands[0];
+    x = x->op && op_is(x->op, OP_IS_VIEW) ? x->op->operands[0] : x;
+    int64_t bound = 0;
+    return defined_by(x, OP_LU_FACTOR) && is_integer_constant(spec->operands[1], &bound) &&
+           bound <= 0;
+}
+
+/* What `x` is wherever `condition` holds: without the selects by that condition, as far as they lie
+ * in the first branches of at most `depth` selects. */
+static Value *where_true(Simplifier *simplifier, Value *x, const Value *condition, int depth)
+{
+    if (depth == 0 || !defined_by(x, OP_SELECT))
+        return x;
+    Value *const *old = x->op->operands;
+    Value *chosen = where_true(simplifier, old[1], condition, depth - 1);
+    if (old[0] == condition)
+        return chosen;
+    if (chosen == old[1])
+        return x;
+    OpSpec spec = spec_of(x->op);
+    spec.operands = (Value *[]){old[0], chosen, old[2]};
+    spec.type = x->type;
+    return emit_elementwise(simplifier, &spec);
+}
+
 Value *emit_elementwise(Simplifier *simplifier, const OpSpec *spec)
 {
     assert(spec->operand_count > 0 && spec->operand_count <= MAX_OPERANDS);
@@ -126,7 +171,12 @@ Value *emit_elementwise(Simplifier *simplifier, const OpSpec *spec)
         operands[i] = scalar ? scalar : spec->operands[i];
         all_scalars &= operands[i]->type.rank == 0;
     }
-    Value *result = unchanged_operand(&simple);
+    if (spec->code == OP_COMPARE && spec->operand_count == 2)
+        narrow_compared_iotas(simplifier, operands);
+    if (spec->code == OP_SELECT && spec->operand_count == 3 && operands[0]->type.rank > 0)
+        operands[1] = where_true(simplifier, operands[1], operands[0], MAX_NESTED_SELECTS);
+    Value *result = tests_lu_info(&simple) ? emit_integer(simplifier, ELEMENT_BOOL, true)
+                                           : unchanged_operand(&simple);
     if (!result && all_scalars)
         result = emit_on_scalars(simplifier, simple);
     if (result)

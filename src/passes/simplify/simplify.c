@@ -36,6 +36,18 @@ static void simplify_computation(Simplifier *simplifier, const Op *op)
         bind_results(rewriter, op, emit_op(simplifier, &spec));
 }
 
+/* JAX always asks LAPACK for eigenvectors, which are most of the work. */
+static void simplify_spectrum(Simplifier *simplifier, const Op *op)
+{
+    int64_t vectors = 0;
+    for (int i = 2; i < op->result_count; i++)
+        vectors |= simplifier->flow.live[op->results[i].id] && op->results[i].type.count > 0;
+    OpSpec spec = mapped_spec(&simplifier->rewriter, op);
+    spec.type = op->results[0].type;
+    spec.attrs = (Ints[]){one_int(&vectors), op->attrs[1]};
+    bind_results(&simplifier->rewriter, op, emit_op(simplifier, &spec));
+}
+
 static void simplify_op(Rewriter *rewriter, const Op *op)
 {
     Simplifier *simplifier = (Simplifier *)rewriter;
@@ -58,6 +70,10 @@ static void simplify_op(Rewriter *rewriter, const Op *op)
         break;
     case OP_CASE:
         simplify_case(simplifier, op);
+        break;
+    case OP_EIGH:
+    case OP_SVD:
+        simplify_spectrum(simplifier, op);
         break;
     default:
         if (op_is(op, OP_UNIQUE))

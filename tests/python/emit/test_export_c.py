@@ -281,11 +281,11 @@ def test_custom_calls_and_callbacks(tmp_path):
 def test_each_shape_of_a_custom_call_has_its_function(tmp_path):
     def function(a, b):
         jax.debug.callback(print, ordered=True)
-        return lax.linalg.cholesky(a), lax.linalg.cholesky(b)
+        return lax.linalg.hessenberg(a), lax.linalg.hessenberg(b)
 
     sprat.export_c(jax.jit(function).lower(np.eye(20), np.eye(30)), tmp_path / "m.c")
     header = (tmp_path / "m.h").read_text()
-    assert len(set(re.findall(r"int (m_call_lapack_spotrf\w*)\(", header))) == 2
+    assert len(set(re.findall(r"int (m_call_lapack_sgehrd\w*)\(", header))) == 2
     assert "f32[30,30], with its dimensions from minor to major in the order 0,1" in header
     assert "int m_callback_0(void);" in header
     execute("gcc", *STRICT, "-fsyntax-only", tmp_path / "m.c")

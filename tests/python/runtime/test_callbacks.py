@@ -379,7 +379,7 @@ def test_lapack_and_sparse_handlers_arrive():
     from jax.experimental import sparse
 
     matrix = np.float32([[4, 0, 1], [0, 3, 0], [1, 0, 2]])
-    assert_allclose(jnp.linalg.cholesky(matrix), np.linalg.cholesky(matrix), rtol=1e-6)
+    assert_allclose(np.sort(jnp.linalg.eigvals(matrix)), np.linalg.eigvalsh(matrix), rtol=1e-6)
     assert_array_equal(sparse.BCSR.fromdense(matrix) @ matrix, matrix @ matrix)
 
 
@@ -387,7 +387,7 @@ def test_scipy_is_imported_only_when_a_stored_program_needs_lapack(fresh_python)
     save = """
         import pickle
         from jax.experimental.serialize_executable import serialize
-        compiled = jax.jit(jax.numpy.linalg.cholesky).lower(np.eye(2, dtype=np.float32)).compile()
+        compiled = jax.jit(jax.numpy.linalg.eigvals).lower(np.eye(2, dtype=np.float32)).compile()
         pickle.dump(serialize(compiled), open("stored", "wb"))
     """
     load = """
@@ -398,4 +398,4 @@ def test_scipy_is_imported_only_when_a_stored_program_needs_lapack(fresh_python)
         print(deserialize_and_load(*pickle.load(open("stored", "rb")))(x).tolist())
     """
     fresh_python(save, JAX_PLATFORMS="sprat")
-    assert fresh_python(load, JAX_PLATFORMS="sprat") == "False\n[[3.0, 0.0], [0.0, 3.0]]"
+    assert fresh_python(load, JAX_PLATFORMS="sprat") == "False\n[(9+0j), (9+0j)]"

@@ -252,14 +252,13 @@ def test_a_rule_of_custom_partitioning_gives_a_handler_its_shard():
 
 @pytest.mark.parametrize("batch", [(), (300,)])
 def test_lapack(batch):
-    a = normal((*batch, 24, 24), np.float64) + 12 * np.eye(24)
-    gram = a @ a.mT
+    """The matrices are too large for Sprat's own routines, or it has none."""
+    a = normal((*batch, 150, 150), np.float64)
+    gram = a @ a.mT + np.eye(150)
     with jax.enable_x64():
-        assert_allclose(jnp.linalg.inv(a), np.linalg.inv(a), atol=1e-12)
-        assert_allclose(jnp.linalg.cholesky(gram), np.linalg.cholesky(gram), atol=1e-11)
         assert_allclose(jnp.linalg.eigvalsh(gram), np.linalg.eigvalsh(gram), rtol=1e-10)
-        assert_allclose(jnp.linalg.svdvals(a), np.linalg.svdvals(a), rtol=1e-10)
-        assert_allclose(jnp.matmul(*jnp.linalg.qr(a)), a, atol=1e-12)
+        assert_allclose(jnp.linalg.svdvals(a), np.linalg.svdvals(a), atol=1e-12)
+        assert_allclose(jnp.linalg.eigvals(a).sum(-1), np.linalg.trace(a), atol=1e-10)
 
 
 def test_the_example(fresh_python):

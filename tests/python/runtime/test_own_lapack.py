@@ -1,5 +1,6 @@
 """Sprat's own LAPACK handlers. They run in the command, where jaxlib has registered none."""
 
+import functools
 import re
 import sysconfig
 from pathlib import Path
@@ -13,13 +14,23 @@ from jax.lax import linalg
 from standalone import built, command, execute, run_function, save_program
 
 TYPES = [np.float32, np.float64, np.complex64, np.complex128]
-N = 15  # Smaller matrices are compiled inline.
+N = 15
 
 
 @pytest.fixture(autouse=True)
 def wide_types():
     with jax.enable_x64():
         yield
+
+
+@pytest.fixture(autouse=True)
+def calls_stay(monkeypatch):
+    """Matrices this small would be compiled, but a call with effects is left as it is."""
+    lowering = functools.partial(jax._src.ffi.ffi_lowering, has_side_effect=True)
+    monkeypatch.setattr(jax._src.ffi, "ffi_lowering", lowering)
+    jax.clear_caches()
+    yield
+    jax.clear_caches()
 
 
 def random(dtype, *shape):

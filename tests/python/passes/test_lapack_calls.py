@@ -1,4 +1,4 @@
-"""LAPACK's Cholesky, LU and triangular solves, which are compiled inline for small matrices."""
+"""Calls to LAPACK's handlers that are compiled: what they promise, and which are left alone."""
 
 import itertools
 
@@ -11,8 +11,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from programs import normal
 
 LETTERS = {np.float32: "s", np.float64: "d", np.complex64: "c", np.complex128: "z"}
-LARGEST = {"potrf": 12, "getrf": 8, "trsm": 12}
-LARGEST_COMPLEX = 4
 BATCHES = [(1,), (2,), (3,), (2, 4), (13,), (16,), (5, 7), (3000,)]
 
 
@@ -46,9 +44,7 @@ def handler(name, arguments, integer_shapes=(), **options):
         input_output_aliases={len(arguments) - 1: 0},
     )
     attributes = {key: np.uint8(ord(letter)) for key, letter in options.items()}
-    largest = LARGEST_COMPLEX if last.dtype.kind == "c" else LARGEST[name]
-    inline = max(arguments[0].shape[-2:]) <= largest
-    return run(lambda *xs: call(*xs, **attributes), *arguments, inline=inline)
+    return run(lambda *xs: call(*xs, **attributes), *arguments)
 
 
 def assert_close(got, want):
@@ -209,6 +205,27 @@ def test_a_call_with_other_layouts_goes_to_the_handler():
     call = jax.ffi.ffi_call("lapack_dpotrf_ffi", [a, jax.ShapeDtypeStruct((), np.int32)])
     factor, _ = run(lambda x: call(x, uplo=np.uint8(ord("L"))), a, inline=False)
     assert_close(np.triu(factor), np.linalg.cholesky(a).T)
+
+
+@pytest.mark.parametrize("function", [jnp.linalg.cholesky, jnp.linalg.qr, jnp.linalg.eigh])
+def test_a_large_matrix_goes_to_the_handler(function):
+    compiled = jax.jit(function).lower(jax.ShapeDtypeStruct((2000, 2000), np.float32)).compile()
+    assert bytes(7) + b"lapack_" in compiled.runtime_executable().serialize()
+
+
+def test_a_call_whose_workspace_is_read_goes_to_the_handler():
+    """JAX drops the factors that gtsv leaves in place of the bands."""
+    band, b = np.array([0.0, 1, 1]), np.ones((3, 1))
+    layouts = [None, None, None, column_major(2)]
+    types = [band, band, band, b, jax.ShapeDtypeStruct((), np.int32)]
+    call = jax.ffi.ffi_call(
+        "lapack_dgtsv_ffi", types, input_layouts=layouts, output_layouts=[*layouts, None]
+    )
+    _, diagonal, _, x, _ = run(call, band, band + 2, band, b, inline=False)
+    _, expected, _, solution, _ = scipy.linalg.lapack.dgtsv(band[1:], band + 2, band[:-1], b)
+    assert_close(diagonal, expected)
+    assert_close(x, solution)
+    assert_close(run(lambda *xs: call(*xs)[3], band, band + 2, band, b), solution)
 
 
 @pytest.mark.parametrize("options", [{}, {"uplo": np.int32(ord("L"))}, {"side": np.uint8(76)}])
