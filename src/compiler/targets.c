@@ -16,15 +16,16 @@ enum { HOST = (HOST_FEATURES & FEATURE_NEON) != 0 ? NEON : AVX2 };
 /* clang-format off */
 static const Target rows[] = {
     [AVX2] = {"x86-64-v3",
-              {&avx2_ops, .vector_bytes = 32, .least_vector_bytes = 16, .vector_registers = 16,
+              {&avx2_ops, .vector_bytes = 32, .vector_registers = 16,
                .has_full_addresses = true, CPU},
               &avx2_tuning, &cpu_schedules, &x86_64_backend, NULL},
     [AVX512] = {"x86-64-v4",
-                {&avx512_ops, .vector_bytes = 64, .least_vector_bytes = 16, .vector_registers = 32,
-                 .has_mask_registers = true, .has_full_addresses = true, CPU},
+                {&avx512_ops, .vector_bytes = 64, .vector_registers = 32,
+                 .has_mask_registers = true, .has_full_shuffles = true, .has_full_addresses = true,
+                 CPU},
                 &avx512_tuning, &cpu_schedules, &x86_64_backend, NULL},
     [NEON] = {"aarch64",
-              {&neon_ops, .vector_bytes = 16, .least_vector_bytes = 8, .vector_registers = 32, CPU},
+              {&neon_ops, .vector_bytes = 16, .vector_registers = 32, CPU},
               &neon_tuning, &cpu_schedules, &aarch64_backend, NULL},
     /* The host code of a GPU's program is the one thing that depends on where it is compiled. */
     [OPENCL] = {"opencl", {GPU}, &gpu_tuning, &gpu_schedules, &opencl_backend, &rows[HOST]},

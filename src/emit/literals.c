@@ -3,15 +3,19 @@
 
 #include <string.h>
 
+#include "base/numbers.h"
+
 int literal_offset(Arena *arena, LiteralPool *pool, const void *bytes, int size)
 {
     TableEntry *entry = table_entry_for(arena, &pool->ends, bytes, (size_t)size);
     if (!entry->number) {
-        int *next = &pool->line_next[__builtin_ctz((unsigned)size / SMALLEST_LITERAL)];
+        unsigned in_line = (unsigned)MIN(size, (int)LITERAL_LINE);
+        int *next = &pool->line_next[__builtin_ctz(in_line / SMALLEST_LITERAL)];
         if (*next % LITERAL_LINE == 0) {
             *next = pool->bytes.count;
-            RESERVE(arena, pool->bytes, pool->bytes.count + LITERAL_LINE);
-            pool->bytes.count += LITERAL_LINE;
+            int room = MAX(size, (int)LITERAL_LINE);
+            RESERVE(arena, pool->bytes, pool->bytes.count + room);
+            pool->bytes.count += room;
         }
         memcpy(pool->bytes.at + *next, bytes, (size_t)size);
         entry->number = *next += size;

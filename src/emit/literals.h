@@ -13,7 +13,7 @@ typedef struct {
     Table ends;                   /* from a literal to the offset just after it */
 } LiteralPool;
 
-/* Returns the offset of the bytes in the pool. `size` is 8, 16, 32 or 64. */
+/* Returns the offset of the bytes in the pool. `size` is 8, 16, 32 or a multiple of 64. */
 int literal_offset(Arena *arena, LiteralPool *pool, const void *bytes, int size);
 
 /* A constant's lane as it is in a general or a vector register. */

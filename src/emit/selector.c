@@ -88,6 +88,22 @@ bool absorb_rotation(Selector *s, KValue user)
     return false;
 }
 
+bool absorb_narrowings(Selector *s, KValue user)
+{
+    const KInst *join = &s->insts[user];
+    for (int i = 0; i < 2; i++) {
+        const KInst *half = &s->insts[join->args[i]];
+        if ((half->op != K_NARROW && half->op != K_MASK_RESIZE) ||
+            !is_only_for(s, user, join->args[i], half->op) ||
+            k_type_bytes(s->insts[half->args[0]].type) != k_type_bytes(join->type) ||
+            k_type_bytes(join->type) < K_BLOCK_BYTES)
+            return false;
+    }
+    absorb(s, user, join->args[0]);
+    absorb(s, user, join->args[1]);
+    return true;
+}
+
 /* Addresses that are known outright serve from any block. */
 static void absorb_address(Selector *s, KValue user, KOp op)
 {

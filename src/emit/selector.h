@@ -60,5 +60,7 @@ void absorb(Selector *s, KValue user, KValue arg);
 void absorb_condition(Selector *s, KValue user, KValue condition);
 /* Both args of a K_OR, if they are the two shifts of a rotation. */
 bool absorb_rotation(Selector *s, KValue user);
+/* Both args of a K_JOIN, if they narrow whole blocks to half their width in the same way. */
+bool absorb_narrowings(Selector *s, KValue user);
 
 #endif

@@ -1,9 +1,9 @@
 /* Builds kernel IR, and optimises as it goes.
  *
  * The builder takes more than the finished form allows, and expands it once for all targets:
- *  - Any operation, native or not, on 1, 4, 8, 16, 32 or 64 lanes. A vector wider than a register
- *    is a group of values, so more lanes also mean more independent work.
- *  - Scalars among vectors, which are splat, and masks of either width.
+ *  - Any operation, native or not, on 1, 2, 4 and so on to 64 lanes. A vector wider than a
+ *    register is a group of values, so more lanes also mean more independent work.
+ *  - Scalars among vectors, which are splat, and masks of any width.
  *  - Tuples of two values, in selects, lane operations, carries and the results of an if.
  *
  * It folds constants exactly (and leaves subnormals and NaNs to run time), knows the range of each
@@ -57,19 +57,34 @@ KValue k_compare(KBuilder *k, KPredicate predicate, KValue a, KValue b);
 KValue k_select(KBuilder *k, KValue mask, KValue a, KValue b);
 /* `op` is a conversion. Resizing or bitcasting to the kind that `x` has returns `x`. */
 KValue k_convert(KBuilder *k, KOp op, KKind to, KValue x);
+/* An integer as another kind of integer, wider or narrower. */
+KValue k_resize(KBuilder *k, KKind to, KValue x, bool is_signed);
 
 /* ---- Lanes and tuples. These take masks too. ---- */
 
 KValue k_splat(KBuilder *k, KValue x, int lanes);  /* `x` if it has that many lanes already */
 KValue k_extract(KBuilder *k, KValue x, int lane); /* `x` if it is a scalar */
 KValue k_from_lanes(KBuilder *k, int lanes, const KValue *scalars);
-KValue k_half(KBuilder *k, KValue x, bool high); /* of 8 lanes or more */
+KValue k_half(KBuilder *k, KValue x, bool high); /* of 4 lanes or more */
 KValue k_join(KBuilder *k, KValue low, KValue high);
 KValue k_shuffle(KBuilder *k, KValue a, KValue b, const int64_t *lanes);
-KValue k_any(KBuilder *k, KValue mask); /* `mask` if it is a scalar */
+KValue k_any(KBuilder *k, KValue mask);       /* `mask` if it is a scalar */
+KValue k_mask_bits(KBuilder *k, KValue mask); /* a K_I64 whose bit i is lane i */
+
+/* Makes the columns of `count` vectors, of `count` lanes each, their rows. */
+void k_transpose(KBuilder *k, int count, KValue *vectors);
 
 KValue k_tuple(KBuilder *k, KValue first, KValue second);
 KValue k_field(KBuilder *k, KValue tuple, int field);
+
+/* ---- Moving the lanes of vectors of numbers ---- */
+
+/* The same bytes as lanes of another kind, of which there must be from 2 to 64. */
+KValue k_recast(KBuilder *k, KKind kind, KValue x);
+/* Lane i is lane `indices[i]` of `table`, modulo its lanes. The two may differ in lanes. */
+KValue k_permute(KBuilder *k, KValue table, KValue indices);
+/* The lanes that the mask selects, in order, and then some values. */
+KValue k_compress(KBuilder *k, KValue x, KValue mask);
 
 /* ---- Memory ---- */
 
@@ -78,9 +93,11 @@ typedef struct {
     KValue base;
     KValue index; /* 0, or an integer (signed): a scalar, or a vector for a gather or a scatter */
     int64_t scale, offset, stride;
-    KStorage storage;
     int lanes;
     int active; /* only this many lanes touch memory; the others load as some value */
+    /* For loads: how many elements next to each lane's own may be read as well. Loads that name the
+     * same runs of elements share one tile, which is read whole and transposed by shuffles. */
+    int before, after;
     /* For loads: a snapshot since which this memory has not changed, which makes the load pure: it
      * is numbered, and hoisted up to the snapshot. With 0 it stays in order with the stores. */
     KValue snapshot;
@@ -93,6 +110,10 @@ KValue k_snapshot(KBuilder *k);
 KValue k_load(KBuilder *k, KKind kind, KAccess access);
 /* Lanes that meet are stored in order. A scalar is splat. */
 void k_store(KBuilder *k, KAccess access, KValue value);
+/* Between these calls, strided stores may wait, so that neighbours are transposed and stored as one
+ * tile. No other access before the release may touch what they write. The calls nest. */
+void k_hold_stores(KBuilder *k);
+void k_release_stores(KBuilder *k);
 void k_prefetch(KBuilder *k, KAccess access);
 
 /* A scalar at base + offset. */

@@ -14,18 +14,50 @@
 typedef int32_t KValue;
 typedef VEC(KValue) KValues;
 
-/* Pointers are K_I64. A vector mask has the width of the lanes that it was made from and selects
- * among; a scalar truth value is always K_MASK32. */
-typedef enum { K_VOID, K_I32, K_I64, K_F32, K_F64, K_MASK32, K_MASK64 } KKind;
+typedef enum { K_CLASS_VOID, K_CLASS_INTEGER, K_CLASS_FLOAT, K_CLASS_MASK } KClass;
 
-/* In finished code a vector has one of the sizes of the target's vector registers. */
+/* The kinds of lane: enum value, name, class, bytes, and the integer and the mask of that width.
+ * Pointers are K_I64. A vector mask has the width of the lanes that it was made from and selects
+ * among; a scalar truth value is always K_MASK32. */
+/* clang-format off */
+#define SPRAT_KERNEL_KINDS(X) \
+    X(VOID,   "void",   VOID,    4, I32, MASK32) \
+    X(I8,     "i8",     INTEGER, 1, I8,  MASK8) \
+    X(I16,    "i16",    INTEGER, 2, I16, MASK16) \
+    X(I32,    "i32",    INTEGER, 4, I32, MASK32) \
+    X(I64,    "i64",    INTEGER, 8, I64, MASK64) \
+    X(F32,    "f32",    FLOAT,   4, I32, MASK32) \
+    X(F64,    "f64",    FLOAT,   8, I64, MASK64) \
+    X(MASK8,  "mask8",  MASK,    1, I8,  MASK8) \
+    X(MASK16, "mask16", MASK,    2, I16, MASK16) \
+    X(MASK32, "mask32", MASK,    4, I32, MASK32) \
+    X(MASK64, "mask64", MASK,    8, I64, MASK64)
+/* clang-format on */
+
+#define X(id, ...) K_##id,
+typedef enum { SPRAT_KERNEL_KINDS(X) K_KIND_COUNT } KKind;
+#undef X
+
+#define X(id, name, class, bytes, integer, mask) {K_CLASS_##class, bytes, K_##integer, K_##mask},
+static const struct {
+    uint8_t class, bytes, integer, mask;
+} k_kind_info[K_KIND_COUNT] = {SPRAT_KERNEL_KINDS(X)};
+#undef X
+
+/* The number of lanes is a power of two. In finished code a vector fits a register, and a shorter
+ * one lies at its low end. A scalar of K_I8 or K_I16 is there only moved and converted. */
 typedef struct {
     uint8_t kind;  /* KKind */
     uint8_t lanes; /* 1 for a scalar */
 } KType;
 
-/* How lanes lie in memory. The narrow forms widen to K_I32 at a load; a store drops high bits. */
-typedef enum { K_AS_IS, K_AS_I8, K_AS_U8, K_AS_I16, K_AS_U16 } KStorage;
+enum {
+    K_MAX_LANES = 64,
+    K_BLOCK_BYTES = 16, /* most instructions move lanes only within blocks of this size */
+};
+
+/* What a K_NARROW of a vector knows of the numbers that it takes. */
+typedef enum { K_MAY_WRAP, K_FITS_SIGNED, K_FITS_UNSIGNED } KFit;
 
 /* On floats, the first six are false if either side is NaN, but for K_NE, which is true. */
 typedef enum {
@@ -87,7 +119,8 @@ typedef enum {
     X(OR,          "or",          2, K_PURE | K_COMMUTES | K_ARITHMETIC) \
     X(XOR,         "xor",         2, K_PURE | K_COMMUTES | K_ARITHMETIC) \
     X(AND_NOT,     "and_not",     2, K_PURE | K_ARITHMETIC) /* a & ~b */ \
-    /* Integers. A shift count outside 0 .. width - 1 gives some value, and no trap. */ \
+    /* Integers. A shift count outside 0 .. width - 1 gives some value, and no trap. The `imm` of \
+     * a shift may say that the count is the same constant in all lanes. */ \
     X(UMIN,        "umin",        2, K_PURE | K_COMMUTES | K_ON_INTEGERS) \
     X(UMAX,        "umax",        2, K_PURE | K_COMMUTES | K_ON_INTEGERS) \
     X(SHL,         "shl",         2, K_PURE | K_ON_INTEGERS | K_SHIFTS) \
@@ -97,6 +130,8 @@ typedef enum {
     X(UMUL_HIGH,   "umul_high",   2, K_PURE | K_COMMUTES | K_ON_INTEGERS) \
     /* UMUL_HALVES: K_I64: the low 32 bits of each. */ \
     X(UMUL_HALVES, "umul_halves", 2, K_PURE | K_COMMUTES | K_ON_INTEGERS) \
+    /* MUL_PAIRS: K_I32, as two signed halves: a.low * b.low + a.high * b.high. */ \
+    X(MUL_PAIRS,   "mul_pairs",   2, K_PURE | K_COMMUTES | K_ON_INTEGERS) \
     X(POPCOUNT,    "popcount",    1, K_PURE | K_ON_INTEGERS) \
     X(CLZ,         "clz",         1, K_PURE | K_ON_INTEGERS) /* the width, for 0 */ \
     /* These trap on a zero divisor and on MIN / -1, in any lane. */ \
@@ -116,23 +151,23 @@ typedef enum {
     X(COMPARE,     "compare",     2, K_PURE) /* a mask; `imm` is the KPredicate */ \
     X(SELECT,      "select",      3, K_PURE) /* mask ? b : c; the mask has as many lanes */ \
     /* Conversions keep the number of lanes. */ \
-    X(SEXT,        "sext",        1, K_PURE | K_CONVERTS) /* K_I32 to K_I64 */ \
+    X(SEXT,        "sext",        1, K_PURE | K_CONVERTS) /* to any wider integer */ \
     X(ZEXT,        "zext",        1, K_PURE | K_CONVERTS) \
-    X(NARROW,      "narrow",      1, K_PURE | K_CONVERTS) /* K_I64 to K_I32 */ \
-    /* INT_TO_FLOAT: either integer to either float, rounded once. */ \
+    X(NARROW,      "narrow",      1, K_PURE | K_CONVERTS) /* `imm` is a KFit */ \
+    /* INT_TO_FLOAT: K_I32 or K_I64 to either float, rounded once. */ \
     X(INT_TO_FLOAT,  "int_to_float",  1, K_PURE | K_CONVERTS) \
     X(UINT_TO_FLOAT, "uint_to_float", 1, K_PURE | K_CONVERTS) \
     /* FLOAT_TO_INT: truncates; some value if it does not fit. */ \
     X(FLOAT_TO_INT,  "float_to_int",  1, K_PURE | K_CONVERTS) \
     X(FLOAT_TO_UINT, "float_to_uint", 1, K_PURE | K_CONVERTS) \
     X(FLOAT_RESIZE,  "float_resize",  1, K_PURE | K_CONVERTS) \
-    /* HALF_TO_FLOAT: IEEE half in the low bits of K_I32, to K_F32. */ \
+    /* HALF_TO_FLOAT: the IEEE half in a K_I16, to K_F32. */ \
     X(HALF_TO_FLOAT, "half_to_float", 1, K_PURE | K_CONVERTS) \
     X(FLOAT_TO_HALF, "float_to_half", 1, K_PURE | K_CONVERTS) \
     X(MASK_RESIZE, "mask_resize", 1, K_PURE | K_CONVERTS) \
     /* BITCAST: between an integer and a float of one width. */ \
     X(BITCAST,     "bitcast",     1, K_PURE | K_CONVERTS) \
-    /* Lanes. Only LOW, HIGH, JOIN and ANY take masks. */ \
+    /* Lanes. Only LOW, HIGH, JOIN, ANY and MASK_BITS take masks. */ \
     X(SPLAT,       "splat",       1, K_PURE | K_MOVES_LANES) \
     X(EXTRACT,     "extract",     1, K_PURE | K_MOVES_LANES) /* lane `imm` */ \
     /* INSERT: up to 16 bytes, with a scalar at lane `imm`. */ \
@@ -142,12 +177,22 @@ typedef enum {
     X(JOIN,        "join",        2, K_PURE | K_MOVES_LANES) \
     /* SHUFFLE: lane i is lane `lanes[i]` of a followed by b. */ \
     X(SHUFFLE,     "shuffle",     2, K_PURE | K_MOVES_LANES) \
-    /* ANY: whether any lane of a mask is set. */ \
+    /* RECAST: the bytes of a vector, as a vector with another number of lanes. */ \
+    X(RECAST,      "recast",      1, K_PURE | K_MOVES_LANES) \
+    /* PERMUTE: lane i is lane b[i] % lanes of a; b has integers of the lanes' width. */ \
+    X(PERMUTE,     "permute",     2, K_PURE | K_MOVES_LANES) \
+    /* LOOK_UP: the same for K_I8, within each block; b[i] is below `lanes` and 16. */ \
+    X(LOOK_UP,     "look_up",     2, K_PURE | K_MOVES_LANES) \
+    /* COMPRESS: the lanes of a that the mask b selects, in order, and then some values. */ \
+    X(COMPRESS,    "compress",    2, K_PURE | K_MOVES_LANES) \
+    /* MASK_BITS: a K_I64 whose bit i is lane i of a mask. */ \
+    X(MASK_BITS,   "mask_bits",   1, K_PURE | K_MOVES_LANES) \
+    /* ANY: whether any lane of a mask is set. Both take a block or more. */ \
     X(ANY,         "any",         1, K_PURE | K_MOVES_LANES) \
     /* Memory at args[0] + args[1] * scale + imm, unaligned. args[1] may be 0, `scale` is 1, 2, 4 \
      * or 8, and `imm` fits 32 bits. An emitter may not move a load past a store or a call. */ \
     X(LOAD,        "load",        2, K_ACCESSES_MEMORY) \
-    X(LOAD_SPLAT,  "load_splat",  2, K_ACCESSES_MEMORY) /* one K_AS_IS element into every lane */ \
+    X(LOAD_SPLAT,  "load_splat",  2, K_ACCESSES_MEMORY) /* one element into every lane */ \
     /* LOAD_MASKED: (base, index, mask); other lanes are 0. */ \
     X(LOAD_MASKED, "load_masked", 3, K_ACCESSES_MEMORY) \
     /* GATHER: the same, with an index vector of the lanes' width. */ \
@@ -225,7 +270,6 @@ typedef struct {
 typedef struct {
     uint8_t op; /* KOp */
     KType type;
-    uint8_t storage; /* KStorage */
     uint8_t scale;
     KValue args[4];
     int64_t imm;
@@ -259,29 +303,49 @@ typedef struct {
 
 static inline int k_kind_bytes(KKind kind)
 {
-    return kind == K_I64 || kind == K_F64 || kind == K_MASK64 ? 8 : 4;
+    return k_kind_info[kind].bytes;
 }
 
-static inline int k_stored_bytes(KKind kind, KStorage storage)
+static inline int k_type_bytes(KType type)
 {
-    if (storage == K_AS_IS)
-        return k_kind_bytes(kind);
-    return storage == K_AS_I8 || storage == K_AS_U8 ? 1 : 2;
+    return k_kind_bytes(type.kind) * type.lanes;
 }
 
 static inline bool k_kind_is_float(KKind kind)
 {
-    return kind == K_F32 || kind == K_F64;
+    return k_kind_info[kind].class == K_CLASS_FLOAT;
 }
 
 static inline bool k_kind_is_integer(KKind kind)
 {
-    return kind == K_I32 || kind == K_I64;
+    return k_kind_info[kind].class == K_CLASS_INTEGER;
 }
 
 static inline bool k_kind_is_mask(KKind kind)
 {
-    return kind == K_MASK32 || kind == K_MASK64;
+    return k_kind_info[kind].class == K_CLASS_MASK;
+}
+
+/* Whether its lanes have 8 or 16 bits. */
+static inline bool k_kind_is_narrow(KKind kind)
+{
+    return k_kind_bytes(kind) < 4;
+}
+
+/* The integer and the mask that are as wide as `kind`. */
+static inline KKind k_integer_kind(KKind kind)
+{
+    return (KKind)k_kind_info[kind].integer;
+}
+
+static inline KKind k_mask_kind(KKind kind)
+{
+    return (KKind)k_kind_info[kind].mask;
+}
+
+static inline KKind k_integer_of_size(int bytes)
+{
+    return bytes == 8 ? K_I64 : bytes == 4 ? K_I32 : bytes == 2 ? K_I16 : K_I8;
 }
 
 /* Whether an arithmetic op is defined on this kind. */
@@ -290,7 +354,8 @@ bool k_op_takes(KOp op, KKind kind);
 bool k_predicate_takes(int64_t predicate, KKind kind);
 
 /* Whether the target's emitter takes `inst`; the builder expands what it does not. `from` is the
- * type of what a conversion, a comparison or a store takes, and otherwise the result's. */
+ * type of what a conversion, a comparison, a store or a test of a mask takes, and otherwise the
+ * result's. */
 bool k_is_native(const Target *target, const KInst *inst, KType from);
 
 /* Checks types, dominance and that all is native. A fault ends the compile. */

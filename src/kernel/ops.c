@@ -7,8 +7,8 @@ const KOpInfo k_op_info[K_OP_COUNT] = {SPRAT_KERNEL_OPS(X)};
 
 bool k_op_takes(KOp op, KKind kind)
 {
-    if (op == K_UMUL_HALVES)
-        return kind == K_I64;
+    if (op == K_UMUL_HALVES || op == K_MUL_PAIRS)
+        return kind == (op == K_MUL_PAIRS ? K_I32 : K_I64);
     if (k_kind_is_mask(kind))
         return k_op_is(op, K_ON_MASKS);
     return k_op_is(op, k_kind_is_float(kind) ? K_ON_FLOATS : K_ON_INTEGERS);

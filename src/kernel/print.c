@@ -4,15 +4,9 @@
 
 #include "kernel/ir.h"
 
-static const char *const kind_names[] = {
-    [K_VOID] = "void", [K_I32] = "i32",       [K_I64] = "i64",       [K_F32] = "f32",
-    [K_F64] = "f64",   [K_MASK32] = "mask32", [K_MASK64] = "mask64",
-};
-
-static const char *const storage_names[] = {
-    [K_AS_IS] = "",         [K_AS_I8] = " as i8",   [K_AS_U8] = " as u8",
-    [K_AS_I16] = " as i16", [K_AS_U16] = " as u16",
-};
+#define X(id, name, ...) name,
+static const char *const kind_names[] = {SPRAT_KERNEL_KINDS(X)};
+#undef X
 
 static const char *const predicate_names[] = {
     [K_EQ] = "eq",
@@ -99,7 +93,7 @@ static void print_address(const Printer *p, const KInst *inst)
     }
     if (inst->imm)
         text_printf(p->text, " + %" PRId64, inst->imm);
-    text_printf(p->text, "]%s", storage_names[inst->storage]);
+    text_printf(p->text, "]");
 }
 
 static void print_operands(const Printer *p, const KInst *inst)

@@ -23,11 +23,9 @@ static void require(const Verifier *v, bool holds, const char *complaint)
 
 static void check_type(const Verifier *v, KType type)
 {
-    int bytes = k_type_bytes(type);
-    bool fits = k_is_power_of_two(type.lanes) &&
-                bytes >= v->module->target->can.least_vector_bytes &&
-                bytes <= v->module->target->can.vector_bytes;
-    require(v, type.lanes == 1 ? type.kind != K_MASK64 : fits, "a type fits no register");
+    bool fits = k_is_power_of_two(type.lanes) && (type.lanes == 1 || k_type_bytes(type) <= v->module->target->can.vector_bytes);
+    require(v, fits && (!k_kind_is_mask(type.kind) || k_same_type(type, k_mask_type(type))),
+            "a type fits no register");
 }
 
 /* The type of a value that is used here. */
@@ -68,24 +66,25 @@ static void define_ports(Verifier *v, KValues ports, KOp op)
 
 static bool converts(KOp op, KKind from, KKind to)
 {
+    bool integers = k_kind_is_integer(from) && k_kind_is_integer(to);
     switch (op) {
     case K_SEXT:
     case K_ZEXT:
-        return from == K_I32 && to == K_I64;
+        return integers && k_kind_bytes(from) < k_kind_bytes(to);
     case K_NARROW:
-        return from == K_I64 && to == K_I32;
+        return integers && k_kind_bytes(from) > k_kind_bytes(to);
     case K_INT_TO_FLOAT:
     case K_UINT_TO_FLOAT:
-        return k_kind_is_integer(from) && k_kind_is_float(to);
+        return (from == K_I32 || from == K_I64) && k_kind_is_float(to);
     case K_FLOAT_TO_INT:
     case K_FLOAT_TO_UINT:
-        return k_kind_is_float(from) && k_kind_is_integer(to);
+        return k_kind_is_float(from) && (to == K_I32 || to == K_I64);
     case K_FLOAT_RESIZE:
         return k_kind_is_float(from) && k_kind_is_float(to) && from != to;
     case K_HALF_TO_FLOAT:
-        return from == K_I32 && to == K_F32;
+        return from == K_I16 && to == K_F32;
     case K_FLOAT_TO_HALF:
-        return from == K_F32 && to == K_I32;
+        return from == K_F32 && to == K_I16;
     case K_MASK_RESIZE:
         return k_kind_is_mask(from) && k_kind_is_mask(to) && from != to;
     default:
@@ -103,7 +102,7 @@ static KType check_compare(const Verifier *v, const KInst *inst)
     return from;
 }
 
-static void check_lanes(const Verifier *v, const KInst *inst)
+static KType check_lanes(const Verifier *v, const KInst *inst)
 {
     KType type = inst->type;
     KType from = use(v, inst->args[0]);
@@ -121,7 +120,7 @@ static void check_lanes(const Verifier *v, const KInst *inst)
     case K_INSERT:
         expect(v, inst->args[1], k_type_of(type.kind, 1));
         fits =
-            plain && is_lane && from.lanes == type.lanes && k_type_bytes(type) <= K_SEGMENT_BYTES;
+            plain && is_lane && from.lanes == type.lanes && k_type_bytes(type) <= K_BLOCK_BYTES;
         break;
     case K_JOIN:
         expect(v, inst->args[1], from);
@@ -133,13 +132,29 @@ static void check_lanes(const Verifier *v, const KInst *inst)
         for (int i = 0; fits && i < type.lanes; i++)
             fits = inst->lanes[i] >= 0 && inst->lanes[i] / 2 < type.lanes;
         break;
+    case K_RECAST:
+        fits = !k_kind_is_mask(from.kind) && !k_kind_is_mask(type.kind) && from.lanes > 1 &&
+               type.lanes > 1 && k_type_bytes(from) == k_type_bytes(type);
+        break;
+    case K_PERMUTE:
+    case K_LOOK_UP:
+    case K_COMPRESS: {
+        KKind control = inst->op == K_COMPRESS ? k_mask_kind(type.kind) : k_integer_kind(type.kind);
+        expect(v, inst->args[1], k_type_of(control, type.lanes));
+        fits = plain && from.lanes == type.lanes && type.lanes > 1 &&
+               (inst->op != K_LOOK_UP || type.kind == K_I8);
+        break;
+    }
+    case K_MASK_BITS:
     case K_ANY:
-        fits = k_kind_is_mask(from.kind) && from.lanes > 1 && k_same_type(type, TRUTH);
+        fits = k_kind_is_mask(from.kind) && k_type_bytes(from) >= K_BLOCK_BYTES &&
+               k_same_type(type, inst->op == K_ANY ? TRUTH : INDEX);
         break;
     default:
         fits = keeps_kind && type.lanes > 1 && from.lanes == 2 * type.lanes;
     }
     require(v, fits, "the lanes do not match");
+    return inst->op == K_MASK_BITS ? from : type;
 }
 
 static KType check_memory(const Verifier *v, const KInst *inst)
@@ -157,8 +172,7 @@ static KType check_memory(const Verifier *v, const KInst *inst)
         expect(v, inst->args[stores ? 3 : 2], k_mask_type(data));
     require(v, k_is_power_of_two(inst->scale) && inst->scale <= 8, "the scale is not 1, 2, 4 or 8");
     require(v, inst->imm == (int32_t)inst->imm, "the offset is too large");
-    require(v, !k_kind_is_mask(data.kind) && (inst->storage == K_AS_IS || data.kind == K_I32),
-            "memory cannot hold this type");
+    require(v, !k_kind_is_mask(data.kind), "memory cannot hold a mask");
     return data;
 }
 
@@ -183,6 +197,8 @@ static KType check_operands(const Verifier *v, const KInst *inst)
         return check_compare(v, inst);
     if (k_op_is(op, K_ACCESSES_MEMORY))
         return check_memory(v, inst);
+    if (k_op_is(op, K_MOVES_LANES))
+        return check_lanes(v, inst);
     if (k_op_is(op, K_CONVERTS)) {
         KType from = use(v, inst->args[0]);
         require(v, from.lanes == inst->type.lanes && converts(op, from.kind, inst->type.kind),
@@ -193,8 +209,9 @@ static KType check_operands(const Verifier *v, const KInst *inst)
         require(v, op == K_SELECT || k_op_takes(op, inst->type.kind), "it does not take this kind");
         for (int i = 0; i < k_op_info[op].arg_count; i++)
             expect(v, inst->args[i], op == K_SELECT && !i ? k_mask_type(inst->type) : inst->type);
-    } else if (k_op_is(op, K_MOVES_LANES)) {
-        check_lanes(v, inst);
+        const KInst *count = &v->function->insts.at[inst->args[1]];
+        require(v, !k_op_is(op, K_SHIFTS) || !inst->imm || (count->op == K_CONSTANT && !count->lanes),
+                "the count is not one constant");
     } else if (op == K_FRAME || op == K_FUNCTION) {
         int limit = op == K_FRAME ? v->function->frame_size + 1 : v->module->functions.count;
         require(v, inst->imm >= 0 && inst->imm < limit && k_same_type(inst->type, INDEX),

@@ -1,6 +1,7 @@
 /* A fused value is a function from an index to an element. This is that function. */
 #include "base/numbers.h"
 #include "lower/lowering.h"
+#include "lower/scalar/integer.h"
 
 bool is_stored(const Lowering *l, const Value *value)
 {
@@ -14,7 +15,8 @@ static KValue start_value(Lowering *l, Value *start, Index index, int64_t limit)
 {
     KValue value = element(l, start, index);
     bool narrow = k_type(l->k, value).lanes > 1 && limit < INT32_MAX;
-    return narrow ? value : convert_element(l->k, start->type.element, ELEMENT_I64, value);
+    return narrow ? widen_integer(l->k, start->type.element, value)
+                  : convert_element(l->k, start->type.element, ELEMENT_I64, value);
 }
 
 Index start_offset(Lowering *l, const Op *op, Index index, KValue *inside)

@@ -22,9 +22,10 @@
 #include "kernel/builder.h"
 #include "tensor/ir.h"
 
-/* A variable is a kernel value, or one of these. */
-enum { VARIABLE_LANE = -1, VARIABLE_FIRST_AXIS = -2, MAX_AXES = 64 };
-enum { MAX_LANES = 64 };
+/* A variable is a kernel value, or one of these. VARIABLE_ROW is always 0. Its range is that of the
+ * other rows of a tile (loops/loop_nest.h), so an access can tell what those will read. */
+enum { VARIABLE_LANE = -1, VARIABLE_ROW = -2, VARIABLE_FIRST_AXIS = -3, MAX_AXES = 64 };
+enum { MAX_LANES = K_MAX_LANES };
 enum { VARIABLE_FIRST_UNKNOWN = VARIABLE_FIRST_AXIS - MAX_AXES };
 
 /* A set of the axes being probed. */
@@ -91,6 +92,8 @@ static inline int64_t index_coefficient(Index index, int32_t variable)
 /* An integer value that lies in [low, high] wherever it matters. */
 Index index_variable(Indexer *x, KValue value, int64_t low, int64_t high);
 Index index_lane(Indexer *x);
+Index index_row(Indexer *x, int64_t before, int64_t after);
+Index index_without_row(Index index);
 Index index_axis(Indexer *x, int axis, int64_t extent);
 Index index_unknown(Indexer *x, AxisSet axes, int64_t low, int64_t high);
 

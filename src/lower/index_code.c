@@ -10,18 +10,11 @@ static bool is_vector(const Indexer *x, const Term *term)
     return term->variable == VARIABLE_LANE || k_type(x->k, term->variable).lanes > 1;
 }
 
-static KValue resized(KBuilder *k, KValue value, KKind kind)
-{
-    if (k_type(k, value).kind == kind)
-        return value;
-    return k_convert(k, kind == K_I64 ? K_SEXT : K_NARROW, kind, value);
-}
-
 static KValue product(Indexer *x, const Term *term, KKind kind, int64_t times)
 {
     int64_t factor = term->coefficient * times;
     if (term->variable != VARIABLE_LANE)
-        return k_binary(x->k, K_MUL, resized(x->k, term->variable, kind),
+        return k_binary(x->k, K_MUL, k_resize(x->k, kind, term->variable, true),
                         k_bits(x->k, kind, factor));
     int64_t steps[MAX_LANES];
     for (int lane = 0; lane < x->lanes; lane++)
@@ -73,6 +66,7 @@ static KValue sum_vectors(Indexer *x, Index index, KKind kind)
 
 KValue index_value(Indexer *x, Index index)
 {
+    index = index_without_row(index);
     const Term **scalars = NULL;
     int count = sort_scalars(x, index, &scalars);
     KValue sum = k_int(x->k, 0);
@@ -83,12 +77,18 @@ KValue index_value(Indexer *x, Index index)
         return sum;
     KKind kind = vector_kind(index);
     KValue vectors = sum_vectors(x, index, kind);
-    return k_binary(x->k, K_ADD, resized(x->k, sum, kind), vectors);
+    return k_binary(x->k, K_ADD, k_resize(x->k, kind, sum, true), vectors);
 }
 
 KAccess index_access(Indexer *x, Index index, KValue base, int64_t offset, int size)
 {
     KAccess access = k_at(base, offset + index.constant * size);
+    int64_t row_step = index_coefficient(index, VARIABLE_ROW);
+    if (llabs(row_step) == 1) {
+        access.before = (int)(row_step > 0 ? -index.terms[0].low : index.terms[0].high);
+        access.after = (int)(row_step > 0 ? index.terms[0].high : -index.terms[0].low);
+    }
+    index = index_without_row(index);
     if (index.count == 0)
         return access;
     const Term **scalars = NULL;
@@ -107,7 +107,7 @@ KAccess index_access(Indexer *x, Index index, KValue base, int64_t offset, int s
         access.stride = lane_step * size;
         if (count > 0) {
             const Term *innermost = scalars[--count];
-            access.index = resized(x->k, innermost->variable, K_I64);
+            access.index = k_resize(x->k, K_I64, innermost->variable, true);
             access.scale = innermost->coefficient * size;
         }
     }

@@ -1,4 +1,6 @@
 /* Homes: where stored values and constants are, and how their elements are read and written. */
+#include <stdlib.h>
+
 #include "base/numbers.h"
 #include "format/convention.h"
 #include "lower/lowering.h"
@@ -101,11 +103,34 @@ Place place_of(Lowering *l, Value *value)
     return place;
 }
 
-KValue load_at(Lowering *l, Place place, ElementType type, Index index)
+/* Lanes that are a few elements apart read a column of a matrix with such short rows. If those rows
+ * lie within the `count` elements of the array, they may be read whole. */
+static void allow_whole_rows(const Lowering *l, KAccess *access, Index index, int64_t count)
+{
+    int64_t length = llabs(index_coefficient(index, VARIABLE_LANE));
+    if (length < 2 || length > l->tuning->nest.max_shuffled_stride)
+        return;
+    int64_t column = index.constant - floor_div(index.constant, length) * length;
+    KRange range = index_range(index_without_row(index));
+    if (range.low >= column && range.high - column + length <= count) {
+        access->before = (int)column;
+        access->after = (int)(length - 1 - column);
+    }
+}
+
+/* `count` is the size of the array, or 0 if that is not known. */
+static KValue load_from(Lowering *l, Place place, ElementType type, Index index, int64_t count)
 {
     KAccess access = index_access(l->x, index, place.base, place.offset, element_bytes(type));
     access.snapshot = place.snapshot;
+    if (access.stride)
+        allow_whole_rows(l, &access, index, count);
     return load_element(l->k, type, access);
+}
+
+KValue load_at(Lowering *l, Place place, ElementType type, Index index)
+{
+    return load_from(l, place, type, index, 0);
 }
 
 void store_at(Lowering *l, Place place, ElementType type, Index index, KValue element)
@@ -116,11 +141,16 @@ void store_at(Lowering *l, Place place, ElementType type, Index index, KValue el
     store_element(l->k, type, access, element);
 }
 
-/* A worker's buffer holds only the current tile. */
-static Index index_in_buffer(Lowering *l, const Value *value, Index index)
+/* A worker's buffer holds only the current tile of a band. */
+static bool holds_one_tile(const Lowering *l, const Value *value)
 {
     const PlanBuffer *buffer = plan_of(l->plan, value)->buffer;
-    if (!buffer || buffer->area != AREA_WORKER)
+    return buffer && buffer->area == AREA_WORKER;
+}
+
+static Index index_in_buffer(Lowering *l, const Value *value, Index index)
+{
+    if (!holds_one_tile(l, value))
         return index;
     return index_add(l->x, index, l->tile, -(value->type.count / l->tiles));
 }
@@ -139,6 +169,8 @@ KValue load_stored(Lowering *l, Value *value, Index index)
     bool known = plan_of(l->plan, value)->home != HOME_MEMORY;
     if (value->type.count == 1)
         index = index_constant(0);
+    if (known)
+        index = index_without_row(index);
     if (known && index.count == 0)
         return scalar_at(l, value, index.constant);
     if (known && index.count == 1 && index.terms[0].variable == VARIABLE_LANE) {
@@ -150,7 +182,8 @@ KValue load_stored(Lowering *l, Value *value, Index index)
         return k_from_lanes(l->k, l->x->lanes, lanes);
     }
     Index at = index_in_buffer(l, value, index);
-    return load_at(l, place_of(l, value), value->type.element, at);
+    int64_t count = value->type.count / (holds_one_tile(l, value) ? l->tiles : 1);
+    return load_from(l, place_of(l, value), value->type.element, at, count);
 }
 
 void store_result(Lowering *l, const Value *value, Index index, KValue element)

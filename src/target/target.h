@@ -24,10 +24,11 @@ typedef enum {
 /* What code for the target may contain. */
 typedef struct {
     const NativeOps *native;
-    /* The sizes of the widest and of the narrowest vector register, or 0 if there are none. */
-    int vector_bytes, least_vector_bytes;
+    int vector_bytes; /* The size of a vector register, or 0 if there are none. */
     int vector_registers;
     bool has_mask_registers;
+    /* Whether one instruction does any shuffle of two registers, if lanes have 32 bits or more. */
+    bool has_full_shuffles;
     /* Whether an address may have both an offset and a scaled index, for an access of any size. */
     bool has_full_addresses;
     /* Machine code is passed a RunContext and a table of addresses, and polls for a request to

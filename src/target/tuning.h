@@ -162,15 +162,16 @@ typedef struct {
         int costly_op;           /* A division or a math function. */
         int gather_cost;         /* One lane of a gather, */
         double strided_cost;     /* of a load with a long stride, */
-        double shuffled_cost;    /* and of one that goes through shuffles, */
-        int max_shuffled_stride; /* which serve strides up to this many elements. */
+        double shuffled_cost;    /* One register of a tile, which goes through shuffles. */
+        int max_shuffled_stride; /* Rows of up to this many elements are taken whole, */
+        int max_tile_size;       /* while the copies of the body for a tile stay within this size. */
         int max_unrolled_steps;  /* An inner loop this short is unrolled, */
         int max_unrolled_size;   /* while all the copies of the body stay within this size. */
         /* A small body works on several registers at once, which hides latency. These are the
          * largest bodies that get 8, 4 and 2 registers: without a loop inside, with one, and in a
          * reduction. */
         int sizes[3], looping_sizes[3], reducing_sizes[3];
-        int transposed_block; /* The side of a cache block in a transposition. */
+        int strip_bytes; /* How much of each row a transposition takes at a time. */
     } nest;
 
     /* When work is shared out, with costs in instructions. Exercised by the `array` workloads. */

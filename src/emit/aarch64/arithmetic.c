@@ -131,6 +131,19 @@ static void multiply_halves(Emitter *e, KValue value)
     a64_emit(e, A64_V_UMULL, A64_W, ra_result(e->allocator, value), halves[0], halves[1]);
 }
 
+static void multiply_pairs(Emitter *e, KValue value)
+{
+    bool whole = a64_shape(e->insts[value].type).whole;
+    int a = a64_arg(e, value, 0);
+    int b = a64_arg(e, value, 1);
+    int low = ra_temporary(e->allocator, BANK_VECTOR);
+    int result = ra_result(e->allocator, value);
+    a64_emit(e, A64_V_SMULL, (A64Shape){2, false}, low, a, b);
+    if (whole)
+        a64_emit(e, A64_V_SMULL, (A64Shape){2, true}, result, a, b);
+    a64_emit(e, A64_V_ADDP, A64_4S, result, low, whole ? result : low);
+}
+
 /* ---- Bits ---- */
 
 static void shift(Emitter *e, KValue value)
@@ -195,6 +208,8 @@ void a64_arithmetic(Emitter *e, KValue value)
         extreme(e, value);
     else if (inst->op == K_UMUL_HALVES)
         multiply_halves(e, value);
+    else if (inst->op == K_MUL_PAIRS)
+        multiply_pairs(e, value);
     else if (inst->op == K_POPCOUNT)
         count_ones(e, value);
     else

@@ -58,12 +58,9 @@ static Test compare_scalars(Emitter *e, KValue value)
 static Test test_any(Emitter *e, KValue value)
 {
     int mask = a64_arg(e, value, 0);
-    if (a64_shape(e->insts[e->insts[value].args[0]].type).whole) {
-        int pairs = ra_temporary(e->allocator, BANK_VECTOR);
-        a64_emit(e, A64_V_UMAXP, A64_4S, pairs, mask, mask);
-        mask = pairs;
-    }
-    a64_emit(e, A64_FMOV_OUT, A64_X, X16, mask, 0);
+    int pairs = ra_temporary(e->allocator, BANK_VECTOR);
+    a64_emit(e, A64_V_UMAXP, A64_4S, pairs, mask, mask);
+    a64_emit(e, A64_FMOV_OUT, A64_X, X16, pairs, 0);
     return (Test){NE, X16, A64_X};
 }
 

@@ -6,17 +6,13 @@ typedef struct {
     uint8_t op, lane;
 } Step;
 
-/* By whether the operand has 64-bit lanes, and whether the result has. */
+/* By whether the operand has 64-bit lanes, and whether the result has. Any other conversion doubles
+ * or halves an integer or a mask. */
 static const Step steps[K_OP_COUNT][2][2][2] = {
-    [K_SEXT][0][1] = {{A64_V_SXTL, 4}},
-    [K_ZEXT][0][1] = {{A64_V_UXTL, 4}},
-    [K_NARROW][1][0] = {{A64_V_XTN, 4}},
-    [K_MASK_RESIZE][0][1] = {{A64_V_SXTL, 4}},
-    [K_MASK_RESIZE][1][0] = {{A64_V_XTN, 4}},
     [K_FLOAT_RESIZE][0][1] = {{A64_V_FCVTL, 4}},
     [K_FLOAT_RESIZE][1][0] = {{A64_V_FCVTN, 4}},
-    [K_HALF_TO_FLOAT][0][0] = {{A64_V_XTN, 2}, {A64_V_FCVTL, 2}},
-    [K_FLOAT_TO_HALF][0][0] = {{A64_V_FCVTN, 2}, {A64_V_UXTL, 2}},
+    [K_HALF_TO_FLOAT][0][0] = {{A64_V_FCVTL, 2}},
+    [K_FLOAT_TO_HALF][0][0] = {{A64_V_FCVTN, 2}},
     [K_INT_TO_FLOAT][0][0] = {{A64_V_SCVTF, 4}},
     [K_INT_TO_FLOAT][0][1] = {{A64_V_SXTL, 4}, {A64_V_SCVTF, 8}},
     [K_INT_TO_FLOAT][1][1] = {{A64_V_SCVTF, 8}},
@@ -37,6 +33,10 @@ static void convert_vector(Emitter *e, KValue value, A64Shape from, A64Shape to)
 {
     const KInst *inst = &e->insts[value];
     const Step *step = steps[inst->op][from.lane == 8][to.lane == 8];
+    Step resize[2] = {{inst->op == K_ZEXT ? A64_V_UXTL : A64_V_SXTL, from.lane}};
+    if (to.lane < from.lane)
+        resize[0] = (Step){A64_V_XTN, to.lane};
+    step = step->op ? step : resize;
     KValue operand = inst->args[0];
     bool high = a64_is_folded(e, operand, K_HIGH);
     int x = a64_arg(e, e->selection[operand].folded ? operand : value, 0);
@@ -68,10 +68,10 @@ static void convert_scalar(Emitter *e, KValue value, A64Shape from, A64Shape to)
     int result = ra_result(e->allocator, value);
     switch (op) {
     case K_SEXT:
-        a64_emit(e, A64_SXTW, A64_W, result, x, 0);
+        a64_emit(e, from.lane == 4 ? A64_SXTW : from.lane == 2 ? A64_SXTH : A64_SXTB, from, result, x, 0);
         break;
     case K_ZEXT:
-        a64_emit(e, A64_ORR, A64_W, result, ZR, x);
+        a64_emit_with(e, A64_AND_IMM, A64_X, result, x, 0, ((int64_t)1 << 8 * from.lane) - 1);
         break;
     case K_INT_TO_FLOAT:
     case K_UINT_TO_FLOAT:
@@ -100,6 +100,8 @@ void a64_convert(Emitter *e, KValue value)
         ra_result_over(e->allocator, value, inst->args[0]);
     else if (is_vector)
         convert_vector(e, value, from, to);
+    else if (e->selection[inst->args[0]].folded)
+        a64_load_extended(e, value);
     else if (inst->op == K_HALF_TO_FLOAT || inst->op == K_FLOAT_TO_HALF)
         convert_half(e, value);
     else

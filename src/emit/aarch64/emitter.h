@@ -1,7 +1,7 @@
 /* The AArch64 emitter's state, and what its files share.
  *
- * An I32 in a general register has any upper half, and a scalar float or a half vector any upper
- * lanes. A scalar truth value is 0 or 1 as an I32; a vector mask has all or none of a lane's bits.
+ * A value that does not fill its register has anything above it. A scalar truth value is 0 or 1 as
+ * an I32; a vector mask has all or none of a lane's bits.
  * X16 and X17 are scratch. Asking the allocator for a register may emit a move, which spoils X16
  * but never the condition flags. */
 #ifndef SPRAT_EMIT_AARCH64_EMITTER_H
@@ -30,7 +30,7 @@ struct Emitter {
 
 static inline A64Shape a64_shape(KType type)
 {
-    return (A64Shape){(uint8_t)k_kind_bytes(type.kind), bytes_of(type) == 16};
+    return (A64Shape){(uint8_t)k_kind_bytes(type.kind), k_type_bytes(type) == 16};
 }
 
 static inline void a64_emit_with(Emitter *e, A64Op op, A64Shape shape, int d, int n, int m,
@@ -77,6 +77,8 @@ void a64_add_number(Emitter *e, int d, int n, int64_t number);
 /* A load or a store at any offset. */
 void a64_transfer(Emitter *e, A64Op op, int bytes, int reg, int base, int64_t offset);
 void a64_access(Emitter *e, KValue value);
+/* A scalar K_SEXT or K_ZEXT that has absorbed its load. */
+void a64_load_extended(Emitter *e, KValue value);
 
 /* compare.c */
 void a64_compare_number(Emitter *e, A64Shape shape, int reg, int64_t addend);

@@ -3,6 +3,8 @@
 
 #include <assert.h>
 
+enum { ANY = 1 | 2 | 4 | 8 };
+
 #define X(id, bits, shape, lanes, immediate, assembly) \
     [A64_##id] = {bits, SHAPE_##shape, lanes, FIELD_##immediate},
 const A64Row a64_rows[A64_OP_COUNT] = {SPRAT_A64_OPS(X)};
@@ -141,7 +143,7 @@ static uint32_t immediate_bits(A64ImmediateField field, int lane, int64_t number
     case FIELD_LANE:
         return (2 * imm + 1) * lane << 16;
     case FIELD_LANES:
-        return (2 * (imm % 4) + 1) * lane << 16 | imm / 4 * lane << 11;
+        return (2 * (imm % 16) + 1) * lane << 16 | imm / 16 * lane << 11;
     case FIELD_REL19:
         return (imm >> 2 & 0x7ffff) << 5;
     case FIELD_REL26:

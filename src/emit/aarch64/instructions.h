@@ -2,10 +2,10 @@
 #ifndef SPRAT_EMIT_AARCH64_INSTRUCTIONS_H
 #define SPRAT_EMIT_AARCH64_INSTRUCTIONS_H
 
-/* Name, fixed bits, where the shape goes, the sizes of lane that it takes, where the immediate
- * goes, and its assembly. There a register is %, a view and a field (d, n, m, or a for the
- * immediate). The views: r, w and x are general; f is a scalar float; v is a vector, b its bytes
- * and e one lane; l is a whole register of lanes twice as wide, and p the vector as such lanes. */
+/* Name, fixed bits, where the shape goes, the sizes of lane that it takes (ANY is 1|2|4|8), where
+ * the immediate goes, and its assembly. There a register is %, a view and a field (d, n, m, or a
+ * for the immediate). The views: r, w and x are general; f is a scalar float; v is a vector, b its
+ * bytes and e one lane; l is a whole register of lanes twice as wide, and p the vector as such. */
 /* clang-format off */
 #define SPRAT_A64_OPS(X) \
     X(ADD,        0x0b000000, SF,    4|8, SHIFTED,  "add %rd, %rn, %rm, %i") \
@@ -41,6 +41,8 @@
     X(SMULH,      0x9b407c00, FIXED, 8,   NONE,     "smulh %xd, %xn, %xm") \
     X(UMULH,      0x9bc07c00, FIXED, 8,   NONE,     "umulh %xd, %xn, %xm") \
     X(CLZ,        0x5ac01000, SF,    4|8, NONE,     "clz %rd, %rn") \
+    X(SXTB,       0x93401c00, FIXED, 1,   NONE,     "sxtb %xd, %wn") \
+    X(SXTH,       0x93403c00, FIXED, 2,   NONE,     "sxth %xd, %wn") \
     X(SXTW,       0x93407c00, FIXED, 4,   NONE,     "sxtw %xd, %wn") \
     X(CSEL,       0x1a800000, SF,    4|8, COND,     "csel %rd, %rn, %rm, %i") \
     X(CSINC,      0x1a800400, SF,    4|8, COND,     "csinc %rd, %rn, %rm, %i") \
@@ -99,46 +101,48 @@
     X(FMOV_OUT,   0x1e260000, SF_N,  4|8, NONE,     "fmov %rd, %fn") \
     X(FMOV_IN,    0x1e270000, SF_N,  4|8, NONE,     "fmov %fd, %rn") \
     /* Vectors of bits. */ \
-    X(V_AND,      0x0e201c00, Q,     4|8, NONE,     "and %bd, %bn, %bm") \
-    X(V_BIC,      0x0e601c00, Q,     4|8, NONE,     "bic %bd, %bn, %bm") \
-    X(V_ORR,      0x0ea01c00, Q,     4|8, NONE,     "orr %bd, %bn, %bm") \
-    X(V_EOR,      0x2e201c00, Q,     4|8, NONE,     "eor %bd, %bn, %bm") \
-    X(V_BSL,      0x2e601c00, Q,     4|8, NONE,     "bsl %bd, %bn, %bm") \
-    X(V_BIT,      0x2ea01c00, Q,     4|8, NONE,     "bit %bd, %bn, %bm") \
-    X(V_BIF,      0x2ee01c00, Q,     4|8, NONE,     "bif %bd, %bn, %bm") \
-    X(V_MVN,      0x2e205800, Q,     4|8, NONE,     "mvn %bd, %bn") \
-    X(V_CNT,      0x0e205800, Q,     4|8, NONE,     "cnt %bd, %bn") \
+    X(V_AND,      0x0e201c00, Q,     ANY, NONE,     "and %bd, %bn, %bm") \
+    X(V_BIC,      0x0e601c00, Q,     ANY, NONE,     "bic %bd, %bn, %bm") \
+    X(V_ORR,      0x0ea01c00, Q,     ANY, NONE,     "orr %bd, %bn, %bm") \
+    X(V_EOR,      0x2e201c00, Q,     ANY, NONE,     "eor %bd, %bn, %bm") \
+    X(V_BSL,      0x2e601c00, Q,     ANY, NONE,     "bsl %bd, %bn, %bm") \
+    X(V_BIT,      0x2ea01c00, Q,     ANY, NONE,     "bit %bd, %bn, %bm") \
+    X(V_BIF,      0x2ee01c00, Q,     ANY, NONE,     "bif %bd, %bn, %bm") \
+    X(V_MVN,      0x2e205800, Q,     ANY, NONE,     "mvn %bd, %bn") \
+    X(V_CNT,      0x0e205800, Q,     ANY, NONE,     "cnt %bd, %bn") \
     X(V_ZERO,     0x6f00e400, FIXED, 8,   NONE,     "movi %vd, #0") \
     /* Vectors of integers. One that changes the width takes the narrow shape. If that is a whole \
      * register, it is the form (%2) for the upper half. */ \
-    X(V_ADD,      0x0e208400, Q_SIZE, 4|8,   NONE,  "add %vd, %vn, %vm") \
-    X(V_SUB,      0x2e208400, Q_SIZE, 4|8,   NONE,  "sub %vd, %vn, %vm") \
-    X(V_MUL,      0x0e209c00, Q_SIZE, 4,     NONE,  "mul %vd, %vn, %vm") \
-    X(V_NEG,      0x2e20b800, Q_SIZE, 4|8,   NONE,  "neg %vd, %vn") \
-    X(V_ABS,      0x0e20b800, Q_SIZE, 4|8,   NONE,  "abs %vd, %vn") \
-    X(V_SMIN,     0x0e206c00, Q_SIZE, 4,     NONE,  "smin %vd, %vn, %vm") \
-    X(V_SMAX,     0x0e206400, Q_SIZE, 4,     NONE,  "smax %vd, %vn, %vm") \
-    X(V_UMIN,     0x2e206c00, Q_SIZE, 4,     NONE,  "umin %vd, %vn, %vm") \
-    X(V_UMAX,     0x2e206400, Q_SIZE, 4,     NONE,  "umax %vd, %vn, %vm") \
+    X(V_ADD,      0x0e208400, Q_SIZE, ANY,   NONE,  "add %vd, %vn, %vm") \
+    X(V_SUB,      0x2e208400, Q_SIZE, ANY,   NONE,  "sub %vd, %vn, %vm") \
+    X(V_MUL,      0x0e209c00, Q_SIZE, 1|2|4, NONE,  "mul %vd, %vn, %vm") \
+    X(V_NEG,      0x2e20b800, Q_SIZE, ANY,   NONE,  "neg %vd, %vn") \
+    X(V_ABS,      0x0e20b800, Q_SIZE, ANY,   NONE,  "abs %vd, %vn") \
+    X(V_SMIN,     0x0e206c00, Q_SIZE, 1|2|4, NONE,  "smin %vd, %vn, %vm") \
+    X(V_SMAX,     0x0e206400, Q_SIZE, 1|2|4, NONE,  "smax %vd, %vn, %vm") \
+    X(V_UMIN,     0x2e206c00, Q_SIZE, 1|2|4, NONE,  "umin %vd, %vn, %vm") \
+    X(V_UMAX,     0x2e206400, Q_SIZE, 1|2|4, NONE,  "umax %vd, %vn, %vm") \
     X(V_UMAXP,    0x2e20a400, Q_SIZE, 4,     NONE,  "umaxp %vd, %vn, %vm") \
-    X(V_USHL,     0x2e204400, Q_SIZE, 4|8,   NONE,  "ushl %vd, %vn, %vm") \
-    X(V_SSHL,     0x0e204400, Q_SIZE, 4|8,   NONE,  "sshl %vd, %vn, %vm") \
-    X(V_CLZ,      0x2e204800, Q_SIZE, 4,     NONE,  "clz %vd, %vn") \
+    X(V_USHL,     0x2e204400, Q_SIZE, ANY,   NONE,  "ushl %vd, %vn, %vm") \
+    X(V_SSHL,     0x0e204400, Q_SIZE, ANY,   NONE,  "sshl %vd, %vn, %vm") \
+    X(V_CLZ,      0x2e204800, Q_SIZE, 1|2|4, NONE,  "clz %vd, %vn") \
     X(V_UADDLP,   0x2e202800, Q_SIZE, 1|2|4, NONE,  "uaddlp %pd, %vn") \
     X(V_ADDV,     0x0e31b800, Q_SIZE, 1,     NONE,  "addv %fd, %vn") \
-    X(V_CMEQ,     0x2e208c00, Q_SIZE, 4|8,   NONE,  "cmeq %vd, %vn, %vm") \
-    X(V_CMGT,     0x0e203400, Q_SIZE, 4|8,   NONE,  "cmgt %vd, %vn, %vm") \
-    X(V_CMGE,     0x0e203c00, Q_SIZE, 4|8,   NONE,  "cmge %vd, %vn, %vm") \
-    X(V_CMHI,     0x2e203400, Q_SIZE, 4|8,   NONE,  "cmhi %vd, %vn, %vm") \
-    X(V_CMHS,     0x2e203c00, Q_SIZE, 4|8,   NONE,  "cmhs %vd, %vn, %vm") \
+    X(V_CMEQ,     0x2e208c00, Q_SIZE, ANY,   NONE,  "cmeq %vd, %vn, %vm") \
+    X(V_CMGT,     0x0e203400, Q_SIZE, ANY,   NONE,  "cmgt %vd, %vn, %vm") \
+    X(V_CMGE,     0x0e203c00, Q_SIZE, ANY,   NONE,  "cmge %vd, %vn, %vm") \
+    X(V_CMHI,     0x2e203400, Q_SIZE, ANY,   NONE,  "cmhi %vd, %vn, %vm") \
+    X(V_CMHS,     0x2e203c00, Q_SIZE, ANY,   NONE,  "cmhs %vd, %vn, %vm") \
     X(V_XTN,      0x0e212800, Q_SIZE, 1|2|4, NONE,  "xtn%2 %vd, %ln") \
+    X(V_ADDP,     0x0e20bc00, Q_SIZE, 4,     NONE,  "addp %vd, %vn, %vm") \
+    X(V_SMULL,    0x0e20c000, Q_SIZE, 2,     NONE,  "smull%2 %ld, %vn, %vm") \
     X(V_UMULL,    0x2e20c000, Q_SIZE, 4,     NONE,  "umull%2 %ld, %vn, %vm") \
     X(V_SXTL,     0x0f00a400, Q_IMMH, 1|2|4, NONE,  "sshll%2 %ld, %vn, #0") \
     X(V_UXTL,     0x2f00a400, Q_IMMH, 1|2|4, NONE,  "ushll%2 %ld, %vn, #0") \
-    X(V_SHL,      0x0f005400, Q_IMMH, 4|8,   V_LEFT,  "shl %vd, %vn, %i") \
-    X(V_USHR,     0x2f000400, Q_IMMH, 4|8,   V_RIGHT, "ushr %vd, %vn, %i") \
-    X(V_SSHR,     0x0f000400, Q_IMMH, 4|8,   V_RIGHT, "sshr %vd, %vn, %i") \
-    X(V_SRI,      0x2f004400, Q_IMMH, 4|8,   V_RIGHT, "sri %vd, %vn, %i") \
+    X(V_SHL,      0x0f005400, Q_IMMH, ANY,   V_LEFT,  "shl %vd, %vn, %i") \
+    X(V_USHR,     0x2f000400, Q_IMMH, ANY,   V_RIGHT, "ushr %vd, %vn, %i") \
+    X(V_SSHR,     0x0f000400, Q_IMMH, ANY,   V_RIGHT, "sshr %vd, %vn, %i") \
+    X(V_SRI,      0x2f004400, Q_IMMH, ANY,   V_RIGHT, "sri %vd, %vn, %i") \
     /* Vectors of floats. */ \
     X(V_FADD,     0x0e20d400, Q_SZ,  4|8, NONE,     "fadd %vd, %vn, %vm") \
     X(V_FSUB,     0x0ea0d400, Q_SZ,  4|8, NONE,     "fsub %vd, %vn, %vm") \
@@ -167,20 +171,20 @@
     X(V_FCVTZU,   0x2ea1b800, Q_SZ,  4|8, NONE,     "fcvtzu %vd, %vn") \
     X(V_FCVTL,    0x0e217800, Q_HALF, 2|4, NONE,    "fcvtl%2 %ld, %vn") \
     X(V_FCVTN,    0x0e216800, Q_HALF, 2|4, NONE,    "fcvtn%2 %vd, %ln") \
-    /* Lanes. The immediate of V_INS is the lane written, plus 4 times the lane read (%j). */ \
-    X(V_DUP,      0x0e000400, Q,     4|8, LANE,     "dup %vd, %en[%i]") \
-    X(V_DUP_IN,   0x0e000c00, Q_LANE, 4|8, NONE,    "dup %vd, %rn") \
-    X(V_INS,      0x6e000400, FIXED, 4|8, LANES,    "mov %ed[%i], %en[%j]") \
-    X(V_INS_IN,   0x4e001c00, FIXED, 4|8, LANE,     "mov %ed[%i], %rn") \
-    X(V_GET,      0x5e000400, FIXED, 4|8, LANE,     "mov %fd, %en[%i]") \
-    X(V_GET_OUT,  0x0e003c00, Q_WIDE, 4|8, LANE,    "mov %rd, %en[%i]") \
-    X(V_ZIP1,     0x0e003800, Q_SIZE, 4|8, NONE,    "zip1 %vd, %vn, %vm") \
-    X(V_ZIP2,     0x0e007800, Q_SIZE, 4|8, NONE,    "zip2 %vd, %vn, %vm") \
-    X(V_UZP1,     0x0e001800, Q_SIZE, 4,  NONE,     "uzp1 %vd, %vn, %vm") \
-    X(V_UZP2,     0x0e005800, Q_SIZE, 4,  NONE,     "uzp2 %vd, %vn, %vm") \
-    X(V_TRN1,     0x0e002800, Q_SIZE, 4,  NONE,     "trn1 %vd, %vn, %vm") \
-    X(V_TRN2,     0x0e006800, Q_SIZE, 4,  NONE,     "trn2 %vd, %vn, %vm") \
-    X(V_REV64,    0x0e200800, Q_SIZE, 4,  NONE,     "rev64 %vd, %vn") \
+    /* Lanes. The immediate of V_INS is the lane written, plus 16 times the lane read (%j). */ \
+    X(V_DUP,      0x0e000400, Q,     ANY, LANE,     "dup %vd, %en[%i]") \
+    X(V_DUP_IN,   0x0e000c00, Q_LANE, ANY, NONE,    "dup %vd, %rn") \
+    X(V_INS,      0x6e000400, FIXED, ANY, LANES,    "mov %ed[%i], %en[%j]") \
+    X(V_INS_IN,   0x4e001c00, FIXED, ANY, LANE,     "mov %ed[%i], %rn") \
+    X(V_GET,      0x5e000400, FIXED, ANY, LANE,     "mov %fd, %en[%i]") \
+    X(V_GET_OUT,  0x0e003c00, Q_WIDE, ANY, LANE,    "umov %rd, %en[%i]") \
+    X(V_ZIP1,     0x0e003800, Q_SIZE, ANY, NONE,    "zip1 %vd, %vn, %vm") \
+    X(V_ZIP2,     0x0e007800, Q_SIZE, ANY, NONE,    "zip2 %vd, %vn, %vm") \
+    X(V_UZP1,     0x0e001800, Q_SIZE, 1|2|4, NONE,  "uzp1 %vd, %vn, %vm") \
+    X(V_UZP2,     0x0e005800, Q_SIZE, 1|2|4, NONE,  "uzp2 %vd, %vn, %vm") \
+    X(V_TRN1,     0x0e002800, Q_SIZE, 1|2|4, NONE,  "trn1 %vd, %vn, %vm") \
+    X(V_TRN2,     0x0e006800, Q_SIZE, 1|2|4, NONE,  "trn2 %vd, %vn, %vm") \
+    X(V_REV64,    0x0e200800, Q_SIZE, 1|2|4, NONE,  "rev64 %vd, %vn") \
     X(V_EXT,      0x6e000000, FIXED, 8,   IMM4,     "ext %bd, %bn, %bm, %i") \
     X(V_TBL,      0x4e000000, FIXED, 8,   NONE,     "tbl %bd, {%bn}, %bm") \
     X(V_TBX,      0x4e001000, FIXED, 8,   NONE,     "tbx %bd, {%bn}, %bm")

@@ -1,116 +1,126 @@
 /* Moving lanes between registers and within them. */
-#include <assert.h>
-
 #include <string.h>
 
 #include "base/numbers.h"
 #include "emit/aarch64/emitter.h"
+#include "emit/pattern.h"
 
-enum { WORDS = 4, WORD_BYTES = 4, NO_BYTE = 0xff };
+enum { NO_BYTE = 0xff };
 
-/* ---- Shuffles, as picks among the words of a (0 to 3) and of b (4 to 7) ---- */
+/* ---- Shuffles ---- */
 
-typedef struct {
-    uint8_t picks[WORDS];
-    uint8_t op, lane, imm;
-} Pattern;
-
-static const Pattern patterns[] = {
-    {{0, 4, 1, 5}, A64_V_ZIP1, 4, 0}, {{2, 6, 3, 7}, A64_V_ZIP2, 4, 0},
-    {{0, 2, 4, 6}, A64_V_UZP1, 4, 0}, {{1, 3, 5, 7}, A64_V_UZP2, 4, 0},
-    {{0, 4, 2, 6}, A64_V_TRN1, 4, 0}, {{1, 5, 3, 7}, A64_V_TRN2, 4, 0},
-    {{0, 1, 4, 5}, A64_V_ZIP1, 8, 0}, {{2, 3, 6, 7}, A64_V_ZIP2, 8, 0},
-    {{1, 2, 3, 4}, A64_V_EXT, 8, 4},  {{2, 3, 4, 5}, A64_V_EXT, 8, 8},
-    {{3, 4, 5, 6}, A64_V_EXT, 8, 12}, {{1, 0, 3, 2}, A64_V_REV64, 4, 0},
-    {{0, 0, 0, 0}, A64_V_DUP, 4, 0},  {{1, 1, 1, 1}, A64_V_DUP, 4, 1},
-    {{2, 2, 2, 2}, A64_V_DUP, 4, 2},  {{3, 3, 3, 3}, A64_V_DUP, 4, 3},
-};
-
-/* For each word of the result, a value and one of its words. */
-typedef struct {
-    KValue sources[WORDS];
-    int words[WORDS];
-    int count;
-} Shuffle;
-
-static Shuffle read_shuffle(const KInst *inst)
+static int unzipping_form(int i, int lanes, int parity)
 {
-    int lanes = inst->type.lanes, per_lane = k_kind_bytes(inst->type.kind) / WORD_BYTES;
-    Shuffle shuffle = {.count = lanes * per_lane};
-    for (int i = 0; i < shuffle.count; i++) {
-        int pick = (int)inst->lanes[i / per_lane];
-        shuffle.sources[i] = inst->args[pick / lanes];
-        shuffle.words[i] = pick % lanes * per_lane + i % per_lane;
-    }
-    return shuffle;
+    (void)lanes;
+    return 2 * i + parity;
 }
 
-static bool try_pattern(Emitter *e, KValue value, const Shuffle *shuffle, const Pattern *pattern)
+static int transposing_form(int i, int lanes, int parity)
 {
-    KValue operands[2] = {0};
-    for (int i = 0; i < shuffle->count; i++) {
-        KValue *operand = &operands[pattern->picks[i] / WORDS];
-        if (shuffle->words[i] != pattern->picks[i] % WORDS ||
-            (*operand && *operand != shuffle->sources[i]))
-            return false;
-        *operand = shuffle->sources[i];
-    }
-    int n = ra_use(e->allocator, operands[0]);
-    int m = operands[1] ? ra_use(e->allocator, operands[1]) : 0;
-    a64_emit_with(e, pattern->op, (A64Shape){pattern->lane, true}, ra_result(e->allocator, value),
-                  n, m, pattern->imm);
-    return true;
+    return i % 2 * lanes + i / 2 * 2 + parity;
 }
 
-/* If all lanes but one are those of `base`, in their places. */
-static bool try_insert(Emitter *e, KValue value, KValue base)
+static int reversing_form(int i, int lanes, int group)
 {
-    const KInst *inst = &e->insts[value];
-    int lanes = inst->type.lanes, odd = 0, odd_count = 0;
-    for (int i = 0; i < lanes; i++) {
-        if (inst->args[inst->lanes[i] / lanes] != base || inst->lanes[i] % lanes != i) {
+    (void)lanes;
+    return i ^ (group - 1);
+}
+
+static int repeating_form(int i, int lanes, int lane)
+{
+    (void)i, (void)lanes;
+    return lane;
+}
+
+/* Each instruction is tried with the variant that the first lane calls for. */
+static bool try_forms(Emitter *e, KValue value, const Pattern *p)
+{
+    int first = p->picks[0], operands[2];
+    A64Shape shape = {(uint8_t)p->width, p->width * p->lanes == K_BLOCK_BYTES};
+    int lanes = (shape.whole ? K_BLOCK_BYTES : K_BLOCK_BYTES / 2) / p->width;
+    const struct {
+        A64Op op;
+        ShuffleForm form;
+        int variant, imm;
+    } forms[] = {
+        {first ? A64_V_ZIP2 : A64_V_ZIP1, zipping_form, first != 0, 0},
+        {first ? A64_V_UZP2 : A64_V_UZP1, unzipping_form, first != 0, 0},
+        {first ? A64_V_TRN2 : A64_V_TRN1, transposing_form, first != 0, 0},
+        {A64_V_REV64, reversing_form, 8 / p->width, 0},
+        {A64_V_DUP, repeating_form, first, first},
+        {shape.whole ? A64_V_EXT : A64_NO_OP, sliding_form, first, first * p->width},
+    };
+    for (int i = 0; i < COUNT_OF(forms) && lanes > 1; i++) {
+        A64Op op = forms[i].op;
+        A64Shape used = op == A64_V_EXT ? A64_2D : shape;
+        if (!(a64_rows[op].lane_sizes & used.lane) ||
+            !pattern_matches(p, forms[i].form, lanes, forms[i].variant, operands))
+            continue;
+        bool is_unary = op == A64_V_REV64 || op == A64_V_DUP;
+        a64_emit_with(e, op, used, ra_result(e->allocator, value), operands[0],
+                      is_unary ? 0 : operands[1], forms[i].imm);
+        return true;
+    }
+    return false;
+}
+
+/* If all lanes but one are those of an arg, in their places. */
+static bool try_insert(Emitter *e, KValue value, const Pattern *p, int arg)
+{
+    int base = a64_arg(e, value, arg), odd = 0, odd_count = 0;
+    for (int i = 0; i < p->lanes; i++) {
+        if (pattern_source(p, i) != base || p->picks[i] != i) {
             odd = i;
             odd_count++;
         }
     }
     if (odd_count > 1)
         return false;
-    assert(lanes > 0);
-    int source = a64_arg(e, value, (int)inst->lanes[odd] / lanes);
-    a64_emit_with(e, A64_V_INS, a64_shape(inst->type), ra_result_over(e->allocator, value, base),
-                  source, 0, odd + 4 * (inst->lanes[odd] % lanes));
+    a64_emit_with(e, A64_V_INS, (A64Shape){(uint8_t)p->width, true},
+                  ra_result_over(e->allocator, value, e->insts[value].args[arg]),
+                  pattern_source(p, odd), 0, odd + 16 * p->picks[odd]);
     return true;
 }
 
-static void look_up(Emitter *e, const Shuffle *shuffle, A64Op op, KValue source, int result)
+/* The pattern is one of bytes. */
+static void blend(Emitter *e, const Pattern *p, int result)
 {
-    uint8_t bytes[WORDS * WORD_BYTES];
+    uint8_t bytes[K_BLOCK_BYTES] = {0};
+    for (int i = 0; i < p->lanes; i++)
+        bytes[i] = (uint8_t)-p->sides[i];
+    a64_load_literal(e, result, bytes, sizeof bytes);
+    a64_emit(e, A64_V_BSL, A64_2D, result, p->sources[1], p->sources[0]);
+}
+
+static void look_up(Emitter *e, const Pattern *p, int side, int result)
+{
+    uint8_t bytes[K_BLOCK_BYTES];
     memset(bytes, NO_BYTE, sizeof bytes);
-    for (int i = 0; i < shuffle->count * WORD_BYTES; i++)
-        if (shuffle->sources[i / WORD_BYTES] == source)
-            bytes[i] = (uint8_t)(shuffle->words[i / WORD_BYTES] * WORD_BYTES + i % WORD_BYTES);
-    int table = ra_use(e->allocator, source);
-    int indices = ra_temporary(e->allocator, BANK_VECTOR);
+    for (int i = 0; i < p->lanes; i++)
+        bytes[i] = p->sides[i] == side ? p->picks[i] : NO_BYTE;
+    int indices = side ? ra_temporary(e->allocator, BANK_VECTOR) : result;
     a64_load_literal(e, indices, bytes, sizeof bytes);
-    a64_emit(e, op, A64_2D, result, table, indices);
+    a64_emit(e, side ? A64_V_TBX : A64_V_TBL, A64_2D, result, p->sources[side], indices);
 }
 
 static void shuffle_lanes(Emitter *e, KValue value)
 {
-    const KInst *inst = &e->insts[value];
-    Shuffle shuffle = read_shuffle(inst);
-    for (int i = 0; i < COUNT_OF(patterns); i++)
-        if (try_pattern(e, value, &shuffle, &patterns[i]))
+    int registers[2];
+    for (int i = 0; i < 2; i++)
+        registers[i] = a64_arg(e, value, i);
+    Pattern p = pattern_of(&e->insts[value], registers);
+    do {
+        if (try_forms(e, value, &p) || try_insert(e, value, &p, 0) || try_insert(e, value, &p, 1))
             return;
-    if (try_insert(e, value, inst->args[0]) || try_insert(e, value, inst->args[1]))
-        return;
-    KValue first = shuffle.sources[0], second = first;
-    for (int i = 1; i < shuffle.count; i++)
-        second = shuffle.sources[i] == first ? second : shuffle.sources[i];
+    } while (p.width < 8 && pattern_resize(&p, 2 * p.width));
     int result = ra_result_apart(e->allocator, value);
-    look_up(e, &shuffle, A64_V_TBL, first, result);
-    if (second != first)
-        look_up(e, &shuffle, A64_V_TBX, second, result);
+    pattern_resize(&p, 1);
+    if (pattern_stays_in_place(&p)) {
+        blend(e, &p, result);
+        return;
+    }
+    for (int side = 0; side < (pattern_has_one_source(&p) ? 1 : 2); side++)
+        look_up(e, &p, side, result);
 }
 
 /* ---- The rest ---- */
@@ -126,8 +136,9 @@ static void join(Emitter *e, KValue value)
     bool narrows = e->selection[high].folded;
     int a = narrows ? a64_arg(e, low, 0) : a64_arg(e, value, 0);
     int b = narrows ? a64_arg(e, high, 0) : a64_arg(e, value, 1);
-    a64_emit(e, narrows ? A64_V_UZP1 : A64_V_ZIP1, narrows ? A64_4S : A64_2D,
-             ra_result(e->allocator, value), a, b);
+    A64Shape halves = {(uint8_t)k_type_bytes(e->insts[low].type), true};
+    a64_emit(e, narrows ? A64_V_UZP1 : A64_V_ZIP1,
+             narrows ? a64_shape(e->insts[value].type) : halves, ra_result(e->allocator, value), a, b);
 }
 
 static void take_from(Emitter *e, KValue value, A64Op op, A64Shape shape, int64_t lane)
@@ -158,14 +169,21 @@ void a64_lanes(Emitter *e, KValue value)
         break;
     }
     case K_LOW:
+    case K_RECAST:
         ra_result_over(e->allocator, value, inst->args[0]);
         break;
     case K_HIGH:
-        take_from(e, value, A64_V_GET, A64_X, 1);
+        take_from(e, value, A64_V_GET, (A64Shape){(uint8_t)k_type_bytes(inst->type), false}, 1);
         break;
     case K_JOIN:
         join(e, value);
         break;
+    case K_LOOK_UP: {
+        int table = a64_arg(e, value, 0);
+        int indices = a64_arg(e, value, 1);
+        a64_emit(e, A64_V_TBL, A64_2D, ra_result(e->allocator, value), table, indices);
+        break;
+    }
     default:
         shuffle_lanes(e, value);
     }

@@ -46,13 +46,13 @@ void a64_load_literal(Emitter *e, int reg, const uint8_t *bytes, int size)
 static void make_constant(Emitter *e, int reg, const KInst *constant)
 {
     if (is_general(constant->type)) {
-        set_general(e, a64_shape(constant->type), reg, constant->imm);
+        set_general(e, constant->type.kind == K_I64 ? A64_X : A64_W, reg, constant->imm);
     } else if (is_zero(constant)) {
         a64_emit(e, A64_V_ZERO, A64_2D, reg, 0, 0);
     } else {
         uint8_t bytes[VECTOR_BYTES] = {0};
         constant_bytes(constant, bytes);
-        a64_load_literal(e, reg, bytes, MAX(bytes_of(constant->type), (int)SMALLEST_LITERAL));
+        a64_load_literal(e, reg, bytes, MAX(k_type_bytes(constant->type), (int)SMALLEST_LITERAL));
     }
 }
 
@@ -137,9 +137,9 @@ void a64_move(Emitter *e, KType type, RegOrSlot to, RegOrSlot from)
     if (from < 0)
         make_constant(e, to, &e->insts[-from]);
     else if (place_is_slot(to))
-        a64_transfer(e, general ? A64_STR : A64_FSTR, bytes_of(type), from, SP, slot_offset(to));
+        a64_transfer(e, general ? A64_STR : A64_FSTR, k_type_bytes(type), from, SP, slot_offset(to));
     else if (place_is_slot(from))
-        a64_transfer(e, general ? A64_LDR : A64_FLDR, bytes_of(type), to, SP, slot_offset(from));
+        a64_transfer(e, general ? A64_LDR : A64_FLDR, k_type_bytes(type), to, SP, slot_offset(from));
     else if (to != from && general)
         a64_emit(e, A64_ORR, A64_X, to, ZR, from);
     else if (to != from)
@@ -150,33 +150,24 @@ void a64_move(Emitter *e, KType type, RegOrSlot to, RegOrSlot from)
 
 static void load(Emitter *e, KValue value, Address address)
 {
+    KType type = e->insts[value].type;
+    transfer_at(e, is_general(type) ? A64_LDR : A64_FLDR, k_type_bytes(type),
+                ra_result(e->allocator, value), address);
+}
+
+void a64_load_extended(Emitter *e, KValue value)
+{
     const KInst *inst = &e->insts[value];
-    bool is_signed = inst->storage == K_AS_I8 || inst->storage == K_AS_I16;
-    int size = k_stored_bytes(inst->type.kind, inst->storage);
-    int result = ra_result(e->allocator, value);
-    if (is_general(inst->type)) {
-        transfer_at(e, is_signed ? A64_LDRS : A64_LDR, size, result, address);
-        return;
-    }
-    transfer_at(e, A64_FLDR, size * inst->type.lanes, result, address);
-    for (; size < 4; size *= 2)
-        a64_emit(e, is_signed ? A64_V_SXTL : A64_V_UXTL, (A64Shape){.lane = (uint8_t)size}, result,
-                 result, 0);
+    Address address = address_of(e, inst->args[0]);
+    transfer_at(e, inst->op == K_SEXT ? A64_LDRS : A64_LDR,
+                k_type_bytes(e->insts[inst->args[0]].type), ra_result(e->allocator, value), address);
 }
 
 static void store(Emitter *e, KValue value, Address address)
 {
-    const KInst *inst = &e->insts[value];
-    KType type = e->insts[inst->args[2]].type;
-    int size = k_stored_bytes(type.kind, inst->storage), x = a64_arg(e, value, 2);
-    if (is_general(type)) {
-        transfer_at(e, A64_STR, size, x, address);
-        return;
-    }
-    int packed = size < 4 ? ra_temporary(e->allocator, BANK_VECTOR) : x;
-    for (int narrow = 2; narrow >= size; narrow /= 2, x = packed)
-        a64_emit(e, A64_V_XTN, (A64Shape){.lane = (uint8_t)narrow}, packed, x, 0);
-    transfer_at(e, A64_FSTR, size * type.lanes, packed, address);
+    KType type = e->insts[e->insts[value].args[2]].type;
+    transfer_at(e, is_general(type) ? A64_STR : A64_FSTR, k_type_bytes(type), a64_arg(e, value, 2),
+                address);
 }
 
 void a64_access(Emitter *e, KValue value)

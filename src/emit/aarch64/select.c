@@ -83,21 +83,29 @@ static void absorb_factors(Selector *s, KValue user)
 static void absorb_half(Selector *s, KValue user)
 {
     KValue arg = s->insts[user].args[0];
-    if (is_beside(s, user, arg, K_LOW) || is_beside(s, user, arg, K_HIGH))
+    if (2 * k_type_bytes(s->insts[arg].type) == K_BLOCK_BYTES &&
+        k_type_bytes(s->insts[user].type) == K_BLOCK_BYTES &&
+        (is_beside(s, user, arg, K_LOW) || is_beside(s, user, arg, K_HIGH)))
+        absorb(s, user, arg);
+}
+
+/* A load extends a scalar by zeros to any width, and by its sign to 32 bits. */
+static void absorb_load(Selector *s, KValue user)
+{
+    const KInst *inst = &s->insts[user];
+    KValue arg = inst->args[0];
+    if ((inst->op == K_ZEXT || inst->type.kind != K_I64) && is_only_for(s, user, arg, K_LOAD) &&
+        s->usage.at[arg].stretch == s->usage.at[user].stretch)
         absorb(s, user, arg);
 }
 
 static void absorb_narrowing(Selector *s, KValue user)
 {
-    KValue low = s->insts[user].args[0], high = s->insts[user].args[1];
-    KOp op = s->insts[high].op;
-    if (op == K_FLOAT_RESIZE && is_only_for(s, user, high, op)) {
+    KValue high = s->insts[user].args[1];
+    if (s->insts[user].type.kind == K_F32 && is_only_for(s, user, high, K_FLOAT_RESIZE))
         absorb(s, user, high);
-    } else if ((op == K_NARROW || op == K_MASK_RESIZE) && is_only_for(s, user, low, op) &&
-               is_only_for(s, user, high, op)) {
-        absorb(s, user, low);
-        absorb(s, user, high);
-    }
+    else
+        absorb_narrowings(s, user);
 }
 
 void a64_choose_args(Selector *s, KValue user)
@@ -126,6 +134,9 @@ void a64_choose_args(Selector *s, KValue user)
         break;
     case K_SEXT:
     case K_ZEXT:
+        (inst->type.lanes == 1 ? absorb_load : absorb_half)(s, user);
+        break;
+    case K_HALF_TO_FLOAT:
     case K_FLOAT_RESIZE:
     case K_MASK_RESIZE:
         absorb_half(s, user);

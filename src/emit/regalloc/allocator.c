@@ -31,9 +31,9 @@ static void grow_frame(Allocator *a, int64_t bytes)
 /* Slots have SLOT_UNIT bytes, times 2 to this power. */
 static int slot_order(const Allocator *a, KType type)
 {
-    if (type.lanes <= 1 || bank_of(a->machine, type) == BANK_MASK)
+    if (k_type_bytes(type) <= SLOT_UNIT || bank_of(a->machine, type) == BANK_MASK)
         return 0;
-    return __builtin_ctz((unsigned)bytes_of(type) / SLOT_UNIT);
+    return __builtin_ctz((unsigned)k_type_bytes(type) / SLOT_UNIT);
 }
 
 /* Only values that were in registers when a slot was freed can pass it over, so this is short. */

@@ -94,9 +94,4 @@ static inline Bank bank_of(const Machine *machine, KType type)
     return k_kind_is_mask(type.kind) && machine->banks[BANK_MASK] ? BANK_MASK : BANK_VECTOR;
 }
 
-static inline int bytes_of(KType type)
-{
-    return type.lanes * k_kind_bytes(type.kind);
-}
-
 #endif

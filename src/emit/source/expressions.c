@@ -5,7 +5,7 @@
 #include "emit/source/printer.h"
 
 const char *const source_types[] = {
-    [K_I32] = "u32", [K_I64] = "u64", [K_F32] = "float", [K_F64] = "double", [K_MASK32] = "u32",
+    [K_I8] = "u8", [K_I16] = "u16", [K_I32] = "u32", [K_I64] = "u64", [K_F32] = "float", [K_F64] = "double", [K_MASK32] = "u32",
 };
 
 /* In a pattern, $0 to $3 are the args, and $A to $C the first three as whole values. $T is the
@@ -59,16 +59,16 @@ static const Pattern patterns[K_OP_COUNT] = {
     [K_TRUNC] = ANY("trunc$f($0)"),
     [K_ROUND] = ANY("rint$f($0)"),
     [K_SELECT] = ANY("$0 ? $B : $C"),
-    [K_SEXT] = ANY("(u64)(i32)$0"),
+    [K_SEXT] = ANY("($T)(i$w)$0"),
     [K_ZEXT] = ANY("$0"),
-    [K_NARROW] = ANY("(u32)$0"),
+    [K_NARROW] = ANY("($T)$0"),
     [K_INT_TO_FLOAT] = ANY("($T)(i$w)$0"),
     [K_UINT_TO_FLOAT] = ANY("($T)$0"),
     [K_FLOAT_TO_INT] = ANY("($T)TO_I$W($0)"),
     [K_FLOAT_TO_UINT] = ANY("TO_U$W($0)"),
     [K_FLOAT_RESIZE] = ANY("($T)$0"),
     [K_HALF_TO_FLOAT] = ANY("FROM_HALF($0)"),
-    [K_FLOAT_TO_HALF] = ANY("TO_HALF($0)"),
+    [K_FLOAT_TO_HALF] = ANY("($T)TO_HALF($0)"),
     [K_BITCAST] = {"BITS$W($0)", "F$W($0)"},
     [K_FRAME] = ANY("(u8 *)frame"),
     [K_LOCAL] = ANY("0"),
@@ -129,7 +129,7 @@ void source_value(const SourcePrinter *p, KValue value)
 {
     const KInst *inst = &p->function->insts.at[value];
     int width = width_of(inst);
-    uint64_t bits = width == 32 ? (uint32_t)inst->imm : (uint64_t)inst->imm;
+    uint64_t bits = (uint64_t)inst->imm & UINT64_MAX >> (64 - width);
     if (source_is_pointer(p, value))
         text_printf(p->text, "(u64)0");
     else if (inst->op != K_CONSTANT)
@@ -196,10 +196,8 @@ static void print_address(const SourcePrinter *p, const KInst *inst)
 
 static void print_access(const SourcePrinter *p, const KInst *inst, KKind kind)
 {
-    static const char *const narrow_types[] = {
-        [K_AS_I8] = "i8", [K_AS_U8] = "u8", [K_AS_I16] = "i16", [K_AS_U16] = "u16"};
     static const char *const spaces[] = {"GLOBAL", "LOCAL", "PRIVATE"};
-    const char *type = inst->storage == K_AS_IS ? source_types[kind] : narrow_types[inst->storage];
+    const char *type = source_types[kind];
     bool stores = inst->op == K_STORE;
     if (p->pointers) {
         text_printf(p->text, "%s(%s, ", stores ? "STORE" : "LOAD", type);

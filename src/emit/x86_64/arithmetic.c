@@ -2,27 +2,31 @@
 #include "emit/x86_64/emitter.h"
 
 #define INTS(name) [K_I32] = X86_##name##D, [K_I64] = X86_##name##Q
+#define NARROW(name) [K_I8] = X86_##name##B, [K_I16] = X86_##name##W
 #define PACKED(name) [K_F32] = X86_##name##PS, [K_F64] = X86_##name##PD
 #define SCALAR(name) [K_F32] = X86_##name##SS, [K_F64] = X86_##name##SD
 #define BITS(name) \
-    INTS(VP##name), PACKED(V##name), [K_MASK32] = X86_VP##name##D, [K_MASK64] = X86_VP##name##Q
+    INTS(VP##name), PACKED(V##name), [K_I8] = X86_VP##name##D, [K_I16] = X86_VP##name##D
 
 static const ByKind packed_ops[K_OP_COUNT] = {
-    [K_ADD] = {INTS(VPADD), PACKED(VADD)},
-    [K_SUB] = {INTS(VPSUB), PACKED(VSUB)},
-    [K_MUL] = {INTS(VPMULL), PACKED(VMUL)},
-    [K_ABS] = {INTS(VPABS)},
-    [K_MIN] = {INTS(VPMINS), PACKED(VMIN)},
-    [K_MAX] = {INTS(VPMAXS), PACKED(VMAX)},
+    [K_ADD] = {NARROW(VPADD), INTS(VPADD), PACKED(VADD)},
+    [K_SUB] = {NARROW(VPSUB), INTS(VPSUB), PACKED(VSUB)},
+    [K_MUL] = {[K_I16] = X86_VPMULLW, INTS(VPMULL), PACKED(VMUL)},
+    [K_ABS] = {NARROW(VPABS), INTS(VPABS)},
+    [K_MIN] = {NARROW(VPMINS), INTS(VPMINS), PACKED(VMIN)},
+    [K_MAX] = {NARROW(VPMAXS), INTS(VPMAXS), PACKED(VMAX)},
     [K_AND] = {BITS(AND)},
     [K_OR] = {BITS(OR)},
     [K_XOR] = {BITS(XOR)},
     [K_AND_NOT] = {BITS(ANDN)},
-    [K_UMIN] = {INTS(VPMINU)},
-    [K_UMAX] = {INTS(VPMAXU)},
-    [K_SHL] = {INTS(VPSLLV)},
-    [K_SHR] = {INTS(VPSRLV)},
-    [K_SAR] = {INTS(VPSRAV)},
+    [K_UMIN] = {NARROW(VPMINU), INTS(VPMINU)},
+    [K_UMAX] = {NARROW(VPMAXU), INTS(VPMAXU)},
+    [K_SHL] = {[K_I16] = X86_VPSLLVW, INTS(VPSLLV)},
+    [K_SHR] = {[K_I16] = X86_VPSRLVW, INTS(VPSRLV)},
+    [K_SAR] = {[K_I16] = X86_VPSRAVW, INTS(VPSRAV)},
+    [K_MUL_HIGH] = {[K_I16] = X86_VPMULHW},
+    [K_UMUL_HIGH] = {[K_I16] = X86_VPMULHUW},
+    [K_MUL_PAIRS] = {[K_I32] = X86_VPMADDWD},
     [K_UMUL_HALVES] = {[K_I64] = X86_VPMULUDQ},
     [K_CLZ] = {INTS(VPLZCNT)},
     [K_DIV] = {PACKED(VDIV)},
@@ -44,10 +48,10 @@ static const ByKind scalar_ops[K_OP_COUNT] = {
 };
 
 static const uint16_t mask_ops[K_OP_COUNT] = {
-    [K_AND] = X86_KANDW, [K_OR] = X86_KORW, [K_XOR] = X86_KXORW, [K_AND_NOT] = X86_KANDNW};
+    [K_AND] = X86_KANDQ, [K_OR] = X86_KORQ, [K_XOR] = X86_KXORQ, [K_AND_NOT] = X86_KANDNQ};
 
 static const ByKind immediate_shifts[K_OP_COUNT] = {
-    [K_SHL] = {INTS(VPSLL)}, [K_SHR] = {INTS(VPSRL)}, [K_SAR] = {INTS(VPSRA)}};
+    [K_SHL] = {[K_I16] = X86_VPSLLW, INTS(VPSLL)}, [K_SHR] = {[K_I16] = X86_VPSRLW, INTS(VPSRL)}, [K_SAR] = {[K_I16] = X86_VPSRAW, INTS(VPSRA)}};
 
 /* The rounding mode, and a bit that keeps the result from counting as inexact. */
 static const uint8_t roundings[K_OP_COUNT] = {
@@ -79,7 +83,7 @@ static X86Op op_for(const Emitter *e, KOp op, KType type)
         return mask_ops[op];
     if (type.lanes == 1 && scalar_ops[op][type.kind])
         return scalar_ops[op][type.kind];
-    return packed_ops[op][type.kind];
+    return packed_ops[op][k_kind_is_mask(type.kind) ? k_integer_kind(type.kind) : type.kind];
 }
 
 static void binary(Emitter *e, KValue value)

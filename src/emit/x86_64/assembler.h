@@ -35,7 +35,7 @@ void x86_place(X86Assembler *as, Site site);
 /* Inserts after the cursor. The pointer is good until the next instruction or label. */
 X86Inst *x86_insert(X86Assembler *as, X86Op op, int size, int reg, int vvvv, X86Operand rm);
 
-/* `size` is 8, 16, 32 or 64. */
+/* `size` is 8, 16, 32 or a multiple of 64. */
 X86Operand x86_literal(X86Assembler *as, const void *bytes, int size);
 
 #endif

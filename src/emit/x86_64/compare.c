@@ -75,30 +75,30 @@ static int compare_to_lane(Emitter *e, Comparison c)
 /* AVX2 has only "equal" and "greater". */
 static void compare_integers_avx2(Emitter *e, KValue value, Comparison c)
 {
-    static const uint16_t ops[2][2] = {{X86_VPCMPGTD, X86_VPCMPGTQ}, {X86_VPCMPEQD, X86_VPCMPEQQ}};
-    int size = x86_size(c.type);
-    if (c.predicate == K_LT || c.predicate == K_GE)
+    static const ByWidth ops[] = {{X86_VPCMPGTB, X86_VPCMPGTW, X86_VPCMPGTD, X86_VPCMPGTQ},
+                                  {X86_VPCMPEQB, X86_VPCMPEQW, X86_VPCMPEQD, X86_VPCMPEQQ}};
+    if (c.predicate == K_LT)
         c = mirror(c);
-    X86Op op = ops[c.predicate == K_EQ || c.predicate == K_NE][c.type.kind == K_I64];
-    int mask = x86_binary(e, op, size, value, c.a, c.b)->reg;
-    if (c.predicate == K_NE || c.predicate == K_LE)
-        x86_emit(e, X86_VPXORD, size, mask, mask, x86_repeated(e, K_I32, -1, X86_VPXORD, size));
+    x86_binary(e, ops[c.predicate == K_EQ][x86_width(c.type.kind)], x86_size(c.type), value, c.a,
+               c.b);
 }
 
 static void compare_vectors(Emitter *e, KValue value)
 {
-    static const uint16_t ops[2][2] = {{X86_VPCMPD, X86_VPCMPQ}, {X86_VPCMPUD, X86_VPCMPUQ}};
+    static const ByWidth ops[] = {{X86_VPCMPB, X86_VPCMPW, X86_VPCMPD, X86_VPCMPQ},
+                                  {X86_VPCMPUB, X86_VPCMPUW, X86_VPCMPUD, X86_VPCMPUQ}};
     Comparison c = comparison_of(e, value);
-    int size = x86_size(c.type);
-    if (k_kind_is_float(c.type.kind))
-        x86_binary(e, float_compare_op(e, c.type), size, value, c.a, c.b)->imm =
-            predicates[c.predicate].floats;
-    else if (e->has_avx512)
-        x86_binary(e, ops[predicates[c.predicate].is_unsigned][c.type.kind == K_I64], size, value,
-                   c.a, c.b)
-            ->imm = predicates[c.predicate].integers;
-    else
+    bool is_float = k_kind_is_float(c.type.kind);
+    if (!is_float && !e->has_avx512) {
         compare_integers_avx2(e, value, c);
+        return;
+    }
+    X86Op op = is_float ? float_compare_op(e, c.type)
+                        : ops[predicates[c.predicate].is_unsigned][x86_width(c.type.kind)];
+    X86Inst *made = x86_binary(e, op, x86_size(c.type), value, c.a, c.b);
+    made->imm = is_float ? predicates[c.predicate].floats : predicates[c.predicate].integers;
+    if (e->has_avx512 && k_type_bytes(c.type) < K_BLOCK_BYTES)
+        x86_trim_mask(e, made->reg, made->reg, c.type.lanes);
 }
 
 /* ---- Into the flags ---- */
@@ -106,7 +106,7 @@ static void compare_vectors(Emitter *e, KValue value)
 static X86Condition test_register(Emitter *e, int reg)
 {
     if (reg >= K0)
-        x86_emit(e, X86_KORTESTW, 0, reg, 0, x86_direct(reg));
+        x86_emit(e, X86_KORTESTQ, 0, reg, 0, x86_direct(reg));
     else
         x86_emit(e, X86_TEST, 4, reg, 0, x86_direct(reg));
     return CC_NE;
@@ -160,7 +160,7 @@ static X86Condition evaluate(Emitter *e, KValue value)
     int mask = x86_use(e, inst->args[0]);
     if (e->has_avx512)
         return test_register(e, mask);
-    x86_emit(e, X86_VTESTPS, x86_size(e->insts[inst->args[0]].type), mask, 0, x86_direct(mask));
+    x86_emit(e, X86_VPTEST, x86_size(e->insts[inst->args[0]].type), mask, 0, x86_direct(mask));
     return CC_NE;
 }
 
@@ -225,10 +225,10 @@ static int lane_mask(Emitter *e, KValue condition, KKind kind)
 
 static void blend(Emitter *e, KValue value, int mask)
 {
-    static const uint16_t ops[2][2] = {{X86_VBLENDVPS, X86_VBLENDVPD},
-                                       {X86_VBLENDMPS, X86_VBLENDMPD}};
+    static const ByWidth ops[] = {{X86_VPBLENDVB, X86_VPBLENDVB, X86_VBLENDVPS, X86_VBLENDVPD},
+                                  {X86_VPBLENDMB, X86_VPBLENDMW, X86_VBLENDMPS, X86_VBLENDMPD}};
     const KInst *inst = &e->insts[value];
-    X86Op op = ops[e->has_avx512][k_kind_bytes(inst->type.kind) == 8];
+    X86Op op = ops[e->has_avx512][x86_width(inst->type.kind)];
     X86Inst *made = x86_binary(e, op, x86_size(inst->type), value, inst->args[2], inst->args[1]);
     if (e->has_avx512)
         made->mask = (uint8_t)mask;
@@ -240,9 +240,9 @@ static void choose_mask_register(Emitter *e, KValue value, int mask)
 {
     const KInst *inst = &e->insts[value];
     int chosen = temporary_mask(e);
-    x86_emit(e, X86_KANDW, 0, chosen, mask, x86_direct(x86_use(e, inst->args[1])));
-    int result = x86_binary(e, X86_KANDNW, 0, value, inst->args[0], inst->args[2])->reg;
-    x86_emit(e, X86_KORW, 0, result, result, x86_direct(chosen));
+    x86_emit(e, X86_KANDQ, 0, chosen, mask, x86_direct(x86_use(e, inst->args[1])));
+    int result = x86_binary(e, X86_KANDNQ, 0, value, inst->args[0], inst->args[2])->reg;
+    x86_emit(e, X86_KORQ, 0, result, result, x86_direct(chosen));
 }
 
 static void choose_vector(Emitter *e, KValue value)
@@ -253,8 +253,7 @@ static void choose_vector(Emitter *e, KValue value)
     if (bank_of(&e->machine, inst->type) == BANK_MASK) {
         choose_mask_register(e, value, mask);
     } else if (e->has_avx512 && is_zero(&e->insts[no])) {
-        X86Op op = k_kind_bytes(inst->type.kind) == 8 ? X86_VMOVUPD : X86_VMOVUPS;
-        X86Inst *made = x86_unary(e, op, size, value, yes);
+        X86Inst *made = x86_unary(e, x86_masked_move_op(inst->type.kind), size, value, yes);
         made->mask = (uint8_t)mask;
         made->zeroing = true;
     } else if (is_zero(&e->insts[no])) {

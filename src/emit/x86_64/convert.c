@@ -6,9 +6,6 @@
 typedef uint16_t ByWidths[2][2];
 
 static const ByWidths packed_ops[K_OP_COUNT] = {
-    [K_SEXT] = {{0, X86_VPMOVSXDQ}},
-    [K_ZEXT] = {{0, X86_VPMOVZXDQ}},
-    [K_MASK_RESIZE] = {{0, X86_VPMOVSXDQ}},
     [K_INT_TO_FLOAT] = {{X86_VCVTDQ2PS, X86_VCVTDQ2PD}, {X86_VCVTQQ2PS, X86_VCVTQQ2PD}},
     [K_UINT_TO_FLOAT] = {{X86_VCVTUDQ2PS, X86_VCVTUDQ2PD}, {X86_VCVTUQQ2PS, X86_VCVTUQQ2PD}},
     [K_FLOAT_TO_INT] = {{X86_VCVTTPS2DQ, X86_VCVTTPS2QQ}, {X86_VCVTTPD2DQ, X86_VCVTTPD2QQ}},
@@ -16,7 +13,16 @@ static const ByWidths packed_ops[K_OP_COUNT] = {
     [K_FLOAT_RESIZE] = {{0, X86_VCVTPS2PD}, {X86_VCVTPD2PS}},
 };
 
-enum { ROUND_TO_EVEN = 0, EVEN_LANES = 0x88 };
+/* By the narrower width, and then by the wider. */
+#define RESIZES(prefix, BW, BD, BQ, WD, WQ, DQ)                                                 \
+    {                                                                                           \
+        {0, prefix##BW, prefix##BD, prefix##BQ}, {0, 0, prefix##WD, prefix##WQ}, {0, 0, 0, prefix##DQ} \
+    }
+static const ByWidth sign_extensions[] = RESIZES(X86_VPMOVSX, BW, BD, BQ, WD, WQ, DQ);
+static const ByWidth zero_extensions[] = RESIZES(X86_VPMOVZX, BW, BD, BQ, WD, WQ, DQ);
+static const ByWidth truncations[] = RESIZES(X86_VPMOV, WB, DB, QB, DW, QW, QD);
+
+enum { ROUND_TO_EVEN = 0, EVEN_LANES = 0x88, SWAP_MIDDLE_LANES = 0xd8 };
 
 typedef struct {
     KValue value, x;
@@ -80,17 +86,18 @@ static void scalar_to_half(Emitter *e, Conversion c)
     int result = ra_result(e->allocator, c.value);
     x86_emit(e, X86_VCVTPS2PH, 16, x, 0, x86_direct(half))->imm = ROUND_TO_EVEN;
     x86_emit(e, X86_VMOVD_STORE, 16, half, 0, x86_direct(result));
-    x86_emit(e, X86_MOVZX_16, 4, result, 0, x86_direct(result));
 }
 
 static void convert_scalar(Emitter *e, Conversion c)
 {
+    static const ByWidth by_sign = {X86_MOVSX_8, X86_MOVSX_16, X86_MOVSXD};
+    static const ByWidth by_zeros = {X86_MOVZX_8, X86_MOVZX_16, X86_MOV};
     switch (c.op) {
     case K_SEXT:
-        x86_unary(e, X86_MOVSXD, 8, c.value, c.x);
+        x86_unary(e, by_sign[x86_width(c.from.kind)], MAX(x86_size(c.to), 4), c.value, c.x);
         break;
     case K_ZEXT:
-        x86_unary(e, X86_MOV, 4, c.value, c.x);
+        x86_unary(e, by_zeros[x86_width(c.from.kind)], 4, c.value, c.x);
         break;
     case K_INT_TO_FLOAT:
     case K_UINT_TO_FLOAT:
@@ -121,52 +128,82 @@ static void convert_scalar(Emitter *e, Conversion c)
 
 /* ---- Vectors ---- */
 
-static void narrow(Emitter *e, Conversion c)
+/* What is known of the lanes that a K_NARROW or a K_MASK_RESIZE takes. */
+static KFit fit_of(const KInst *narrowing)
+{
+    return narrowing->op == K_MASK_RESIZE ? K_FITS_SIGNED : (KFit)narrowing->imm;
+}
+
+/* The packing instructions saturate, so lanes that may wrap first lose their upper halves. */
+static int use_packable(Emitter *e, KValue wide, KFit fit)
+{
+    KType type = e->insts[wide].type;
+    int x = x86_use(e, wide), size = x86_size(type), bytes = k_kind_bytes(type.kind);
+    if (fit != K_MAY_WRAP || bytes == 8)
+        return x;
+    int cleared = ra_temporary(e->allocator, BANK_VECTOR);
+    x86_emit(e, X86_VPANDD, size, cleared, x,
+             x86_repeated(e, type.kind, (1 << 4 * bytes) - 1, X86_VPANDD, size));
+    return cleared;
+}
+
+/* Each block of the result has the narrowed block of `low`, and then that of `high`. */
+static int pack_blocks(Emitter *e, KValue value, KFit fit, int size, int low, int high)
+{
+    static const ByWidth ops[] = {{X86_VPACKUSWB, X86_VPACKUSDW, X86_VSHUFPS},
+                                  {X86_VPACKSSWB, X86_VPACKSSDW, X86_VSHUFPS}};
+    X86Op op = ops[fit == K_FITS_SIGNED][x86_width(e->insts[value].type.kind)];
+    int result = ra_result(e->allocator, value);
+    x86_emit(e, op, size, result, low, x86_direct(high))->imm = EVEN_LANES;
+    return result;
+}
+
+void x86_pack(Emitter *e, KValue value)
+{
+    const KInst *inst = &e->insts[value];
+    const KInst *first = &e->insts[inst->args[0]], *second = &e->insts[inst->args[1]];
+    KFit fit = fit_of(first) == fit_of(second) ? fit_of(first) : K_MAY_WRAP;
+    int size = x86_size(inst->type), low = use_packable(e, first->args[0], fit);
+    int result = pack_blocks(e, value, fit, size, low, use_packable(e, second->args[0], fit));
+    if (size > K_BLOCK_BYTES)
+        x86_emit(e, X86_VPERMPD, size, result, 0, x86_direct(result))->imm = SWAP_MIDDLE_LANES;
+}
+
+static void narrow_by_packing(Emitter *e, Conversion c)
+{
+    KFit fit = fit_of(&e->insts[c.value]);
+    int low = use_packable(e, c.x, fit), high = low;
+    if (x86_size(c.from) > K_BLOCK_BYTES) {
+        high = ra_temporary(e->allocator, BANK_VECTOR);
+        x86_emit(e, X86_VEXTRACTF32X4, 32, low, 0, x86_direct(high))->imm = 1;
+    }
+    pack_blocks(e, c.value, fit, K_BLOCK_BYTES, low, high);
+}
+
+/* These instructions have their result in `rm`. */
+static void narrow_with(Emitter *e, X86Op op, Conversion c)
 {
     int x = x86_use(e, c.x);
-    if (e->has_avx512) {
-        X86Operand result = x86_direct(ra_result(e->allocator, c.value));
-        x86_emit(e, X86_VPMOVQD, x86_size(c.from), x, 0, result);
-        return;
-    }
-    X86Operand high = x86_direct(ra_temporary(e->allocator, BANK_VECTOR));
-    x86_emit(e, X86_VEXTRACTF32X4, 32, x, 0, high)->imm = 1;
-    x86_emit(e, X86_VSHUFPS, 16, ra_result(e->allocator, c.value), x, high)->imm = EVEN_LANES;
-}
-
-static void halves_to_floats(Emitter *e, Conversion c)
-{
-    int size = x86_size(c.to), halves = 0;
-    if (e->has_avx512) {
-        int x = x86_use(e, c.x);
-        halves = ra_temporary(e->allocator, BANK_VECTOR);
-        x86_emit(e, X86_VPMOVDW, size, x, 0, x86_direct(halves));
-    } else {
-        halves = x86_pack(e, c.x, 2);
-    }
-    x86_emit(e, X86_VCVTPH2PS, size, ra_result(e->allocator, c.value), 0, x86_direct(halves));
-}
-
-static void floats_to_halves(Emitter *e, Conversion c)
-{
-    int size = x86_size(c.to), x = x86_use(e, c.x), result = ra_result(e->allocator, c.value);
-    x86_emit(e, X86_VCVTPS2PH, size, x, 0, x86_direct(result))->imm = ROUND_TO_EVEN;
-    x86_emit(e, X86_VPMOVZXWD, size, result, 0, x86_direct(result));
+    X86Operand result = x86_direct(ra_result(e->allocator, c.value));
+    x86_emit(e, op, x86_size(c.from), x, 0, result)->imm = ROUND_TO_EVEN;
 }
 
 static void convert_vector(Emitter *e, Conversion c)
 {
-    X86Op op = packed_ops[c.op][k_kind_bytes(c.from.kind) == 8][k_kind_bytes(c.to.kind) == 8];
+    int from = x86_width(c.from.kind), to = x86_width(c.to.kind);
+    X86Op op = c.op == K_HALF_TO_FLOAT ? X86_VCVTPH2PS : packed_ops[c.op][from == 3][to == 3];
+    if (!op && to > from)
+        op = (c.op == K_ZEXT ? zero_extensions : sign_extensions)[from][to];
     if (c.op == K_BITCAST || bank_of(&e->machine, c.to) == BANK_MASK)
         x86_result_over(e, c.value, c.x);
     else if (op)
         x86_unary(e, op, MAX(x86_size(c.from), x86_size(c.to)), c.value, c.x);
-    else if (c.op == K_HALF_TO_FLOAT)
-        halves_to_floats(e, c);
     else if (c.op == K_FLOAT_TO_HALF)
-        floats_to_halves(e, c);
+        narrow_with(e, X86_VCVTPS2PH, c);
+    else if (e->has_avx512)
+        narrow_with(e, truncations[to][from], c);
     else
-        narrow(e, c);
+        narrow_by_packing(e, c);
 }
 
 void x86_convert(Emitter *e, KValue value)

@@ -1,7 +1,7 @@
 /* The x86-64 emitter's state, and what its files share.
  *
- * An I32 in a general register has any upper half, and a scalar float any upper lanes. A scalar
- * truth value is 0 or 1 as an I32. A mask register is zero beyond its lanes. */
+ * A value that does not fill its general or vector register has anything above it. A scalar truth
+ * value is 0 or 1 as an I32. A mask register is zero beyond its lanes. */
 #ifndef SPRAT_EMIT_X86_64_EMITTER_H
 #define SPRAT_EMIT_X86_64_EMITTER_H
 
@@ -24,7 +24,14 @@ struct Emitter {
 };
 
 /* An instruction for each kind of lane. */
-typedef uint16_t ByKind[K_MASK64 + 1];
+typedef uint16_t ByKind[K_KIND_COUNT];
+/* An instruction for lanes of 1, 2, 4 and 8 bytes. */
+typedef uint16_t ByWidth[4];
+
+static inline int x86_width(KKind kind)
+{
+    return __builtin_ctz((unsigned)k_kind_bytes(kind));
+}
 
 /* ---- select.c ---- */
 
@@ -40,7 +47,7 @@ static inline bool x86_is_folded(const Emitter *e, KValue value, KOp op)
 /* The `size` of an instruction on this type. */
 static inline int x86_size(KType type)
 {
-    return type.lanes <= 1 && k_kind_is_float(type.kind) ? 16 : bytes_of(type);
+    return is_general(type) || k_type_bytes(type) > 16 ? k_type_bytes(type) : 16;
 }
 
 /* ---- operands.c ---- */
@@ -55,7 +62,10 @@ void x86_load(Emitter *e, KType type, int reg, X86Operand from);
 void x86_store(Emitter *e, KType type, X86Operand to, int reg);
 void x86_set_general(Emitter *e, int reg, int64_t bits); /* leaves the flags alone */
 void x86_clear_vector(Emitter *e, int reg);
+/* Clears the bits of a mask register from `lanes` on. */
+void x86_trim_mask(Emitter *e, int to, int from, int lanes);
 X86Op x86_broadcast_op(KType type);
+X86Op x86_masked_move_op(KKind kind);
 
 X86Operand x86_address(Emitter *e, KValue access);
 
@@ -78,8 +88,12 @@ X86Inst *x86_binary(Emitter *e, X86Op op, int size, KValue value, KValue a, KVal
 
 void x86_integer(Emitter *e, KValue value);    /* arithmetic in general registers */
 void x86_arithmetic(Emitter *e, KValue value); /* and in the other registers */
-void x86_convert(Emitter *e, KValue value);
 void x86_shuffle(Emitter *e, KValue value);
+
+/* convert.c */
+void x86_convert(Emitter *e, KValue value);
+/* A K_JOIN whose args are narrowings that it has absorbed. */
+void x86_pack(Emitter *e, KValue value);
 
 /* compare.c */
 /* Sets the flags from a scalar truth value. */
@@ -89,10 +103,8 @@ void x86_choose(Emitter *e, KValue value);  /* K_SELECT */
 
 /* lanes.c */
 void x86_lanes(Emitter *e, KValue value);
-/* Writes a K_EXTRACT's lane, as an integer, to memory. */
-void x86_store_lane(Emitter *e, const KInst *extract, X86Operand to);
-/* The low bytes or halves of a vector's I32 lanes, side by side in a temporary. For AVX2. */
-int x86_pack(Emitter *e, KValue vector, int lane_bytes);
+/* Writes what a K_EXTRACT, a K_LOW or a K_HIGH gives to memory. */
+void x86_store_part(Emitter *e, const KInst *part, X86Operand to);
 
 /* memory.c */
 void x86_access(Emitter *e, KValue value);

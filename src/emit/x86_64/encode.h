@@ -67,7 +67,7 @@ enum { X86_W0, X86_W1, X86_WE, X86_WS };
 enum { X86_D0, X86_D1, X86_D2, X86_D3, X86_D4, X86_D5, X86_D6, X86_D7, X86_NO, X86_MEM };
 enum { X86_G = X86_MEM + 1, X86_G8, X86_G16, X86_G32, X86_G64 };
 enum { X86_V = X86_G64 + 1, X86_VH, X86_XMM, X86_YMM, X86_K };
-enum { FULL = -1, HALF = -2, QUARTER = -4 };
+enum { FULL = -1, HALF = -2, QUARTER = -4, EIGHTH = -6 };
 enum {
     IMM8 = 1 << 0,
     IMM32 = 1 << 1,

@@ -108,49 +108,21 @@ static void check(Emitter *e, KValue value)
 
 static void instruction(Emitter *e, KValue value)
 {
-    /* An operation with no row is arithmetic. */
+    /* Any other operation goes by its traits. */
     static void (*const families[K_OP_COUNT])(Emitter *, KValue) = {
-        [K_COMPARE] = x86_compare,
-        [K_ANY] = x86_compare,
-        [K_SELECT] = x86_choose,
-        [K_SEXT] = x86_convert,
-        [K_ZEXT] = x86_convert,
-        [K_NARROW] = x86_convert,
-        [K_INT_TO_FLOAT] = x86_convert,
-        [K_UINT_TO_FLOAT] = x86_convert,
-        [K_FLOAT_TO_INT] = x86_convert,
-        [K_FLOAT_TO_UINT] = x86_convert,
-        [K_FLOAT_RESIZE] = x86_convert,
-        [K_HALF_TO_FLOAT] = x86_convert,
-        [K_FLOAT_TO_HALF] = x86_convert,
-        [K_MASK_RESIZE] = x86_convert,
-        [K_BITCAST] = x86_convert,
-        [K_SPLAT] = x86_lanes,
-        [K_EXTRACT] = x86_lanes,
-        [K_INSERT] = x86_lanes,
-        [K_LOW] = x86_lanes,
-        [K_HIGH] = x86_lanes,
-        [K_JOIN] = x86_lanes,
-        [K_SHUFFLE] = x86_shuffle,
-        [K_LOAD] = x86_access,
-        [K_LOAD_SPLAT] = x86_access,
-        [K_LOAD_MASKED] = x86_access,
-        [K_GATHER] = x86_access,
-        [K_STORE] = x86_access,
-        [K_STORE_MASKED] = x86_access,
-        [K_PREFETCH] = x86_access,
-        [K_FRAME] = take_address,
-        [K_FUNCTION] = take_address,
-        [K_CALL] = call,
-        [K_CHECK] = check,
+        [K_COMPARE] = x86_compare, [K_ANY] = x86_compare,    [K_SELECT] = x86_choose,
+        [K_SHUFFLE] = x86_shuffle, [K_FRAME] = take_address, [K_FUNCTION] = take_address,
+        [K_CALL] = call,           [K_CHECK] = check,
     };
     const KInst *inst = &e->insts[value];
     if (families[inst->op])
         families[inst->op](e, value);
-    else if (is_general(inst->type))
-        x86_integer(e, value);
+    else if (k_op_is(inst->op, K_ARITHMETIC))
+        (is_general(inst->type) ? x86_integer : x86_arithmetic)(e, value);
+    else if (k_op_is(inst->op, K_ACCESSES_MEMORY))
+        x86_access(e, value);
     else
-        x86_arithmetic(e, value);
+        (k_op_is(inst->op, K_CONVERTS) ? x86_convert : x86_lanes)(e, value);
 }
 
 /* ---- The frame ---- */

@@ -13,42 +13,50 @@ static bool is_in_mask_register(const Emitter *e, KType type)
 
 void x86_load(Emitter *e, KType type, int reg, X86Operand from)
 {
-    static const ByKind scalar = {
-        [K_I32] = X86_MOV,    [K_I64] = X86_MOV,    [K_F32] = X86_VMOVSS,
-        [K_F64] = X86_VMOVSD, [K_MASK32] = X86_MOV,
-    };
+    static const ByWidth general = {X86_MOVZX_8, X86_MOVZX_16, X86_MOV, X86_MOV};
+    static const uint16_t parts[] = {[2] = X86_VPBROADCASTW, [4] = X86_VMOVSS, [8] = X86_VMOVSD};
+    int bytes = k_type_bytes(type);
     if (is_in_mask_register(e, type))
-        x86_emit(e, X86_KMOVW, 0, reg, 0, from);
+        x86_emit(e, X86_KMOVQ, 0, reg, 0, from);
+    else if (is_general(type))
+        x86_emit(e, general[x86_width(type.kind)], MAX(bytes, 4), reg, 0, from);
     else
-        x86_emit(e, type.lanes > 1 ? X86_VMOVUPS : scalar[type.kind], x86_size(type), reg, 0, from);
+        x86_emit(e, bytes < 16 ? parts[bytes] : X86_VMOVUPS, x86_size(type), reg, 0, from);
 }
 
 void x86_store(Emitter *e, KType type, X86Operand to, int reg)
 {
-    static const ByKind scalar = {
-        [K_I32] = X86_MOV_STORE,    [K_I64] = X86_MOV_STORE,    [K_F32] = X86_VMOVSS_STORE,
-        [K_F64] = X86_VMOVSD_STORE, [K_MASK32] = X86_MOV_STORE,
-    };
-    X86Op op = type.lanes > 1 ? X86_VMOVUPS_STORE : scalar[type.kind];
+    static const ByWidth general = {X86_MOV_STORE8, X86_MOV_STORE16, X86_MOV_STORE, X86_MOV_STORE};
+    static const uint16_t parts[] = {
+        [2] = X86_VPEXTRW, [4] = X86_VMOVSS_STORE, [8] = X86_VMOVSD_STORE};
+    int bytes = k_type_bytes(type);
     if (is_in_mask_register(e, type))
-        x86_emit(e, X86_KMOVW_STORE, 0, reg, 0, to);
+        x86_emit(e, X86_KMOVQ_STORE, 0, reg, 0, to);
+    else if (is_general(type))
+        x86_emit(e, general[x86_width(type.kind)], bytes, reg, 0, to);
     else
-        x86_emit(e, op, x86_size(type), reg, 0, to);
+        x86_emit(e, bytes < 16 ? parts[bytes] : X86_VMOVUPS_STORE, x86_size(type), reg, 0, to);
+}
+
+X86Op x86_masked_move_op(KKind kind)
+{
+    static const ByWidth ops = {X86_VMOVDQU8, X86_VMOVDQU16, X86_VMOVUPS, X86_VMOVUPD};
+    return ops[x86_width(kind)];
+}
+
+void x86_trim_mask(Emitter *e, int to, int from, int lanes)
+{
+    x86_emit(e, X86_KSHIFTLQ, 0, to, 0, x86_direct(from))->imm = K_MAX_LANES - lanes;
+    x86_emit(e, X86_KSHIFTRQ, 0, to, 0, x86_direct(to))->imm = K_MAX_LANES - lanes;
 }
 
 /* ---- Constants ---- */
 
-static void put_lane(uint8_t *bytes, int size, int64_t bits)
-{
-    for (int i = 0; i < size; i++)
-        bytes[i] = (uint8_t)((uint64_t)bits >> 8 * i);
-}
-
 static X86Operand repeated_literal(Emitter *e, KKind kind, int64_t bits, int size)
 {
     uint8_t bytes[MAX_VECTOR_BYTES];
-    uint64_t low = (uint32_t)bits;
-    put_lane(bytes, SMALLEST_LITERAL, k_kind_bytes(kind) == 8 ? bits : (int64_t)(low << 32 | low));
+    for (int i = 0; i < SMALLEST_LITERAL; i++)
+        bytes[i] = (uint8_t)((uint64_t)bits >> 8 * (i & (k_kind_bytes(kind) - 1)));
     for (int i = SMALLEST_LITERAL; i < size; i += SMALLEST_LITERAL)
         memcpy(bytes + i, bytes, SMALLEST_LITERAL);
     return x86_literal(&e->as, bytes, MAX(size, (int)SMALLEST_LITERAL));
@@ -71,9 +79,9 @@ X86Operand x86_repeated(Emitter *e, KKind kind, int64_t bits, X86Op op, int size
 
 static X86Operand listed_literal(Emitter *e, const KInst *constant)
 {
-    uint8_t bytes[MAX_VECTOR_BYTES];
+    uint8_t bytes[MAX_VECTOR_BYTES] = {0};
     constant_bytes(constant, bytes);
-    return x86_literal(&e->as, bytes, bytes_of(constant->type));
+    return x86_literal(&e->as, bytes, x86_size(constant->type));
 }
 
 void x86_set_general(Emitter *e, int reg, int64_t bits)
@@ -93,20 +101,21 @@ void x86_clear_vector(Emitter *e, int reg)
 
 X86Op x86_broadcast_op(KType type)
 {
-    if (k_kind_bytes(type.kind) == 4)
-        return X86_VBROADCASTSS;
-    return bytes_of(type) == 16 ? X86_VPBROADCASTQ : X86_VBROADCASTSD;
+    static const ByWidth ops = {X86_VPBROADCASTB, X86_VPBROADCASTW, X86_VBROADCASTSS,
+                                X86_VPBROADCASTQ};
+    X86Op op = ops[x86_width(type.kind)];
+    return op == X86_VPBROADCASTQ && k_type_bytes(type) > 16 ? X86_VBROADCASTSD : op;
 }
 
 static void make_mask(Emitter *e, int reg, const KInst *constant)
 {
-    int64_t bits = 0;
+    uint64_t bits = 0;
     for (int i = 0; i < constant->type.lanes; i++)
-        bits |= (lane_bits(constant, i) & 1) << i;
+        bits |= ((uint64_t)lane_bits(constant, i) & 1) << i;
     if (bits)
-        x86_load(e, constant->type, reg, repeated_literal(e, K_I64, bits, 8));
+        x86_load(e, constant->type, reg, repeated_literal(e, K_I64, (int64_t)bits, 8));
     else
-        x86_emit(e, X86_KXORW, 0, reg, reg, x86_direct(reg));
+        x86_emit(e, X86_KXORQ, 0, reg, reg, x86_direct(reg));
 }
 
 static void make_vector(Emitter *e, int reg, const KInst *constant)
@@ -123,7 +132,8 @@ static void make_vector(Emitter *e, int reg, const KInst *constant)
     else if (type.lanes == 1)
         x86_load(e, type, reg, repeated_literal(e, type.kind, bits, 8));
     else
-        x86_emit(e, x86_broadcast_op(type), size, reg, 0, repeated_literal(e, type.kind, bits, 8));
+        x86_emit(e, k_kind_is_narrow(type.kind) ? X86_VBROADCASTSS : x86_broadcast_op(type), size,
+                 reg, 0, repeated_literal(e, type.kind, bits, 8));
 }
 
 static void make_constant(Emitter *e, int reg, const KInst *constant)
@@ -149,6 +159,8 @@ void x86_move(Emitter *e, KType type, RegOrSlot to, RegOrSlot from)
         x86_load(e, type, to, x86_at(RSP, slot_offset(from)));
     else if (to != from && to >= XMM0)
         x86_emit(e, X86_VMOVAPS, x86_size(type), to, 0, x86_direct(from));
+    else if (to != from && to < K0)
+        x86_emit(e, X86_MOV, MAX(x86_size(type), 4), to, 0, x86_direct(from));
     else if (to != from)
         x86_load(e, type, to, x86_direct(from));
 }
@@ -214,8 +226,8 @@ X86Operand x86_source(Emitter *e, KValue value, X86Op op, int size)
         address.broadcast = true;
         return address;
     }
-    /* A packed instruction on a scalar would read past it. */
-    if (bytes > bytes_of(inst->type))
+    /* A packed instruction on a scalar or a short vector would read past it. */
+    if (bytes > k_type_bytes(inst->type))
         return x86_direct(x86_use(e, value));
     if (inst->op == K_CONSTANT)
         return listed_literal(e, inst);

@@ -8,7 +8,7 @@ static const uint8_t memory_args[K_OP_COUNT] = {
     [K_AND_NOT] = ARG0,      [K_UMIN] = EITHER,       [K_UMAX] = EITHER, [K_DIV] = ARG1,
     [K_COMPARE] = EITHER,    [K_FMA] = EITHER | ARG2, [K_SEXT] = ARG0,   [K_ZEXT] = ARG0,
     [K_INT_TO_FLOAT] = ARG0, [K_FLOAT_TO_INT] = ARG0, [K_SPLAT] = ARG0,  [K_FLOAT_RESIZE] = ARG0,
-    [K_INSERT] = ARG1,
+    [K_INSERT] = ARG1, [K_JOIN] = ARG1, [K_HALF_TO_FLOAT] = ARG0, [K_MUL_PAIRS] = EITHER,
 };
 
 static const uint8_t immediate_args[K_OP_COUNT] = {
@@ -19,7 +19,7 @@ static const uint8_t immediate_args[K_OP_COUNT] = {
 
 bool x86_is_immediate(const KInst *inst)
 {
-    return inst->op == K_CONSTANT && is_general(inst->type) && inst->imm >= INT32_MIN &&
+    return inst->op == K_CONSTANT && is_general(inst->type) && !k_kind_is_narrow(inst->type.kind) && inst->imm >= INT32_MIN &&
            inst->imm <= INT32_MAX;
 }
 
@@ -62,14 +62,22 @@ static void absorb_load(Selector *s, KValue user)
             continue;
         KValue arg = inst->args[i];
         const KInst *load = &s->insts[arg];
-        bool fits = load->op == K_LOAD ? load->storage == K_AS_IS
-                                       : load->op == K_LOAD_SPLAT && has_avx512(s);
+        bool fits = load->op == K_LOAD || (load->op == K_LOAD_SPLAT && has_avx512(s));
         if (fits && s->usage.at[arg].uses == 1 &&
             s->usage.at[arg].stretch == s->usage.at[user].stretch) {
             absorb(s, user, arg);
             return;
         }
     }
+}
+
+static void absorb_part(Selector *s, KValue store)
+{
+    KValue part = s->insts[store].args[2];
+    KOp op = s->insts[part].op;
+    bool is_half = op == K_LOW || op == K_HIGH;
+    if ((op == K_EXTRACT || is_half) && is_only_for(s, store, part, op))
+        absorb(s, store, part);
 }
 
 static void absorb_args(Selector *s, KValue user)
@@ -80,9 +88,12 @@ static void absorb_args(Selector *s, KValue user)
         absorb_choice(s, user);
         return;
     case K_STORE:
-        if (inst->storage == K_AS_IS && is_only_for(s, user, inst->args[2], K_EXTRACT))
-            absorb(s, user, inst->args[2]);
+        absorb_part(s, user);
         return;
+    case K_JOIN:
+        if (!has_avx512(s) && absorb_narrowings(s, user))
+            return;
+        break;
     case K_FMA:
         for (int i = 0; i < 3; i++)
             if (is_beside(s, user, inst->args[i], K_NEG))
@@ -91,7 +102,8 @@ static void absorb_args(Selector *s, KValue user)
     default:
         break;
     }
-    bool may_rotate = inst->op == K_OR && (inst->type.lanes == 1 || has_avx512(s));
+    bool may_rotate = inst->op == K_OR && (inst->type.lanes == 1 || has_avx512(s)) &&
+                      !k_kind_is_narrow(inst->type.kind);
     if (!(inst->op == K_ADD && absorb_scaled_term(s, user)) &&
         !(may_rotate && absorb_rotation(s, user)))
         absorb_load(s, user);

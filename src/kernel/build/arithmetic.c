@@ -36,12 +36,27 @@ static void order_operands(const KBuilder *k, KInst *inst)
         inst->imm = swap_predicate((KPredicate)inst->imm);
 }
 
+/* Says in `imm` what the choice of instructions depends on. */
+static void describe_operands(const KBuilder *k, KInst *inst)
+{
+    if (k_op_is(inst->op, K_SHIFTS))
+        inst->imm = k_is_constant(k, inst->args[1], NULL);
+    if (inst->op != K_NARROW)
+        return;
+    KRange range = k_range(k, inst->args[0]);
+    inst->imm = k_range_within(range, k_full_range(inst->type.kind))       ? K_FITS_SIGNED
+                : k_range_within(range, k_unsigned_range(inst->type.kind)) ? K_FITS_UNSIGNED
+                                                                           : K_MAY_WRAP;
+}
+
 KValue k_build(KBuilder *k, KInst inst)
 {
     KValue value = k_fold(k, &inst);
     if (value)
         return value;
     order_operands(k, &inst);
+    if (inst.type.lanes > 1)
+        describe_operands(k, &inst);
     KRange range = k_infer_range(k, &inst);
     if (range.low == range.high)
         return k_uniform(k, inst.type, range.low);
@@ -103,7 +118,7 @@ KValue k_coerce(KBuilder *k, KValue x, KType type)
         return k_splat_number(k, x, type.lanes);
     if (from.lanes > 1)
         return k_convert(k, K_MASK_RESIZE, type.kind, x);
-    KValue integer = k_convert(k, K_SEXT, k_integer_kind(type.kind), k_mask_to_integer(k, x));
+    KValue integer = k_resize(k, k_integer_kind(type.kind), k_mask_to_integer(k, x), true);
     return k_integer_to_mask(k, k_splat_number(k, integer, type.lanes));
 }
 
@@ -118,7 +133,7 @@ KType k_common_type(const KBuilder *k, KValue a, KValue b)
     /* Of two masks, a constant resizes for nothing, and otherwise the narrow one is less work. */
     if (k_is_constant(k, a, NULL) || k_is_constant(k, b, NULL))
         return k_is_constant(k, a, NULL) ? second : first;
-    return k_type_of(K_MASK32, first.lanes);
+    return k_kind_bytes(first.kind) < k_kind_bytes(second.kind) ? first : second;
 }
 
 /* ---- The operations ---- */
@@ -198,6 +213,19 @@ KValue k_select(KBuilder *k, KValue mask, KValue a, KValue b)
     return build_lanewise(k, inst);
 }
 
+/* A vector whose width must change by steps takes each step whole, so that two registers at a time
+ * are packed into one. */
+static KValue take_first_step(KBuilder *k, const KInst *resize)
+{
+    KType from = k_type(k, resize->args[0]);
+    int bytes = k_kind_bytes(from.kind), to = k_kind_bytes(resize->type.kind);
+    if ((to <= 2 * bytes && bytes <= 2 * to) || from.lanes == 1 || k_takes(k, resize))
+        return 0;
+    KKind next = k_integer_of_size(to > bytes ? 2 * bytes : bytes / 2);
+    return k_convert(k, resize->op, k_kind_is_mask(from.kind) ? k_mask_kind(next) : next,
+                     resize->args[0]);
+}
+
 KValue k_convert(KBuilder *k, KOp op, KKind to, KValue x)
 {
     KType from = k_type(k, x);
@@ -205,8 +233,15 @@ KValue k_convert(KBuilder *k, KOp op, KKind to, KValue x)
         return x;
     if (from.kind == to)
         return x;
-    return build_lanewise(
-        k, (KInst){.op = op, .type = k_type_of(to, from.lanes), .args = {k_use(k, x)}});
+    KInst inst = {.op = op, .type = k_type_of(to, from.lanes), .args = {k_use(k, x)}};
+    KValue nearer = take_first_step(k, &inst);
+    return nearer ? k_convert(k, op, to, nearer) : build_lanewise(k, inst);
+}
+
+KValue k_resize(KBuilder *k, KKind to, KValue x, bool is_signed)
+{
+    bool narrows = k_kind_bytes(to) < k_kind_bytes(k_type(k, x).kind);
+    return k_convert(k, narrows ? K_NARROW : is_signed ? K_SEXT : K_ZEXT, to, x);
 }
 
 KValue k_widen(KBuilder *k, KValue x)

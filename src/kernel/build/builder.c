@@ -5,11 +5,12 @@
  *     graph, range, fold   nodes, constants, value numbering, and what is known of a value
  *     registers            wide vectors as pairs of registers
  *     arithmetic           brings operands to one type, and adds the instruction
- *     lanes                moves lanes about
+ *     lanes, permute,      move lanes about: by a pattern, by data, and between many registers
+ *     transpose
  *     simplify, divide,    rewrite an instruction into others
  *     expand
- *     memory, control,     accesses, loops and branches, functions and kernels
- *     function
+ *     access, memory       addresses and plain accesses; accesses of any pattern
+ *     control, function    loops and branches, functions and kernels
  *
  * A rewrite builds instructions, and building an instruction tries the rewrites. That recursion
  * goes through the two function pointers that are set here. */

@@ -60,8 +60,37 @@ static KValue expand_shift(KBuilder *k, KType type, KValue x, KValue count)
     return k_binary(k, K_SUB, k_binary(k, K_XOR, k_binary(k, K_SHR, x, count), sign), sign);
 }
 
+static KValue expand_pairs(KBuilder *k, KValue a, KValue b)
+{
+    KValue a_low = k_with(k, K_SAR, k_with(k, K_SHL, a, 16), 16);
+    KValue low = k_binary(k, K_MUL, a_low, k_with(k, K_SAR, k_with(k, K_SHL, b, 16), 16));
+    KValue a_high = k_with(k, K_SAR, a, 16);
+    return k_binary(k, K_ADD, low, k_binary(k, K_MUL, a_high, k_with(k, K_SAR, b, 16)));
+}
+
+/* A table gives the count of each nibble, and neighbours are added until they make a lane. */
+static KValue popcount_by_table(KBuilder *k, KType type, KValue x)
+{
+    int64_t counts[K_BLOCK_BYTES];
+    for (int i = 0; i < K_BLOCK_BYTES; i++)
+        counts[i] = __builtin_popcount((unsigned)i);
+    KValue table = k_vector(k, K_I8, K_BLOCK_BYTES, counts);
+    x = k_recast(k, K_I8, x);
+    KValue low = k_permute(k, table, x);
+    x = k_binary(k, K_ADD, low, k_permute(k, table, k_with(k, K_SHR, x, 4)));
+    if (type.kind == K_I8)
+        return x;
+    x = k_with(k, K_SHR, k_with(k, K_MUL, k_recast(k, K_I16, x), 0x101), 8);
+    if (type.kind == K_I16)
+        return x;
+    x = k_recast(k, type.kind, k_with(k, K_MUL_PAIRS, k_recast(k, K_I32, x), 0x10001));
+    return type.kind == K_I32 ? x : low_word(k, k_binary(k, K_ADD, x, high_word(k, x)));
+}
+
 static KValue expand_popcount(KBuilder *k, KType type, KValue x)
 {
+    if (type.lanes > 1)
+        return popcount_by_table(k, type, x);
     x = k_binary(k, K_SUB, x, k_with(k, K_AND, k_with(k, K_SHR, x, 1), 0x5555555555555555));
     KValue pairs = k_with(k, K_AND, x, 0x3333333333333333);
     x = k_binary(k, K_ADD, pairs, k_with(k, K_AND, k_with(k, K_SHR, x, 2), 0x3333333333333333));
@@ -90,10 +119,91 @@ static KValue expand_absolute(KBuilder *k, KType type, KValue x)
 static KValue expand_compare(KBuilder *k, KPredicate predicate, KValue a, KValue b)
 {
     if (!k_is_unsigned(predicate))
-        return 0;
+        return k_not(k, k_compare(k, k_inverse_predicate(predicate), a, b));
     int64_t sign = k_sign_bit(k_type(k, a).kind);
     a = k_with(k, K_XOR, a, sign);
     return k_compare(k, k_signed_predicate(predicate), a, k_with(k, K_XOR, b, sign));
+}
+
+/* ---- Lanes of 8 and 16 bits ---- */
+
+/* Bytes are shifted in pairs, and the bits that crossed into a neighbour are cleared. */
+static KValue shift_bytes(KBuilder *k, KOp op, KValue x, int64_t count)
+{
+    count &= 7;
+    KValue shifted = k_recast(k, K_I8, k_with(k, op, k_recast(k, K_I16, x), count));
+    return k_with(k, K_AND, shifted, op == K_SHL ? 0xff << count : 0xff >> count);
+}
+
+static KValue multiply_bytes(KBuilder *k, KValue a, KValue b)
+{
+    a = k_recast(k, K_I16, a);
+    b = k_recast(k, K_I16, b);
+    KValue even = k_with(k, K_AND, k_binary(k, K_MUL, a, b), 0xff);
+    KValue a_odd = k_with(k, K_SHR, a, 8);
+    KValue odd = k_binary(k, K_MUL, a_odd, k_with(k, K_AND, b, 0xff00));
+    return k_recast(k, K_I8, k_binary(k, K_OR, even, odd));
+}
+
+typedef enum { EXTEND_ANYHOW, EXTEND_SIGN, EXTEND_ZEROS } Extension;
+
+/* What an operand must have above its own bits, for the low bits of the result to be right. */
+static Extension extension_for(const KInst *inst, int arg)
+{
+    static const uint8_t extensions[K_OP_COUNT] = {
+        [K_ABS] = EXTEND_SIGN,        [K_MIN] = EXTEND_SIGN,       [K_MAX] = EXTEND_SIGN,
+        [K_SAR] = EXTEND_SIGN,        [K_MUL_HIGH] = EXTEND_SIGN,  [K_SDIV] = EXTEND_SIGN,
+        [K_SREM] = EXTEND_SIGN,       [K_UMIN] = EXTEND_ZEROS,     [K_UMAX] = EXTEND_ZEROS,
+        [K_SHR] = EXTEND_ZEROS,       [K_POPCOUNT] = EXTEND_ZEROS, [K_CLZ] = EXTEND_ZEROS,
+        [K_UMUL_HIGH] = EXTEND_ZEROS, [K_UDIV] = EXTEND_ZEROS,     [K_UREM] = EXTEND_ZEROS,
+    };
+    if (inst->op == K_COMPARE)
+        return k_is_unsigned(inst->imm) ? EXTEND_ZEROS : EXTEND_SIGN;
+    return arg == 1 && k_op_is(inst->op, K_SHIFTS) ? EXTEND_ZEROS : extensions[inst->op];
+}
+
+static KValue extend(KBuilder *k, KKind wide, KValue x, Extension extension)
+{
+    const KInst *inst = k_inst(k, x);
+    if (extension == EXTEND_ANYHOW && inst->op == K_NARROW && k_type(k, inst->args[0]).kind == wide)
+        return inst->args[0];
+    return k_resize(k, wide, x, extension != EXTEND_ZEROS);
+}
+
+/* Does the operation in wider lanes. */
+static KValue expand_by_widening(KBuilder *k, const KInst *inst, KKind kind)
+{
+    KKind wide = kind == K_I8 && inst->type.lanes > 1 ? K_I16 : K_I32;
+    KValue x[3] = {inst->args[0]};
+    for (int i = inst->op == K_SELECT; i < k_op_info[inst->op].arg_count; i++)
+        x[i] = extend(k, wide, inst->args[i], extension_for(inst, i));
+    KValue result = 0;
+    if (inst->op == K_COMPARE)
+        return k_compare(k, (KPredicate)inst->imm, x[0], x[1]);
+    if (inst->op == K_SELECT)
+        result = k_select(k, x[0], x[1], x[2]);
+    else if (inst->op == K_MUL_HIGH || inst->op == K_UMUL_HIGH)
+        result = k_with(k, K_SHR, k_binary(k, K_MUL, x[0], x[1]), k_kind_bits(kind));
+    else if (inst->op == K_CLZ)
+        result = k_with(k, K_SUB, k_unary(k, K_CLZ, x[0]), k_kind_bits(wide) - k_kind_bits(kind));
+    else
+        result = x[1] ? k_binary(k, inst->op, x[0], x[1]) : k_unary(k, inst->op, x[0]);
+    return k_convert(k, K_NARROW, kind, result);
+}
+
+/* Gives 0 if the operation is expanded as it is for wide lanes. */
+static KValue expand_narrow(KBuilder *k, const KInst *inst, KKind kind)
+{
+    KValue a = inst->args[0];
+    KValue b = inst->args[1];
+    bool has_pairs = kind == K_I8 && inst->type.lanes >= 4;
+    int64_t count = 0;
+    if (has_pairs && inst->op == K_MUL)
+        return multiply_bytes(k, a, b);
+    if (has_pairs && k_op_is(inst->op, K_SHIFTS) && k_is_constant(k, b, &count))
+        return inst->op == K_SAR ? 0 : shift_bytes(k, inst->op, a, count);
+    bool as_wide = inst->op == K_COMPARE || inst->op == K_POPCOUNT || inst->op == K_CLZ;
+    return as_wide && inst->type.lanes > 1 ? 0 : expand_by_widening(k, inst, kind);
 }
 
 /* ---- Conversions ---- */
@@ -196,6 +306,8 @@ static KValue expand_whole(KBuilder *k, const KInst *inst)
         return expand_signed_high(k, type, a, b);
     case K_UMUL_HIGH:
         return expand_unsigned_high(k, a, b);
+    case K_MUL_PAIRS:
+        return expand_pairs(k, a, b);
     case K_POPCOUNT:
         return expand_popcount(k, type, a);
     case K_CLZ:
@@ -216,7 +328,7 @@ static KValue expand_whole(KBuilder *k, const KInst *inst)
 
 static KValue expand_by_lanes(KBuilder *k, const KInst *inst)
 {
-    KValue scalars[K_MAX_REGISTER_LANES];
+    KValue scalars[K_MAX_LANES];
     KInst scalar = *inst;
     scalar.type = k_type_of(k_kind_is_mask(inst->type.kind) ? K_MASK32 : inst->type.kind, 1);
     for (int lane = 0; lane < inst->type.lanes; lane++) {
@@ -229,7 +341,9 @@ static KValue expand_by_lanes(KBuilder *k, const KInst *inst)
 
 KValue k_expand(KBuilder *k, const KInst *inst)
 {
-    KValue value = expand_whole(k, inst);
+    KKind kind = k_type(k, inst->args[inst->op == K_SELECT]).kind;
+    KValue value = k_kind_is_narrow(kind) ? expand_narrow(k, inst, kind) : 0;
+    value = value ? value : expand_whole(k, inst);
     if (value)
         return value;
     if (inst->type.lanes == 1)

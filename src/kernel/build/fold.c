@@ -23,7 +23,8 @@ static uint64_t unsigned_high_product(uint64_t a, uint64_t b)
 
 static uint64_t high_product(const Lane *lane, uint64_t a, uint64_t b)
 {
-    uint64_t high = lane->from == K_I32 ? a * b >> 32 : unsigned_high_product(a, b);
+    uint64_t high =
+        lane->from == K_I64 ? unsigned_high_product(a, b) : a * b >> k_kind_bits(lane->from);
     if (lane->op == K_MUL_HIGH)
         high -= (lane->a < 0 ? b : 0) + (lane->b < 0 ? a : 0);
     return high;
@@ -148,6 +149,8 @@ static uint64_t integer_result(const Lane *lane, uint64_t a, uint64_t b)
         return high_product(lane, a, b);
     case K_UMUL_HALVES:
         return (uint64_t)(uint32_t)a * (uint32_t)b;
+    case K_MUL_PAIRS:
+        return (uint64_t)((int64_t)(int16_t)a * (int16_t)b + (lane->a >> 16) * (lane->b >> 16));
     case K_POPCOUNT:
         return (uint64_t)__builtin_popcountll(a);
     case K_CLZ:
@@ -303,7 +306,8 @@ KValue k_fold(KBuilder *k, const KInst *inst)
                  .from = args[0]->type.kind,
                  .to = inst->type.kind,
                  .predicate = (KPredicate)inst->imm};
-    int64_t bits[K_MAX_REGISTER_LANES] = {0};
+    int64_t bits[K_MAX_LANES];
+    bits[0] = 0;
     for (int i = 0; i < count; i++) {
         lane.a = k_constant_lane(args[0], i);
         lane.b = k_constant_lane(args[1], i);

@@ -74,7 +74,7 @@ static uint32_t hash_inst(const KInst *inst, const KRoutine *routine)
 bool k_same_inst(const KInst *a, const KInst *b)
 {
     if (a->op != b->op || !k_same_type(a->type, b->type) || a->imm != b->imm ||
-        a->storage != b->storage || a->scale != b->scale ||
+        a->scale != b->scale ||
         memcmp(a->args, b->args, sizeof a->args) != 0)
         return false;
     if (!a->lanes || !b->lanes)
@@ -255,7 +255,7 @@ KValue k_vector(KBuilder *k, KKind kind, int lanes, const int64_t *bits)
         KValue low = k_vector(k, kind, lanes / 2, bits);
         return k_pair(k, low, k_vector(k, kind, lanes / 2, bits + lanes / 2));
     }
-    int64_t normal[K_MAX_REGISTER_LANES];
+    int64_t normal[K_MAX_LANES];
     bool uniform = true;
     for (int i = 0; i < lanes; i++) {
         normal[i] = k_normalize(kind, bits[i]);

@@ -17,11 +17,8 @@ enum {
 };
 
 enum {
-    K_MAX_LANES = 64,
-    K_MAX_REGISTER_LANES = 16,
-    K_SEGMENT_BYTES = 16, /* the most that lanes are inserted in or extracted from directly */
     /* A load's arg at this place is no operand, and only tells it from others: it is the snapshot,
-     * or for a LOAD_SPLAT the scalar load that it repeats. */
+     * or the load that this one repeats in all lanes or is a half of. */
     K_ORIGIN = 3,
     K_CHUNK_NODES = 128,
 };
@@ -88,6 +85,19 @@ typedef struct {
     KValue last[2];
 } KDraft;
 
+typedef struct {
+    KAccess access;
+    KValue value;
+    KKind kind;
+    int number;
+} KHeldStore;
+
+/* Where stores are held, and the place of the first of them. */
+typedef struct {
+    const KScope *scope;
+    int first;
+} KHold;
+
 struct KBuilder {
     Arena *arena;
     const Target *target;
@@ -104,6 +114,10 @@ struct KBuilder {
     VEC(KRoutine *) routines, ended_routines;
     Table names; /* from a name to one more than the index of that function */
     VEC(const char *) imports;
+    Table tiles;         /* from a tile that has been loaded to the place of its columns */
+    KValues tile_columns;
+    VEC(KHold) holds;
+    VEC(KHeldStore) held;
     KValue zero32, zero64;
 };
 
@@ -146,26 +160,15 @@ static inline bool k_same_type(KType a, KType b)
     return a.kind == b.kind && a.lanes == b.lanes;
 }
 
-static inline int k_type_bytes(KType type)
-{
-    return k_kind_bytes(type.kind) * type.lanes;
-}
-
 static inline int k_kind_bits(KKind kind)
 {
     return 8 * k_kind_bytes(kind);
 }
 
-static inline KKind k_integer_kind(KKind kind)
-{
-    return k_kind_bytes(kind) == 8 ? K_I64 : K_I32;
-}
-
 /* The mask that compares or selects values of this type. */
 static inline KType k_mask_type(KType type)
 {
-    bool wide_lanes = type.lanes > 1 && k_kind_bytes(type.kind) == 8;
-    return k_type_of(wide_lanes ? K_MASK64 : K_MASK32, type.lanes);
+    return k_type_of(type.lanes > 1 ? k_mask_kind(type.kind) : K_MASK32, type.lanes);
 }
 
 static inline bool k_is_wide(const KBuilder *k, KType type)
@@ -173,30 +176,23 @@ static inline bool k_is_wide(const KBuilder *k, KType type)
     return type.lanes > 1 && k_type_bytes(type) > k->target->can.vector_bytes;
 }
 
+static inline uint64_t k_unsigned(KKind kind, int64_t bits)
+{
+    return (uint64_t)bits & UINT64_MAX >> (64 - k_kind_bits(kind));
+}
+
 /* The one form in which a constant keeps its bits. */
 static inline int64_t k_normalize(KKind kind, int64_t bits)
 {
-    switch (kind) {
-    case K_I32:
-        return (int32_t)bits;
-    case K_F32:
-        return (uint32_t)bits;
-    case K_MASK32:
-    case K_MASK64:
-        return bits != 0;
-    default:
-        return bits;
-    }
-}
-
-static inline uint64_t k_unsigned(KKind kind, int64_t bits)
-{
-    return k_kind_bytes(kind) == 8 ? (uint64_t)bits : (uint32_t)bits;
+    int unused = 64 - k_kind_bits(kind);
+    if (k_kind_is_integer(kind))
+        return (int64_t)((uint64_t)bits << unused) >> unused;
+    return k_kind_is_mask(kind) ? bits != 0 : (int64_t)k_unsigned(kind, bits);
 }
 
 static inline int64_t k_sign_bit(KKind kind)
 {
-    return k_normalize(kind, k_kind_bytes(kind) == 8 ? INT64_MIN : INT32_MIN);
+    return k_normalize(kind, INT64_MIN >> (64 - k_kind_bits(kind)));
 }
 
 /* The signed form of an unsigned predicate. */
@@ -226,7 +222,25 @@ static inline KRange k_full_range(KKind kind)
 {
     if (k_kind_is_mask(kind))
         return (KRange){0, 1};
-    return kind == K_I32 ? (KRange){INT32_MIN, INT32_MAX} : (KRange){INT64_MIN, INT64_MAX};
+    int64_t high = INT64_MAX >> (k_kind_is_integer(kind) ? 64 - k_kind_bits(kind) : 0);
+    return (KRange){~high, high};
+}
+
+/* The numbers that an integer of this kind holds without a sign. It is not K_I64. */
+static inline KRange k_unsigned_range(KKind kind)
+{
+    return (KRange){0, (int64_t)k_unsigned(kind, -1)};
+}
+
+static inline KPredicate k_inverse_predicate(KPredicate of_integers)
+{
+    static const KPredicate inverses[] = {
+        [K_EQ] = K_NE,          [K_NE] = K_EQ,          [K_LT] = K_GE,
+        [K_LE] = K_GT,          [K_GT] = K_LE,          [K_GE] = K_LT,
+        [K_BELOW] = K_ABOVE_EQ, [K_BELOW_EQ] = K_ABOVE, [K_ABOVE] = K_BELOW_EQ,
+        [K_ABOVE_EQ] = K_BELOW,
+    };
+    return inverses[of_integers];
 }
 
 static inline KRange k_union(KRange a, KRange b)
@@ -294,10 +308,34 @@ KValue k_widen(KBuilder *k, KValue x);
 KValue k_mask_to_integer(KBuilder *k, KValue mask);
 KValue k_integer_to_mask(KBuilder *k, KValue x);
 
-/* ---- lanes.c ---- */
+/* ---- transpose.c ---- */
 
-/* Lane i is lane `picks[i]` of the registers in `sources`, laid end to end. */
-KValue k_pick_lanes(KBuilder *k, const KValue *sources, const int64_t *picks);
+enum { K_MAX_COLUMNS = K_MAX_LANES };
+
+/* Each of these changes `count` registers in place, and treats every span of `span` lanes alike.
+ * Laid end to end, the interleaved spans hold lane 0 of each register, then lane 1, and so on. */
+void k_interleave_spans(KBuilder *k, int count, KValue *registers, int span);
+void k_deinterleave_spans(KBuilder *k, int count, KValue *registers, int span);
+/* How many lanes of this register cheap shuffles reach across. */
+int k_shuffle_span(const KBuilder *k, KType type);
+
+/* ---- access.c. These take an access that has been prepared. ---- */
+
+KAccess k_prepare_access(KBuilder *k, KAccess access);
+bool k_has_index_vector(const KBuilder *k, const KAccess *access);
+KAccess k_access_half(KBuilder *k, KAccess access, bool high);
+KAccess k_access_lane(KBuilder *k, KAccess access, int lane);
+KValue k_load_adjacent(KBuilder *k, KKind kind, KAccess access);
+/* With a gather if the target has one, and otherwise lane by lane. */
+KValue k_load_scattered(KBuilder *k, KKind kind, KAccess access);
+void k_store_adjacent(KBuilder *k, KAccess access, KValue value);
+void k_store_scattered(KBuilder *k, KAccess access, KValue value);
+
+/* Addresses wrap like the machine's, so that a term may be large if the sum is not. */
+static inline int64_t k_advance(int64_t offset, int64_t count, int64_t stride)
+{
+    return (int64_t)((uint64_t)offset + (uint64_t)count * (uint64_t)stride);
+}
 
 /* ---- range.c ---- */
 

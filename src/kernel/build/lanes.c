@@ -1,7 +1,7 @@
 /* Moves lanes between scalars and vectors of any kind and width. */
 #include "kernel/build/graph.h"
 
-enum { MAX_PIECES = K_MAX_LANES * 8 / K_SEGMENT_BYTES };
+enum { MAX_PIECES = K_MAX_LANES * 8 / K_BLOCK_BYTES };
 
 KValue k_splat(KBuilder *k, KValue x, int lanes)
 {
@@ -40,7 +40,7 @@ KValue k_extract(KBuilder *k, KValue x, int lane)
     if (inst->op == K_INSERT)
         return inst->imm == lane ? inst->args[1] : k_extract(k, inst->args[0], lane);
     /* Going through the half lets all of its lanes share the one costly move. */
-    if (k_type_bytes(inst->type) > K_SEGMENT_BYTES)
+    if (k_type_bytes(inst->type) > K_BLOCK_BYTES)
         return k_extract(k, k_half(k, x, lane >= half), lane % half);
     return k_add_lane_op(k, K_EXTRACT, k_type_of(inst->type.kind, 1), x, 0, lane);
 }
@@ -108,7 +108,7 @@ KValue k_from_lanes(KBuilder *k, int lanes, const KValue *scalars)
         return tuple_from_lanes(k, lanes, scalars);
     if (k_kind_is_mask(type.kind))
         return mask_from_lanes(k, lanes, scalars);
-    if (k_type_bytes(type) <= K_SEGMENT_BYTES)
+    if (k_type_bytes(type) <= K_BLOCK_BYTES)
         return insert_lanes(k, type, scalars);
     KValue low = k_from_lanes(k, lanes / 2, scalars);
     return k_join(k, low, k_from_lanes(k, lanes / 2, scalars + lanes / 2));
@@ -124,7 +124,7 @@ KValue k_join(KBuilder *k, KValue low, KValue high)
         return k_tuple(k, first, k_join(k, k_field(k, low, 1), k_field(k, high, 1)));
     }
     KType half = k_common_type(k, low, high);
-    assert(k_type_bytes(half) >= k->target->can.least_vector_bytes);
+    assert(half.lanes > 1);
     low = k_coerce(k, low, half);
     return k_join_alike(k, low, k_coerce(k, high, half));
 }
@@ -143,22 +143,23 @@ static KValue shuffle_registers(KBuilder *k, KValue a, KValue b, const int64_t *
     bool constant = k_inst(k, a)->op == K_CONSTANT && k_inst(k, b)->op == K_CONSTANT;
     if (!constant && k_takes(k, &inst))
         return k_number(k, &inst, k_union(k_range(k, a), k_range(k, b)));
-    KValue scalars[K_MAX_REGISTER_LANES] = {0};
+    KValue scalars[K_MAX_LANES] = {0};
     for (int i = 0; i < lanes; i++)
         scalars[i] = k_extract(k, picks[i] < lanes ? a : b, (int)(picks[i] % lanes));
     return k_from_lanes(k, lanes, scalars);
 }
 
-KValue k_pick_lanes(KBuilder *k, const KValue *sources, const int64_t *picks)
+/* Lane i is lane `picks[i]` of the registers in `sources`, laid end to end. */
+static KValue pick_lanes(KBuilder *k, const KValue *sources, const int64_t *picks)
 {
     int lanes = k_type(k, sources[0]).lanes;
-    KValue from[K_MAX_REGISTER_LANES] = {0};
+    KValue from[K_MAX_LANES] = {0};
     for (int i = 0; i < lanes; i++)
         from[i] = sources[picks[i] / lanes];
 
     /* Each round merges one more source into `result`. Lanes not yet filled stay in place. */
     KValue result = from[0];
-    int64_t step[K_MAX_REGISTER_LANES] = {0};
+    int64_t step[K_MAX_LANES] = {0};
     for (int i = 0; i < lanes; i++) {
         step[i] = from[i] == result ? picks[i] % lanes : i;
         from[i] = from[i] == result ? 0 : from[i];
@@ -192,7 +193,7 @@ static int list_registers(KBuilder *k, KValue x, KValue *out)
 static KValue pick_wide(KBuilder *k, int lanes, const KValue *sources, const int64_t *picks)
 {
     if (lanes == k_type(k, sources[0]).lanes)
-        return k_pick_lanes(k, sources, picks);
+        return pick_lanes(k, sources, picks);
     KValue low = pick_wide(k, lanes / 2, sources, picks);
     return k_pair(k, low, pick_wide(k, lanes / 2, sources, picks + lanes / 2));
 }
@@ -220,6 +221,43 @@ KValue k_shuffle(KBuilder *k, KValue a, KValue b, const int64_t *lanes)
     return pick_wide(k, type.lanes, sources, lanes);
 }
 
+KValue k_recast(KBuilder *k, KKind kind, KValue x)
+{
+    const KInst *inst = k_inst(k, x);
+    int bytes = k_kind_bytes(inst->type.kind);
+    if (bytes == k_kind_bytes(kind))
+        return k_convert(k, K_BITCAST, kind, x);
+    int lanes = k_type_bytes(inst->type) / k_kind_bytes(kind);
+    assert(inst->type.lanes > 1 && lanes > 1 && lanes <= K_MAX_LANES);
+    if (inst->op == K_PAIR) {
+        KValue low = k_recast(k, kind, inst->args[0]);
+        return k_pair(k, low, k_recast(k, kind, inst->args[1]));
+    }
+    if (inst->op == K_RECAST)
+        return k_recast(k, kind, inst->args[0]);
+    KInst recast = {.op = K_RECAST, .type = k_type_of(kind, lanes), .args = {k_use(k, x)}};
+    if (inst->op != K_CONSTANT)
+        return k_number(k, &recast, k_full_range(kind));
+    int64_t bits[K_MAX_LANES] = {0};
+    for (int i = 0; i < k_type_bytes(inst->type); i++) {
+        uint64_t byte = (uint64_t)k_constant_lane(inst, i / bytes) >> 8 * (i % bytes) & 0xff;
+        bits[i / k_kind_bytes(kind)] |= (int64_t)(byte << 8 * (i % k_kind_bytes(kind)));
+    }
+    return k_vector(k, kind, lanes, bits);
+}
+
+/* ---- Tests of masks ---- */
+
+/* The same mask with lanes so wide that it fills a block. */
+static KValue fill_block(KBuilder *k, KValue mask)
+{
+    KType type = k_type(k, mask);
+    if (k_type_bytes(type) >= K_BLOCK_BYTES)
+        return mask;
+    return k_convert(k, K_MASK_RESIZE, k_mask_kind(k_integer_of_size(K_BLOCK_BYTES / type.lanes)),
+                     mask);
+}
+
 KValue k_any(KBuilder *k, KValue mask)
 {
     const KInst *inst = k_inst(k, mask);
@@ -232,5 +270,39 @@ KValue k_any(KBuilder *k, KValue mask)
         return k_bits(k, K_MASK32, k_range(k, mask).high);
     if (inst->op == K_MASK_RESIZE)
         return k_any(k, inst->args[0]);
-    return k_add_lane_op(k, K_ANY, k_type_of(K_MASK32, 1), mask, 0, 0);
+    return k_add_lane_op(k, K_ANY, k_type_of(K_MASK32, 1), fill_block(k, mask), 0, 0);
+}
+
+/* Each of up to eight lanes gets its own bit, and the lanes are combined. */
+static KValue weigh_lanes(KBuilder *k, KValue mask)
+{
+    static const int64_t weights[] = {1, 2, 4, 8, 16, 32, 64, 128};
+    KType type = k_type(k, mask);
+    KKind kind = k_integer_kind(type.kind);
+    KValue bits = k_vector(k, kind, type.lanes, weights);
+    bits = k_select(k, mask, bits, k_bits(k, kind, 0));
+    while (k_type(k, bits).lanes > 2) {
+        KValue low = k_half(k, bits, false);
+        bits = k_binary(k, K_OR, low, k_half(k, bits, true));
+    }
+    KValue first = k_extract(k, bits, 0);
+    return k_resize(k, K_I64, k_binary(k, K_OR, first, k_extract(k, bits, 1)), false);
+}
+
+KValue k_mask_bits(KBuilder *k, KValue mask)
+{
+    KType type = k_type(k, mask);
+    if (type.lanes == 1)
+        return k_resize(k, K_I64, k_unary(k, K_NEG, k_mask_to_integer(k, mask)), false);
+    if (type.kind == K_MASK16 && type.lanes >= K_BLOCK_BYTES)
+        return k_mask_bits(k, k_convert(k, K_MASK_RESIZE, K_MASK8, mask));
+    KInst inst = {.op = K_MASK_BITS, .type = k_type_of(K_I64, 1)};
+    inst.args[0] = fill_block(k, k_use(k, mask));
+    if (!k_is_wide(k, type) && k_is_native(k->target, &inst, k_type(k, inst.args[0])))
+        return k_number(k, &inst, k_full_range(K_I64));
+    if (!k_is_wide(k, type) && type.lanes <= 8)
+        return weigh_lanes(k, mask);
+    KValue low = k_mask_bits(k, k_half(k, mask, false));
+    KValue high = k_mask_bits(k, k_half(k, mask, true));
+    return k_binary(k, K_OR, low, k_with(k, K_SHL, high, type.lanes / 2));
 }

@@ -1,87 +1,158 @@
-/* Loads and stores of any pattern, in terms of the target's address modes and accesses. */
+/* Loads and stores of any pattern.
+ *
+ * Lanes that lie apart in memory go through a *tile*, if their neighbours are wanted too. A tile has
+ * a row of adjacent elements for each lane, and a register for each column. Memory is accessed along
+ * the rows, a span of lanes at a time, and transpose.c turns those spans into the columns:
+ *
+ *     dense, as points are             apart, as in a transposition
+ *     x0 y0 z0 x1 y1 z1 x2 y2 ...      a0 b0 c0 d0 . . . .
+ *                                      a1 b1 c1 d1 . . . .
+ *
+ * A dense tile may have any number of columns, since a span can run on into the next row. Any other
+ * has a power of two of them, up to a block; the columns beyond those in memory are padding. */
 #include "kernel/build/graph.h"
 
 #include <stdlib.h>
 
-/* Addresses wrap like the machine's, so that a term may be large if the sum is not. */
-static int64_t advance(int64_t offset, int64_t count, int64_t stride)
+typedef struct {
+    KAccess access; /* to the first column, with a stride that is not negative if it is dense */
+    KKind kind;
+    bool is_dense;
+    int count;  /* of the columns, with the padding */
+    int length; /* of each row in memory; if it is dense, of the last one only */
+    int span;
+} Tile;
+
+KValue k_snapshot(KBuilder *k)
 {
-    return (int64_t)((uint64_t)offset + (uint64_t)count * (uint64_t)stride);
+    return k_new_node(k, &(KInst){.op = K_SNAPSHOT, .type = k_type_of(K_VOID, 1)}, k->scope);
 }
 
-static bool is_address_scale(int64_t scale)
-{
-    return scale == 1 || scale == 2 || scale == 4 || scale == 8;
-}
+/* ---- Accesses that go backwards ---- */
 
-static KRange storage_range(KKind kind, KStorage storage)
+static KAccess turned_round(KAccess access)
 {
-    static const KRange narrow[] = {
-        [K_AS_I8] = {INT8_MIN, INT8_MAX},
-        [K_AS_U8] = {0, UINT8_MAX},
-        [K_AS_I16] = {INT16_MIN, INT16_MAX},
-        [K_AS_U16] = {0, UINT16_MAX},
-    };
-    return storage == K_AS_IS ? k_full_range(kind) : narrow[storage];
-}
-
-/* ---- Addresses ---- */
-
-static bool has_index_vector(const KBuilder *k, const KAccess *access)
-{
-    return access->index && k_type(k, access->index).lanes > 1;
-}
-
-/* Moves the constant term of a scalar into `offset`, and returns the rest, which may be 0. */
-static KValue take_offset(const KBuilder *k, KValue x, int64_t scale, int64_t *offset)
-{
-    const KInst *inst = k_inst(k, x);
-    int64_t term = 0;
-    if (k_is_constant(k, x, &term))
-        x = 0;
-    else if (inst->op == K_ADD && k_is_constant(k, inst->args[1], &term))
-        x = inst->args[0];
-    *offset = advance(*offset, term, scale);
-    return x;
-}
-
-/* Makes a scalar index one that an address mode takes. */
-static void fit_index(KBuilder *k, KAccess *access)
-{
-    access->index = take_offset(k, k_widen(k, access->index), access->scale, &access->offset);
-    if (!access->index)
-        return;
-    const KInst *inst = k_inst(k, access->index);
-    int64_t shift;
-    if (inst->op == K_SHL && k_is_constant(k, inst->args[1], &shift) && shift > 0 && shift <= 3 &&
-        is_address_scale(advance(0, access->scale, 1 << shift))) {
-        access->index = inst->args[0];
-        access->scale = advance(0, access->scale, 1 << shift);
-    }
-    if (!is_address_scale(access->scale)) {
-        access->index = k_with(k, K_MUL, access->index, access->scale);
-        access->scale = 1;
-    }
-}
-
-static KAccess prepare(KBuilder *k, KAccess access)
-{
-    assert(access.lanes >= 1 && access.active >= 0);
-    access.active = MIN(access.active, access.lanes);
-    access.base = k_widen(k, access.base);
-    if (!k_is_constant(k, access.base, NULL))
-        access.base = take_offset(k, access.base, 1, &access.offset);
-    if (access.scale == 0)
-        access.index = 0;
-    if (has_index_vector(k, &access)) {
-        assert(k_type(k, access.index).lanes == access.lanes);
-        KValue scalar = k_splat_source(k, k_use(k, access.index));
-        access.index = scalar ? scalar : access.index;
-    }
-    if (access.index && !has_index_vector(k, &access))
-        fit_index(k, &access);
+    access.offset = k_advance(access.offset, access.active - 1, access.stride);
+    access.stride = -access.stride;
     return access;
 }
+
+static KValue reverse_active(KBuilder *k, KValue x, int active)
+{
+    int64_t picks[K_MAX_LANES];
+    for (int lane = 0; lane < k_type(k, x).lanes; lane++)
+        picks[lane] = lane < active ? active - 1 - lane : lane;
+    return k_shuffle(k, x, x, picks);
+}
+
+/* ---- Tiles ---- */
+
+static int block_lanes(KKind kind, const KAccess *access)
+{
+    return MIN(access->lanes, K_BLOCK_BYTES / k_kind_bytes(kind));
+}
+
+/* The stride in elements, if the access could be a column of a dense tile; or else 0. Rows of whole
+ * blocks do as well in tiles that are apart, which need fewer registers at once. */
+static int dense_step(const KBuilder *k, KKind kind, const KAccess *access)
+{
+    int size = k_kind_bytes(kind);
+    int64_t most = (int64_t)k->target->tuning->nest.max_shuffled_stride * size;
+    if (k_has_index_vector(k, access) || access->stride % size || access->stride < -most ||
+        access->stride > most)
+        return 0;
+    int step = (int)access->stride / size;
+    return abs(step) > block_lanes(kind, access) && step % block_lanes(kind, access) == 0 ? 0 : step;
+}
+
+static Tile dense_tile(const KBuilder *k, KKind kind, KAccess access, int length)
+{
+    return (Tile){access, kind, .is_dense = true, .count = (int)access.stride / k_kind_bytes(kind),
+                  .length = length, .span = k_shuffle_span(k, k_type_of(kind, access.lanes))};
+}
+
+static Tile tile_apart(KKind kind, KAccess access, int length)
+{
+    return (Tile){access, kind, .count = 1 << k_bit_length((uint64_t)length - 1), .length = length,
+                  .span = block_lanes(kind, &access)};
+}
+
+/* The access to `lanes` elements of the tile from `first` on, counting along its rows. Unless the
+ * tile is dense, they are one row. */
+static KAccess piece_of(KBuilder *k, const Tile *tile, int first, int lanes)
+{
+    int rows = tile->access.active;
+    int row = first / tile->count;
+    int left = tile->is_dense ? (rows - 1) * tile->count + tile->length - first
+               : row < rows   ? tile->length
+                              : 0;
+    KAccess piece = k_access_lane(k, tile->access, left > 0 ? row : 0);
+    piece.stride = k_kind_bytes(tile->kind);
+    piece.offset = k_advance(piece.offset, first % tile->count, piece.stride);
+    piece.lanes = lanes;
+    piece.active = MAX(MIN(left, lanes), 0);
+    return piece;
+}
+
+/* Where the upper half of `lanes` lanes of a register starts, after the lower; or 0 if they are one
+ * piece of memory. The spans of a register belong to different groups of rows. */
+static int distance_of_half(const Tile *tile, int lanes)
+{
+    if (lanes > tile->span)
+        return lanes / 2 * tile->count;
+    return !tile->is_dense && lanes > tile->count ? lanes / 2 : 0;
+}
+
+static KValue load_pieces(KBuilder *k, const Tile *tile, int first, int lanes)
+{
+    int distance = distance_of_half(tile, lanes);
+    if (!distance)
+        return k_load_adjacent(k, tile->kind, piece_of(k, tile, first, lanes));
+    KValue low = load_pieces(k, tile, first, lanes / 2);
+    return k_join(k, low, load_pieces(k, tile, first + distance, lanes / 2));
+}
+
+/* With a snapshot, the tile is loaded only for the first of its columns that is asked for. */
+static KValue load_column(KBuilder *k, const Tile *tile, int column)
+{
+    const KAccess *a = &tile->access;
+    const int64_t key[] = {a->base,  a->index,  a->scale,    a->offset,  a->stride,   a->lanes,
+                           a->active, a->snapshot, tile->kind, tile->count, tile->length};
+    TableEntry *entry = table_entry_for(k->arena, &k->tiles, key, sizeof key);
+    KValue known = entry->number && a->snapshot ? k->tile_columns.at[entry->number - 1 + column] : 0;
+    if (known && k_is_visible(k, known))
+        return known;
+    KValue registers[K_MAX_COLUMNS];
+    for (int r = 0; r < tile->count; r++)
+        registers[r] = load_pieces(k, tile, r * tile->span, a->lanes);
+    k_deinterleave_spans(k, tile->count, registers, tile->span);
+    entry->number = k->tile_columns.count + 1;
+    for (int r = 0; r < tile->count; r++)
+        PUSH(k->arena, k->tile_columns, registers[r]);
+    return registers[column];
+}
+
+static void store_pieces(KBuilder *k, const Tile *tile, int first, KValue value)
+{
+    int lanes = k_type(k, value).lanes;
+    int distance = distance_of_half(tile, lanes);
+    if (!distance)
+        k_store_adjacent(k, piece_of(k, tile, first, lanes), value);
+    for (int high = 0; distance && high < 2; high++)
+        store_pieces(k, tile, first + high * distance, k_half(k, value, high));
+}
+
+static void store_tile(KBuilder *k, const Tile *tile, const KValue *columns)
+{
+    KValue registers[K_MAX_COLUMNS];
+    for (int r = 0; r < tile->count; r++)
+        registers[r] = columns[MIN(r, tile->length - 1)];
+    k_interleave_spans(k, tile->count, registers, tile->span);
+    for (int r = 0; r < tile->count; r++)
+        store_pieces(k, tile, r * tile->span, registers[r]);
+}
+
+/* ---- Loads ---- */
 
 /* A snapshot that cannot be seen from here says nothing, and the load stays in order. */
 static KValue local_snapshot(const KBuilder *k, KValue snapshot)
@@ -91,170 +162,29 @@ static KValue local_snapshot(const KBuilder *k, KValue snapshot)
     return k_node(k, snapshot)->scope->routine == k->routine ? snapshot : k->routine->snapshot;
 }
 
-static KAccess half_of(KBuilder *k, KAccess access, bool high)
+static KValue load_dense(KBuilder *k, KKind kind, KAccess access, int step)
 {
-    access.lanes /= 2;
-    if (has_index_vector(k, &access))
-        access.index = k_half(k, access.index, high);
-    if (high)
-        access.offset = advance(access.offset, access.lanes, access.stride);
-    access.active = high ? MAX(access.active - access.lanes, 0) : MIN(access.active, access.lanes);
-    return access;
+    if (step < 0)
+        return reverse_active(k, load_dense(k, kind, turned_round(access), -step), access.active);
+    if (step == 1)
+        return k_load_adjacent(k, kind, access);
+    int column = access.before % step;
+    access.offset = k_advance(access.offset, -column, k_kind_bytes(kind));
+    Tile tile = dense_tile(k, kind, access, MIN(step, column + 1 + access.after));
+    return load_column(k, &tile, column);
 }
 
-static KAccess lane_of(KBuilder *k, KAccess access, int lane)
+/* A row is cut into blocks. The last of those overlaps the one before, if it would be short. */
+static KValue load_apart(KBuilder *k, KKind kind, KAccess access)
 {
-    access.offset = advance(access.offset, lane, access.stride);
-    access.lanes = access.active = 1;
-    if (has_index_vector(k, &access)) {
-        access.index = k_extract(k, access.index, lane);
-        fit_index(k, &access);
-    }
-    return access;
-}
-
-/* Without full addresses, there is an offset or else an index that is scaled by the size of the
- * whole access. Neighbours then do best to share one sum. */
-static bool sums_address_first(const KBuilder *k, const KAccess *access)
-{
-    return !k->target->can.has_full_addresses && access->index &&
-           (access->offset || access->lanes > 1);
-}
-
-static KInst memory_inst(KBuilder *k, KOp op, KType type, const KAccess *access)
-{
-    KInst inst = {.op = op,
-                  .type = type,
-                  .storage = access->storage,
-                  .scale = access->index ? (uint8_t)access->scale : 1,
-                  .args = {access->base, access->index},
-                  .imm = access->offset};
-    if (sums_address_first(k, access)) {
-        KValue distance = k_with(k, K_MUL, access->index, access->scale);
-        inst.args[0] = k_binary(k, K_ADD, access->base, distance);
-        inst.args[1] = 0;
-        inst.scale = 1;
-    }
-    if (inst.imm != (int32_t)inst.imm) {
-        /* Neighbours share the far part of their offsets. */
-        inst.imm = access->offset & ((1 << 30) - 1);
-        inst.args[0] = k_with(k, K_ADD, inst.args[0], access->offset - inst.imm);
-    }
-    return inst;
-}
-
-static bool target_has(const KBuilder *k, KOp op, KType type, KStorage storage)
-{
-    bool stores = op == K_STORE || op == K_STORE_MASKED;
-    KInst inst = {
-        .op = op, .type = stores ? k_type_of(K_VOID, 1) : type, .storage = storage, .scale = 1};
-    return k_is_native(k->target, &inst, type);
-}
-
-static KValue active_mask(KBuilder *k, KType type, int active)
-{
-    int64_t bits[K_MAX_REGISTER_LANES];
-    for (int i = 0; i < type.lanes; i++)
-        bits[i] = i < active;
-    return k_vector(k, k_mask_type(type).kind, type.lanes, bits);
-}
-
-KValue k_snapshot(KBuilder *k)
-{
-    return k_new_node(k, &(KInst){.op = K_SNAPSHOT, .type = k_type_of(K_VOID, 1)}, k->scope);
-}
-
-/* ---- Loads ---- */
-
-static KValue add_load(KBuilder *k, KOp op, KType type, const KAccess *access)
-{
-    KInst inst = memory_inst(k, op, type, access);
-    if (op != K_LOAD)
-        inst.args[2] = active_mask(k, type, access->active);
-    inst.args[K_ORIGIN] = access->snapshot;
-    KRange range = storage_range(type.kind, access->storage);
-    if (access->snapshot)
-        return k_number(k, &inst, range);
-    KValue value = k_append(k, &inst);
-    k_node(k, value)->range = range;
-    return value;
-}
-
-/* Loads the lanes from `first` on. It goes by 16-byte pieces, so that few scalars are live. */
-static KValue load_by_lanes(KBuilder *k, KType type, const KAccess *access, int first)
-{
-    if (first >= access->active)
-        return k_uniform(k, type, 0);
-    if (k_type_bytes(type) > K_SEGMENT_BYTES) {
-        KType half = k_type_of(type.kind, type.lanes / 2);
-        KValue low = load_by_lanes(k, half, access, first);
-        return k_join(k, low, load_by_lanes(k, half, access, first + half.lanes));
-    }
-    KValue scalars[K_SEGMENT_BYTES / 4] = {0};
-    for (int i = 0; i < type.lanes; i++) {
-        if (first + i < access->active) {
-            KAccess one = lane_of(k, *access, first + i);
-            scalars[i] = add_load(k, K_LOAD, k_type_of(type.kind, 1), &one);
-        } else {
-            scalars[i] = scalars[0];
-        }
-    }
-    return k_from_lanes(k, type.lanes, scalars);
-}
-
-static KValue load_contiguous(KBuilder *k, KType type, const KAccess *access)
-{
-    KOp op = access->active == type.lanes ? K_LOAD : K_LOAD_MASKED;
-    if (target_has(k, op, type, access->storage))
-        return add_load(k, op, type, access);
-    return load_by_lanes(k, type, access, 0);
-}
-
-/* Covers the span of the elements with whole vectors, the last of which overlaps the one before
- * so as not to pass the end. `step` is the stride in elements. */
-static KValue load_by_shuffles(KBuilder *k, KType type, const KAccess *access, int step)
-{
-    int lanes = type.lanes;
-    int size = k_stored_bytes(type.kind, access->storage);
-    int reach = (access->active - 1) * step;
-    int lowest = MIN(reach, 0);
-    int span = MAX(reach, -reach) + 1;
-    int last = (span - 1) / lanes;
-    int last_start = MAX(span - lanes, 0);
-    if (last >= MAX(access->active / 2, 1) ||
-        !target_has(k, span < lanes ? K_LOAD_MASKED : K_LOAD, type, access->storage))
-        return 0;
-    KValue sources[K_MAX_REGISTER_LANES / 2];
-    for (int i = 0; i <= last; i++) {
-        KAccess piece = *access;
-        piece.offset = advance(access->offset, lowest + MIN(i * lanes, last_start), size);
-        piece.stride = size;
-        piece.active = MIN(span, lanes);
-        sources[i] = load_contiguous(k, type, &piece);
-    }
-    int64_t picks[K_MAX_REGISTER_LANES];
-    for (int lane = 0; lane < lanes; lane++) {
-        int at = MIN(lane, access->active - 1) * step - lowest;
-        picks[lane] = at / lanes == last ? last * lanes + at - last_start : at;
-    }
-    return k_pick_lanes(k, sources, picks);
-}
-
-static KValue load_by_gather(KBuilder *k, KType type, KAccess access)
-{
-    if (access.stride != 0 || !target_has(k, K_GATHER, type, access.storage))
-        return 0;
-    int64_t factor = is_address_scale(access.scale) ? 1 : access.scale;
-    KKind kind = k_integer_kind(type.kind);
-    if (kind == K_I32) {
-        if (factor < 0 || !k_range_within(k_range(k, access.index),
-                                          (KRange){INT32_MIN / factor, INT32_MAX / factor}))
-            return 0;
-    }
-    access.index = k_convert(k, kind == K_I32 ? K_NARROW : K_SEXT, kind, access.index);
-    access.index = k_with(k, K_MUL, access.index, factor);
-    access.scale /= factor;
-    return add_load(k, K_GATHER, type, &access);
+    int block = block_lanes(kind, &access);
+    int length = MIN(access.before + 1 + access.after, block);
+    if (length == 1)
+        return k_load_scattered(k, kind, access);
+    int column = MAX(access.before % block, length - 1 - access.after);
+    access.offset = k_advance(access.offset, -column, k_kind_bytes(kind));
+    Tile tile = tile_apart(kind, access, length);
+    return load_column(k, &tile, column);
 }
 
 static KValue load_vector(KBuilder *k, KKind kind, KAccess access)
@@ -263,115 +193,135 @@ static KValue load_vector(KBuilder *k, KKind kind, KAccess access)
     if (access.active == 0)
         return k_uniform(k, type, 0);
     if (k_is_wide(k, type)) {
-        KValue low = load_vector(k, kind, half_of(k, access, false));
-        return k_pair(k, low, load_vector(k, kind, half_of(k, access, true)));
+        KValue low = load_vector(k, kind, k_access_half(k, access, false));
+        return k_pair(k, low, load_vector(k, kind, k_access_half(k, access, true)));
     }
-    if (access.active == 1 || (access.stride == 0 && !has_index_vector(k, &access))) {
-        KAccess one = lane_of(k, access, 0);
-        return k_splat(k, add_load(k, K_LOAD, k_type_of(kind, 1), &one), type.lanes);
-    }
-    int size = k_stored_bytes(kind, access.storage);
-    int64_t step = access.stride / size;
-    KValue value = 0;
-    if (has_index_vector(k, &access))
-        value = load_by_gather(k, type, access);
-    else if (access.stride == size)
-        value = load_contiguous(k, type, &access);
-    else if (access.stride % size == 0 &&
-             llabs(step) <= k->target->tuning->nest.max_shuffled_stride)
-        value = load_by_shuffles(k, type, &access, (int)step);
-    return value ? value : load_by_lanes(k, type, &access, 0);
+    if (access.active == 1 || (access.stride == 0 && !k_has_index_vector(k, &access)))
+        return k_splat(k, k_load_scattered(k, kind, k_access_lane(k, access, 0)), type.lanes);
+    int step = dense_step(k, kind, &access);
+    return step ? load_dense(k, kind, access, step) : load_apart(k, kind, access);
 }
 
 KValue k_load(KBuilder *k, KKind kind, KAccess access)
 {
-    assert(!k_kind_is_mask(kind) && (access.storage == K_AS_IS || kind == K_I32));
-    if (access.stride == 0 && !has_index_vector(k, &access))
+    assert(!k_kind_is_mask(kind));
+    if (access.stride == 0 && !k_has_index_vector(k, &access))
         access.lanes = 1;
-    access = prepare(k, access);
+    access = k_prepare_access(k, access);
     access.snapshot = local_snapshot(k, access.snapshot);
     return load_vector(k, kind, access);
 }
 
 /* ---- Stores ---- */
 
-static void add_store(KBuilder *k, KOp op, const KAccess *access, KValue value)
+static void store_dense(KBuilder *k, KKind kind, KAccess access, int count, KValue *columns)
 {
-    KInst inst = memory_inst(k, op, k_type_of(K_VOID, 1), access);
-    inst.args[2] = k_use(k, value);
-    if (op == K_STORE_MASKED)
-        inst.args[3] = active_mask(k, k_type(k, value), access->active);
-    k_append(k, &inst);
-}
-
-static void store_by_lanes(KBuilder *k, const KAccess *access, KValue value)
-{
-    for (int lane = 0; lane < access->active; lane++) {
-        KAccess one = lane_of(k, *access, lane);
-        add_store(k, K_STORE, &one, k_extract(k, value, lane));
+    for (int c = 0; c < count && access.stride < 0; c++)
+        columns[c] = reverse_active(k, columns[c], access.active);
+    access = access.stride < 0 ? turned_round(access) : access;
+    if (count == 1) {
+        k_store_adjacent(k, access, columns[0]);
+        return;
     }
+    Tile tile = dense_tile(k, kind, access, count);
+    store_tile(k, &tile, columns);
 }
 
-static void store_contiguous(KBuilder *k, KAccess access, KValue value)
+/* Stores vectors of one type in adjacent columns, from that of `access` on. It spoils the list. */
+static void store_columns(KBuilder *k, KAccess access, int count, KValue *columns)
 {
-    KType type = k_type(k, value);
-    bool fits = !k_is_wide(k, type);
-    if (access.active == type.lanes && fits && target_has(k, K_STORE, type, access.storage)) {
-        add_store(k, K_STORE, &access, value);
-    } else if (access.active > 1 && fits && target_has(k, K_STORE_MASKED, type, access.storage)) {
-        add_store(k, K_STORE_MASKED, &access, value);
-    } else if (access.active > 1 && k_type_bytes(type) > K_SEGMENT_BYTES) {
+    KType type = k_type(k, columns[0]);
+    if (k_is_wide(k, type)) {
         for (int high = 0; high < 2; high++) {
-            KAccess half = half_of(k, access, high);
-            store_contiguous(k, half, k_half(k, value, high));
+            KValue halves[K_MAX_COLUMNS];
+            for (int c = 0; c < count; c++)
+                halves[c] = k_half(k, columns[c], high);
+            store_columns(k, k_access_half(k, access, high), count, halves);
         }
-    } else {
-        store_by_lanes(k, &access, value);
+        return;
     }
-}
-
-static void store_reversed(KBuilder *k, KAccess access, KValue value)
-{
-    int64_t picks[K_MAX_LANES];
-    for (int lane = 0; lane < access.lanes; lane++)
-        picks[lane] = lane < access.active ? access.active - 1 - lane : lane;
-    access.offset = advance(access.offset, access.active - 1, access.stride);
-    access.stride = -access.stride;
-    store_contiguous(k, access, k_shuffle(k, value, value, picks));
+    if (access.active > 1 && abs(dense_step(k, type.kind, &access)) == count) {
+        store_dense(k, type.kind, access, count, columns);
+        return;
+    }
+    int block = block_lanes(type.kind, &access);
+    for (int c = 0; c < count && access.active > 0; c += block) {
+        Tile tile = tile_apart(type.kind, access, MIN(count - c, block));
+        if (tile.length == 1)
+            k_store_scattered(k, access, columns[c]);
+        else
+            store_tile(k, &tile, columns + c);
+        access.offset = k_advance(access.offset, block, k_kind_bytes(type.kind));
+    }
 }
 
 void k_store(KBuilder *k, KAccess access, KValue value)
 {
     KKind kind = k_type(k, value).kind;
-    assert(kind != K_VOID && !k_kind_is_mask(kind) && (access.storage == K_AS_IS || kind == K_I32));
-    access = prepare(k, access);
-    int size = k_stored_bytes(kind, access.storage);
-    bool adjacent = !has_index_vector(k, &access) && access.active > 1;
-    KType type = k_type_of(kind, access.lanes);
-    if (adjacent && access.stride == size)
-        store_contiguous(k, access, k_coerce(k, value, type));
-    else if (adjacent && access.stride == -size)
-        store_reversed(k, access, k_coerce(k, value, type));
-    else
-        store_by_lanes(k, &access, value);
-}
-
-KValue k_compare_swap(KBuilder *k, KAccess access, KValue value, KValue expected)
-{
-    access = prepare(k, access);
-    KInst inst = memory_inst(k, K_COMPARE_SWAP, k_type(k, value), &access);
-    inst.args[2] = k_use(k, value);
-    inst.args[3] = k_use(k, expected);
-    return k_append(k, &inst);
-}
-
-void k_prefetch(KBuilder *k, KAccess access)
-{
-    if (!target_has(k, K_PREFETCH, k_type_of(K_I32, 1), K_AS_IS))
+    assert(kind != K_VOID && !k_kind_is_mask(kind));
+    access = k_prepare_access(k, access);
+    if (access.active <= 1 || (access.stride == 0 && !k_has_index_vector(k, &access))) {
+        k_store_scattered(k, access, value);
         return;
-    access.lanes = MAX(access.lanes, 1);
-    access.storage = K_AS_IS;
-    access = lane_of(k, prepare(k, access), 0);
-    KInst inst = memory_inst(k, K_PREFETCH, k_type_of(K_VOID, 1), &access);
-    k_append(k, &inst);
+    }
+    value = k_coerce(k, value, k_type_of(kind, access.lanes));
+    bool is_held = k->holds.count && k->holds.at[k->holds.count - 1].scope == k->scope;
+    if (is_held && abs(dense_step(k, kind, &access)) != 1)
+        PUSH(k->arena, k->held, (KHeldStore){access, value, kind, k->held.count});
+    else
+        store_columns(k, access, 1, &value);
+}
+
+/* ---- Stores that wait for their neighbours ---- */
+
+void k_hold_stores(KBuilder *k)
+{
+    PUSH(k->arena, k->holds, (KHold){k->scope, k->held.count});
+}
+
+/* 0 if the two could be columns of one tile. */
+static int compare_patterns(const KHeldStore *s, const KHeldStore *t)
+{
+    const KAccess *a = &s->access, *b = &t->access;
+    const int64_t pairs[][2] = {{a->base, b->base},     {a->index, b->index}, {a->scale, b->scale},
+                                {a->stride, b->stride}, {a->lanes, b->lanes}, {a->active, b->active},
+                                {s->kind, t->kind}};
+    for (int i = 0; i < COUNT_OF(pairs); i++)
+        if (pairs[i][0] != pairs[i][1])
+            return pairs[i][0] < pairs[i][1] ? -1 : 1;
+    return 0;
+}
+
+static int compare_stores(const void *first, const void *second)
+{
+    const KHeldStore *s = first, *t = second;
+    int order = compare_patterns(s, t);
+    if (order || s->access.offset == t->access.offset)
+        return order ? order : s->number - t->number;
+    return s->access.offset < t->access.offset ? -1 : 1;
+}
+
+static bool is_column(const KHeldStore *first, int column)
+{
+    return !compare_patterns(first, first + column) &&
+           first[column].access.offset ==
+               k_advance(first->access.offset, column, k_kind_bytes(first->kind));
+}
+
+void k_release_stores(KBuilder *k)
+{
+    KHold hold = k->holds.at[--k->holds.count];
+    assert(hold.scope == k->scope);
+    int left = k->held.count - hold.first;
+    if (!left || (k->holds.count && k->holds.at[k->holds.count - 1].scope == hold.scope))
+        return;
+    KHeldStore *next = k->held.at + hold.first;
+    qsort(next, (size_t)left, sizeof *next, compare_stores);
+    for (int count = 0; left > 0; next += count, left -= count) {
+        KValue columns[K_MAX_COLUMNS] = {next->value};
+        for (count = 1; count < MIN(left, (int)K_MAX_COLUMNS) && is_column(next, count); count++)
+            columns[count] = next[count].value;
+        store_columns(k, next->access, count, columns);
+    }
+    k->held.count = hold.first;
 }

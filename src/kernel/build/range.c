@@ -134,7 +134,7 @@ static KRange compare_range(KPredicate predicate, KRange a, KRange b)
     }
 }
 
-static KRange unary_range(KOp op, KKind kind, KRange a)
+static KRange unary_range(KOp op, KKind from, KKind kind, KRange a)
 {
     KRange full = k_full_range(kind);
     switch (op) {
@@ -148,7 +148,7 @@ static KRange unary_range(KOp op, KKind kind, KRange a)
     case K_SEXT:
         return a;
     case K_ZEXT:
-        return a.low >= 0 ? a : (KRange){0, UINT32_MAX};
+        return a.low >= 0 ? a : k_unsigned_range(from);
     case K_NARROW:
         return k_range_within(a, full) ? a : full;
     default:
@@ -195,7 +195,7 @@ KRange k_infer_range(const KBuilder *k, const KInst *inst)
     if (inst->op == K_SELECT)
         return k_union(k_range(k, args[1]), k_range(k, args[2]));
     if (!args[1])
-        return unary_range(inst->op, kind, k_range(k, args[0]));
+        return unary_range(inst->op, k_type(k, args[0]).kind, kind, k_range(k, args[0]));
     return binary_range(inst->op, kind, k_range(k, args[0]), k_range(k, args[1]));
 }
 
@@ -204,7 +204,7 @@ KValue k_split_offset(const KBuilder *k, KValue value, int64_t *offset)
     const KNode *node = k_node(k, value);
     const KInst *inst = &node->inst;
     *offset = 0;
-    if (inst->type.lanes != 1 || !k_kind_is_integer(inst->type.kind))
+    if (inst->type.lanes != 1 || (inst->type.kind != K_I32 && inst->type.kind != K_I64))
         return value;
     if (k_is_constant(k, value, offset))
         return inst->type.kind == K_I32 ? k->zero32 : k->zero64;

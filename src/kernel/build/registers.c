@@ -39,18 +39,20 @@ KValue k_splat_source(KBuilder *k, KValue x)
     }
 }
 
-/* The memory may have changed since `scalar` was loaded, so the new load goes right beside it. */
-static KValue splat_from_memory(KBuilder *k, KValue scalar, KType type)
+/* Loads a value again, in another form and from `skip` bytes on; or else gives 0. The memory may
+ * have changed since, so the new load goes right beside the old one. */
+static KValue reload(KBuilder *k, KValue loaded, KOp op, KType type, int skip)
 {
-    const KNode *node = k_node(k, scalar);
-    if (node->inst.op != K_LOAD || node->inst.storage != K_AS_IS ||
-        node->scope->depth < k->scope->floor->depth)
+    const KNode *node = k_node(k, loaded);
+    if (node->inst.op != K_LOAD || node->scope->depth < k->scope->floor->depth ||
+        node->inst.imm > INT32_MAX - skip)
         return 0;
     KInst inst = node->inst;
-    inst.op = K_LOAD_SPLAT;
+    inst.op = op;
     inst.type = type;
-    inst.args[K_ORIGIN] = scalar;
-    return k_takes(k, &inst) ? k_number_before(k, &inst, scalar) : 0;
+    inst.imm += skip;
+    inst.args[K_ORIGIN] = loaded;
+    return k_takes(k, &inst) ? k_number_before(k, &inst, loaded) : 0;
 }
 
 KValue k_splat_number(KBuilder *k, KValue x, int lanes)
@@ -67,7 +69,7 @@ KValue k_splat_number(KBuilder *k, KValue x, int lanes)
         return k_pair(k, half, half);
     }
     x = k_use(k, x);
-    KValue loaded = splat_from_memory(k, x, type);
+    KValue loaded = reload(k, x, K_LOAD_SPLAT, type, 0);
     return loaded ? loaded : k_add_lane_op(k, K_SPLAT, type, x, 0, 0);
 }
 
@@ -83,7 +85,7 @@ KValue k_half(KBuilder *k, KValue x, bool high)
         return k_tuple(k, first, k_half(k, inst->args[1], high));
     }
     KType type = k_type_of(inst->type.kind, inst->type.lanes / 2);
-    assert(k_type_bytes(type) >= k->target->can.least_vector_bytes);
+    assert(type.lanes > 1);
     x = k_use(k, x);
     if (inst->op == K_JOIN)
         return inst->args[high];
@@ -94,18 +96,32 @@ KValue k_half(KBuilder *k, KValue x, bool high)
     KValue source = k_splat_source(k, x);
     if (source)
         return k_splat_number(k, source, type.lanes);
-    return k_add_lane_op(k, high ? K_HIGH : K_LOW, type, x, 0, 0);
+    KValue loaded = k->target->can.has_full_addresses
+                        ? reload(k, x, K_LOAD, type, high ? k_type_bytes(type) : 0)
+                        : 0;
+    return loaded ? loaded : k_add_lane_op(k, high ? K_HIGH : K_LOW, type, x, 0, 0);
 }
 
 static KValue join_constants(KBuilder *k, const KInst *low, const KInst *high)
 {
-    int64_t bits[K_MAX_REGISTER_LANES];
+    int64_t bits[K_MAX_LANES];
     int half = low->type.lanes;
     for (int i = 0; i < half; i++) {
         bits[i] = k_constant_lane(low, i);
         bits[half + i] = k_constant_lane(high, i);
     }
     return k_vector(k, low->type.kind, 2 * half, bits);
+}
+
+/* The vector that `x` is the low or the high half of, or 0. */
+static KValue whole_of(const KBuilder *k, const KInst *x, bool high)
+{
+    if (x->op == (high ? K_HIGH : K_LOW))
+        return x->args[0];
+    const KInst *origin =
+        x->op == K_LOAD && x->args[K_ORIGIN] ? k_inst(k, x->args[K_ORIGIN]) : NULL;
+    return origin && origin->op == K_LOAD && (origin->imm != x->imm) == high ? x->args[K_ORIGIN]
+                                                                             : 0;
 }
 
 KValue k_join_alike(KBuilder *k, KValue low, KValue high)
@@ -116,8 +132,9 @@ KValue k_join_alike(KBuilder *k, KValue low, KValue high)
         return k_pair(k, low, high);
     const KInst *a = k_inst(k, low);
     const KInst *b = k_inst(k, high);
-    if (a->op == K_LOW && b->op == K_HIGH && a->args[0] == b->args[0])
-        return a->args[0];
+    KValue whole = whole_of(k, a, false);
+    if (whole && whole == whole_of(k, b, true))
+        return whole;
     if (a->op == K_CONSTANT && b->op == K_CONSTANT)
         return join_constants(k, a, b);
     KValue source = low == high ? k_splat_source(k, low) : 0;

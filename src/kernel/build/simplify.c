@@ -5,18 +5,6 @@
 /* How many levels of a 32-bit sum are redone in 64 bits. */
 enum { WIDENING_DEPTH = 4 };
 
-/* For integers only. */
-static KPredicate invert_predicate(KPredicate predicate)
-{
-    static const KPredicate inverted[] = {
-        [K_EQ] = K_NE,          [K_NE] = K_EQ,          [K_LT] = K_GE,
-        [K_LE] = K_GT,          [K_GT] = K_LE,          [K_GE] = K_LT,
-        [K_BELOW] = K_ABOVE_EQ, [K_BELOW_EQ] = K_ABOVE, [K_ABOVE] = K_BELOW_EQ,
-        [K_ABOVE_EQ] = K_BELOW,
-    };
-    return inverted[predicate];
-}
-
 static bool equals(const KBuilder *k, KValue value, int64_t bits)
 {
     const KInst *inst = k_inst(k, value);
@@ -128,6 +116,8 @@ static KValue simplify_shift(KBuilder *k, KOp op, KValue a, KValue b)
     if (inner->op == op && k_is_constant(k, inner->args[1], &first) && first >= 0 &&
         first < width - count)
         return k_with(k, op, inner->args[0], first + count);
+    if (op == K_SHL && inner->op == K_SHR && inner->args[1] == b)
+        return k_with(k, K_AND, inner->args[0], (int64_t)(UINT64_MAX << count));
     return op == K_SHL ? distribute(k, op, a, b) : 0;
 }
 
@@ -172,6 +162,7 @@ static KValue simplify_integer(KBuilder *k, const KInst *inst)
     case K_MUL_HIGH:
     case K_UMUL_HIGH:
     case K_UMUL_HALVES:
+    case K_MUL_PAIRS:
         return equals(k, b, 0) ? b : 0;
     case K_SDIV:
     case K_UDIV:
@@ -212,7 +203,7 @@ static KValue invert_compare(KBuilder *k, KValue mask)
     KInst inst = *k_inst(k, mask);
     if (inst.op != K_COMPARE || !k_kind_is_integer(k_type(k, inst.args[0]).kind))
         return 0;
-    inst.imm = invert_predicate((KPredicate)inst.imm);
+    inst.imm = k_inverse_predicate((KPredicate)inst.imm);
     return k_takes(k, &inst) ? k_build(k, inst) : 0;
 }
 
@@ -279,14 +270,46 @@ static KValue simplify_compare(KBuilder *k, const KInst *inst)
 
 /* ---- Conversions ---- */
 
+/* The conversion of `x` in place of the operand of `inst`, if the target has that; or else 0. */
+static KValue convert_instead(KBuilder *k, const KInst *inst, KOp op, KValue x)
+{
+    KInst direct = {.op = op, .type = inst->type, .args = {x}};
+    if (k_type(k, x).kind == inst->type.kind)
+        return x;
+    return k_takes(k, &direct) ? k_build(k, direct) : 0;
+}
+
+static KValue resize_instead(KBuilder *k, const KInst *inst, KOp extension, KValue x)
+{
+    bool narrows = k_kind_bytes(inst->type.kind) < k_kind_bytes(k_type(k, x).kind);
+    return convert_instead(k, inst, narrows ? K_NARROW : extension, x);
+}
+
+static KValue simplify_extension(KBuilder *k, const KInst *inst)
+{
+    const KInst *source = k_inst(k, inst->args[0]);
+    KValue x = source->args[0];
+    if (source->op == K_ZEXT || (source->op == K_SEXT && inst->op == K_SEXT))
+        return convert_instead(k, inst, source->op, x);
+    if (source->op != K_NARROW)
+        return 0;
+    KRange kept = (inst->op == K_SEXT ? k_full_range : k_unsigned_range)(source->type.kind);
+    if (k_range_within(k_range(k, x), kept))
+        return resize_instead(k, inst, K_SEXT, x);
+    bool masks = inst->op == K_ZEXT && inst->type.lanes > 1 && k_type(k, x).kind == inst->type.kind;
+    return masks ? k_with(k, K_AND, x, kept.high) : 0;
+}
+
+/* From K_I32 to K_I64. */
 static KValue extend_sum(KBuilder *k, KValue x, int depth)
 {
     const KInst *inst = k_inst(k, x);
     KInst extension = {.op = K_SEXT, .type = k_type_of(K_I64, inst->type.lanes), .args = {x}};
     if (inst->op == K_CONSTANT)
         return k_fold(k, &extension);
-    if (inst->op == K_NARROW && k_range_within(k_range(k, inst->args[0]), k_full_range(K_I32)))
-        return inst->args[0];
+    KValue shorter = simplify_extension(k, &extension);
+    if (shorter)
+        return shorter;
     bool linear = inst->op == K_ADD || inst->op == K_SUB ||
                   ((inst->op == K_MUL || inst->op == K_SHL) && k_is_any_constant(k, inst->args[1]));
     if (inst->type.lanes == 1 && depth > 0 && linear && k_cannot_wrap(k, inst)) {
@@ -303,16 +326,19 @@ static KValue simplify_conversion(KBuilder *k, const KInst *inst)
     KKind to = inst->type.kind;
     switch (inst->op) {
     case K_SEXT:
-        return extend_sum(k, x, WIDENING_DEPTH);
+        return source->type.kind == K_I32 ? extend_sum(k, x, WIDENING_DEPTH)
+                                          : simplify_extension(k, inst);
     case K_ZEXT:
-        return is_non_negative(k, x) ? k_convert(k, K_SEXT, to, x) : 0;
+        return is_non_negative(k, x) ? k_convert(k, K_SEXT, to, x) : simplify_extension(k, inst);
     case K_NARROW:
-        return source->op == K_SEXT || source->op == K_ZEXT ? source->args[0] : 0;
+        return source->op == K_SEXT || source->op == K_ZEXT || source->op == K_NARROW
+                   ? resize_instead(k, inst, source->op, source->args[0])
+                   : 0;
     case K_UINT_TO_FLOAT:
         return is_non_negative(k, x) ? k_convert(k, K_INT_TO_FLOAT, to, x) : 0;
     case K_BITCAST:
     case K_MASK_RESIZE:
-        return source->op == inst->op ? source->args[0] : 0;
+        return source->op == inst->op ? convert_instead(k, inst, inst->op, source->args[0]) : 0;
     default:
         return 0;
     }

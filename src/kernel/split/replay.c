@@ -93,7 +93,6 @@ static KValue replay_access(KBuilder *k, const KInst *inst)
     KAccess access = k_at(inst->args[0], inst->imm);
     access.index = inst->args[1];
     access.scale = inst->scale;
-    access.storage = inst->storage;
     if (inst->op == K_LOAD)
         return k_load(k, inst->type.kind, access);
     if (inst->op == K_COMPARE_SWAP)

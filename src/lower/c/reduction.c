@@ -122,7 +122,7 @@ static void reduce_columns(Lowering *l, MemoryReduction *m)
     for (int i = 0; i < op->result_count; i++) {
         m->totals[i] =
             is_direct ? m->results[i] : temporary(l, count * element_bytes(m->r.types[i]));
-        totals[i] = element(l, op->operands[m->r.input_count + i], index_constant(0));
+        totals[i] = reduction_operand(l, &m->r, m->r.input_count + i, index_constant(0));
     }
     fill_totals(l, m, count, totals);
 

@@ -1,9 +1,15 @@
 /* Chooses the vectors, the order of the loops and the threads for a piece of a nest whose positions
  * are independent. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
 #include "lower/cpu/cpu.h"
+
+static int axis_after_move(int a, int moved_first)
+{
+    return a == NO_AXIS || a > moved_first ? a : a == moved_first ? 0 : a + 1;
+}
 
 /* Threads share out the first loop, so it should be one with enough steps. */
 static void move_long_axis_first(const Lowering *l, Space *space, LoopShape *shape)
@@ -19,33 +25,18 @@ static void move_long_axis_first(const Lowering *l, Space *space, LoopShape *sha
     space->axes[0] = axis;
     AxisSet before = ((AxisSet)1 << first) - 1;
     shape->unrolled = (shape->unrolled & before) << 1 | (shape->unrolled & ~before << 1);
-    if (shape->vector_axis != NO_AXIS && shape->vector_axis <= first)
-        shape->vector_axis = shape->vector_axis == first ? 0 : shape->vector_axis + 1;
+    shape->vector_axis = axis_after_move(shape->vector_axis, first);
+    shape->row_axis = axis_after_move(shape->row_axis, first);
 }
 
 /* In a transposition, each lane is in a cache line of its own, whose other elements belong to later
- * steps of an outer loop. A block of those steps goes inside the vector loop, while it is cached.
- */
-static void block_transposition(const Lowering *l, Space *space, LoopShape *shape,
-                                const Probe *probe)
+ * rows. A strip of those goes inside the vector loop, while the line is cached. */
+static void lengthen_strips(const Lowering *l, const Space *space, const Probe *probe,
+                            LoopShape *shape)
 {
-    int64_t block = l->tuning->nest.transposed_block;
-    int vector = shape->vector_axis;
-    int outer = vector - 1;
-    if (outer < 0 || !is_lanewise(probe, vector) || probe->has_loop ||
-        space->rank == MAX_SPACE_AXES)
-        return;
-    while (outer > 0 && (probe->lane_work[outer] == 0 || space->axes[outer].extent % block))
-        outer--;
-    Axis axis = space->axes[outer];
-    if (probe->lane_work[outer] == 0 || axis.extent % block ||
-        space->axes[vector].extent < 4 * block)
-        return;
-    space->axes[outer] = (Axis){axis.extent / block, axis.stride * block, false};
-    memmove(&space->axes[vector + 2], &space->axes[vector + 1],
-            (space->rank++ - vector - 1) * sizeof(Axis));
-    space->axes[vector + 1] = (Axis){block, axis.stride, false};
-    shape->unrolled = shape->unrolled >> (vector + 1) << (vector + 2);
+    int strip = (getenv("STRIP") ? atoi(getenv("STRIP")) : l->tuning->nest.strip_bytes) / probe->row_axes[shape->vector_axis].bytes;
+    if (space->axes[shape->row_axis].extent > shape->rows)
+        shape->strip = MAX(strip, shape->rows);
 }
 
 /* More registers for each value hide the latency of a running sum or a long chain, and the cost of
@@ -65,8 +56,11 @@ void cpu_independent(Lowering *l, const LoopNest *nest, Space *space, const Prob
     int axis = best_vector_axis(l, space, probe, 0, 0, &cost);
     LoopShape shape = shape_loops(l, space, probe, axis, registers_per_value(l, probe, axis));
     cost *= (double)space_count(space);
-    if (!probe->serial)
-        block_transposition(l, space, &shape, probe);
+    shape.holds_stores = nest->only_writes && !probe->serial && axis != NO_AXIS;
+    if (!probe->serial && axis != NO_AXIS)
+        add_tiles(l, space, probe, &shape);
+    if (shape.rows)
+        lengthen_strips(l, space, probe, &shape);
     if (!probe->serial && space->rank > 0 && grain_for(l, 2, cost / 2) > 0) {
         move_long_axis_first(l, space, &shape);
         int64_t steps = steps_along(space, shape, 0);

@@ -8,7 +8,8 @@
 /* Each piece repeats the body's code. This much of it, and more for a large step, is allowed. */
 enum { CODE_BUDGET = 6000, CODE_BUDGET_PER_OP = 40 };
 
-enum { MAX_UNROLLED_STEPS = 4 };
+/* So many copies of the body stand in for pieces; more if they are the columns of a tile. */
+enum { MAX_UNROLLED_STEPS = 4, MAX_UNROLLED_COLUMNS = 12, MAX_COLUMN_SIZE = 64 };
 
 void space_add(Space *space, int64_t extent, int64_t stride)
 {
@@ -95,7 +96,7 @@ static void probe_copies(Lowering *l, const LoopNest *nest, const Space *space, 
                          Probe *probe)
 {
     int64_t copies = unrolled_steps(space);
-    *probe = (Probe){.axis_count = first_axis + space->rank};
+    *probe = (Probe){.axis_count = first_axis + space->rank, .first_axis = first_axis};
     for (int64_t copy = 0; copy < copies; copy++)
         nest->probe(l, nest, probe, probed_position(l, space, first_axis, copy));
     probe->work /= (double)copies;
@@ -145,6 +146,14 @@ Space probe_inner(Lowering *l, const LoopNest *nest, Space space, int first_axis
     }
 }
 
+static bool is_worth_unrolling(const Lowering *l, const Space *space, int a)
+{
+    int64_t extent = space->axes[a].extent;
+    bool makes_tiles = l->vectorize && a == space->rank - 1 && l->step->size <= MAX_COLUMN_SIZE &&
+                       space->axes[a - 1].extent >= MAX_LANES;
+    return extent * unrolled_steps(space) <= (makes_tiles ? MAX_UNROLLED_COLUMNS : MAX_UNROLLED_STEPS);
+}
+
 void emit_loop_nest(Lowering *l, const LoopNest *nest, Space space)
 {
     int64_t budget = CODE_BUDGET + (int64_t)CODE_BUDGET_PER_OP * l->step->size;
@@ -153,8 +162,7 @@ void emit_loop_nest(Lowering *l, const LoopNest *nest, Space space)
         Probe probe;
         Split split = probe_space(l, nest, &space, 0, budget > 0, &probe);
         bool is_inner_range = split.kind == SPLIT_RANGE && split.axis > 0;
-        if (is_inner_range &&
-            space.axes[split.axis].extent <= MAX_UNROLLED_STEPS / unrolled_steps(&space)) {
+        if (is_inner_range && is_worth_unrolling(l, &space, split.axis)) {
             space.axes[split.axis].unrolled = true;
             continue;
         }

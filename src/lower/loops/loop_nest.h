@@ -14,6 +14,10 @@
  * The last probe of each piece also gives its costs, by which the target's schedule chooses the
  * vector axis, the unrolling and the use of threads.
  *
+ * Where the lanes of the vector axis lie apart in some array, and another axis goes through that
+ * array in order, a few steps of the second are taken together, as the *rows* of a tile. The builder
+ * then accesses the array along those rows, and transposes in registers (kernel/build/memory.c).
+ *
  * Invariants:
  *  - A probe only guides. The body is right in loops of any shape, so splitting may stop at any
  *    time, and does when the pieces have used up a budget of code.
@@ -37,19 +41,28 @@ struct Space {
     Axis axes[MAX_SPACE_AXES];
 };
 
+typedef struct {
+    uint8_t axis;  /* in the probe */
+    uint8_t bytes; /* of the narrowest element that it goes through; 0 if there is no such axis */
+} RowAxis;
+
 /* What a probe has found. Costs are in instructions, for one position. */
 struct Probe {
     int axis_count;     /* the axes of this space, and of the spaces around it */
+    int first_axis;     /* the first that is this space's own */
     double work;        /* the cost that the lanes of a vector would share */
     double scalar_work; /* the cost if no axis of this space is vectorised */
     /* For each axis, the cost that each lane would pay by itself if that axis were vectorised, as
      * for a gather. */
     double lane_work[MAX_AXES];
+    /* For each axis, and then for the lanes of a loop that is open already: the axis whose steps
+     * would be the rows of its tiles. */
+    RowAxis row_axes[MAX_AXES + 1];
     AxisSet scalar_only; /* the axes that must not be vectorised */
     AxisSet
         constant_wanted; /* the axes that index a value in registers, and so would best unroll */
     int size;            /* the size of the body's code */
-    int wide_surplus;    /* the number of operations on 64-bit lanes, less those on 32-bit ones */
+    int widths[4];       /* the numbers of operations on lanes of 1, 2, 4 and 8 bytes */
     bool serial;         /* the positions must run in order, on one thread */
     bool has_loop;       /* the body has a loop of its own */
 };
@@ -59,6 +72,10 @@ typedef struct {
     int vector_axis, lanes;
     AxisSet unrolled;
     int64_t grain; /* the steps of the first loop in one task for a thread; 0 for no threads */
+    /* With `rows` above 0, the loop along `row_axis` goes by strips of `strip` steps. Innermost, a
+     * strip is taken in tiles of `rows` steps, which are unrolled. */
+    int row_axis, rows, strip;
+    bool holds_stores; /* the stores of unrolled steps wait for each other */
 } LoopShape;
 
 struct LoopNest {
@@ -70,6 +87,7 @@ struct LoopNest {
     void *context;
     int carry_count; /* the values that the body carries from one position to the next */
     bool in_order;   /* splits must not change the order of the positions */
+    bool only_writes; /* the body does not read what it has stored */
 };
 
 /* ---- loop_nest.c ---- */
@@ -90,6 +108,8 @@ Space probe_inner(Lowering *l, const LoopNest *nest, Space space, int first_axis
  * the probe from `first_axis` on; finishing each vector loop costs `overhead`. */
 int best_vector_axis(const Lowering *l, const Space *space, const Probe *probe, int first_axis,
                      double overhead, double *cost);
+/* The bytes of the lanes that most of the work is on. */
+int usual_lane_bytes(const Probe *probe);
 /* Whether much of the work with that vector axis is done lane by lane. */
 bool is_lanewise(const Probe *probe, int vector_axis);
 /* How many registers each value of a body of this size gets, by one of the tuned lists of sizes. */
@@ -97,6 +117,8 @@ int registers_for_size(const int *sizes, int size);
 /* Lanes for that axis, in up to `registers` registers a value. */
 LoopShape shape_loops(const Lowering *l, const Space *space, const Probe *probe, int vector_axis,
                       int registers);
+/* Gives the shape tiles, if that would serve the lanes of its vector axis or of an open loop. */
+void add_tiles(const Lowering *l, const Space *space, const Probe *probe, LoopShape *shape);
 /* Begins a kernel that is named after the step, for profilers. */
 KValue begin_kernel(Lowering *l, const Step *step, int64_t grid, int64_t grain);
 void emit_loops(Lowering *l, const LoopNest *nest, const Space *space, LoopShape shape,

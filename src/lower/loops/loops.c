@@ -4,10 +4,27 @@
 #include "base/numbers.h"
 #include "lower/loops/loop_nest.h"
 
+int usual_lane_bytes(const Probe *probe)
+{
+    const int *widths = probe->widths;
+    int all = widths[0] + widths[1] + widths[2] + widths[3];
+    int width = 0;
+    for (int narrower = widths[0]; 2 * narrower < all;)
+        narrower += widths[++width];
+    return all ? 1 << width : 4;
+}
+
 /* Those that fill a register with the width that most of the work has. */
 static int native_lanes(const Lowering *l, const Probe *probe)
 {
-    return l->target->can.vector_bytes / (probe->wide_surplus > 0 ? 8 : 4);
+    return l->target->can.vector_bytes / usual_lane_bytes(probe);
+}
+
+/* A part of a vector is accessed in pieces whose sizes are powers of two. */
+static double tail_cost(const Lowering *l, int64_t lanes)
+{
+    int pieces = l->target->can.has_mask_registers ? 0 : __builtin_popcountll((uint64_t)lanes);
+    return MAX(pieces - 1, 0) * l->tuning->nest.step_cost;
 }
 
 bool is_lanewise(const Probe *probe, int vector_axis)
@@ -24,9 +41,11 @@ int best_vector_axis(const Lowering *l, const Space *space, const Probe *probe, 
         int64_t extent = space->axes[a].extent;
         if (probe->scalar_only >> (first_axis + a) & 1 || extent < 3 || space->axes[a].unrolled)
             continue;
-        double vectors = (double)ceil_div(extent, native_lanes(l, probe));
-        double with = (probe->work + l->tuning->nest.step_cost) * vectors / (double)extent +
-                      probe->lane_work[first_axis + a] + overhead / (double)space_count(space);
+        int lanes = native_lanes(l, probe);
+        double line = (probe->work + l->tuning->nest.step_cost) * (double)ceil_div(extent, lanes) +
+                      tail_cost(l, extent % lanes);
+        double with = line / (double)extent + probe->lane_work[first_axis + a] +
+                      overhead / (double)space_count(space);
         if (probe->constant_wanted >> (first_axis + a) & 1 &&
             space_count(space) <= l->tuning->registers.max_elements)
             with += 2; /* the scalars would have to be gathered into a vector first */
@@ -48,7 +67,8 @@ int registers_for_size(const int *sizes, int size)
 
 int64_t steps_along(const Space *space, LoopShape shape, int axis)
 {
-    return space->axes[axis].extent / (axis == shape.vector_axis ? shape.lanes : 1);
+    int width = shape.rows && axis == shape.row_axis ? shape.strip : 1;
+    return space->axes[axis].extent / (axis == shape.vector_axis ? shape.lanes : width);
 }
 
 LoopShape shape_loops(const Lowering *l, const Space *space, const Probe *probe, int vector_axis,
@@ -74,6 +94,22 @@ LoopShape shape_loops(const Lowering *l, const Space *space, const Probe *probe,
     return shape;
 }
 
+void add_tiles(const Lowering *l, const Space *space, const Probe *probe, LoopShape *shape)
+{
+    const Tuning *tuning = l->tuning;
+    RowAxis along = probe->row_axes[shape->vector_axis == NO_AXIS ? MAX_AXES : shape->vector_axis];
+    if (!along.bytes || probe->has_loop)
+        return;
+    int64_t extent = space->axes[along.axis].extent;
+    int rows = extent <= tuning->nest.max_shuffled_stride ? (int)extent : K_BLOCK_BYTES / along.bytes;
+    if (probe->size * rows > tuning->nest.max_tile_size)
+        return;
+    shape->row_axis = along.axis;
+    shape->rows = shape->strip = rows;
+    /* Only the axes whose steps differ stay unrolled. */
+    shape->unrolled = 0;
+}
+
 KValue begin_kernel(Lowering *l, const Step *step, int64_t grid, int64_t grain)
 {
     KValue point = k_begin_kernel(l->k, grid, grain);
@@ -94,19 +130,25 @@ typedef struct {
     const Space *space;
     LoopShape shape;
     KValue *carries;
+    int first_unrolled; /* from this axis on, there are no more loops */
+    int strip;          /* the steps in the strip that is being emitted */
 } Loops;
 
-static void emit_axis(const Loops *loops, int a, Index position);
+static void emit_axis(Loops *loops, int a, Index position);
+
+static bool is_unrolled(const Loops *loops, int a)
+{
+    return loops->space->axes[a].unrolled || loops->shape.unrolled >> a & 1;
+}
 
 /* `steps` times what lies inside axis `a`, each `width` further along it. */
-static void emit_steps(const Loops *loops, int a, Index position, int64_t steps, int width)
+static void emit_steps(Loops *loops, int a, Index position, int64_t steps, int width)
 {
     Lowering *l = loops->l;
     KBuilder *k = l->k;
     int64_t stride = loops->space->axes[a].stride;
     bool parallel = a == 0 && loops->shape.grain > 0;
-    bool unrolled = loops->space->axes[a].unrolled || loops->shape.unrolled >> a & 1;
-    if (steps <= 1 || (!parallel && unrolled)) {
+    if (steps <= 1 || (!parallel && is_unrolled(loops, a))) {
         for (int64_t step = 0; step < steps; step++)
             emit_axis(loops, a + 1, index_offset(position, step * width * stride));
         return;
@@ -125,7 +167,7 @@ static void emit_steps(const Loops *loops, int a, Index position, int64_t steps,
 }
 
 /* Whole vectors, and then a tail in which only the first lanes are active. */
-static void emit_vector_axis(const Loops *loops, int a, Index position)
+static void emit_vector_axis(Loops *loops, int a, Index position)
 {
     Indexer *x = loops->l->x;
     Axis axis = loops->space->axes[a];
@@ -140,18 +182,74 @@ static void emit_vector_axis(const Loops *loops, int a, Index position)
     x->lanes = x->active = 1;
 }
 
-static void emit_axis(const Loops *loops, int a, Index position)
+/* Whole strips, and then a shorter one. */
+static void emit_row_axis(Loops *loops, int a, Index position)
 {
-    if (a == loops->space->rank)
+    Axis axis = loops->space->axes[a];
+    loops->strip = loops->shape.strip;
+    emit_steps(loops, a, position, axis.extent / loops->strip, loops->strip);
+    loops->strip = (int)(axis.extent % loops->strip);
+    if (loops->strip > 0)
+        emit_axis(loops, a + 1, index_offset(position, (axis.extent - loops->strip) * axis.stride));
+}
+
+/* The body for each of `rows` steps. A short tile may read back into the `earlier` steps. */
+static void emit_tile(const Loops *loops, Index position, int rows, int earlier)
+{
+    Lowering *l = loops->l;
+    int64_t stride = loops->space->axes[loops->shape.row_axis].stride;
+    if (loops->shape.holds_stores)
+        k_hold_stores(l->k);
+    for (int row = 0; row < rows; row++) {
+        Index along = index_offset(index_row(l->x, earlier + row, rows - 1 - row), row);
+        loops->nest->body(l, loops->nest, index_add(l->x, position, along, stride));
+    }
+    if (loops->shape.holds_stores)
+        k_release_stores(l->k);
+}
+
+static void emit_strip(const Loops *loops, Index position)
+{
+    Lowering *l = loops->l;
+    KBuilder *k = l->k;
+    int64_t stride = loops->space->axes[loops->shape.row_axis].stride;
+    int rows = loops->shape.rows, rest = loops->strip % rows, whole = loops->strip - rest;
+    if (whole) {
+        KValue first = k_begin_for(k, k_int(k, 0), k_int(k, whole), rows, loops->nest->carry_count,
+                                   loops->carries);
+        Index along = index_variable(l->x, first, 0, whole - rows);
+        emit_tile(loops, index_add(l->x, position, along, stride), rows, 0);
+        k_end_for(k, loops->carries);
+    }
+    if (rest)
+        emit_tile(loops, index_offset(position, whole * stride), rest, rows);
+}
+
+static void emit_axis(Loops *loops, int a, Index position)
+{
+    const LoopShape *shape = &loops->shape;
+    bool holds = shape->holds_stores && !shape->rows && a == loops->first_unrolled;
+    if (holds)
+        k_hold_stores(loops->l->k);
+    if (a == loops->space->rank && shape->rows)
+        emit_strip(loops, position);
+    else if (a == loops->space->rank)
         loops->nest->body(loops->l, loops->nest, position);
-    else if (a == loops->shape.vector_axis)
+    else if (a == shape->vector_axis)
         emit_vector_axis(loops, a, position);
+    else if (shape->rows && a == shape->row_axis)
+        emit_row_axis(loops, a, position);
     else
         emit_steps(loops, a, position, loops->space->axes[a].extent, 1);
+    if (holds)
+        k_release_stores(loops->l->k);
 }
 
 void emit_loops(Lowering *l, const LoopNest *nest, const Space *space, LoopShape shape,
                 KValue *carries)
 {
-    emit_axis(&(Loops){l, nest, space, shape, carries}, 0, space->origin);
+    Loops loops = {l, nest, space, shape, carries, .first_unrolled = space->rank};
+    while (loops.first_unrolled > shape.vector_axis + 1 && is_unrolled(&loops, loops.first_unrolled - 1))
+        loops.first_unrolled--;
+    emit_axis(&loops, 0, space->origin);
 }

@@ -11,32 +11,66 @@ void probe_work(Probe *probe, int instructions)
     probe->size += instructions;
 }
 
-static void add_lane_work(Probe *probe, AxisSet axes, double instructions)
-{
-    for (int a = 0; a < probe->axis_count; a++)
-        if (axes >> a & 1)
-            probe->lane_work[a] += instructions;
-}
-
 static void note_type(Probe *probe, ElementType type)
 {
-    probe->wide_surplus += k_kind_bytes(element_kind(type)) == 8 ? 1 : -1;
+    probe->widths[__builtin_ctz((unsigned)element_bytes(part_element(type)))]++;
+}
+
+/* The axis of this space along which the index goes through memory in order, or NO_AXIS. */
+static int adjacent_axis(const Probe *probe, Index index)
+{
+    AxisSet scattered = 0;
+    for (int i = 0; i < index.count; i++) {
+        const Term *term = &index.terms[i];
+        if (term->variable <= VARIABLE_FIRST_UNKNOWN)
+            scattered |= term->axes;
+        else if (term->axes >> probe->first_axis && !(term->axes & scattered) &&
+                 llabs(term->coefficient) == 1)
+            return VARIABLE_FIRST_AXIS - term->variable;
+    }
+    return NO_AXIS;
+}
+
+/* Whether tiles for the vector axis `a` can have their rows along `row_axis`. If so, they will. */
+static bool claim_rows(Probe *probe, int a, int row_axis, int bytes)
+{
+    RowAxis *rows = &probe->row_axes[a];
+    if (row_axis == NO_AXIS || (rows->bytes && rows->axis != row_axis))
+        return false;
+    *rows = (RowAxis){(uint8_t)row_axis, (uint8_t)(rows->bytes ? MIN(rows->bytes, bytes) : bytes)};
+    return true;
+}
+
+/* What a lane costs if it is `term` that sets the lanes apart. */
+static double lane_cost(const Lowering *l, const Term *term, int bytes, bool has_rows)
+{
+    const Tuning *tuning = l->tuning;
+    double shuffled = tuning->nest.shuffled_cost * bytes / MAX(l->target->can.vector_bytes, bytes);
+    int64_t stride = llabs(term->coefficient);
+    has_rows &= l->vectorize;
+    if (term->variable <= VARIABLE_FIRST_UNKNOWN)
+        return has_rows ? shuffled + tuning->nest.gather_cost / 4.0 : tuning->nest.gather_cost;
+    if (has_rows)
+        return shuffled;
+    return stride > tuning->nest.max_shuffled_stride || !l->vectorize
+               ? tuning->nest.strided_cost
+               : MIN(shuffled * (double)MAX(stride, 4) / 4, tuning->nest.strided_cost);
 }
 
 void probe_access(const Lowering *l, Probe *probe, ElementType type, Index index)
 {
-    const Tuning *tuning = l->tuning;
+    int bytes = element_bytes(type), row_axis = adjacent_axis(probe, index);
     probe_work(probe, 1);
     note_type(probe, type);
     for (int i = 0; i < index.count; i++) {
         const Term *term = &index.terms[i];
-        int64_t stride = llabs(term->coefficient);
-        if (term->variable <= VARIABLE_FIRST_UNKNOWN)
-            add_lane_work(probe, term->axes, tuning->nest.gather_cost);
-        else if (stride > 1)
-            add_lane_work(probe, term->axes,
-                          stride <= tuning->nest.max_shuffled_stride ? tuning->nest.shuffled_cost
-                                                                     : tuning->nest.strided_cost);
+        bool is_adjacent = term->variable > VARIABLE_FIRST_UNKNOWN && llabs(term->coefficient) == 1;
+        if (term->variable == VARIABLE_LANE && !is_adjacent)
+            claim_rows(probe, MAX_AXES, row_axis, bytes);
+        for (AxisSet axes = is_adjacent ? 0 : term->axes; axes; axes &= axes - 1) {
+            int a = __builtin_ctzll(axes);
+            probe->lane_work[a] += lane_cost(l, term, bytes, claim_rows(probe, a, row_axis, bytes));
+        }
     }
 }
 
@@ -69,7 +103,8 @@ void probe_loop(Probe *probe, const Probe *body, double times, double own_cost)
     probe->scalar_only |= body->scalar_only;
     probe->constant_wanted |= body->constant_wanted;
     probe->size += body->size;
-    probe->wide_surplus += body->wide_surplus;
+    for (int i = 0; i < COUNT_OF(probe->widths); i++)
+        probe->widths[i] += body->widths[i];
     probe->serial |= body->serial;
     probe->has_loop = true;
 }

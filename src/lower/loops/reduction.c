@@ -18,6 +18,13 @@ ReductionLoop reduction_of(Lowering *l, const Op *op)
     return r;
 }
 
+KValue reduction_operand(Lowering *l, const ReductionLoop *r, int i, Index position)
+{
+    ElementType type = r->op->operands[i]->type.element;
+    KValue value = element(l, r->op->operands[i], position);
+    return r->region ? value : convert_element(l->k, type, accumulation_element(type), value);
+}
+
 /* The positions in the inputs that make the result at `index`. */
 static Space reduced_space(Lowering *l, const Op *op, Index index)
 {
@@ -122,7 +129,7 @@ void accumulate(Lowering *l, ReductionLoop *r, Index position)
     for (int i = 0; i < count; i++)
         before[i] = totals[i];
     for (int i = 0; i < r->input_count; i++)
-        inputs[i] = element(l, r->op->operands[i], position);
+        inputs[i] = reduction_operand(l, r, i, position);
     if (r->region)
         apply_region(l, r->region, before, totals);
     else
@@ -154,6 +161,16 @@ static void combine_lanes(Lowering *l, const ReductionLoop *r, KValue *lanes, in
     combine(l, combiner, r->types, r->totals, others);
 }
 
+/* A total in all lanes. A bool gets the width of the masks that it will probably meet. */
+static KValue spread_total(Lowering *l, const Probe *probe, KValue total, int lanes)
+{
+    total = k_splat(l->k, total, lanes);
+    if (!k_kind_is_mask(k_type(l->k, total).kind))
+        return total;
+    KKind kind = k_mask_kind(k_integer_of_size(usual_lane_bytes(probe)));
+    return k_convert(l->k, K_MASK_RESIZE, kind, total);
+}
+
 static void reduce_piece(Lowering *l, const LoopNest *nest, Space *space, const Probe *probe)
 {
     ReductionLoop *r = nest->context;
@@ -163,8 +180,11 @@ static void reduce_piece(Lowering *l, const LoopNest *nest, Space *space, const 
     r->has_vector = axis != NO_AXIS;
     if (!r->has_vector) {
         for (int i = 0; i < count; i++)
-            r->totals[i] = k_splat(l->k, r->totals[i], l->x->lanes);
-        emit_loops(l, nest, space, shape_loops(l, space, probe, NO_AXIS, 1), r->totals);
+            r->totals[i] = spread_total(l, probe, r->totals[i], l->x->lanes);
+        LoopShape shape = shape_loops(l, space, probe, NO_AXIS, 1);
+        if (probe->row_axes[MAX_AXES].axis == space->rank - 1)
+            add_tiles(l, space, probe, &shape);
+        emit_loops(l, nest, space, shape, r->totals);
         return;
     }
     int registers = is_lanewise(probe, axis)
@@ -173,8 +193,9 @@ static void reduce_piece(Lowering *l, const LoopNest *nest, Space *space, const 
     LoopShape shape = shape_loops(l, space, probe, axis, registers);
     KValue *lanes = r->lanes;
     for (int i = 0; i < count; i++)
-        lanes[i] =
-            k_splat(l->k, neutral_element(l, r->combiner, r->types[i], r->totals[i]), shape.lanes);
+        lanes[i] = spread_total(l, probe, neutral_element(l, r->combiner, r->types[i], r->totals[i]),
+                                shape.lanes);
+    add_tiles(l, space, probe, &shape);
     emit_loops(l, nest, space, shape, lanes);
     combine_lanes(l, r, lanes, shape.lanes);
 }
@@ -192,7 +213,7 @@ static void reduce_here(Lowering *l, ReductionLoop *r, const Space *space)
         return;
     }
     LoopNest nest = {probe_inputs,        reduce_position,  reduce_piece, r,
-                     r->op->result_count, r->region != NULL};
+                     .carry_count = r->op->result_count, .in_order = r->region != NULL};
     emit_loop_nest(l, &nest, *space);
 }
 
@@ -204,7 +225,7 @@ void reduce_with(Lowering *l, const Op *op, Index index, Accumulator loops, void
     r.totals = results;
     r.scratch = NEW_ARRAY(l->arena, KValue, op->operand_count);
     for (int i = 0; i < op->result_count; i++)
-        results[i] = element(l, op->operands[r.input_count + i], index_constant(0));
+        results[i] = reduction_operand(l, &r, r.input_count + i, index_constant(0));
     Space space = reduced_space(l, op, index);
     loops(l, &r, &space);
     for (int i = 0; !r.region && i < op->result_count; i++)

@@ -20,6 +20,9 @@ typedef struct {
 
 ReductionLoop reduction_of(Lowering *l, const Op *op);
 
+/* An element of operand `i`, in the type that is combined. */
+KValue reduction_operand(Lowering *l, const ReductionLoop *r, int i, Index position);
+
 /* The probe of a nest over positions in the inputs, whose context is a ReductionLoop. */
 void probe_inputs(Lowering *l, const LoopNest *nest, Probe *probe, Index position);
 

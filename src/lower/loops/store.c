@@ -25,7 +25,7 @@ void lower_nest(Lowering *l, const Step *step)
 {
     int64_t count = step->results.at[0]->type.count / l->tiles;
     LoopNest nest = {probe_nest, store_results,
-                     .context = NEW_ARRAY(l->arena, KValue, step->results.count)};
+                     .context = NEW_ARRAY(l->arena, KValue, step->results.count), .only_writes = true};
     emit_loop_nest(l, &nest, flat_space(index_add(l->x, index_constant(0), l->tile, count), count));
     for (int i = 0; i < step->results.count; i++)
         bind(l, step->results.at[i], NULL);
@@ -55,7 +55,7 @@ static void copy_element(Lowering *l, const LoopNest *nest, Index position)
 
 static void run_copy(Lowering *l, Copy copy, int64_t count)
 {
-    LoopNest nest = {probe_copy, copy_element, .context = &copy};
+    LoopNest nest = {probe_copy, copy_element, .context = &copy, .only_writes = true};
     emit_loop_nest(l, &nest, flat_space(index_constant(0), count));
 }
 

@@ -1,6 +1,5 @@
 /* Comparisons of elements. */
-#include "lower/scalar/math/real.h"
-#include "lower/scalar/scalar.h"
+#include "lower/scalar/narrow.h"
 
 static const struct {
     KPredicate ordinary, of_unsigned;
@@ -14,13 +13,15 @@ static const struct {
     [DIRECTION_LT] = {K_LT, K_BELOW, DIRECTION_LT},
 };
 
-/* A signed integer of the float's width, which orders as IEEE 754's totalOrder does. */
-static KValue total_order_key(KBuilder *k, KValue x)
+/* A signed integer that orders as IEEE 754's totalOrder does. Floats of 16 bits have their signs
+ * where an integer has, so those need no decoding. */
+static KValue total_order_key(KBuilder *k, ElementType element, KValue x)
 {
-    const Real real = real_format(k, k_type(k, x).kind), *m = &real;
-    KValue bits = bits_of(m, x);
-    KValue all_signs = k_binary(k, K_SAR, bits, integer(m, m->width - 1));
-    return toggled(m, bits, shifted_right(m, all_signs, 1));
+    x = element_bytes(element) == 1 ? decode_narrow(k, element, x) : x;
+    KKind kind = k_integer_kind(k_type(k, x).kind);
+    KValue bits = k_convert(k, K_BITCAST, kind, x);
+    KValue all_signs = k_binary(k, K_SAR, bits, k_bits(k, kind, 8 * k_kind_bytes(kind) - 1));
+    return k_binary(k, K_XOR, bits, k_binary(k, K_SHR, all_signs, k_bits(k, kind, 1)));
 }
 
 /* By the real parts, and then by the imaginary ones. */
@@ -65,11 +66,11 @@ KValue compare_elements(KBuilder *k, ElementType element, Direction direction, b
         return compare_bools(k, direction, a, b);
     if (element_is(element, CLASS_COMPLEX))
         return compare_complex(k, part_element(element), direction, total_order, a, b);
-    if (element == ELEMENT_U32 || element == ELEMENT_U64)
+    if (element_is(element, CLASS_UNSIGNED))
         return k_compare(k, DIRECTIONS[direction].of_unsigned, a, b);
-    if (total_order && element_is(element, CLASS_FLOAT)) {
-        a = total_order_key(k, a);
-        b = total_order_key(k, b);
+    if (element_is(element, CLASS_FLOAT)) {
+        a = (total_order ? total_order_key : float_of)(k, element, a);
+        b = (total_order ? total_order_key : float_of)(k, element, b);
     }
     return k_compare(k, DIRECTIONS[direction].ordinary, a, b);
 }

@@ -4,11 +4,7 @@
 
 static KValue integer_to_integer(KBuilder *k, ElementType from, ElementType to, KValue x)
 {
-    if (element_kind(from) == element_kind(to))
-        return wrap_integer(k, to, x);
-    if (element_kind(to) == K_I32)
-        return wrap_integer(k, to, k_convert(k, K_NARROW, K_I32, x));
-    return k_convert(k, element_is(from, CLASS_SIGNED) ? K_SEXT : K_ZEXT, K_I64, x);
+    return wrap_integer(k, to, k_resize(k, element_kind(to), x, element_is(from, CLASS_SIGNED)));
 }
 
 /* A 64-bit integer that f64 holds exactly, and that rounds to every narrow float as `x` does: in a
@@ -24,6 +20,7 @@ static KValue shorten_to_odd(KBuilder *k, ElementType element, KValue x)
 
 static KValue integer_to_float(KBuilder *k, ElementType from, ElementType to, KValue x)
 {
+    x = widen_integer(k, from, x);
     KRange range = k_range(k, x);
     bool past_signed = element_is(from, CLASS_UNSIGNED) && range.low < 0;
     KOp op = past_signed ? K_UINT_TO_FLOAT : K_INT_TO_FLOAT;
@@ -51,8 +48,10 @@ static KValue float_to_integer(const Real *m, ElementType to, KValue x)
     if (is_signed)
         bounded = choose(m, is_nan(m, x), zero, bounded);
     KOp op = to == ELEMENT_U32 || to == ELEMENT_U64 ? K_FLOAT_TO_UINT : K_FLOAT_TO_INT;
-    if (value_bits <= m->mantissa_bits)
-        return k_convert(m->k, op, K_I32, at_most(m, bounded, end - 1));
+    if (value_bits <= m->mantissa_bits) {
+        KValue whole = k_convert(m->k, op, K_I32, at_most(m, bounded, end - 1));
+        return k_convert(m->k, K_NARROW, element_kind(to), whole);
+    }
     KValue largest = integer_constant(m->k, to, (int64_t)(UINT64_MAX >> (64 - value_bits)));
     KValue whole = k_convert(m->k, op, element_kind(to), bounded);
     return choose(m, test(m, x, K_GE, end), largest, whole);
@@ -60,7 +59,8 @@ static KValue float_to_integer(const Real *m, ElementType to, KValue x)
 
 static KValue convert_float(KBuilder *k, ElementType from, ElementType to, KValue x)
 {
-    Real m = real_format(k, element_kind(from));
+    x = float_of(k, from, x);
+    Real m = real_format(k, k_type(k, x).kind);
     if (to == ELEMENT_BOOL)
         return test(&m, x, K_NE, 0);
     if (element_is_integer(to))

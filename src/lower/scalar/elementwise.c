@@ -11,8 +11,8 @@ static const struct {
     KValue (*binary)(const Real *m, KValue a, KValue b);
     bool is_exact; /* its result is a number of any symmetric format that its operands are of */
 } FLOAT_OPERATIONS[OP_COUNT] = {
-    [OP_ABS] = {.instruction = K_ABS, .is_exact = true},
-    [OP_NEGATE] = {.instruction = K_NEG, .is_exact = true},
+    [OP_ABS] = {.instruction = K_ABS},
+    [OP_NEGATE] = {.instruction = K_NEG},
     [OP_FLOOR] = {.unary = real_floor},
     [OP_CEIL] = {.unary = real_ceil},
     [OP_ROUND_EVEN] = {.instruction = K_ROUND},
@@ -61,18 +61,24 @@ static KValue unrounded_operation(const Real *m, Opcode code, const KValue *oper
 
 static KValue float_operation(KBuilder *k, Opcode code, ElementType element, const KValue *operands)
 {
-    Real m = real_format(k, element_kind(element));
-    if (code == OP_IS_FINITE)
-        return is_finite(&m, operands[0]);
+    bool is_narrow = is_narrow_float(element);
     if (code == OP_REAL)
         return operands[0];
     if (code == OP_COMPLEX)
-        return is_narrow_float(element) ? 0 : k_tuple(k, operands[0], operands[1]);
-    KValue result = unrounded_operation(&m, code, operands);
-    if (!result || !is_narrow_float(element))
+        return is_narrow ? 0 : k_tuple(k, operands[0], operands[1]);
+    if ((code == OP_ABS || code == OP_NEGATE) && is_narrow && is_symmetric(element))
+        return change_narrow_sign(k, element, code, operands[0]);
+    KValue floats[3] = {0};
+    for (int i = 0; i < op_info[code].operand_count; i++)
+        floats[i] = float_of(k, element, operands[i]);
+    Real m = real_format(k, element_kind(accumulation_element(element)));
+    if (code == OP_IS_FINITE)
+        return is_finite(&m, floats[0]);
+    KValue result = unrounded_operation(&m, code, floats);
+    if (!result || !is_narrow)
         return result;
     bool is_exact = FLOAT_OPERATIONS[code].is_exact && is_symmetric(element);
-    return is_exact ? result : round_to_narrow(k, element, result);
+    return (is_exact ? encode_narrow : round_to_narrow)(k, element, result);
 }
 
 static KValue complex_element_operation(KBuilder *k, Opcode code, ElementType element,

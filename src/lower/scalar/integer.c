@@ -8,25 +8,30 @@ static int register_bits(ElementType element)
 
 KValue integer_constant(KBuilder *k, ElementType element, int64_t number)
 {
-    return element_info[element].bits == 64 ? k_int(k, number) : k_bits(k, K_I32, (int32_t)number);
+    return k_bits(k, element_kind(element), number);
 }
 
 KValue low_bits(KBuilder *k, ElementType element, KValue x)
 {
     int bits = element_info[element].bits;
-    return bits >= 32 ? x : k_binary(k, K_AND, x, k_bits(k, K_I32, (1 << bits) - 1));
+    return bits >= 8 ? x : k_binary(k, K_AND, x, k_bits(k, K_I8, (1 << bits) - 1));
 }
 
 KValue wrap_integer(KBuilder *k, ElementType element, KValue x)
 {
     int bits = element_info[element].bits;
-    if (bits >= 32 || element_is(element, CLASS_UNSIGNED))
+    if (bits >= 8 || element_is(element, CLASS_UNSIGNED))
         return low_bits(k, element, x);
     KRange range = k_range(k, x);
     if (range.low >= -(1 << (bits - 1)) && range.high < 1 << (bits - 1))
         return x;
-    KValue unused = k_bits(k, K_I32, 32 - bits);
-    return k_binary(k, K_SAR, k_binary(k, K_SHL, x, unused), unused);
+    KValue sign = k_bits(k, K_I8, 1 << (bits - 1));
+    return k_binary(k, K_SUB, k_binary(k, K_XOR, low_bits(k, element, x), sign), sign);
+}
+
+KValue widen_integer(KBuilder *k, ElementType element, KValue x)
+{
+    return element_bytes(element) < 4 ? k_resize(k, K_I32, x, element_is(element, CLASS_SIGNED)) : x;
 }
 
 static KValue equals(KBuilder *k, ElementType element, KValue x, int64_t number)
@@ -41,9 +46,11 @@ static KValue quotient_by_floats(KBuilder *k, ElementType element, KValue a, KVa
     bool full_unsigned = element == ELEMENT_U32;
     KKind kind = element_info[element].bits == 32 ? K_F64 : K_F32;
     KOp to_float = full_unsigned ? K_UINT_TO_FLOAT : K_INT_TO_FLOAT;
-    KValue dividend = k_convert(k, to_float, kind, a);
-    KValue quotient = k_binary(k, K_DIV, dividend, k_convert(k, to_float, kind, b));
-    return k_convert(k, full_unsigned ? K_FLOAT_TO_UINT : K_FLOAT_TO_INT, K_I32, quotient);
+    KValue dividend = k_convert(k, to_float, kind, widen_integer(k, element, a));
+    KValue divisor = k_convert(k, to_float, kind, widen_integer(k, element, b));
+    KValue quotient = k_convert(k, full_unsigned ? K_FLOAT_TO_UINT : K_FLOAT_TO_INT, K_I32,
+                                k_binary(k, K_DIV, dividend, divisor));
+    return k_convert(k, K_NARROW, element_kind(element), quotient);
 }
 
 /* The divisor is not 0, and the quotient fits the register. */
@@ -51,7 +58,7 @@ static KValue safe_division(KBuilder *k, Opcode code, ElementType element, KValu
 {
     int64_t known = 0;
     bool is_vector = k_type(k, a).lanes > 1 || k_type(k, b).lanes > 1;
-    if (is_vector && register_bits(element) == 32 && !k_is_constant(k, b, &known)) {
+    if (is_vector && register_bits(element) <= 32 && !k_is_constant(k, b, &known)) {
         KValue quotient = quotient_by_floats(k, element, a, b);
         return code == OP_DIVIDE ? quotient
                                  : k_binary(k, K_SUB, a, k_binary(k, K_MUL, quotient, b));
@@ -66,7 +73,7 @@ static KValue division(KBuilder *k, Opcode code, ElementType element, KValue a, 
 {
     KValue by_zero = equals(k, element, b, 0);
     KValue by_minus_one = k_bits(k, K_MASK32, 0);
-    if (element == ELEMENT_I32 || element == ELEMENT_I64)
+    if (element_is(element, CLASS_SIGNED))
         by_minus_one = equals(k, element, b, -1);
     KValue replaced = k_binary(k, K_OR, by_zero, by_minus_one);
     KValue divisor = k_select(k, replaced, integer_constant(k, element, 1), b);

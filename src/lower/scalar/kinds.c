@@ -13,7 +13,7 @@ KKind element_kind(ElementType element)
     const ElementInfo *info = &element_info[part_element(element)];
     if (info->class == CLASS_BOOL)
         return K_MASK32;
-    if (info->class == CLASS_FLOAT)
+    if (info->class == CLASS_FLOAT && info->bits >= 32)
         return info->bits == 64 ? K_F64 : K_F32;
-    return info->bits == 64 ? K_I64 : K_I32;
+    return k_integer_of_size(element_bytes(element));
 }

@@ -50,6 +50,12 @@ static int all_ones(const Format *format)
     return (1 << sign_position(format)) - 1;
 }
 
+KValue change_narrow_sign(KBuilder *k, ElementType element, Opcode code, KValue x)
+{
+    KValue sign = k_bits(k, element_kind(element), 1 << sign_position(&FORMATS[element]));
+    return k_binary(k, code == OP_NEGATE ? K_XOR : K_AND_NOT, x, sign);
+}
+
 static int largest_code(const Format *format)
 {
     if (format->specials == LIKE_IEEE)
@@ -112,18 +118,15 @@ static KValue decode_small(const Real *m, const Format *format, KValue code)
     return decode_sign(m, format, choose(m, special, other, size), code);
 }
 
-KValue decode_narrow(KBuilder *k, ElementType element, KValue code)
+KValue decode_narrow(KBuilder *k, ElementType element, KValue x)
 {
     const Format *format = &FORMATS[element];
     const Real single = real_format(k, K_F32), *m = &single;
+    if (element == ELEMENT_F16)
+        return k_convert(k, K_HALF_TO_FLOAT, K_F32, x);
+    KValue code = k_convert(k, K_ZEXT, K_I32, x);
     if (element == ELEMENT_BF16)
         return from_bits(m, shifted_left(m, code, 16));
-    if (element == ELEMENT_F16) {
-        /* The conversion would quieten a signalling NaN, and a GPU's drops its sign and payload. */
-        KValue x = k_convert(k, K_HALF_TO_FLOAT, K_F32, code);
-        KValue nan = decode_sign(m, format, decode_top_exponent(m, format, code), code);
-        return choose(m, is_nan(m, x), nan, x);
-    }
     if (format->specials == POWERS_OF_TWO) {
         KValue bits = k_binary(k, K_MAX, shifted_left(m, code, 23), integer(m, LEAST_POWER));
         KValue nan = compare_code(m, code, K_EQ, all_ones(format));
@@ -164,29 +167,28 @@ KValue encode_narrow(KBuilder *k, ElementType element, KValue x)
 {
     const Format *format = &FORMATS[element];
     const Real single = real_format(k, K_F32), *m = &single;
-    if (element == ELEMENT_BF16)
-        return shifted_right(m, bits_of(m, x), 16);
-    if (element == ELEMENT_F16) {
-        KValue code = both(m, k_convert(k, K_FLOAT_TO_HALF, K_I32, x), integer(m, 0xffff));
-        KValue payload = shifted_right(m, bits_of(m, x), dropped_bits(format));
-        KValue nan = encode_sign(m, format, both(m, payload, integer(m, all_ones(format))), x);
-        return choose(m, is_nan(m, x), nan, code);
-    }
-    if (format->specials == POWERS_OF_TWO)
-        return shifted_right(m, bits_of(m, magnitude(m, x)), 23);
-    return encode_small(m, format, x);
+    if (element == ELEMENT_F16)
+        return k_convert(k, K_FLOAT_TO_HALF, K_I16, x);
+    KValue code = element == ELEMENT_BF16             ? shifted_right(m, bits_of(m, x), 16)
+                  : format->specials == POWERS_OF_TWO ? shifted_right(m, bits_of(m, magnitude(m, x)), 23)
+                                                      : encode_small(m, format, x);
+    return k_convert(k, K_NARROW, element_kind(element), code);
 }
 
 /* ---- Rounding ---- */
 
-/* Clears the low bits of a float's mantissa, to nearest and ties to even. It may spoil a NaN. */
-static KValue round_off_bits(const Real *m, KValue x, int count)
+/* Adds to a float's bits what makes dropping the low ones round to nearest, with ties to even. It
+ * may spoil a NaN. */
+static KValue raised_bits(const Real *m, KValue x, int count)
 {
-    int64_t unit = (int64_t)1 << count;
     KValue bits = bits_of(m, x);
     KValue odd = both(m, shifted_right(m, bits, count), integer(m, 1));
-    KValue raised = plus(m, plus(m, bits, integer(m, unit / 2 - 1)), odd);
-    return from_bits(m, both(m, raised, integer(m, -unit)));
+    return plus(m, plus(m, bits, integer(m, ((int64_t)1 << (count - 1)) - 1)), odd);
+}
+
+static KValue round_off_bits(const Real *m, KValue x, int count)
+{
+    return from_bits(m, both(m, raised_bits(m, x, count), integer(m, -((int64_t)1 << count))));
 }
 
 /* An f32 that rounds to every narrow format as the f64 does: it keeps 13 bits of the mantissa, and
@@ -246,22 +248,23 @@ KValue round_to_narrow(KBuilder *k, ElementType element, KValue x)
     const Real single = real_format(k, K_F32), *m = &single;
     if (k_type(k, x).kind == K_F64)
         x = shorten_to_odd(k, x);
-    if (element == ELEMENT_F16)
-        return k_convert(k, K_HALF_TO_FLOAT, K_F32, k_convert(k, K_FLOAT_TO_HALF, K_I32, x));
     if (element == ELEMENT_BF16) {
         KValue nan = with_sign_of(m, number(m, NAN), x);
-        KValue rounded = round_off_bits(m, x, dropped_bits(format));
-        return choose(m, is_nan(m, x), nan, rounded);
+        KValue raised = from_bits(m, raised_bits(m, x, dropped_bits(format)));
+        x = choose(m, is_nan(m, x), nan, raised);
+    } else if (element != ELEMENT_F16) {
+        x = format->specials == POWERS_OF_TWO ? round_to_power(m, x) : round_to_small(m, format, x);
     }
-    return format->specials == POWERS_OF_TWO ? round_to_power(m, x) : round_to_small(m, format, x);
+    return encode_narrow(k, element, x);
 }
 
 /* Rounds the mantissa, and then turns what the exponent cannot reach into infinity or zero. */
 KValue reduce_precision(KBuilder *k, ElementType element, int64_t exponent_bits,
-                        int64_t mantissa_bits, KValue x)
+                        int64_t mantissa_bits, KValue operand)
 {
     const Format *format = &FORMATS[element];
-    const Real real = real_format(k, element_kind(element)), *m = &real;
+    KValue x = float_of(k, element, operand);
+    const Real real = real_format(k, k_type(k, x).kind), *m = &real;
     KValue result = x;
     if (mantissa_bits < format->mantissa_bits) {
         result = round_off_bits(m, x, m->mantissa_bits - (int)mantissa_bits);
@@ -281,7 +284,7 @@ KValue reduce_precision(KBuilder *k, ElementType element, int64_t exponent_bits,
         result = with_sign_of(m, kept, x);
     }
     if (result == x)
-        return x;
+        return operand;
 
     /* Without a mantissa, the top exponent has room for infinity alone. */
     KValue nan = mantissa_bits > 0 ? x : with_sign_of(m, number(m, INFINITY), x);

@@ -1,8 +1,10 @@
 /* What one element means in kernel IR, for every element type: its form in registers and in
  * memory, and each elementwise operation. All of it works on any number of lanes.
  *
- * In registers a bool is a mask; an integer of up to 32 bits is K_I32, extended by its own
- * signedness; a narrow float is K_F32, already rounded; a complex number is a tuple. */
+ * In registers an element has the width that it has in memory, so moving it changes nothing. A float
+ * of less than 32 bits is its bits, as an integer, and is decoded only for arithmetic. An integer of
+ * less than 8 bits is extended by its own signedness. A bool is a mask, of any width, and a complex
+ * number is a tuple. */
 #ifndef SPRAT_LOWER_SCALAR_SCALAR_H
 #define SPRAT_LOWER_SCALAR_SCALAR_H
 
@@ -17,7 +19,6 @@ ElementType part_element(ElementType element);
 /* `bytes` holds one element as in memory, perhaps unaligned. */
 KValue element_from_bytes(KBuilder *k, ElementType element, const void *bytes);
 
-/* These set `access.storage` themselves. */
 KValue load_element(KBuilder *k, ElementType element, KAccess access);
 void store_element(KBuilder *k, ElementType element, KAccess access, KValue value);
 

@@ -87,7 +87,7 @@ static void print_immediate(FILE *out, const A64Inst *inst)
         fputs(conditions[imm], out);
         break;
     case FIELD_LANES:
-        fprintf(out, "%d", (int)imm % 4);
+        fprintf(out, "%d", (int)imm % 16);
         break;
     case FIELD_REL19:
     case FIELD_REL26:
@@ -110,7 +110,7 @@ static void print_instruction(FILE *out, const A64Inst *inst)
         } else if (*++at == 'i') {
             print_immediate(out, inst);
         } else if (*at == 'j') {
-            fprintf(out, "%d", (int)inst->imm / 4);
+            fprintf(out, "%d", (int)inst->imm / 16);
         } else if (*at == '2') {
             fputs(inst->shape.whole ? "2" : "", out);
         } else if (*at == 's') {
@@ -181,7 +181,7 @@ static int64_t any_immediate(A64Inst *inst)
     case FIELD_COND:    return first % COUNT_OF(conditions);
     case FIELD_INTEGER: return 4 << first % 2;
     case FIELD_LANE:    return first % (16 / lane);
-    case FIELD_LANES:   return first % (16 / lane) + second % (16 / lane) * 4;
+    case FIELD_LANES:   return first % (16 / lane) + second % (16 / lane) * 16;
     case FIELD_REL19:   return 4 * (first % (1 << 19) - (1 << 18));
     case FIELD_REL26:   return 4 * (first % (1 << 26) - (1 << 25));
     case FIELD_PAGES:   return 4096 * (first % (1 << 16) - (1 << 15));

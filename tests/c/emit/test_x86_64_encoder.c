@@ -287,7 +287,7 @@ static void try_modifiers(X86Inst inst)
     }
     for (int mask = 1; mask < 8 && flags & MASKS; mask++) {
         inst.mask = (uint8_t)(K0 + mask);
-        inst.zeroing = mask % 2 && !(flags & (STORES | GATHERS));
+        inst.zeroing = mask % 2 && !(flags & (STORES | GATHERS) && x86_rows[inst.op].memory);
         try_operands(inst);
     }
 }

@@ -7,7 +7,7 @@
 
 enum { COUNT = 256, FOLDED = 64 };
 
-static const int lane_counts[] = {1, 4, 8, 16, 64};
+static const int lane_counts[] = {1, 2, 4, 8, 16, 64};
 static uint64_t seed = 1;
 
 typedef struct {
@@ -16,14 +16,14 @@ typedef struct {
     KPredicate predicate;
 } Operation;
 
-/* ---- The reference. Values are held as bits, those of K_I32 sign-extended. ---- */
+/* ---- The reference. Values are held as bits, extended by their sign. ---- */
 
 __extension__ typedef __int128 Wide;
 __extension__ typedef unsigned __int128 UnsignedWide;
 
 static int64_t held(KKind kind, int64_t bits)
 {
-    return k_kind_bytes(kind) == 4 ? (int32_t)bits : bits;
+    return trial_read(&bits, kind, 0);
 }
 
 static double number_of(KKind kind, int64_t bits)
@@ -79,8 +79,8 @@ static int nearest_half(double number)
 static bool integer_reference(Operation o, int64_t a, int64_t b, int64_t *out)
 {
     int width = 8 * k_kind_bytes(o.from);
-    uint64_t ua = width == 32 ? (uint32_t)a : (uint64_t)a;
-    uint64_t ub = width == 32 ? (uint32_t)b : (uint64_t)b;
+    uint64_t ua = (uint64_t)a & UINT64_MAX >> (64 - width);
+    uint64_t ub = (uint64_t)b & UINT64_MAX >> (64 - width);
     if (k_op_is(o.op, K_SHIFTS) && ub >= (uint64_t)width)
         return false;
     if (k_op_is(o.op, K_DIVIDES) && (b == 0 || (b == -1 && ua == 1ULL << (width - 1))))
@@ -106,6 +106,7 @@ static bool integer_reference(Operation o, int64_t a, int64_t b, int64_t *out)
     case K_MUL_HIGH: r = (Wide)a * b >> width; break;
     case K_UMUL_HIGH: r = (Wide)((UnsignedWide)ua * ub >> width); break;
     case K_UMUL_HALVES: r = (Wide)(uint32_t)a * (uint32_t)b; break;
+    case K_MUL_PAIRS: r = (a >> 16) * (b >> 16) + (int16_t)a * (int16_t)b; break;
     case K_POPCOUNT: r = __builtin_popcountll(ua); break;
     case K_CLZ: r = ua ? __builtin_clzll(ua) - 64 + width : width; break;
     case K_SDIV: r = a / b; break;
@@ -152,7 +153,7 @@ static bool float_reference(Operation o, const int64_t *bits, int64_t *out)
         *out = compare(o.predicate, a, b);
         return true;
     case K_FLOAT_TO_HALF:
-        *out = isnan(a) ? 0 : nearest_half(a);
+        *out = isnan(a) ? 0 : held(o.to, nearest_half(a));
         return !isnan(a);
     case K_FLOAT_TO_INT:
     case K_FLOAT_TO_UINT:
@@ -207,17 +208,6 @@ static int64_t random_value(KKind kind)
     default:
         return bits_of(kind, ldexp((double)random_integer(K_I64), -8 * pick(4)));
     }
-}
-
-static int64_t read_element(const void *array, KKind kind, int index)
-{
-    return k_kind_bytes(kind) == 4 ? ((const int32_t *)array)[index]
-                                   : ((const int64_t *)array)[index];
-}
-
-static void write_element(void *array, KKind kind, int index, int64_t bits)
-{
-    memcpy((char *)array + index * k_kind_bytes(kind), &bits, k_kind_bytes(kind));
 }
 
 static KValue apply(KBuilder *k, Operation o, const KValue *x)
@@ -282,13 +272,13 @@ static void run_experiment(Operation o, int lanes, Source source)
             x[1] = source == SECOND_CONSTANT && at ? e.operands[1][0] : x[1];
         } while (!reference(o, x, &expected[at]));
         for (int i = 0; i < 3; i++)
-            write_element(input, o.from, i * COUNT + at, e.operands[i][at] = x[i]);
+            trial_write(input, o.from, i * COUNT + at, e.operands[i][at] = x[i]);
     }
     int64_t output[COUNT] = {0};
     if (!trial_run(&(Trial){build_experiment, &e, .arguments = {input, output}}))
         return;
     for (int at = 0; at < (source == ALL_CONSTANT ? FOLDED : COUNT); at++) {
-        int64_t got = read_element(output, o.to, at);
+        int64_t got = trial_read(output, o.to, at);
         bool nans = k_kind_is_float(o.to) && isnan(number_of(o.to, got)) &&
                     isnan(number_of(o.to, expected[at]));
         if (got != expected[at] && !nans)
@@ -309,7 +299,9 @@ static void try_operation(Operation o)
     }
 }
 
-static const KKind NUMBER_KINDS[] = {K_I32, K_I64, K_F32, K_F64};
+/* The integers come first. */
+static const KKind NUMBER_KINDS[] = {K_I8, K_I16, K_I32, K_I64, K_F32, K_F64};
+enum { INTEGER_KINDS = 4 };
 
 static void arithmetic_matches_c(void **state)
 {
@@ -326,22 +318,26 @@ static void comparisons_match_c(void **state)
     for (const KKind *kind = NUMBER_KINDS; kind < NUMBER_KINDS + COUNT_OF(NUMBER_KINDS); kind++)
         for (KPredicate p = 0; p < K_PREDICATE_COUNT; p++)
             if (k_predicate_takes(p, *kind))
-                try_operation((Operation){K_COMPARE, *kind, p % 2 ? K_I32 : K_I64, p});
+                try_operation((Operation){K_COMPARE, *kind, NUMBER_KINDS[pick(INTEGER_KINDS)], p});
 }
 
 static void conversions_match_c(void **state)
 {
     (void)state;
     static const Operation fixed[] = {
-        {K_SEXT, K_I32, K_I64, 0},          {K_ZEXT, K_I32, K_I64, 0},
-        {K_NARROW, K_I64, K_I32, 0},        {K_FLOAT_RESIZE, K_F32, K_F64, 0},
-        {K_FLOAT_RESIZE, K_F64, K_F32, 0},  {K_HALF_TO_FLOAT, K_I32, K_F32, 0},
-        {K_FLOAT_TO_HALF, K_F32, K_I32, 0}, {K_BITCAST, K_I32, K_F32, 0},
-        {K_BITCAST, K_F32, K_I32, 0},       {K_BITCAST, K_I64, K_F64, 0},
-        {K_BITCAST, K_F64, K_I64, 0},
+        {K_FLOAT_RESIZE, K_F32, K_F64, 0},  {K_FLOAT_RESIZE, K_F64, K_F32, 0},
+        {K_HALF_TO_FLOAT, K_I16, K_F32, 0}, {K_FLOAT_TO_HALF, K_F32, K_I16, 0},
+        {K_BITCAST, K_I32, K_F32, 0},       {K_BITCAST, K_F32, K_I32, 0},
+        {K_BITCAST, K_I64, K_F64, 0},       {K_BITCAST, K_F64, K_I64, 0},
     };
     for (int i = 0; i < COUNT_OF(fixed); i++)
         try_operation(fixed[i]);
+    for (const KKind *wide = NUMBER_KINDS; wide < NUMBER_KINDS + INTEGER_KINDS; wide++)
+        for (const KKind *narrow = NUMBER_KINDS; narrow < wide; narrow++) {
+            try_operation((Operation){K_SEXT, *narrow, *wide, 0});
+            try_operation((Operation){K_ZEXT, *narrow, *wide, 0});
+            try_operation((Operation){K_NARROW, *wide, *narrow, 0});
+        }
     for (int widths = 0; widths < 4; widths++) {
         KKind whole = widths & 1 ? K_I64 : K_I32, real = widths & 2 ? K_F64 : K_F32;
         try_operation((Operation){K_INT_TO_FLOAT, whole, real, 0});
@@ -364,8 +360,8 @@ static KOp integer_op(unsigned traits)
 static void division_by_constants_matches_c(void **state)
 {
     (void)state;
-    for (int i = 0; i < 800; i++) {
-        KKind kind = i % 2 ? K_I32 : K_I64;
+    for (int i = 0; i < 1600; i++) {
+        KKind kind = NUMBER_KINDS[i % INTEGER_KINDS];
         run_experiment((Operation){integer_op(K_DIVIDES), kind, kind, 0}, pick(2) ? 1 : 8,
                        SECOND_CONSTANT);
     }
@@ -373,7 +369,7 @@ static void division_by_constants_matches_c(void **state)
 
 /* ---- Random integer programs, which try the identities and the ranges ---- */
 
-enum { SAMPLES = 32, INPUTS = 6, STEPS = 48 };
+enum { SAMPLES = 32, INPUTS = 8, STEPS = 48 };
 
 typedef struct {
     KValue value;
@@ -400,13 +396,13 @@ static Term constant_term(KBuilder *k, KKind kind)
 /* Loaded and then clamped, so that it has a range, both ends of which are likely to be met. */
 static Term input_term(KBuilder *k, Program *program, int which, KValue base, KValue index)
 {
-    Term term = {.kind = which % 2 ? K_I32 : K_I64};
+    Term term = {.kind = NUMBER_KINDS[which % INTEGER_KINDS]};
     int64_t ends[2] = {pick(2) ? pick(3) : random_integer(term.kind), random_integer(term.kind)};
     int64_t low = MIN(ends[0], ends[1]);
     int64_t high = MAX(ends[0], ends[1]);
     for (int i = 0; i < SAMPLES; i++) {
         int64_t bits = random_integer(term.kind);
-        write_element(program->input[which], term.kind, i, bits);
+        trial_write(program->input[which], term.kind, i, bits);
         term.samples[i] = MIN(MAX(bits, low), high);
     }
     KAccess access = trial_elements(base, index, term.kind, program->lanes);
@@ -429,9 +425,9 @@ static Operation random_operation(KKind kind)
     Operation o = {op, kind, kind, K_UNORDERED};
     while (!k_predicate_takes(o.predicate, kind))
         o.predicate = (KPredicate)pick(K_PREDICATE_COUNT);
-    if (op == K_SEXT || op == K_ZEXT || (op == K_UMUL_HALVES && kind == K_I32)) {
-        o.op = kind == K_I64 ? K_NARROW : op == K_ZEXT ? K_ZEXT : K_SEXT;
-        o.to = kind == K_I64 ? K_I32 : K_I64;
+    if (op != K_COMPARE && !k_op_takes(op, kind)) {
+        o.to = NUMBER_KINDS[pick(INTEGER_KINDS)];
+        o.op = k_kind_bytes(o.to) < k_kind_bytes(kind) ? K_NARROW : op == K_ZEXT ? K_ZEXT : K_SEXT;
     }
     return o;
 }
@@ -505,7 +501,7 @@ static void random_programs_match_c(void **state)
         for (int step = 0; step < STEPS; step++)
             for (int i = 0; i < SAMPLES; i++) {
                 const Term *term = &program.terms[step];
-                if (read_element(output[step], term->kind, i) != term->samples[i])
+                if (trial_read(output[step], term->kind, i) != term->samples[i])
                     fail_msg("program %d differs at step %d, sample %d", round, step, i);
             }
     }

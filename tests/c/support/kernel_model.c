@@ -5,14 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_LANES = 16 };
-
 __extension__ typedef __int128 Wide;
 __extension__ typedef unsigned __int128 UnsignedWide;
 
-/* 32-bit lanes are sign-extended, and masks are 0 or 1. */
+/* Lanes are sign-extended, and masks are 0 or 1. */
 typedef struct {
-    int64_t at[MAX_LANES];
+    int64_t at[K_MAX_LANES];
 } Lanes;
 
 typedef struct {
@@ -25,7 +23,7 @@ typedef struct {
 
 static uint64_t as_unsigned(KKind kind, int64_t bits)
 {
-    return k_kind_bytes(kind) == 4 ? (uint32_t)bits : (uint64_t)bits;
+    return (uint64_t)bits & UINT64_MAX >> (64 - 8 * k_kind_bytes(kind));
 }
 
 static double as_float(KKind kind, int64_t bits)
@@ -112,6 +110,7 @@ static uint64_t integer_lane(KOp op, KKind kind, int64_t a, int64_t b)
     case K_MUL_HIGH: return (uint64_t)((Wide)a * b >> width);
     case K_UMUL_HIGH: return (uint64_t)((UnsignedWide)x * y >> width);
     case K_UMUL_HALVES: return (x & UINT32_MAX) * (y & UINT32_MAX);
+    case K_MUL_PAIRS: return (uint64_t)((a >> 16) * (b >> 16) + (int16_t)a * (int16_t)b);
     case K_POPCOUNT: return (uint64_t)__builtin_popcountll(x);
     case K_CLZ: return (uint64_t)(x ? __builtin_clzll(x) - 64 + width : width);
     case K_SDIV: return (uint64_t)(a / b);
@@ -143,7 +142,7 @@ static int64_t convert(KOp op, KKind from, KKind to, int64_t x)
 {
     /* clang-format off */
     switch (op) {
-    case K_ZEXT: return (uint32_t)x;
+    case K_ZEXT: return (int64_t)as_unsigned(from, x);
     case K_INT_TO_FLOAT: return float_bits(to, (long double)x);
     case K_UINT_TO_FLOAT: return float_bits(to, (long double)as_unsigned(from, x));
     case K_FLOAT_TO_INT: return (int64_t)as_float(from, x);
@@ -161,10 +160,27 @@ static int64_t arg(const Model *m, const KInst *inst, int index, int lane)
     return m->values[inst->args[index]].at[lane];
 }
 
+static int64_t recast_lane(const Model *m, const KInst *inst, int i)
+{
+    int from = k_kind_bytes(m->insts[inst->args[0]].type.kind), to = k_kind_bytes(inst->type.kind);
+    uint64_t bits = 0;
+    for (int byte = (i + 1) * to - 1; byte >= i * to; byte--)
+        bits = bits << 8 | ((uint64_t)arg(m, inst, 0, byte / from) >> byte % from * 8 & 0xff);
+    return (int64_t)bits;
+}
+
+static int64_t compressed_lane(const Model *m, const KInst *inst, int i)
+{
+    for (int j = 0; j < inst->type.lanes; j++)
+        if (arg(m, inst, 1, j) && i-- == 0)
+            return arg(m, inst, 0, j);
+    return 0;
+}
+
 static int64_t moved_lane(const Model *m, const KInst *inst, int i)
 {
     int lanes = m->insts[inst->args[0]].type.lanes;
-    int64_t any = 0;
+    uint64_t bits = 0;
     switch (inst->op) {
     case K_SPLAT:
         return arg(m, inst, 0, 0);
@@ -176,19 +192,22 @@ static int64_t moved_lane(const Model *m, const KInst *inst, int i)
         return arg(m, inst, 0, i + lanes / 2);
     case K_SHUFFLE:
         return arg(m, inst, (int)inst->lanes[i] / lanes, (int)inst->lanes[i] % lanes);
+    case K_RECAST:
+        return recast_lane(m, inst, i);
+    case K_PERMUTE:
+        return arg(m, inst, 0, (int)(arg(m, inst, 1, i) & (lanes - 1)));
+    case K_LOOK_UP:
+        return arg(m, inst, 0, i - i % K_BLOCK_BYTES + (int)arg(m, inst, 1, i));
+    case K_COMPRESS:
+        return compressed_lane(m, inst, i);
+    case K_MASK_BITS:
     case K_ANY:
         for (int j = 0; j < lanes; j++)
-            any |= arg(m, inst, 0, j);
-        return any;
+            bits |= (uint64_t)arg(m, inst, 0, j) << j;
+        return inst->op == K_ANY ? bits != 0 : (int64_t)bits;
     default:
         return arg(m, inst, i / lanes, i % lanes);
     }
-}
-
-static int stored_bytes(KStorage storage, KKind kind)
-{
-    static const int narrow[] = {[K_AS_I8] = 1, [K_AS_U8] = 1, [K_AS_I16] = 2, [K_AS_U16] = 2};
-    return storage == K_AS_IS ? k_kind_bytes(kind) : narrow[storage];
 }
 
 static void *address(const Model *m, const KInst *inst, int bytes, int lane)
@@ -201,19 +220,18 @@ static void *address(const Model *m, const KInst *inst, int bytes, int lane)
 
 static int64_t load(const Model *m, const KInst *inst, int lane)
 {
-    int bytes = stored_bytes(inst->storage, inst->type.kind);
+    int bytes = k_kind_bytes(inst->type.kind);
     int64_t bits = 0;
     if (inst->args[2] && !arg(m, inst, 2, lane))
         return 0;
     memcpy(&bits, address(m, inst, bytes, lane), (size_t)bytes);
-    bool is_signed = inst->storage == K_AS_I8 || inst->storage == K_AS_I16;
-    return is_signed && bits >> (8 * bytes - 1) ? bits - (1 << 8 * bytes) : bits;
+    return bits;
 }
 
 static void store(const Model *m, const KInst *inst)
 {
     KType type = m->insts[inst->args[2]].type;
-    int bytes = stored_bytes(inst->storage, type.kind);
+    int bytes = k_kind_bytes(type.kind);
     for (int i = 0; i < type.lanes; i++)
         if (!inst->args[3] || arg(m, inst, 3, i))
             memcpy(address(m, inst, bytes, i), &m->values[inst->args[2]].at[i], (size_t)bytes);
@@ -263,8 +281,8 @@ static void compute(Model *m, KValue value)
 {
     const KInst *inst = &m->insts[value];
     for (int i = 0; i < inst->type.lanes; i++) {
-        int64_t bits = lane(m, inst, i);
-        m->values[value].at[i] = k_kind_bytes(inst->type.kind) == 4 ? (int32_t)bits : bits;
+        int unused = 64 - 8 * k_kind_bytes(inst->type.kind);
+        m->values[value].at[i] = (int64_t)((uint64_t)lane(m, inst, i) << unused) >> unused;
     }
 }
 

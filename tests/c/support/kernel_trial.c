@@ -1,6 +1,8 @@
 /* Builds a kernel IR function, and runs it if this machine can. */
 #include "kernel_trial.h"
 
+#include <string.h>
+
 #include "jit.h"
 
 typedef struct {
@@ -39,6 +41,19 @@ uint64_t trial_random(uint64_t *seed)
 {
     *seed += 1;
     return hash_mix(hash_mix(hash_mix(0, *seed), 1), 2);
+}
+
+int64_t trial_read(const void *array, KKind kind, int index)
+{
+    int size = k_kind_bytes(kind);
+    uint64_t bits = 0;
+    memcpy(&bits, (const char *)array + index * size, (size_t)size);
+    return (int64_t)(bits << (64 - 8 * size)) >> (64 - 8 * size);
+}
+
+void trial_write(void *array, KKind kind, int index, int64_t bits)
+{
+    memcpy((char *)array + index * k_kind_bytes(kind), &bits, (size_t)k_kind_bytes(kind));
 }
 
 KAccess trial_elements(KValue base, KValue index, KKind kind, int lanes)

@@ -22,6 +22,10 @@ bool trial_run(Trial *trial);
 
 uint64_t trial_random(uint64_t *seed);
 
+/* Element `index` of an array of lanes of this kind, extended by its sign. */
+int64_t trial_read(const void *array, KKind kind, int index);
+void trial_write(void *array, KKind kind, int index, int64_t bits);
+
 /* `lanes` adjacent elements from element `index` on. */
 KAccess trial_elements(KValue base, KValue index, KKind kind, int lanes);
 

@@ -42,37 +42,46 @@ static KType type_of(const Maker *m, KValue value)
 
 static bool is_valid(const Maker *m, KType type)
 {
-    int bytes = type.lanes * k_kind_bytes(type.kind);
-    return type.lanes == 1
-               ? type.kind != K_MASK64
-               : bytes >= m->target->can.least_vector_bytes && bytes <= m->target->can.vector_bytes;
-}
-
-static bool is_integer(KKind kind)
-{
-    return kind == K_I32 || kind == K_I64;
+    if (type.lanes == 1)
+        return !k_kind_is_mask(type.kind) || type.kind == K_MASK32;
+    return type.lanes > 1 && k_type_bytes(type) <= m->target->can.vector_bytes;
 }
 
 static KType mask_for(KType type)
 {
-    return (KType){type.lanes > 1 && k_kind_bytes(type.kind) == 8 ? K_MASK64 : K_MASK32,
-                   type.lanes};
+    return (KType){type.lanes > 1 ? k_mask_kind(type.kind) : K_MASK32, type.lanes};
 }
 
 static KType integers_for(KType type)
 {
-    return (KType){k_kind_bytes(type.kind) == 8 ? K_I64 : K_I32, type.lanes};
+    return (KType){k_integer_kind(type.kind), type.lanes};
+}
+
+static uint8_t any_kind(Maker *m)
+{
+    return (uint8_t)(1 + below(m, K_KIND_COUNT - 1));
+}
+
+/* Most vectors fill a block or more. */
+static uint8_t any_lanes(Maker *m, KKind kind)
+{
+    return (uint8_t)(one_in(m, 3) ? 2 << below(m, 3)
+                                  : (K_BLOCK_BYTES << below(m, 3)) / k_kind_bytes(kind));
 }
 
 static KType any_type(Maker *m)
 {
-    static const uint8_t kinds[] = {K_I32, K_I64, K_F32, K_F64, K_MASK32, K_MASK64};
     for (;;) {
-        KType type = {kinds[below(m, COUNT_OF(kinds))], 1};
-        type.lanes = one_in(m, 3) ? 1 : (uint8_t)(2 << below(m, 4));
+        KType type = {any_kind(m), 1};
+        type.lanes = one_in(m, 3) ? 1 : any_lanes(m, type.kind);
         if (is_valid(m, type))
             return type;
     }
+}
+
+static bool has(const Maker *m, KOp op, KType type)
+{
+    return k_is_native(m->target, &(KInst){.op = op, .type = type}, type);
 }
 
 static KType usual_type(Maker *m)
@@ -129,8 +138,8 @@ static int64_t any_bits(Maker *m, KKind kind)
         return below(m, 2);
     if (k_kind_is_float(kind))
         return one_in(m, 5) ? 0 : bits_of(kind, (below(m, 64) - 32) / 8.0);
-    int64_t bits = integers[below(m, COUNT_OF(integers))];
-    return kind == K_I32 ? (int32_t)bits : bits;
+    int unused = 64 - 8 * k_kind_bytes(kind);
+    return (int64_t)((uint64_t)integers[below(m, COUNT_OF(integers))] << unused) >> unused;
 }
 
 /* One of `values` that has the type, or 0. */
@@ -195,11 +204,8 @@ static KValue at_most(Maker *m, KType type, int64_t mask)
 
 static KInst access(Maker *m, KOp op, KType data)
 {
-    static const uint8_t narrow[] = {K_AS_I8, K_AS_U8, K_AS_I16, K_AS_U16};
     KInst inst = {.op = op, .args = {m->memory}, .scale = (uint8_t)(1 << below(m, 4))};
     inst.imm = one_in(m, 8) ? 0 : 8 * below(m, RANDOM_KERNEL_INPUT / 16);
-    if (data.kind == K_I32 && op != K_LOAD_SPLAT && one_in(m, 3))
-        inst.storage = narrow[below(m, COUNT_OF(narrow))];
     if (op == K_GATHER || one_in(m, 3))
         inst.args[1] = at_most(m, op == K_GATHER ? integers_for(data) : INDEX, 24);
     return inst;
@@ -210,31 +216,46 @@ static KValue load(Maker *m, KType type)
     static const KOp others[] = {K_LOAD_SPLAT, K_LOAD_SPLAT, K_LOAD_MASKED, K_GATHER};
     m->nesting++;
     KOp op = type.lanes > 1 && m->nesting < 5 && one_in(m, 2) ? others[below(m, 4)] : K_LOAD;
+    op = has(m, op, type) ? op : K_LOAD;
     KInst inst = m->nesting < 5 ? access(m, op, type)
                                 : (KInst){.op = K_LOAD, .args = {m->memory}, .scale = 1};
     inst.type = type;
     if (op == K_LOAD_MASKED || op == K_GATHER)
         inst.args[2] = operand(m, mask_for(type));
     m->nesting--;
-    return k_is_native(m->target, &inst, type) ? add(m, inst) : load(m, type);
+    return add(m, inst);
 }
 
 /* ---- Expressions. Each of these gives 0 if what it drew does not suit the type. ---- */
+
+static bool has_shifts(const Maker *m, KType type)
+{
+    return k_kind_is_integer(type.kind) &&
+           k_is_native(m->target, &(KInst){.op = K_SHL, .type = type, .imm = true}, type);
+}
+
+static KValue shifted(Maker *m, KOp op, KValue x, int count)
+{
+    KType type = type_of(m, x);
+    return add(m, (KInst){op, type, .args = {x, constant(m, type, count)}, .imm = true});
+}
 
 static KValue rotation(Maker *m, KType type)
 {
     int width = 8 * k_kind_bytes(type.kind), count = 1 + below(m, width - 1);
     KValue x = operand(m, type);
-    KValue left = binary(m, K_SHL, x, constant(m, type, count));
-    KValue right = binary(m, K_SHR, x, constant(m, type, width - count));
+    KValue left = shifted(m, K_SHL, x, count);
+    KValue right = shifted(m, K_SHR, x, width - count);
     return one_in(m, 2) ? binary(m, K_OR, left, right) : binary(m, K_OR, right, left);
 }
 
-static KValue arithmetic_arg(Maker *m, KOp op, KType type, int index)
+static KValue arithmetic_arg(Maker *m, const KInst *inst, int index)
 {
+    KOp op = inst->op;
+    KType type = inst->type;
     int width = 8 * k_kind_bytes(type.kind);
     if (index == 1 && k_op_is(op, K_SHIFTS))
-        return one_in(m, 2) ? constant(m, type, below(m, width)) : at_most(m, type, width - 1);
+        return inst->imm ? constant(m, type, below(m, width)) : at_most(m, type, width - 1);
     if (index == 1 && k_op_is(op, K_DIVIDES)) {
         KValue small = at_most(m, type, 0xfff);
         return binary(m, K_ADD, small, constant(m, type, one_in(m, 2) ? 1 : -0x2000));
@@ -244,8 +265,8 @@ static KValue arithmetic_arg(Maker *m, KOp op, KType type, int index)
         return add(m, (KInst){K_SPLAT, type, .args = {operand(m, (KType){type.kind, 1})}});
     if (op == K_FMA && one_in(m, 4))
         return binary(m, K_NEG, x, 0);
-    if (op == K_ADD && is_integer(type.kind) && one_in(m, 4))
-        return binary(m, K_SHL, x, constant(m, type, 1 + below(m, 4)));
+    if (op == K_ADD && has_shifts(m, type) && one_in(m, 4))
+        return shifted(m, K_SHL, x, 1 + below(m, 4));
     return k_op_is(op, K_ON_MASKS) ? clean(m, x) : x;
 }
 
@@ -263,19 +284,19 @@ static KValue arithmetic(Maker *m, KType type)
 {
     static const KOp common[] = {K_ADD, K_SUB, K_XOR, K_FMA};
     KOp op = one_in(m, 2) ? common[below(m, 4)] : op_with(m, K_ARITHMETIC);
-    KInst inst = {.op = op, .type = type};
+    KInst inst = {.op = op, .type = type, .imm = k_op_is(op, K_SHIFTS) && one_in(m, 2)};
     if (!k_op_takes(op, type.kind) || !k_is_native(m->target, &inst, type))
         return 0;
-    if (op == K_OR && is_integer(type.kind) && one_in(m, 2))
+    if (op == K_OR && has_shifts(m, type) && one_in(m, 2))
         return rotation(m, type);
     for (int i = 0; i < k_op_info[op].arg_count; i++)
-        inst.args[i] = arithmetic_arg(m, op, type, i);
+        inst.args[i] = arithmetic_arg(m, &inst, i);
     return add(m, inst);
 }
 
 static KValue comparison(Maker *m, KType type)
 {
-    static const uint8_t numbers[] = {K_I32, K_I64, K_F32, K_F64};
+    static const uint8_t numbers[] = {K_I8, K_I16, K_I32, K_I64, K_F32, K_F64};
     KType from = {numbers[below(m, COUNT_OF(numbers))], type.lanes};
     KInst inst = {.op = K_COMPARE, .type = type, .imm = below(m, K_PREDICATE_COUNT)};
     bool suits = k_predicate_takes(inst.imm, from.kind);
@@ -290,8 +311,29 @@ static KValue comparison(Maker *m, KType type)
 static KValue selection(Maker *m, KType type)
 {
     KInst inst = {.op = K_SELECT, .type = type};
+    if (!has(m, K_SELECT, type))
+        return 0;
     for (int i = 0; i < 3; i++)
         inst.args[i] = operand(m, i ? type : mask_for(type));
+    return add(m, inst);
+}
+
+/* Between integers, or masks, of any two widths. */
+static KValue resizing(Maker *m, KType type)
+{
+    KType from = {any_kind(m), type.lanes};
+    bool narrows = k_kind_bytes(from.kind) > k_kind_bytes(type.kind);
+    KOp op = narrows ? K_NARROW : one_in(m, 2) ? K_SEXT : K_ZEXT;
+    KInst inst = {.op = k_kind_is_mask(type.kind) ? K_MASK_RESIZE : op, .type = type};
+    if (k_kind_info[from.kind].class != k_kind_info[type.kind].class || from.kind == type.kind ||
+        k_kind_is_float(type.kind) || !is_valid(m, from) || !k_is_native(m->target, &inst, from))
+        return 0;
+    inst.args[0] = operand(m, from);
+    if (inst.op == K_NARROW && has(m, K_SAR, from) && one_in(m, 2)) {
+        inst.imm = one_in(m, 2) ? K_FITS_SIGNED : K_FITS_UNSIGNED;
+        inst.args[0] = shifted(m, inst.imm == K_FITS_SIGNED ? K_SAR : K_SHR, inst.args[0],
+                               8 * (k_kind_bytes(from.kind) - k_kind_bytes(type.kind)));
+    }
     return add(m, inst);
 }
 
@@ -299,10 +341,8 @@ static KValue conversion(Maker *m, KType type)
 {
     /* clang-format off */
     static const struct { uint8_t op, from, to; } forms[] = {
-        {K_SEXT, K_I32, K_I64}, {K_ZEXT, K_I32, K_I64}, {K_NARROW, K_I64, K_I32},
         {K_FLOAT_RESIZE, K_F32, K_F64}, {K_FLOAT_RESIZE, K_F64, K_F32},
-        {K_HALF_TO_FLOAT, K_I32, K_F32}, {K_FLOAT_TO_HALF, K_F32, K_I32},
-        {K_MASK_RESIZE, K_MASK32, K_MASK64}, {K_MASK_RESIZE, K_MASK64, K_MASK32},
+        {K_HALF_TO_FLOAT, K_I16, K_F32}, {K_FLOAT_TO_HALF, K_F32, K_I16},
         {K_BITCAST, K_I32, K_F32}, {K_BITCAST, K_F32, K_I32},
         {K_BITCAST, K_I64, K_F64}, {K_BITCAST, K_F64, K_I64},
         {K_INT_TO_FLOAT, K_I32, K_F32}, {K_INT_TO_FLOAT, K_I32, K_F64},
@@ -326,52 +366,118 @@ static KValue conversion(Maker *m, KType type)
         x = binary(m, K_MAX, x, constant(m, from, bits_of(from.kind, low)));
         x = binary(m, K_MIN, x, constant(m, from, bits_of(from.kind, low + 4e9)));
     }
-    inst.args[0] = is_integer(type.kind) ? clean(m, x) : x;
+    inst.args[0] = k_kind_is_integer(type.kind) ? clean(m, x) : x;
     return add(m, inst);
+}
+
+/* Lane i of a pattern that some machine has an instruction for, on `n` lanes. */
+static int regular_pick(int form, int i, int n, int variant)
+{
+    const int picks[] = {i % 2 * n + (variant % 2 * n + i) / 2, 2 * i + variant % 2,
+                         i % 2 * n + i / 2 * 2 + variant % 2,   i + variant % n,
+                         i ^ ((1 << variant % 4) - 1) % n,      variant % n};
+    return picks[form % COUNT_OF(picks)];
 }
 
 /* Groups of lanes move whole and blocks repeat, often enough for every short form to be tried. */
 static const int64_t *shuffle_pattern(Maker *m, KType type)
 {
-    int n = type.lanes, block = MIN(16 / k_kind_bytes(type.kind), n), style = below(m, 5);
-    int group = 1 << below(m, 3), sources = 1 + below(m, 2), high = below(m, 2);
-    int64_t *picks = NEW_ARRAY(m->arena, int64_t, n);
-    group = MIN(group, n);
-    for (int i = 0; i < n; i++) {
-        int source = n * ((below(m, sources) + high) % 2);
-        if (style == 0)
-            picks[i] = source + i;
-        else if (style <= 2 && i >= block)
-            picks[i] = picks[i - block] + block;
-        else if (style == 1)
-            picks[i] = source + below(m, block);
-        else if (style == 2)
-            picks[i] = n * ((i + sources) % 2) + i / 2 + high * block / 2;
-        else
-            picks[i] = i % group ? picks[i - 1] + 1 : source + below(m, n / group) * group;
+    int lanes = type.lanes, group = 1 << below(m, 5), style = below(m, 8);
+    group = MIN(group, lanes / (one_in(m, 4) ? 1 : 2));
+    int n = lanes / group, block = MAX(K_BLOCK_BYTES / k_kind_bytes(type.kind) / group, 1);
+    block = one_in(m, 4) ? n : MIN(block, n);
+    int sources = 1 + below(m, 2), swaps = below(m, 2), form = below(m, 6), variant = below(m, 64);
+    int64_t *picks = NEW_ARRAY(m->arena, int64_t, lanes);
+    for (int i = 0; i < lanes; i++) {
+        int at = i / group, start = at - at % block, side = below(m, sources), pick = below(m, n);
+        if (style <= 1) {
+            pick = at;
+        } else if (style == 2) {
+            pick = start + pick % block;
+        } else if (style <= 5) {
+            pick = regular_pick(form, at % block, block, variant);
+            side = pick / block % sources;
+            pick = start + pick % block;
+        }
+        picks[i] = (side ^ swaps) * lanes + pick * group;
+        if (i % group)
+            picks[i] = picks[i - 1] + 1;
+        else if ((style == 1 || style == 2) && start && variant % 2)
+            picks[i] = picks[i - block * group] + block * group;
     }
     return picks;
 }
 
+/* What follows the selected lanes is left open, so only the first lane is used. */
+static KValue compression(Maker *m, KType type)
+{
+    KType vector = {type.kind, any_lanes(m, type.kind)};
+    if (type.lanes > 1 || k_kind_is_mask(type.kind) || !is_valid(m, vector) ||
+        !has(m, K_COMPRESS, vector))
+        return 0;
+    KValue x = operand(m, vector), mask = operand(m, mask_for(vector));
+    int64_t *last = NEW_ARRAY(m->arena, int64_t, vector.lanes);
+    last[vector.lanes - 1] = 1;
+    mask = binary(m, K_OR, mask, number(m, (KInst){K_CONSTANT, mask_for(vector), .lanes = last}));
+    x = add(m, (KInst){K_COMPRESS, vector, .args = {x, mask}});
+    return add(m, (KInst){K_EXTRACT, type, .args = {x}});
+}
+
+/* The type that a move of lanes takes first, or one of no lanes if it cannot give `type`. */
+static KType moved_type(Maker *m, KOp op, KType type)
+{
+    bool is_plain = !k_kind_is_mask(type.kind), is_vector = type.lanes > 1;
+    KType other = any_type(m), none = {0};
+    switch (op) {
+    case K_SPLAT:
+        return is_plain && is_vector ? (KType){type.kind, 1} : none;
+    case K_EXTRACT:
+        return is_plain && !is_vector ? (KType){type.kind, any_lanes(m, type.kind)} : none;
+    case K_LOW:
+    case K_HIGH:
+        return is_vector ? (KType){type.kind, (uint8_t)(2 * type.lanes)} : none;
+    case K_JOIN:
+        return type.lanes > 2 ? (KType){type.kind, type.lanes / 2} : none;
+    case K_ANY:
+    case K_MASK_BITS:
+        return !is_vector && type.kind == (op == K_ANY ? K_MASK32 : K_I64) &&
+                       k_type_bytes(other) >= K_BLOCK_BYTES
+                   ? mask_for(other)
+                   : none;
+    case K_RECAST:
+        other.lanes = (uint8_t)(k_type_bytes(type) / k_kind_bytes(other.kind));
+        return is_plain && is_vector && other.lanes > 1 ? integers_for(other) : none;
+    case K_INSERT:
+        return is_plain && is_vector && k_type_bytes(type) <= K_BLOCK_BYTES ? type : none;
+    case K_LOOK_UP:
+        return is_vector && type.kind == K_I8 ? type : none;
+    default:
+        return is_plain && is_vector && op != K_COMPRESS ? type : none;
+    }
+}
+
+static KValue moved_arg(Maker *m, KOp op, KType from, int index)
+{
+    if (index && op == K_INSERT)
+        return operand(m, (KType){from.kind, 1});
+    if (index && op == K_PERMUTE)
+        return operand(m, integers_for(from));
+    if (index && op == K_LOOK_UP)
+        return at_most(m, from, MIN((int)from.lanes, (int)K_BLOCK_BYTES) - 1);
+    KValue narrowed = 0;
+    for (int tries = op == K_JOIN && one_in(m, 2) ? 12 : 0; tries > 0 && !narrowed; tries--)
+        narrowed = resizing(m, from);
+    return narrowed ? narrowed : operand(m, from);
+}
+
 static KValue lane_move(Maker *m, KType type)
 {
-    KInst inst = {.op = op_with(m, K_MOVES_LANES), .type = type};
-    KType from = type, scalar = {type.kind, 1};
-    bool takes_masks = inst.op == K_LOW || inst.op == K_HIGH || inst.op == K_JOIN;
-    if (inst.op == K_SPLAT)
-        from = scalar;
-    else if (inst.op == K_EXTRACT || inst.op == K_ANY)
-        from.lanes = (uint8_t)(2 << below(m, 4));
-    else if (takes_masks)
-        from.lanes = inst.op == K_JOIN ? type.lanes / 2 : type.lanes * 2;
-    if (inst.op == K_ANY)
-        from.kind = below(m, 2) ? K_MASK64 : K_MASK32;
-    if (!is_valid(m, from) || (type.lanes == 1) != (inst.op == K_EXTRACT || inst.op == K_ANY) ||
-        (takes_masks ? from.lanes == 1 : k_kind_is_mask(type.kind) != (inst.op == K_ANY)) ||
-        (inst.op == K_INSERT && type.lanes * k_kind_bytes(type.kind) > 16))
+    KInst inst = {.op = one_in(m, 4) ? K_SHUFFLE : op_with(m, K_MOVES_LANES), .type = type};
+    KType from = moved_type(m, inst.op, type);
+    if (!is_valid(m, from) || !k_is_native(m->target, &inst, inst.op == K_MASK_BITS ? from : type))
         return 0;
     for (int i = 0; i < k_op_info[inst.op].arg_count; i++)
-        inst.args[i] = operand(m, i && inst.op == K_INSERT ? scalar : from);
+        inst.args[i] = moved_arg(m, inst.op, from, i);
     inst.imm = below(m, from.lanes);
     inst.lanes = inst.op == K_SHUFFLE ? shuffle_pattern(m, type) : NULL;
     return add(m, inst);
@@ -380,8 +486,9 @@ static KValue lane_move(Maker *m, KType type)
 static KValue expression(Maker *m, KType type)
 {
     static KValue (*const makers[])(Maker *, KType) = {
-        arithmetic, arithmetic, arithmetic, arithmetic, comparison, comparison, comparison,
-        conversion, conversion, conversion, lane_move,  lane_move,  selection,
+        arithmetic, arithmetic, arithmetic, arithmetic, comparison,  comparison,
+        comparison, conversion, conversion, conversion, lane_move,   lane_move,
+        lane_move,  selection,  resizing,   resizing,   compression,
     };
     KValue value = 0;
     m->nesting++;
@@ -407,6 +514,9 @@ static void store(Maker *m, KValue x, bool into_input)
         int lane = below(m, type.lanes);
         type.lanes = 1;
         x = add(m, (KInst){K_EXTRACT, type, .args = {x}, .imm = lane});
+    } else if (type.lanes > 2 && one_in(m, 8)) {
+        type.lanes /= 2;
+        x = add(m, (KInst){one_in(m, 2) ? K_LOW : K_HIGH, type, .args = {x}});
     }
     KInst inst = access(m, one_in(m, 4) ? K_STORE_MASKED : K_STORE, type);
     inst.args[2] = x;

@@ -56,7 +56,7 @@ static const char opening[] =
     "#define STORE(T, p, offset, x) store_##T(at(p, offset), (T)(x))\n"
     "#define FUNCTION static\n"
     "#endif\n"
-    "ACCESS(u8) ACCESS(u16) ACCESS(u32) ACCESS(u64) ACCESS(i8) ACCESS(i16)\n"
+    "ACCESS(u8) ACCESS(u16) ACCESS(u32) ACCESS(u64)\n"
     "ACCESS(float) ACCESS(double)\n\n"
     "HELPER u8 *at(u8 *p, u64 offset) { return p + (ptrdiff_t)offset; }\n"
     "HELPER float F32(u32 x) { union { u32 u; float f; } y = {x}; return y.f; }\n"
