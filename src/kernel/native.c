@@ -33,37 +33,21 @@ struct NativeOps {
     bool rounds_long_to_float_twice;
 };
 
-#define NO_SCALAR_FORM                                                                       \
+#define NO_SCALAR_FORM \
     [K_MUL_PAIRS] = EVERY, [K_LOAD_MASKED] = EVERY, [K_STORE_MASKED] = EVERY, [K_GATHER] = EVERY
 #define NO_DIVISION [K_SDIV] = EVERY, [K_UDIV] = EVERY, [K_SREM] = EVERY, [K_UREM] = EVERY
 
 const NativeOps avx2_ops = {
     .scalar = {NO_SCALAR_FORM, [K_UINT_TO_FLOAT] = INT64, [K_FLOAT_TO_UINT] = INT64},
-    .vector = {NO_DIVISION,
-               [K_MUL] = INT8 | INT64,
-               [K_ABS] = INT64,
-               [K_MIN] = INT64,
-               [K_MAX] = INT64,
-               [K_UMIN] = INT64,
-               [K_UMAX] = INT64,
-               [K_SHL] = INT8,
-               [K_SHR] = INT8,
-               [K_SAR] = INT8 | INT64,
-               [K_MUL_HIGH] = EVERY - INT16,
-               [K_UMUL_HIGH] = EVERY - INT16,
-               [K_POPCOUNT] = EVERY,
-               [K_CLZ] = EVERY,
-               [K_INT_TO_FLOAT] = INT64,
-               [K_FLOAT_TO_INT] = INT64,
-               [K_UINT_TO_FLOAT] = EVERY,
-               [K_FLOAT_TO_UINT] = EVERY,
-               [K_PERMUTE] = NARROW | INT64 | 1 << K_F64,
-               [K_COMPRESS] = NARROW,
-               [K_MASK_BITS] = 1 << K_MASK16,
-               [K_LOAD_MASKED] = NARROW,
+    .vector = {NO_DIVISION, [K_MUL] = INT8 | INT64, [K_ABS] = INT64, [K_MIN] = INT64,
+               [K_MAX] = INT64, [K_UMIN] = INT64, [K_UMAX] = INT64, [K_SHL] = INT8, [K_SHR] = INT8,
+               [K_SAR] = INT8 | INT64, [K_MUL_HIGH] = EVERY - INT16, [K_UMUL_HIGH] = EVERY - INT16,
+               [K_POPCOUNT] = EVERY, [K_CLZ] = EVERY, [K_INT_TO_FLOAT] = INT64,
+               [K_FLOAT_TO_INT] = INT64, [K_UINT_TO_FLOAT] = EVERY, [K_FLOAT_TO_UINT] = EVERY,
+               [K_PERMUTE] = NARROW | INT64 | 1 << K_F64, [K_COMPRESS] = NARROW,
+               [K_MASK_BITS] = 1 << K_MASK16, [K_LOAD_MASKED] = NARROW,
                /* On many AVX2 machines these two are no quicker than single accesses. */
-               [K_GATHER] = EVERY,
-               [K_STORE_MASKED] = EVERY},
+               [K_GATHER] = EVERY, [K_STORE_MASKED] = EVERY},
     .integer_predicates = NOT_EQUAL | OR_EQUAL | UNSIGNED,
     .varying_shifts = INT16,
     .narrows_by_steps = true,
@@ -71,18 +55,9 @@ const NativeOps avx2_ops = {
 
 const NativeOps avx512_ops = {
     .scalar = {NO_SCALAR_FORM},
-    .vector = {NO_DIVISION,
-               [K_MUL] = INT8,
-               [K_SHL] = INT8,
-               [K_SHR] = INT8,
-               [K_SAR] = INT8,
-               [K_MUL_HIGH] = EVERY - INT16,
-               [K_UMUL_HIGH] = EVERY - INT16,
-               [K_POPCOUNT] = EVERY,
-               [K_CLZ] = NARROW,
-               [K_PERMUTE] = INT8,
-               [K_COMPRESS] = NARROW,
-               [K_GATHER] = NARROW},
+    .vector = {NO_DIVISION, [K_MUL] = INT8, [K_SHL] = INT8, [K_SHR] = INT8, [K_SAR] = INT8,
+               [K_MUL_HIGH] = EVERY - INT16, [K_UMUL_HIGH] = EVERY - INT16, [K_POPCOUNT] = EVERY,
+               [K_CLZ] = NARROW, [K_PERMUTE] = INT8, [K_COMPRESS] = NARROW, [K_GATHER] = NARROW},
 };
 
 const NativeOps gpu_ops = {.scalar = {[K_MUL_PAIRS] = EVERY, [K_PREFETCH] = EVERY}};
@@ -96,22 +71,11 @@ const NativeOps plain_c_ops = {.scalar = {[K_MUL_HIGH] = EVERY,
 
 const NativeOps neon_ops = {
     .scalar = {NO_SCALAR_FORM},
-    .vector = {NO_DIVISION,
-               [K_MUL] = INT64,
-               [K_MIN] = INT64,
-               [K_MAX] = INT64,
-               [K_UMIN] = INT64,
-               [K_UMAX] = INT64,
-               [K_CLZ] = INT64,
-               [K_MUL_HIGH] = EVERY,
-               [K_UMUL_HIGH] = EVERY,
-               [K_PERMUTE] = EVERY,
-               [K_COMPRESS] = EVERY,
-               [K_MASK_BITS] = EVERY,
+    .vector = {NO_DIVISION, [K_MUL] = INT64, [K_MIN] = INT64, [K_MAX] = INT64, [K_UMIN] = INT64,
+               [K_UMAX] = INT64, [K_CLZ] = INT64, [K_MUL_HIGH] = EVERY, [K_UMUL_HIGH] = EVERY,
+               [K_PERMUTE] = EVERY, [K_COMPRESS] = EVERY, [K_MASK_BITS] = EVERY,
                /* A plain load has more address modes, and a product takes a scalar as it is. */
-               [K_LOAD_SPLAT] = EVERY,
-               [K_LOAD_MASKED] = EVERY,
-               [K_STORE_MASKED] = EVERY,
+               [K_LOAD_SPLAT] = EVERY, [K_LOAD_MASKED] = EVERY, [K_STORE_MASKED] = EVERY,
                [K_GATHER] = EVERY},
     .integer_predicates = NOT_EQUAL,
     .widens_by_steps = true,

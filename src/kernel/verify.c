@@ -23,7 +23,8 @@ static void require(const Verifier *v, bool holds, const char *complaint)
 
 static void check_type(const Verifier *v, KType type)
 {
-    bool fits = k_is_power_of_two(type.lanes) && (type.lanes == 1 || k_type_bytes(type) <= v->module->target->can.vector_bytes);
+    bool fits = k_is_power_of_two(type.lanes) &&
+                (type.lanes == 1 || k_type_bytes(type) <= v->module->target->can.vector_bytes);
     require(v, fits && (!k_kind_is_mask(type.kind) || k_same_type(type, k_mask_type(type))),
             "a type fits no register");
 }
@@ -119,8 +120,7 @@ static KType check_lanes(const Verifier *v, const KInst *inst)
         break;
     case K_INSERT:
         expect(v, inst->args[1], k_type_of(type.kind, 1));
-        fits =
-            plain && is_lane && from.lanes == type.lanes && k_type_bytes(type) <= K_BLOCK_BYTES;
+        fits = plain && is_lane && from.lanes == type.lanes && k_type_bytes(type) <= K_BLOCK_BYTES;
         break;
     case K_JOIN:
         expect(v, inst->args[1], from);
@@ -210,7 +210,8 @@ static KType check_operands(const Verifier *v, const KInst *inst)
         for (int i = 0; i < k_op_info[op].arg_count; i++)
             expect(v, inst->args[i], op == K_SELECT && !i ? k_mask_type(inst->type) : inst->type);
         const KInst *count = &v->function->insts.at[inst->args[1]];
-        require(v, !k_op_is(op, K_SHIFTS) || !inst->imm || (count->op == K_CONSTANT && !count->lanes),
+        require(v,
+                !k_op_is(op, K_SHIFTS) || !inst->imm || (count->op == K_CONSTANT && !count->lanes),
                 "the count is not one constant");
     } else if (op == K_FRAME || op == K_FUNCTION) {
         int limit = op == K_FRAME ? v->function->frame_size + 1 : v->module->functions.count;

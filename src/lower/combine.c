@@ -25,6 +25,12 @@ static KValue add_product(KBuilder *k, ElementType type, KValue total, const KVa
     return apply_elementwise(k, OP_ADD, type, terms);
 }
 
+static KValue extreme_of(KBuilder *k, Direction better, ElementType type, KValue a, KValue b)
+{
+    return apply_elementwise(k, better == DIRECTION_GT ? OP_MAXIMUM : OP_MINIMUM, type,
+                             (KValue[]){a, b});
+}
+
 /* Both pairs are (value, index). */
 static void keep_best(KBuilder *k, Direction better, const ElementType *types, KValue *best,
                       const KValue *other)
@@ -40,8 +46,26 @@ static void keep_best(KBuilder *k, Direction better, const ElementType *types, K
     }
     KValue earlier = compare_elements(k, types[1], DIRECTION_LT, false, other[1], best[1]);
     KValue take = k_binary(k, K_OR, wins, k_binary(k, K_AND, holds, earlier));
-    for (int i = 0; i < 2; i++)
-        best[i] = k_select(k, take, other[i], best[i]);
+    best[1] = k_select(k, take, other[1], best[1]);
+    best[0] = extreme_of(k, better, types[0], best[0], other[0]);
+}
+
+void combine_later(Lowering *l, Combiner combiner, const ElementType *types, KValue *totals,
+                   const KValue *inputs)
+{
+    KBuilder *k = l->k;
+    if (combiner != COMBINE_ARGMAX && combiner != COMBINE_ARGMIN) {
+        combine(l, combiner, types, totals, inputs);
+        return;
+    }
+    /* The index changes just when the value does, so the value need not wait for a test. */
+    KValue before = totals[0];
+    Direction better = combiner == COMBINE_ARGMAX ? DIRECTION_GT : DIRECTION_LT;
+    totals[0] = extreme_of(k, better, types[0], before, inputs[0]);
+    KValue take = compare_elements(k, types[0], DIRECTION_NE, false, totals[0], before);
+    if (element_is(types[0], CLASS_FLOAT))
+        take = k_binary(k, K_AND, take, k_compare(k, K_EQ, before, before));
+    totals[1] = k_select(k, take, inputs[1], totals[1]);
 }
 
 void combine(Lowering *l, Combiner combiner, const ElementType *types, KValue *totals,

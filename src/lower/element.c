@@ -104,6 +104,8 @@ static KValue compute(Lowering *l, const Value *value, Index index)
     switch (op->code) {
     case OP_IOTA:
         return iota_element(l, op, index);
+    case OP_REINTERPRET:
+        return load_at(l, place_of(l, op->operands[0]), value->type.element, index);
     case OP_UNDEFINED:
         return element_from_bytes(l->k, value->type.element, zeros);
     default:

@@ -39,14 +39,6 @@ Index index_row(Indexer *x, int64_t before, int64_t after)
     return single_term(x, (Term){VARIABLE_ROW, 1, -before, after, 0});
 }
 
-/* No other variable of an index that is being emitted comes before it. */
-Index index_without_row(Index index)
-{
-    if (index.count == 0 || index.terms[0].variable != VARIABLE_ROW)
-        return index;
-    return (Index){index.constant, index.count - 1, index.terms + 1};
-}
-
 Index index_axis(Indexer *x, int axis, int64_t extent)
 {
     return single_term(x, (Term){VARIABLE_FIRST_AXIS - axis, 1, 0, extent - 1, (AxisSet)1 << axis});

@@ -89,11 +89,18 @@ static inline int64_t index_coefficient(Index index, int32_t variable)
     return 0;
 }
 
+/* In an index that is being emitted, no other variable comes before the row. */
+static inline Index index_without_row(Index index)
+{
+    if (index.count == 0 || index.terms[0].variable != VARIABLE_ROW)
+        return index;
+    return (Index){index.constant, index.count - 1, index.terms + 1};
+}
+
 /* An integer value that lies in [low, high] wherever it matters. */
 Index index_variable(Indexer *x, KValue value, int64_t low, int64_t high);
 Index index_lane(Indexer *x);
 Index index_row(Indexer *x, int64_t before, int64_t after);
-Index index_without_row(Index index);
 Index index_axis(Indexer *x, int axis, int64_t extent);
 Index index_unknown(Indexer *x, AxisSet axes, int64_t low, int64_t high);
 
@@ -111,6 +118,9 @@ Condition condition_and(Indexer *x, Condition a, Condition b);
 
 /* sum(i[d] * strides[d]), where `flat` is the index of i in the shape `dims`. */
 Index index_strided(Indexer *x, Index flat, int rank, const int64_t *dims, const int64_t *strides);
+
+/* Whether the lanes are at places that are known only at run time. */
+bool index_gathers(const Indexer *x, Index index);
 
 /* The index as a signed integer: K_I64, or a vector of K_I32 if it fits. */
 KValue index_value(Indexer *x, Index index);

@@ -10,6 +10,14 @@ static bool is_vector(const Indexer *x, const Term *term)
     return term->variable == VARIABLE_LANE || k_type(x->k, term->variable).lanes > 1;
 }
 
+bool index_gathers(const Indexer *x, Index index)
+{
+    for (int i = 0; i < index.count; i++)
+        if (index.terms[i].variable > 0 && is_vector(x, &index.terms[i]))
+            return true;
+    return false;
+}
+
 static KValue product(Indexer *x, const Term *term, KKind kind, int64_t times)
 {
     int64_t factor = term->coefficient * times;
@@ -99,7 +107,7 @@ KAccess index_access(Indexer *x, Index index, KValue base, int64_t offset, int s
         access.active = x->active;
     }
 
-    if (index.count - count > (lane_step != 0)) {
+    if (index_gathers(x, index)) {
         index.constant = 0;
         access.index = sum_vectors(x, index, vector_kind(index));
         access.scale = size;

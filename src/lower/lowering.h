@@ -44,6 +44,7 @@ typedef struct {
 
 typedef struct Probe Probe;
 typedef struct Space Space;
+typedef struct Piece Piece;
 typedef struct LoopNest LoopNest;
 
 typedef struct {
@@ -154,6 +155,9 @@ KValue neutral_element(Lowering *l, Combiner combiner, ElementType type, KValue 
 /* Combines `inputs` into `totals`. `types` are those of the totals. */
 void combine(Lowering *l, Combiner combiner, const ElementType *types, KValue *totals,
              const KValue *inputs);
+/* The same, and quicker, for inputs that come after all those in the totals. */
+void combine_later(Lowering *l, Combiner combiner, const ElementType *types, KValue *totals,
+                   const KValue *inputs);
 
 /* ---- loops/store.c ---- */
 
@@ -182,7 +186,7 @@ void lower_reduction(Lowering *l, const Op *op, Index index, KValue *results);
 
 /* ---- schedules.c ---- */
 
-/* How each kind of machine turns steps into loops. The last three may be NULL. */
+/* How each kind of machine turns steps into loops. The last four may be NULL. */
 struct Schedules {
     StepLowering *own[OP_COUNT]; /* for each op with the trait OP_OWNS_LOOPS */
     /* Emits a piece of a nest whose positions may go in any order, unless the probe is serial. */
@@ -192,6 +196,8 @@ struct Schedules {
     AxisSet (*probe_reduction)(Lowering *l, Probe *probe, const Op *op, Index index);
 
     StepLowering *band;
+    /* The same as `independent`, for pieces that lie side by side along their first axis. */
+    void (*side_by_side)(Lowering *l, const LoopNest *nest, Piece *pieces, int count);
     /* Lowers a step that is one reduction and returns true, if it has a better way than a nest. */
     bool (*whole_reduction)(Lowering *l, const Step *step);
     /* Combines an update into an element that other positions may be updating. */

@@ -164,6 +164,48 @@ static KValue scalar_at(Lowering *l, const Value *value, int64_t at)
                               bytes + at * element_bytes(value->type.element));
 }
 
+/* Whether a gather from the array does better to load all of it, and permute that. One permutation
+ * reaches a register of it, or a block of narrow lanes, and costs two lanes of a gather. */
+static bool is_small_table(const Lowering *l, TensorType type, Index index)
+{
+    int size = element_bytes(type.element), lanes = l->target->can.vector_bytes / size;
+    int reach = size < 4 ? K_BLOCK_BYTES / size : lanes;
+    return type.count <= reach * lanes / 2 && !element_is(type.element, CLASS_COMPLEX) &&
+           index_gathers(l->x, index);
+}
+
+/* The bits of the elements at `first` plus `indices` modulo `length`. */
+static KValue look_up(Lowering *l, Place place, TensorType type, KValue indices, int first,
+                      int length)
+{
+    KBuilder *k = l->k;
+    int size = element_bytes(type.element), half = length / 2;
+    if (length <= MAX_LANES) {
+        KAccess part = {
+            place.base,      .offset = place.offset + first * size, .stride = size,
+            .lanes = length, .active = (int)type.count - first,     .snapshot = place.snapshot};
+        return k_permute(k, k_load(k, k_integer_of_size(size), part), indices);
+    }
+    KValue low = look_up(l, place, type, indices, first, half);
+    if (first + half >= type.count)
+        return low;
+    KValue high = look_up(l, place, type, indices, first + half, half);
+    KKind kind = half < 1 << 8 * MIN(size, 2) ? k_integer_of_size(size) : K_I16;
+    KValue bit = k_resize(k, kind, indices, true);
+    bit = k_binary(k, K_AND, bit, k_bits(k, kind, half));
+    return k_select(k, k_compare(k, K_EQ, bit, k_bits(k, kind, 0)), low, high);
+}
+
+static KValue load_from_table(Lowering *l, Value *value, Index index)
+{
+    int length = 2;
+    while (length < value->type.count)
+        length *= 2;
+    Place place = place_of(l, value);
+    KValue bits = look_up(l, place, value->type, index_value(l->x, index), 0, length);
+    return element_from_bits(l->k, value->type.element, bits);
+}
+
 KValue load_stored(Lowering *l, Value *value, Index index)
 {
     bool known = plan_of(l->plan, value)->home != HOME_MEMORY;
@@ -181,6 +223,8 @@ KValue load_stored(Lowering *l, Value *value, Index index)
         }
         return k_from_lanes(l->k, l->x->lanes, lanes);
     }
+    if (l->x->lanes > 1 && is_small_table(l, value->type, index) && !holds_one_tile(l, value))
+        return load_from_table(l, value, index);
     Index at = index_in_buffer(l, value, index);
     int64_t count = value->type.count / (holds_one_tile(l, value) ? l->tiles : 1);
     return load_from(l, place_of(l, value), value->type.element, at, count);

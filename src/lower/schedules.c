@@ -30,7 +30,8 @@
     .independent = cpu_independent
 /* clang-format on */
 
-const Schedules cpu_schedules = {EVERY_TARGET, EVERY_CPU, .band = cpu_band};
+const Schedules cpu_schedules = {EVERY_TARGET, EVERY_CPU, .band = cpu_band,
+                                 .side_by_side = cpu_side_by_side};
 
 const Schedules plain_c_schedules = {EVERY_TARGET, EVERY_CPU, .whole_reduction = reduce_in_memory};
 

@@ -74,7 +74,9 @@ static void close_band(BandBuilder *b)
     int64_t rows = band->tiles;
     int64_t wanted = MIN(b->tuning->bands.tile_bytes / ceil_div(band->largest_bytes, rows),
                          rows / b->tuning->bands.min_tiles);
-    int64_t tile_rows = band->members.count > 1 ? choose_tile_rows(rows, MAX(wanted, 1)) : 0;
+    bool pays = band->members.count > 1 &&
+                band->members.count * band->largest_bytes > b->tuning->bands.min_bytes;
+    int64_t tile_rows = pays ? choose_tile_rows(rows, MAX(wanted, 1)) : 0;
     for (int i = 0; !tile_rows && i < band->members.count; i++) {
         band->members.at[i]->band = NULL;
         PUSH(b->arena, b->done, band->members.at[i]);
@@ -102,7 +104,7 @@ static bool try_joining(BandBuilder *b, Step *step)
 /* A small step that does not read the open band goes ahead of it, and so does not end it. */
 static void place_step(BandBuilder *b, Step *step)
 {
-    bool large = step->largest_bytes >= b->tuning->bands.min_bytes;
+    bool large = step->largest_bytes >= b->tuning->bands.min_array_bytes;
     bool follows = reads_band(b, step);
     if (follows && try_joining(b, step))
         return;

@@ -38,6 +38,7 @@ enum {
     /* Ops and operands that a routine of algebra computes as it reads, perhaps once unrolled for
      * each element. */
     MAX_FUSED_INTO_ALGEBRA = 12,
+    MAX_PIECEWISE_SIZE = 64, /* of a group that fuses a concatenation into each of its pieces */
 };
 
 enum { NEVER_RECOMPUTED = 1 << 20 };
@@ -61,7 +62,8 @@ typedef struct {
     /* The value cannot be fused through this use: the group reads its elements more than once, or
      * needs them in memory. */
     bool opaque;
-    int copies; /* how many extra copies of the value's code the group would hold */
+    int copies;    /* how many extra copies of the value's code the group would hold */
+    bool is_piece; /* it reads the value only for one piece of a concatenation */
 } Use;
 
 /* What is known of one value. */
@@ -243,6 +245,7 @@ static Use use_through(const Fuser *f, const Op *op, int i, Use use)
     for (int a = 0; a < op->attr_count; a++)
         use.map = hash_ints(use.map, op->attrs[a].at, op->attrs[a].count);
     use.map |= 1;
+    use.is_piece |= op->code == OP_CONCATENATE;
     return use;
 }
 
@@ -250,6 +253,8 @@ static Use use_through(const Fuser *f, const Op *op, int i, Use use)
 static void use_operands(Fuser *f, const Op *op, Use use)
 {
     find_group(use.group)->step->size += 1 + op->operand_count;
+    if (op->code == OP_REINTERPRET)
+        use_whole(f, op->operands[0], use.group, false);
     for (int i = 0; i < op->operand_count; i++)
         add_use(f, op->operands[i], use_through(f, op, i, use));
 }
@@ -298,12 +303,27 @@ static bool stands_alone(const Fuser *f, const Op *op)
     return reads_before_update(f, op);
 }
 
+/* Whether one nest reads the value only for the pieces of a concatenation, as the second axis of a
+ * reflecting pad reads the first. Each point of the nest then reads it once. */
+static bool is_read_in_pieces(const Usage *usage)
+{
+    for (int i = 0; i < usage->uses.count; i++) {
+        Use use = usage->uses.at[i];
+        if (!use.is_piece || find_group(use.group) != find_group(usage->uses.at[0].group))
+            return false;
+    }
+    return !usage->has_unlisted_uses;
+}
+
 /* Whether the op is so cheap that each of its readers should compute it. */
 static bool is_free(const Fuser *f, const Op *op)
 {
     const Usage *usage = usage_of(f, op->results);
     return !usage->must_store &&
-           (op_is(op, OP_IS_VIEW) || usage->recompute_ops != NEVER_RECOMPUTED);
+           (op_is(op, OP_IS_VIEW) || op->code == OP_REINTERPRET ||
+            usage->recompute_ops != NEVER_RECOMPUTED ||
+            (op->code == OP_CONCATENATE && is_read_in_pieces(usage) &&
+             find_group(usage->uses.at[0].group)->step->size <= MAX_PIECEWISE_SIZE));
 }
 
 static void fuse_into_all_users(Fuser *f, const Op *op)
@@ -375,7 +395,7 @@ static bool try_fusing(Fuser *f, const Op *op)
     if (usage->has_unlisted_uses || home_for(f->plan, op->results[0].type) == HOME_SSA)
         return false;
     Group *nest = merge_first_users(usage);
-    Use use = nest ? (Use){nest, SAME_INDEX, false, 0} : usage->uses.at[0];
+    Use use = nest ? (Use){nest, SAME_INDEX, .opaque = false} : usage->uses.at[0];
     if (!has_one_reader(usage)) {
         if (!nest)
             return false;
@@ -415,7 +435,7 @@ static void use_operands_of_own(Fuser *f, const Op *op, Group *group)
         else if (op_is(op, OP_NEEDS_WHOLE))
             use_whole(f, op->operands[i], group, false);
         else
-            add_use(f, op->operands[i], (Use){group, SAME_INDEX, opaque, 0});
+            add_use(f, op->operands[i], (Use){group, SAME_INDEX, .opaque = opaque});
     }
 }
 
@@ -436,7 +456,7 @@ static void give_own_group(Fuser *f, const Op *op, int position)
     if (kind == STEP_OWN)
         use_operands_of_own(f, op, group);
     else
-        use_operands(f, op, (Use){group, SAME_INDEX, false, 0});
+        use_operands(f, op, (Use){group, SAME_INDEX, .opaque = false});
 
     f->owners[f->block->depth] = group;
     group->step->region_count = op->region_count;

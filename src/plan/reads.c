@@ -32,13 +32,17 @@ static void add_read(Finder *f, Reads *list, Read read)
     known->max_tiles = gcd(known->max_tiles, read.max_tiles);
 }
 
-/* Into how many tiles a view can be cut, so that each reads only the matching tile of its operand.
- * The tiles are made of the leading dimensions that step evenly through the whole operand. */
+/* Into how many tiles a view or a take can be cut, so that each reads only the matching tile of its
+ * operand. The tiles are made of the leading dimensions that step evenly through all of that. */
 static int64_t tiles_of_view(const Op *view)
 {
     TensorType type = view->results[0].type;
     const int64_t *strides = view->attrs[VIEW_STRIDES].at;
-    int64_t low = op_number(view, VIEW_OFFSET);
+    int64_t low = op_number(view, VIEW_OFFSET), high = low;
+    for (int i = 0; view->code == OP_TAKE && i < view->attrs[START_STRIDES].count; i++) {
+        int64_t reach = view->attrs[START_STRIDES].at[i] * view->attrs[START_LIMITS].at[i];
+        *(reach < 0 ? &low : &high) += reach;
+    }
     int64_t tiles = 1;
     int64_t tile_size = view->operands[0]->type.count;
     int64_t best = 1;
@@ -50,7 +54,7 @@ static int64_t tiles_of_view(const Op *view)
         tiles *= type.dims[d];
         tile_size = strides[d];
         int64_t first = low;
-        int64_t last = low;
+        int64_t last = high;
         for (int inner = d + 1; inner < type.rank; inner++)
             *(strides[inner] < 0 ? &first : &last) += strides[inner] * (type.dims[inner] - 1);
         if (first >= 0 && last < tile_size)
@@ -80,7 +84,9 @@ static int64_t tiles_through(const Op *op, int i)
             return 1;
         return dims_product(operand, 0, op->attrs[ATTR_DIMS].count ? op_number(op, ATTR_DIMS) : 0);
     case OP_TAKE:
-        return i == 0 ? 1 : operand.count;
+        return i == 0 ? tiles_of_view(op) : operand.count;
+    case OP_REINTERPRET:
+        return 1;
     default:
         return operand.count;
     }

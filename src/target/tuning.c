@@ -55,6 +55,7 @@
     .fusion.max_recomputed_ops = 3, \
     .fusion.min_recomputed_count = 4096, \
     .fusion.min_broadcast = 8, \
+    .fusion.min_reinterpreted = 256, \
     .bands.tile_bytes = 16 << 10, \
     .bands.max_tile_bytes = 128 << 10, \
     .bands.min_tiles = 4, \
@@ -69,9 +70,12 @@
     .nest.max_unrolled_steps = 4, \
     .nest.max_unrolled_size = 320, \
     .nest.sizes = {-1, 4, 600}, \
-    .nest.looping_sizes = {6, 16, INT_MAX}, \
+    .nest.looping_sizes = {4, 16, INT_MAX}, \
     .nest.reducing_sizes = {-1, 12, 80}, \
     .nest.strip_bytes = 64, \
+    .nest.max_unblocked_lanes = 1024, \
+    .nest.block_lanes = 256, \
+    .nest.min_side_by_side = 1 << 14, \
     .parallel.grain_cost = 12000, \
     .parallel.enough_tasks = 16, \
     .parallel.min_atomic_updates = 4096, \
@@ -92,7 +96,9 @@
     .algebra.sizes[ALGEBRA_QR] =           {6, 6, 40, 384, 160}, \
     .algebra.sizes[ALGEBRA_EIGH] =         {3, 3, 48, 128, 128}, \
     .algebra.sizes[ALGEBRA_SVD] =          {2, 2, 48, 128, 128}, \
+    .bands.min_array_bytes = 16 << 10, \
     .bands.min_bytes = 128 << 10, \
+    .reduction.grouped_row = 32, \
     .nest.splits_ranges = true, \
     .parallel.min_cost = 100000
 

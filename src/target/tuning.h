@@ -78,7 +78,9 @@ typedef struct {
         int column_block; /* and across rows, which must stay in the cache together. */
         /* With shorter rows, a reduction across them still reads memory in order. */
         int wide_row;
-        int large;             /* A smaller array fits the cache, and gets the long blocks. */
+        int large; /* A smaller array fits the cache, and gets the long blocks. */
+        /* Shorter rows than this are reduced across in groups that are at least as long. */
+        int grouped_row;
         int max_unrolled;      /* Up to this many elements are combined without a loop. */
         int lane_joining_cost; /* Joining the lanes of a vector costs this many combines. */
         int extremum_cost;     /* The instructions for one step of a maximum, */
@@ -142,11 +144,14 @@ typedef struct {
         int max_recomputed_ops;
         int min_recomputed_count; /* if it has this many elements, */
         int min_broadcast;        /* and those arrays are this many times smaller. */
+        /* A bitcast of so many elements to another size reads them from memory. */
+        int min_reinterpreted;
     } fusion;
 
     /* Bands, which take tiles through several loop nests. Exercised by `layernorm`. */
     struct {
-        int min_bytes;  /* Smaller arrays stay in the cache anyway. With 0, there are no bands. */
+        int min_array_bytes; /* Smaller arrays stay in the first cache anyway. */
+        int min_bytes;  /* What all the nests of a band must store. With 0, there are no bands. */
         int tile_bytes; /* The size to aim at, for the first cache. */
         int max_tile_bytes;
         int min_tiles;
@@ -164,14 +169,18 @@ typedef struct {
         double strided_cost;     /* of a load with a long stride, */
         double shuffled_cost;    /* One register of a tile, which goes through shuffles. */
         int max_shuffled_stride; /* Rows of up to this many elements are taken whole, */
-        int max_tile_size;       /* while the copies of the body for a tile stay within this size. */
-        int max_unrolled_steps;  /* An inner loop this short is unrolled, */
-        int max_unrolled_size;   /* while all the copies of the body stay within this size. */
+        int max_tile_size;      /* while the copies of the body for a tile stay within this size. */
+        int max_unrolled_steps; /* An inner loop this short is unrolled, */
+        int max_unrolled_size;  /* while all the copies of the body stay within this size. */
         /* A small body works on several registers at once, which hides latency. These are the
          * largest bodies that get 8, 4 and 2 registers: without a loop inside, with one, and in a
          * reduction. */
         int sizes[3], looping_sizes[3], reducing_sizes[3];
-        int strip_bytes; /* How much of each row a transposition takes at a time. */
+        int strip_bytes;         /* How much of each row a transposition takes at a time. */
+        int max_unblocked_lanes; /* With more rows than this, */
+        int block_lanes;         /* it goes through them in blocks of this many. */
+        /* The pieces of a nest with so many positions share their outer loop. */
+        int min_side_by_side;
     } nest;
 
     /* When work is shared out, with costs in instructions. Exercised by the `array` workloads. */

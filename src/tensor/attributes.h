@@ -100,9 +100,11 @@ typedef enum {
     COMBINE_AND,
     COMBINE_OR,
     COMBINE_XOR,
-    COMBINE_DOT,    /* not for scans: (a, b, initial), gives the sum of a * b */
-    COMBINE_ARGMAX, /* not for scans: (values, indices, two initials) gives two results. */
-    COMBINE_ARGMIN, /* In both, a NaN wins, and a tie goes to the lower index. */
+    COMBINE_DOT, /* not for scans: (a, b, initial), gives the sum of a * b */
+    /* Not for scans: (values, indices, two initials) gives the extreme value and its index. A NaN
+     * wins, and a tie goes to the lower index. The indices ascend, from the initial one on. */
+    COMBINE_ARGMAX,
+    COMBINE_ARGMIN,
 } Combiner;
 
 #endif

@@ -116,8 +116,6 @@ typedef enum {
       DIMS_ATTRS) \
     X(SLICE, "slice", 1, 0, OP_SOURCE | OP_LINEAR | OP_MOVES, infer_slice, map_slice, SLICE_ATTRS) \
     X(PAD, "pad", 2, 0, OP_SOURCE | OP_LINEAR | OP_MOVES, infer_pad, map_pad, PAD_ATTRS) \
-    X(REINTERPRET, "bitcast_convert", 1, 0, OP_SOURCE, infer_reinterpret, map_reinterpret, \
-      NO_ATTRS) \
     X(DYNAMIC_SLICE, "dynamic_slice", -1, 0, OP_SOURCE | OP_INDEXES, infer_dynamic_slice, \
       map_slice, DYNAMIC_SLICE_ATTRS) \
     X(UPDATE_SLICE, "dynamic_update_slice", -1, 0, OP_SOURCE, infer_update_slice, \
@@ -182,6 +180,8 @@ typedef enum {
       NO_ATTRS) \
     /* result[i] = operand[offset + sum(i[d] * strides[d])]. Strides may be 0 or negative. */ \
     X(VIEW, "view", 1, 0, OP_MOVES | OP_IS_VIEW, infer_view, map_nothing, VIEW_ATTRS) \
+    /* The operand's bytes as elements of another size. After `expand`, they lie in memory. */ \
+    X(REINTERPRET, "bitcast_convert", 1, 0, 0, infer_reinterpret, map_reinterpret, NO_ATTRS) \
     /* The operand, laid out in memory of its own: it is never fused into a consumer. */ \
     X(STORE, "store", 1, 0, OP_MOVES, infer_store, map_elementwise, NO_ATTRS) \
     /* The operand, which no pass looks through. `fuse_multiply_add` removes it. */ \

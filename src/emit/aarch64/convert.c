@@ -68,7 +68,11 @@ static void convert_scalar(Emitter *e, KValue value, A64Shape from, A64Shape to)
     int result = ra_result(e->allocator, value);
     switch (op) {
     case K_SEXT:
-        a64_emit(e, from.lane == 4 ? A64_SXTW : from.lane == 2 ? A64_SXTH : A64_SXTB, from, result, x, 0);
+        a64_emit(e,
+                 from.lane == 4   ? A64_SXTW
+                 : from.lane == 2 ? A64_SXTH
+                                  : A64_SXTB,
+                 from, result, x, 0);
         break;
     case K_ZEXT:
         a64_emit_with(e, A64_AND_IMM, A64_X, result, x, 0, ((int64_t)1 << 8 * from.lane) - 1);

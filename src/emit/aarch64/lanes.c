@@ -138,7 +138,8 @@ static void join(Emitter *e, KValue value)
     int b = narrows ? a64_arg(e, high, 0) : a64_arg(e, value, 1);
     A64Shape halves = {(uint8_t)k_type_bytes(e->insts[low].type), true};
     a64_emit(e, narrows ? A64_V_UZP1 : A64_V_ZIP1,
-             narrows ? a64_shape(e->insts[value].type) : halves, ra_result(e->allocator, value), a, b);
+             narrows ? a64_shape(e->insts[value].type) : halves, ra_result(e->allocator, value), a,
+             b);
 }
 
 static void take_from(Emitter *e, KValue value, A64Op op, A64Shape shape, int64_t lane)

@@ -137,9 +137,11 @@ void a64_move(Emitter *e, KType type, RegOrSlot to, RegOrSlot from)
     if (from < 0)
         make_constant(e, to, &e->insts[-from]);
     else if (place_is_slot(to))
-        a64_transfer(e, general ? A64_STR : A64_FSTR, k_type_bytes(type), from, SP, slot_offset(to));
+        a64_transfer(e, general ? A64_STR : A64_FSTR, k_type_bytes(type), from, SP,
+                     slot_offset(to));
     else if (place_is_slot(from))
-        a64_transfer(e, general ? A64_LDR : A64_FLDR, k_type_bytes(type), to, SP, slot_offset(from));
+        a64_transfer(e, general ? A64_LDR : A64_FLDR, k_type_bytes(type), to, SP,
+                     slot_offset(from));
     else if (to != from && general)
         a64_emit(e, A64_ORR, A64_X, to, ZR, from);
     else if (to != from)
@@ -160,7 +162,8 @@ void a64_load_extended(Emitter *e, KValue value)
     const KInst *inst = &e->insts[value];
     Address address = address_of(e, inst->args[0]);
     transfer_at(e, inst->op == K_SEXT ? A64_LDRS : A64_LDR,
-                k_type_bytes(e->insts[inst->args[0]].type), ra_result(e->allocator, value), address);
+                k_type_bytes(e->insts[inst->args[0]].type), ra_result(e->allocator, value),
+                address);
 }
 
 static void store(Emitter *e, KValue value, Address address)

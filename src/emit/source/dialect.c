@@ -2,9 +2,9 @@
 #include "emit/source/dialect.h"
 
 /* Scratch holds one type after another, so no access may assume that types do not alias. */
-#define ALIASING_TYPES                                                                    \
-    "#define ALIASING(T) typedef T __attribute__((may_alias)) any_##T;\n"                 \
-    "ALIASING(u8) ALIASING(u16) ALIASING(u32) ALIASING(u64)\n" \
+#define ALIASING_TYPES                                                    \
+    "#define ALIASING(T) typedef T __attribute__((may_alias)) any_##T;\n" \
+    "ALIASING(u8) ALIASING(u16) ALIASING(u32) ALIASING(u64)\n"            \
     "ALIASING(float)\n"
 
 /* Doubles and 64-bit atomics are optional, and only the programs that use them need them. */

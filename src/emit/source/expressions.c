@@ -5,7 +5,8 @@
 #include "emit/source/printer.h"
 
 const char *const source_types[] = {
-    [K_I8] = "u8", [K_I16] = "u16", [K_I32] = "u32", [K_I64] = "u64", [K_F32] = "float", [K_F64] = "double", [K_MASK32] = "u32",
+    [K_I8] = "u8",     [K_I16] = "u16",    [K_I32] = "u32",    [K_I64] = "u64",
+    [K_F32] = "float", [K_F64] = "double", [K_MASK32] = "u32",
 };
 
 /* In a pattern, $0 to $3 are the args, and $A to $C the first three as whole values. $T is the

@@ -50,8 +50,9 @@ static const ByKind scalar_ops[K_OP_COUNT] = {
 static const uint16_t mask_ops[K_OP_COUNT] = {
     [K_AND] = X86_KANDQ, [K_OR] = X86_KORQ, [K_XOR] = X86_KXORQ, [K_AND_NOT] = X86_KANDNQ};
 
-static const ByKind immediate_shifts[K_OP_COUNT] = {
-    [K_SHL] = {[K_I16] = X86_VPSLLW, INTS(VPSLL)}, [K_SHR] = {[K_I16] = X86_VPSRLW, INTS(VPSRL)}, [K_SAR] = {[K_I16] = X86_VPSRAW, INTS(VPSRA)}};
+static const ByKind immediate_shifts[K_OP_COUNT] = {[K_SHL] = {[K_I16] = X86_VPSLLW, INTS(VPSLL)},
+                                                    [K_SHR] = {[K_I16] = X86_VPSRLW, INTS(VPSRL)},
+                                                    [K_SAR] = {[K_I16] = X86_VPSRAW, INTS(VPSRA)}};
 
 /* The rounding mode, and a bit that keeps the result from counting as inexact. */
 static const uint8_t roundings[K_OP_COUNT] = {

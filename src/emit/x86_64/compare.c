@@ -245,6 +245,18 @@ static void choose_mask_register(Emitter *e, KValue value, int mask)
     x86_emit(e, X86_KORQ, 0, result, result, x86_direct(chosen));
 }
 
+static void blend_by_constant(Emitter *e, KValue value)
+{
+    const KInst *inst = &e->insts[value];
+    int imm = 0;
+    for (int word = 0; word < k_type_bytes(inst->type) / 4; word++)
+        imm |=
+            (int)(lane_bits(&e->insts[inst->args[0]], 4 * word / k_kind_bytes(inst->type.kind)) & 1)
+            << word;
+    x86_binary(e, X86_VBLENDPS, x86_size(inst->type), value, inst->args[2], inst->args[1])->imm =
+        imm;
+}
+
 static void choose_vector(Emitter *e, KValue value)
 {
     const KInst *inst = &e->insts[value];
@@ -272,6 +284,8 @@ void x86_choose(Emitter *e, KValue value)
         choose_general(e, value);
     else if (inst->type.lanes == 1)
         blend(e, value, lane_mask(e, inst->args[0], inst->type.kind));
+    else if (e->selection[value].immediates & ARG0)
+        blend_by_constant(e, value);
     else
         choose_vector(e, value);
 }

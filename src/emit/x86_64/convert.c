@@ -14,9 +14,12 @@ static const ByWidths packed_ops[K_OP_COUNT] = {
 };
 
 /* By the narrower width, and then by the wider. */
-#define RESIZES(prefix, BW, BD, BQ, WD, WQ, DQ)                                                 \
-    {                                                                                           \
-        {0, prefix##BW, prefix##BD, prefix##BQ}, {0, 0, prefix##WD, prefix##WQ}, {0, 0, 0, prefix##DQ} \
+#define RESIZES(prefix, BW, BD, BQ, WD, WQ, DQ)                                  \
+    {                                                                            \
+        {0, prefix##BW, prefix##BD, prefix##BQ}, {0, 0, prefix##WD, prefix##WQ}, \
+        {                                                                        \
+            0, 0, 0, prefix##DQ                                                  \
+        }                                                                        \
     }
 static const ByWidth sign_extensions[] = RESIZES(X86_VPMOVSX, BW, BD, BQ, WD, WQ, DQ);
 static const ByWidth zero_extensions[] = RESIZES(X86_VPMOVZX, BW, BD, BQ, WD, WQ, DQ);
@@ -94,10 +97,11 @@ static void convert_scalar(Emitter *e, Conversion c)
     static const ByWidth by_zeros = {X86_MOVZX_8, X86_MOVZX_16, X86_MOV};
     switch (c.op) {
     case K_SEXT:
-        x86_unary(e, by_sign[x86_width(c.from.kind)], MAX(x86_size(c.to), 4), c.value, c.x);
+        x86_unary(e, by_sign[x86_width(c.from.kind)], MAX(x86_size(c.to), 4), c.value,
+                  x86_unnarrowed(e, c.x));
         break;
     case K_ZEXT:
-        x86_unary(e, by_zeros[x86_width(c.from.kind)], 4, c.value, c.x);
+        x86_unary(e, by_zeros[x86_width(c.from.kind)], 4, c.value, x86_unnarrowed(e, c.x));
         break;
     case K_INT_TO_FLOAT:
     case K_UINT_TO_FLOAT:

@@ -44,6 +44,12 @@ static inline bool x86_is_folded(const Emitter *e, KValue value, KOp op)
     return e->selection[value].folded && e->insts[value].op == op;
 }
 
+/* What a scalar K_NARROW takes, if it is folded into a user that reads only the low bits. */
+static inline KValue x86_unnarrowed(const Emitter *e, KValue value)
+{
+    return x86_is_folded(e, value, K_NARROW) ? e->insts[value].args[0] : value;
+}
+
 /* The `size` of an instruction on this type. */
 static inline int x86_size(KType type)
 {

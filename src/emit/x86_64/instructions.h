@@ -310,8 +310,8 @@
     X(VPINSRD,         BOTH,   P66, M3A, 0x22, W0, XMM, XMM, G32, 4,       IMM8) \
     X(VPINSRQ,         BOTH,   P66, M3A, 0x22, W1, XMM, XMM, G64, 8,       IMM8) \
     X(VINSERTPS,       BOTH,   P66, M3A, 0x21, W0, XMM, XMM, XMM, 4,       IMM8) \
-    X(VEXTRACTF32X4,   BOTH,   P66, M3A, 0x19, W0, V,   NO,  XMM, 16,      IMM8 | STORES | FROM_32) \
-    X(VEXTRACTF64X4,   EVEX,   P66, M3A, 0x1b, W1, V,   NO,  YMM, 32,      IMM8 | STORES | FROM_64) \
+    X(VEXTRACTF32X4,   BOTH,   P66, M3A, 0x19, W0, V,   NO,  XMM, 16,   IMM8 | STORES | FROM_32) \
+    X(VEXTRACTF64X4,   EVEX,   P66, M3A, 0x1b, W1, V,   NO,  YMM, 32,   IMM8 | STORES | FROM_64) \
     X(VINSERTF32X4,    BOTH,   P66, M3A, 0x18, W0, V,   V,   XMM, 16,      IMM8 | FROM_32) \
     X(VINSERTF64X4,    EVEX,   P66, M3A, 0x1a, W1, V,   V,   YMM, 32,      IMM8 | FROM_64) \
     X(VPUNPCKLBW,      BOTH,   P66, M0F, 0x60, W0, V,   V,   V,   FULL,    0) \

@@ -57,7 +57,8 @@ static void write_lane(Emitter *e, int bytes, Lane from, X86Operand to)
 
 static void write_high_half(Emitter *e, int bytes, int reg, X86Operand to)
 {
-    x86_emit(e, bytes == 32 ? X86_VEXTRACTF64X4 : X86_VEXTRACTF32X4, 2 * bytes, reg, 0, to)->imm = 1;
+    x86_emit(e, bytes == 32 ? X86_VEXTRACTF64X4 : X86_VEXTRACTF32X4, 2 * bytes, reg, 0, to)->imm =
+        1;
 }
 
 void x86_store_part(Emitter *e, const KInst *part, X86Operand to)
@@ -116,8 +117,10 @@ static void insert(Emitter *e, KValue value)
 
 static void join_vectors(Emitter *e, KValue value)
 {
-    static const uint16_t ops[] = {[4] = X86_VPUNPCKLWD,    [8] = X86_VUNPCKLPS,
-                                   [16] = X86_VPUNPCKLQDQ,  [32] = X86_VINSERTF32X4,
+    static const uint16_t ops[] = {[4] = X86_VPUNPCKLWD,
+                                   [8] = X86_VUNPCKLPS,
+                                   [16] = X86_VPUNPCKLQDQ,
+                                   [32] = X86_VINSERTF32X4,
                                    [64] = X86_VINSERTF64X4};
     const KInst *inst = &e->insts[value];
     if (e->selection[inst->args[0]].folded)
@@ -235,10 +238,10 @@ static void keep_register(Emitter *e, KValue value)
 void x86_lanes(Emitter *e, KValue value)
 {
     static void (*const moves[K_OP_COUNT])(Emitter *, KValue) = {
-        [K_SPLAT] = splat,         [K_EXTRACT] = extract,      [K_INSERT] = insert,
-        [K_LOW] = keep_register,   [K_HIGH] = take_high_half,  [K_JOIN] = join_vectors,
-        [K_RECAST] = keep_register, [K_PERMUTE] = permute,     [K_LOOK_UP] = permute,
-        [K_COMPRESS] = compress,   [K_MASK_BITS] = take_mask_bits,
+        [K_SPLAT] = splat,          [K_EXTRACT] = extract,          [K_INSERT] = insert,
+        [K_LOW] = keep_register,    [K_HIGH] = take_high_half,      [K_JOIN] = join_vectors,
+        [K_RECAST] = keep_register, [K_PERMUTE] = permute,          [K_LOOK_UP] = permute,
+        [K_COMPRESS] = compress,    [K_MASK_BITS] = take_mask_bits,
     };
     const KInst *inst = &e->insts[value];
     if (bank_of(&e->machine, inst->type) == BANK_MASK)

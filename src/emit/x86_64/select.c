@@ -3,12 +3,14 @@
 
 /* The args that may be read from memory, though only one at a time. */
 static const uint8_t memory_args[K_OP_COUNT] = {
-    [K_ADD] = EITHER,        [K_SUB] = ARG1,          [K_MUL] = EITHER,  [K_MIN] = ARG1,
-    [K_MAX] = ARG1,          [K_AND] = EITHER,        [K_OR] = EITHER,   [K_XOR] = EITHER,
-    [K_AND_NOT] = ARG0,      [K_UMIN] = EITHER,       [K_UMAX] = EITHER, [K_DIV] = ARG1,
-    [K_COMPARE] = EITHER,    [K_FMA] = EITHER | ARG2, [K_SEXT] = ARG0,   [K_ZEXT] = ARG0,
-    [K_INT_TO_FLOAT] = ARG0, [K_FLOAT_TO_INT] = ARG0, [K_SPLAT] = ARG0,  [K_FLOAT_RESIZE] = ARG0,
-    [K_INSERT] = ARG1, [K_JOIN] = ARG1, [K_HALF_TO_FLOAT] = ARG0, [K_MUL_PAIRS] = EITHER,
+    [K_ADD] = EITHER,     [K_SUB] = ARG1,           [K_MUL] = EITHER,
+    [K_MIN] = ARG1,       [K_MAX] = ARG1,           [K_AND] = EITHER,
+    [K_OR] = EITHER,      [K_XOR] = EITHER,         [K_AND_NOT] = ARG0,
+    [K_UMIN] = EITHER,    [K_UMAX] = EITHER,        [K_DIV] = ARG1,
+    [K_COMPARE] = EITHER, [K_FMA] = EITHER | ARG2,  [K_SEXT] = ARG0,
+    [K_ZEXT] = ARG0,      [K_INT_TO_FLOAT] = ARG0,  [K_FLOAT_TO_INT] = ARG0,
+    [K_SPLAT] = ARG0,     [K_FLOAT_RESIZE] = ARG0,  [K_INSERT] = ARG1,
+    [K_JOIN] = ARG1,      [K_HALF_TO_FLOAT] = ARG0, [K_MUL_PAIRS] = EITHER,
 };
 
 static const uint8_t immediate_args[K_OP_COUNT] = {
@@ -19,8 +21,8 @@ static const uint8_t immediate_args[K_OP_COUNT] = {
 
 bool x86_is_immediate(const KInst *inst)
 {
-    return inst->op == K_CONSTANT && is_general(inst->type) && !k_kind_is_narrow(inst->type.kind) && inst->imm >= INT32_MIN &&
-           inst->imm <= INT32_MAX;
+    return inst->op == K_CONSTANT && is_general(inst->type) && !k_kind_is_narrow(inst->type.kind) &&
+           inst->imm >= INT32_MIN && inst->imm <= INT32_MAX;
 }
 
 static bool has_avx512(const Selector *s)
@@ -90,6 +92,11 @@ static void absorb_args(Selector *s, KValue user)
     case K_STORE:
         absorb_part(s, user);
         return;
+    case K_SEXT:
+    case K_ZEXT:
+        if (inst->type.lanes == 1 && is_beside(s, user, inst->args[0], K_NARROW))
+            absorb(s, user, inst->args[0]);
+        break;
     case K_JOIN:
         if (!has_avx512(s) && absorb_narrowings(s, user))
             return;
@@ -118,6 +125,9 @@ static void mark_immediates(Selector *s, KValue user)
             s->selection.at[user].immediates |= (uint8_t)(1 << i);
     if (is_shift(inst->op) && is_uniform(&s->insts[inst->args[1]]))
         s->selection.at[user].immediates |= ARG1;
+    if (inst->op == K_SELECT && !has_avx512(s) && s->insts[inst->args[0]].op == K_CONSTANT &&
+        inst->type.lanes > 1 && !k_kind_is_narrow(inst->type.kind))
+        s->selection.at[user].immediates |= ARG0;
     for (int i = 1; i < 3 && inst->op == K_SELECT && inst->type.lanes > 1; i++)
         if (is_zero(&s->insts[inst->args[i]]))
             s->selection.at[user].immediates |= (uint8_t)(1 << i);

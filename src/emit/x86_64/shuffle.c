@@ -216,7 +216,8 @@ static Pattern next_blocks(const Pattern *p, uint64_t *missing, uint8_t *picks)
     return blocks;
 }
 
-/* Bytes move only within blocks, so each round brings some blocks into place and picks from them. */
+/* Bytes move only within blocks, so each round brings some blocks into place and picks from them.
+ */
 static void gather_bytes(Emitter *e, Pattern p, int result)
 {
     int size = size_of(&p), spare = result;

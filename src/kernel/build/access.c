@@ -1,4 +1,4 @@
-/* Addresses in the target's modes, and the plain accesses: adjacent lanes, or one lane at a time. */
+/* Addresses in the target's modes, and plain accesses: adjacent lanes, or one lane at a time. */
 #include "kernel/build/graph.h"
 
 static bool is_address_scale(int64_t scale)
@@ -75,12 +75,24 @@ KAccess k_access_half(KBuilder *k, KAccess access, bool high)
     return access;
 }
 
+/* Taking a lane out of a vector costs more than splitting a scalar, so lanes come out in pairs. */
+static KValue index_of_lane(KBuilder *k, KValue indices, int lane)
+{
+    const KInst *inst = k_inst(k, indices);
+    if (inst->type.kind != K_I32 || inst->type.lanes < 4 || k_range(k, indices).low < 0 ||
+        inst->op == K_ZEXT || inst->op == K_CONSTANT || !k->target->can.has_full_addresses)
+        return k_extract(k, indices, lane);
+    KValue pair = k_extract(k, k_recast(k, K_I64, indices), lane / 2);
+    return lane % 2 ? k_with(k, K_SHR, pair, 32)
+                    : k_convert(k, K_ZEXT, K_I64, k_convert(k, K_NARROW, K_I32, pair));
+}
+
 KAccess k_access_lane(KBuilder *k, KAccess access, int lane)
 {
     access.offset = k_advance(access.offset, lane, access.stride);
     access.lanes = access.active = 1;
     if (k_has_index_vector(k, &access)) {
-        access.index = k_extract(k, access.index, lane);
+        access.index = index_of_lane(k, access.index, lane);
         fit_index(k, &access);
     }
     return access;
@@ -118,8 +130,7 @@ static KInst memory_inst(KBuilder *k, KOp op, KType type, const KAccess *access)
 static bool target_has(const KBuilder *k, KOp op, KType type)
 {
     bool stores = op == K_STORE || op == K_STORE_MASKED;
-    KInst inst = {
-        .op = op, .type = stores ? k_type_of(K_VOID, 1) : type, .scale = 1};
+    KInst inst = {.op = op, .type = stores ? k_type_of(K_VOID, 1) : type, .scale = 1};
     return k_is_native(k->target, &inst, type);
 }
 

@@ -73,6 +73,34 @@ KValue k_build(KBuilder *k, KInst inst)
     return value;
 }
 
+/* Whether two halves are the same arithmetic on the halves of some vectors. */
+static bool are_twins(KBuilder *k, KValue low, KValue high, int depth)
+{
+    const KInst *a = k_inst(k, low);
+    const KInst *b = k_inst(k, high);
+    if (k_joins_freely(k, low, high))
+        return true;
+    if (depth == 0 || a->op != b->op || !k_same_type(a->type, b->type) ||
+        !(k_op_is(a->op, K_ON_INTEGERS) || a->op == K_SEXT || a->op == K_ZEXT))
+        return false;
+    for (int i = 0; i < k_op_info[a->op].arg_count; i++)
+        if (!k_same_type(k_type(k, a->args[i]), k_type(k, b->args[i])) ||
+            !are_twins(k, a->args[i], b->args[i], depth - 1))
+            return false;
+    return true;
+}
+
+static KValue join_twins(KBuilder *k, KValue low, KValue high)
+{
+    if (k_joins_freely(k, low, high))
+        return k_join_alike(k, low, high);
+    KInst inst = *k_inst(k, low);
+    inst.type.lanes *= 2;
+    for (int i = 0; i < k_op_info[inst.op].arg_count; i++)
+        inst.args[i] = join_twins(k, inst.args[i], k_inst(k, high)->args[i]);
+    return k_build(k, inst);
+}
+
 /* Builds an op that works lane by lane, on operands with the result's number of lanes. */
 static KValue build_lanewise(KBuilder *k, KInst inst)
 {
@@ -87,6 +115,10 @@ static KValue build_lanewise(KBuilder *k, KInst inst)
             half.args[i] = k_half(k, inst.args[i], high);
         halves[high] = build_lanewise(k, half);
     }
+    /* Narrowing may have moved arithmetic into half a register, and now there is a whole one. */
+    if (inst.op == K_NARROW && !k_is_wide(k, inst.type) &&
+        are_twins(k, halves[0], halves[1], K_NARROWING_DEPTH))
+        return join_twins(k, halves[0], halves[1]);
     return k_join_alike(k, halves[0], halves[1]);
 }
 
@@ -219,7 +251,7 @@ static KValue take_first_step(KBuilder *k, const KInst *resize)
 {
     KType from = k_type(k, resize->args[0]);
     int bytes = k_kind_bytes(from.kind), to = k_kind_bytes(resize->type.kind);
-    if ((to <= 2 * bytes && bytes <= 2 * to) || from.lanes == 1 || k_takes(k, resize))
+    if ((to <= 2 * bytes && bytes <= 2 * to) || k_takes(k, resize))
         return 0;
     KKind next = k_integer_of_size(to > bytes ? 2 * bytes : bytes / 2);
     return k_convert(k, resize->op, k_kind_is_mask(from.kind) ? k_mask_kind(next) : next,
@@ -234,7 +266,7 @@ KValue k_convert(KBuilder *k, KOp op, KKind to, KValue x)
     if (from.kind == to)
         return x;
     KInst inst = {.op = op, .type = k_type_of(to, from.lanes), .args = {k_use(k, x)}};
-    KValue nearer = take_first_step(k, &inst);
+    KValue nearer = from.lanes > 1 ? take_first_step(k, &inst) : 0;
     return nearer ? k_convert(k, op, to, nearer) : build_lanewise(k, inst);
 }
 

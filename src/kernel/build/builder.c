@@ -7,8 +7,8 @@
  *     arithmetic           brings operands to one type, and adds the instruction
  *     lanes, permute,      move lanes about: by a pattern, by data, and between many registers
  *     transpose
- *     simplify, divide,    rewrite an instruction into others
- *     expand
+ *     simplify, narrowing, rewrite an instruction into others
+ *     divide, expand
  *     access, memory       addresses and plain accesses; accesses of any pattern
  *     control, function    loops and branches, functions and kernels
  *

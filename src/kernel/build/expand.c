@@ -56,6 +56,9 @@ static KValue expand_signed_high(KBuilder *k, KType type, KValue a, KValue b)
 /* Shifts zeros in, and then extends the sign from where it has landed. */
 static KValue expand_shift(KBuilder *k, KType type, KValue x, KValue count)
 {
+    int64_t known = 0;
+    if (k_is_constant(k, count, &known) && known == k_kind_bits(type.kind) - 1)
+        return k_mask_to_integer(k, k_integer_to_mask(k, x));
     KValue sign = k_binary(k, K_SHR, k_uniform(k, type, k_sign_bit(type.kind)), count);
     return k_binary(k, K_SUB, k_binary(k, K_XOR, k_binary(k, K_SHR, x, count), sign), sign);
 }
@@ -68,16 +71,19 @@ static KValue expand_pairs(KBuilder *k, KValue a, KValue b)
     return k_binary(k, K_ADD, low, k_binary(k, K_MUL, a_high, k_with(k, K_SAR, b, 16)));
 }
 
+/* Entry `nibbles` % 16 of a table of 16 bytes. */
+static KValue look_up(KBuilder *k, const int64_t *table, KValue nibbles)
+{
+    return k_permute(k, k_vector(k, K_I8, K_BLOCK_BYTES, table), nibbles);
+}
+
 /* A table gives the count of each nibble, and neighbours are added until they make a lane. */
 static KValue popcount_by_table(KBuilder *k, KType type, KValue x)
 {
-    int64_t counts[K_BLOCK_BYTES];
-    for (int i = 0; i < K_BLOCK_BYTES; i++)
-        counts[i] = __builtin_popcount((unsigned)i);
-    KValue table = k_vector(k, K_I8, K_BLOCK_BYTES, counts);
+    static const int64_t counts[] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
     x = k_recast(k, K_I8, x);
-    KValue low = k_permute(k, table, x);
-    x = k_binary(k, K_ADD, low, k_permute(k, table, k_with(k, K_SHR, x, 4)));
+    KValue low = look_up(k, counts, x);
+    x = k_binary(k, K_ADD, low, look_up(k, counts, k_with(k, K_SHR, x, 4)));
     if (type.kind == K_I8)
         return x;
     x = k_with(k, K_SHR, k_with(k, K_MUL, k_recast(k, K_I16, x), 0x101), 8);
@@ -100,8 +106,33 @@ static KValue expand_popcount(KBuilder *k, KType type, KValue x)
     return k_with(k, K_AND, x, 0x7f);
 }
 
+/* Each nibble offers the count that holds if it is the first with a bit set, or else the lane's
+ * width. The least offer is the answer. */
+static KValue leading_zeros_by_table(KBuilder *k, KType type, KValue x)
+{
+    int size = k_kind_bytes(type.kind), width = 8 * size;
+    int64_t first[K_BLOCK_BYTES], second[K_BLOCK_BYTES], above[K_MAX_LANES];
+    for (int i = 0; i < K_BLOCK_BYTES; i++) {
+        first[i] = i ? 4 - k_bit_length((uint64_t)i) : width;
+        second[i] = i ? first[i] + 4 : width;
+    }
+    for (int i = 0; i < k_type_bytes(type); i++)
+        above[i] = width - 8 - i % size * 8;
+    x = k_recast(k, K_I8, x);
+    KValue low = look_up(k, second, x);
+    x = k_binary(k, K_UMIN, low, look_up(k, first, k_with(k, K_SHR, x, 4)));
+    x = k_binary(k, K_ADD, x, k_vector(k, K_I8, k_type_bytes(type), above));
+    for (int shift = 8; shift < width; shift *= 2) {
+        KValue upper = k_with(k, K_SHR, k_recast(k, type.kind, x), shift);
+        x = k_binary(k, K_UMIN, x, k_recast(k, K_I8, upper));
+    }
+    return k_recast(k, type.kind, x);
+}
+
 static KValue expand_leading_zeros(KBuilder *k, KType type, KValue x)
 {
+    if (type.lanes > 1)
+        return leading_zeros_by_table(k, type, x);
     for (int shift = 1; shift < k_kind_bits(type.kind); shift *= 2)
         x = k_binary(k, K_OR, x, k_with(k, K_SHR, x, shift));
     return k_unary(k, K_POPCOUNT, k_not(k, x));
@@ -135,13 +166,24 @@ static KValue shift_bytes(KBuilder *k, KOp op, KValue x, int64_t count)
     return k_with(k, K_AND, shifted, op == K_SHL ? 0xff << count : 0xff >> count);
 }
 
+/* Each bit of the count in turn chooses whether to shift by a constant. */
+static KValue shift_bytes_by_steps(KBuilder *k, KOp op, KValue x, KValue counts)
+{
+    for (int step = 1; step < 8; step *= 2) {
+        KValue bit = k_with(k, K_AND, counts, step);
+        KValue stays = k_compare(k, K_EQ, bit, k_bits(k, K_I8, 0));
+        x = k_select(k, stays, x, k_with(k, op, x, step));
+    }
+    return x;
+}
+
 static KValue multiply_bytes(KBuilder *k, KValue a, KValue b)
 {
     a = k_recast(k, K_I16, a);
     b = k_recast(k, K_I16, b);
     KValue even = k_with(k, K_AND, k_binary(k, K_MUL, a, b), 0xff);
-    KValue a_odd = k_with(k, K_SHR, a, 8);
-    KValue odd = k_binary(k, K_MUL, a_odd, k_with(k, K_AND, b, 0xff00));
+    KValue a_odd = k_with(k, K_AND, a, 0xff00);
+    KValue odd = k_binary(k, K_MUL, a_odd, k_with(k, K_SHR, b, 8));
     return k_recast(k, K_I8, k_binary(k, K_OR, even, odd));
 }
 
@@ -200,8 +242,11 @@ static KValue expand_narrow(KBuilder *k, const KInst *inst, KKind kind)
     int64_t count = 0;
     if (has_pairs && inst->op == K_MUL)
         return multiply_bytes(k, a, b);
-    if (has_pairs && k_op_is(inst->op, K_SHIFTS) && k_is_constant(k, b, &count))
-        return inst->op == K_SAR ? 0 : shift_bytes(k, inst->op, a, count);
+    if (has_pairs && inst->op == K_SAR)
+        return 0;
+    if (has_pairs && k_op_is(inst->op, K_SHIFTS))
+        return k_is_constant(k, b, &count) ? shift_bytes(k, inst->op, a, count)
+                                           : shift_bytes_by_steps(k, inst->op, a, b);
     bool as_wide = inst->op == K_COMPARE || inst->op == K_POPCOUNT || inst->op == K_CLZ;
     return as_wide && inst->type.lanes > 1 ? 0 : expand_by_widening(k, inst, kind);
 }

@@ -74,8 +74,7 @@ static uint32_t hash_inst(const KInst *inst, const KRoutine *routine)
 bool k_same_inst(const KInst *a, const KInst *b)
 {
     if (a->op != b->op || !k_same_type(a->type, b->type) || a->imm != b->imm ||
-        a->scale != b->scale ||
-        memcmp(a->args, b->args, sizeof a->args) != 0)
+        a->scale != b->scale || memcmp(a->args, b->args, sizeof a->args) != 0)
         return false;
     if (!a->lanes || !b->lanes)
         return a->lanes == b->lanes;

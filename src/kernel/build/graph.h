@@ -18,9 +18,10 @@ enum {
 
 enum {
     /* A load's arg at this place is no operand, and only tells it from others: it is the snapshot,
-     * or the load that this one repeats in all lanes or is a half of. */
+     * or the load that this one repeats in all lanes or is a part of. */
     K_ORIGIN = 3,
     K_CHUNK_NODES = 128,
+    K_NARROWING_DEPTH = 5, /* how many levels of arithmetic are redone in narrower lanes */
 };
 
 typedef struct KScope KScope;
@@ -114,7 +115,7 @@ struct KBuilder {
     VEC(KRoutine *) routines, ended_routines;
     Table names; /* from a name to one more than the index of that function */
     VEC(const char *) imports;
-    Table tiles;         /* from a tile that has been loaded to the place of its columns */
+    Table tiles; /* from a tile that has been loaded to the place of its columns */
     KValues tile_columns;
     VEC(KHold) holds;
     VEC(KHeldStore) held;
@@ -291,6 +292,10 @@ KValue k_add_lane_op(KBuilder *k, KOp op, KType type, KValue a, KValue b, int64_
 KValue k_splat_source(KBuilder *k, KValue x);
 /* As `k_splat`, for what is not a tuple, and is a mask only if it is constant. */
 KValue k_splat_number(KBuilder *k, KValue x, int lanes);
+/* If `x` is a load that is as cheap to repeat, loads its `lanes` from `first` on; else gives 0. */
+KValue k_reload_part(KBuilder *k, KValue x, int lanes, int first);
+/* Whether joining the two costs nothing. */
+bool k_joins_freely(KBuilder *k, KValue low, KValue high);
 /* As `k_join`, for two vectors of one type. */
 KValue k_join_alike(KBuilder *k, KValue low, KValue high);
 
@@ -352,6 +357,7 @@ static inline bool k_range_within(KRange range, KRange bounds)
 
 KValue k_fold(KBuilder *k, const KInst *inst);
 KValue k_simplify(KBuilder *k, const KInst *inst);
+KValue k_narrow_operands(KBuilder *k, const KInst *inst);
 KValue k_divide_by_constant(KBuilder *k, const KInst *inst);
 KValue k_expand(KBuilder *k, const KInst *inst);
 

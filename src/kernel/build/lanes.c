@@ -16,6 +16,16 @@ KValue k_splat(KBuilder *k, KValue x, int lanes)
     return k_splat_number(k, x, lanes);
 }
 
+/* A lane of a load, or of its extension, is loaded by itself; or else this gives 0. */
+static KValue extract_from_memory(KBuilder *k, KValue x, int lane)
+{
+    const KInst *inst = k_inst(k, x);
+    if (inst->op != K_SEXT && inst->op != K_ZEXT)
+        return k_reload_part(k, x, 1, lane);
+    KValue narrow = k_reload_part(k, inst->args[0], 1, lane);
+    return narrow ? k_convert(k, inst->op, inst->type.kind, narrow) : 0;
+}
+
 KValue k_extract(KBuilder *k, KValue x, int lane)
 {
     const KInst *inst = k_inst(k, x);
@@ -39,6 +49,9 @@ KValue k_extract(KBuilder *k, KValue x, int lane)
         return source;
     if (inst->op == K_INSERT)
         return inst->imm == lane ? inst->args[1] : k_extract(k, inst->args[0], lane);
+    KValue loaded = extract_from_memory(k, x, lane);
+    if (loaded)
+        return loaded;
     /* Going through the half lets all of its lanes share the one costly move. */
     if (k_type_bytes(inst->type) > K_BLOCK_BYTES)
         return k_extract(k, k_half(k, x, lane >= half), lane % half);
@@ -140,6 +153,13 @@ static KValue shuffle_registers(KBuilder *k, KValue a, KValue b, const int64_t *
         identity &= picks[i] == i;
     if (identity || (a == b && k_splat_source(k, a)))
         return a;
+    const KInst *inner = k_inst(k, a);
+    if (a == b && inner->op == K_SHUFFLE && inner->args[0] == inner->args[1]) {
+        int64_t both[K_MAX_LANES] = {0};
+        for (int i = 0; i < lanes; i++)
+            both[i] = inner->lanes[picks[i]];
+        return shuffle_registers(k, inner->args[0], inner->args[0], both);
+    }
     bool constant = k_inst(k, a)->op == K_CONSTANT && k_inst(k, b)->op == K_CONSTANT;
     if (!constant && k_takes(k, &inst))
         return k_number(k, &inst, k_union(k_range(k, a), k_range(k, b)));

@@ -1,8 +1,8 @@
 /* Loads and stores of any pattern.
  *
- * Lanes that lie apart in memory go through a *tile*, if their neighbours are wanted too. A tile has
- * a row of adjacent elements for each lane, and a register for each column. Memory is accessed along
- * the rows, a span of lanes at a time, and transpose.c turns those spans into the columns:
+ * Lanes that lie apart in memory go through a *tile*, if their neighbours are wanted too. A tile
+ * has a row of adjacent elements for each lane, and a register for each column. Memory is accessed
+ * along the rows, a span of lanes at a time, and transpose.c turns those spans into the columns:
  *
  *     dense, as points are             apart, as in a transposition
  *     x0 y0 z0 x1 y1 z1 x2 y2 ...      a0 b0 c0 d0 . . . .
@@ -62,12 +62,14 @@ static int dense_step(const KBuilder *k, KKind kind, const KAccess *access)
         access->stride > most)
         return 0;
     int step = (int)access->stride / size;
-    return abs(step) > block_lanes(kind, access) && step % block_lanes(kind, access) == 0 ? 0 : step;
+    return abs(step) > block_lanes(kind, access) && step % block_lanes(kind, access) == 0 ? 0
+                                                                                          : step;
 }
 
 static Tile dense_tile(const KBuilder *k, KKind kind, KAccess access, int length)
 {
-    return (Tile){access, kind, .is_dense = true, .count = (int)access.stride / k_kind_bytes(kind),
+    return (Tile){access,           kind,
+                  .is_dense = true, .count = (int)access.stride / k_kind_bytes(kind),
                   .length = length, .span = k_shuffle_span(k, k_type_of(kind, access.lanes))};
 }
 
@@ -116,13 +118,14 @@ static KValue load_pieces(KBuilder *k, const Tile *tile, int first, int lanes)
 static KValue load_column(KBuilder *k, const Tile *tile, int column)
 {
     const KAccess *a = &tile->access;
-    const int64_t key[] = {a->base,  a->index,  a->scale,    a->offset,  a->stride,   a->lanes,
+    const int64_t key[] = {a->base,   a->index,    a->scale,   a->offset,   a->stride,   a->lanes,
                            a->active, a->snapshot, tile->kind, tile->count, tile->length};
     TableEntry *entry = table_entry_for(k->arena, &k->tiles, key, sizeof key);
-    KValue known = entry->number && a->snapshot ? k->tile_columns.at[entry->number - 1 + column] : 0;
+    KValue known =
+        entry->number && a->snapshot ? k->tile_columns.at[entry->number - 1 + column] : 0;
     if (known && k_is_visible(k, known))
         return known;
-    KValue registers[K_MAX_COLUMNS];
+    KValue registers[K_MAX_COLUMNS] = {0};
     for (int r = 0; r < tile->count; r++)
         registers[r] = load_pieces(k, tile, r * tile->span, a->lanes);
     k_deinterleave_spans(k, tile->count, registers, tile->span);
@@ -132,24 +135,28 @@ static KValue load_column(KBuilder *k, const Tile *tile, int column)
     return registers[column];
 }
 
-static void store_pieces(KBuilder *k, const Tile *tile, int first, KValue value)
+/* Stores the pieces in the order of their addresses, as far as they are whole spans. */
+static void store_pieces(KBuilder *k, const Tile *tile, int first, const KValue *registers)
 {
-    int lanes = k_type(k, value).lanes;
+    int lanes = k_type(k, registers[0]).lanes;
     int distance = distance_of_half(tile, lanes);
-    if (!distance)
-        k_store_adjacent(k, piece_of(k, tile, first, lanes), value);
-    for (int high = 0; distance && high < 2; high++)
-        store_pieces(k, tile, first + high * distance, k_half(k, value, high));
+    for (int r = 0; r < tile->count && !distance; r++)
+        k_store_adjacent(k, piece_of(k, tile, first + r * tile->span, lanes), registers[r]);
+    for (int high = 0; distance && high < 2; high++) {
+        KValue halves[K_MAX_COLUMNS] = {0};
+        for (int r = 0; r < tile->count; r++)
+            halves[r] = k_half(k, registers[r], high);
+        store_pieces(k, tile, first + high * distance, halves);
+    }
 }
 
 static void store_tile(KBuilder *k, const Tile *tile, const KValue *columns)
 {
-    KValue registers[K_MAX_COLUMNS];
+    KValue registers[K_MAX_COLUMNS] = {0};
     for (int r = 0; r < tile->count; r++)
         registers[r] = columns[MIN(r, tile->length - 1)];
     k_interleave_spans(k, tile->count, registers, tile->span);
-    for (int r = 0; r < tile->count; r++)
-        store_pieces(k, tile, r * tile->span, registers[r]);
+    store_pieces(k, tile, 0, registers);
 }
 
 /* ---- Loads ---- */
@@ -233,7 +240,7 @@ static void store_columns(KBuilder *k, KAccess access, int count, KValue *column
     KType type = k_type(k, columns[0]);
     if (k_is_wide(k, type)) {
         for (int high = 0; high < 2; high++) {
-            KValue halves[K_MAX_COLUMNS];
+            KValue halves[K_MAX_COLUMNS] = {0};
             for (int c = 0; c < count; c++)
                 halves[c] = k_half(k, columns[c], high);
             store_columns(k, k_access_half(k, access, high), count, halves);
@@ -269,7 +276,7 @@ void k_store(KBuilder *k, KAccess access, KValue value)
     if (is_held && abs(dense_step(k, kind, &access)) != 1)
         PUSH(k->arena, k->held, (KHeldStore){access, value, kind, k->held.count});
     else
-        store_columns(k, access, 1, &value);
+        store_columns(k, access, 1, (KValue[K_MAX_COLUMNS]){value});
 }
 
 /* ---- Stores that wait for their neighbours ---- */
@@ -283,9 +290,9 @@ void k_hold_stores(KBuilder *k)
 static int compare_patterns(const KHeldStore *s, const KHeldStore *t)
 {
     const KAccess *a = &s->access, *b = &t->access;
-    const int64_t pairs[][2] = {{a->base, b->base},     {a->index, b->index}, {a->scale, b->scale},
-                                {a->stride, b->stride}, {a->lanes, b->lanes}, {a->active, b->active},
-                                {s->kind, t->kind}};
+    const int64_t pairs[][2] = {
+        {a->base, b->base},   {a->index, b->index},   {a->scale, b->scale}, {a->stride, b->stride},
+        {a->lanes, b->lanes}, {a->active, b->active}, {s->kind, t->kind}};
     for (int i = 0; i < COUNT_OF(pairs); i++)
         if (pairs[i][0] != pairs[i][1])
             return pairs[i][0] < pairs[i][1] ? -1 : 1;

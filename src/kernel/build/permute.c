@@ -106,8 +106,8 @@ static KValue slide(KBuilder *k, KValue x, int distance)
     return k_shuffle(k, x, k_uniform(k, type, 0), picks);
 }
 
-/* Each kept lane must move down by the number of dropped lanes before it. It does so one bit of that
- * number at a time, from the lowest, and in that order no two kept lanes ever meet. */
+/* Each kept lane must move down by the number of dropped lanes before it. It does so one bit of
+ * that number at a time, from the lowest, and in that order no two kept lanes ever meet. */
 static KValue compress_by_steps(KBuilder *k, KValue x, KValue mask)
 {
     KType type = k_type(k, x);

@@ -55,6 +55,14 @@ static KValue reload(KBuilder *k, KValue loaded, KOp op, KType type, int skip)
     return k_takes(k, &inst) ? k_number_before(k, &inst, loaded) : 0;
 }
 
+KValue k_reload_part(KBuilder *k, KValue x, int lanes, int first)
+{
+    KKind kind = k_type(k, x).kind;
+    if (!k->target->can.has_full_addresses)
+        return 0;
+    return reload(k, x, K_LOAD, k_type_of(kind, lanes), first * k_kind_bytes(kind));
+}
+
 KValue k_splat_number(KBuilder *k, KValue x, int lanes)
 {
     const KInst *inst = k_inst(k, x);
@@ -96,9 +104,7 @@ KValue k_half(KBuilder *k, KValue x, bool high)
     KValue source = k_splat_source(k, x);
     if (source)
         return k_splat_number(k, source, type.lanes);
-    KValue loaded = k->target->can.has_full_addresses
-                        ? reload(k, x, K_LOAD, type, high ? k_type_bytes(type) : 0)
-                        : 0;
+    KValue loaded = k_reload_part(k, x, type.lanes, high ? type.lanes : 0);
     return loaded ? loaded : k_add_lane_op(k, high ? K_HIGH : K_LOW, type, x, 0, 0);
 }
 
@@ -122,6 +128,15 @@ static KValue whole_of(const KBuilder *k, const KInst *x, bool high)
         x->op == K_LOAD && x->args[K_ORIGIN] ? k_inst(k, x->args[K_ORIGIN]) : NULL;
     return origin && origin->op == K_LOAD && (origin->imm != x->imm) == high ? x->args[K_ORIGIN]
                                                                              : 0;
+}
+
+bool k_joins_freely(KBuilder *k, KValue low, KValue high)
+{
+    const KInst *a = k_inst(k, low);
+    const KInst *b = k_inst(k, high);
+    KValue whole = whole_of(k, a, false);
+    return (whole && whole == whole_of(k, b, true)) || (low == high && k_splat_source(k, low)) ||
+           (a->op == K_CONSTANT && b->op == K_CONSTANT);
 }
 
 KValue k_join_alike(KBuilder *k, KValue low, KValue high)

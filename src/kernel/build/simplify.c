@@ -182,6 +182,27 @@ static KValue try_and_not(KBuilder *k, KValue a, KValue b)
     return inst.args[1] && k_takes(k, &inst) ? k_build(k, inst) : 0;
 }
 
+/* The vector of bytes whose lanes other than 0 the mask selects, as for a loaded bool; or else 0.
+ */
+static KValue tested_bytes(const KBuilder *k, KValue mask)
+{
+    KValue complement = complement_of(k, mask);
+    const KInst *test = k_inst(k, complement ? complement : mask);
+    bool tests = test->op == K_COMPARE && test->type.kind == K_MASK8 &&
+                 test->imm == (complement ? K_EQ : K_NE) && equals(k, test->args[1], 0);
+    return tests ? test->args[0] : 0;
+}
+
+/* Such bytes are combined as they are, so that a chain of logic tests them once at most. */
+static KValue combine_bytes(KBuilder *k, KOp op, KValue a, KValue b)
+{
+    KValue first = tested_bytes(k, a), second = tested_bytes(k, b);
+    if (!first || !second)
+        return 0;
+    KValue bytes = k_binary(k, op == K_AND ? K_UMIN : K_OR, first, second);
+    return k_compare(k, K_NE, bytes, k_bits(k, K_I8, 0));
+}
+
 static KValue simplify_and(KBuilder *k, KValue a, KValue b)
 {
     if (a == b || equals(k, b, -1))
@@ -207,10 +228,40 @@ static KValue invert_compare(KBuilder *k, KValue mask)
     return k_takes(k, &inst) ? k_build(k, inst) : 0;
 }
 
+/* A rotation by whole bytes is one shuffle, where it would be three instructions; or else 0. */
+static KValue rotate_bytes(KBuilder *k, const KInst *left, const KInst *right)
+{
+    KType type = left->type;
+    int size = k_kind_bytes(type.kind);
+    int64_t up, down;
+    if (left->op != K_SHL || right->op != K_SHR || left->args[0] != right->args[0] ||
+        type.lanes == 1 || k->target->can.has_mask_registers ||
+        !k_is_constant(k, left->args[1], &up) || !k_is_constant(k, right->args[1], &down) ||
+        up <= 0 || down <= 0 || up % 8 || up != k_kind_bits(type.kind) - down)
+        return 0;
+    int64_t picks[K_MAX_LANES];
+    for (int i = 0; i < k_type_bytes(type); i++)
+        picks[i] = i - i % size + (i + down / 8) % size;
+    KValue bytes = k_recast(k, K_I8, left->args[0]);
+    return k_recast(k, type.kind, k_shuffle(k, bytes, bytes, picks));
+}
+
+static KValue simplify_or(KBuilder *k, KValue a, KValue b)
+{
+    if (k_is_any_constant(k, b))
+        return equals(k, b, -1) ? b : combine_constants(k, K_OR, a, b);
+    KValue rotated = rotate_bytes(k, k_inst(k, a), k_inst(k, b));
+    return rotated ? rotated : rotate_bytes(k, k_inst(k, b), k_inst(k, a));
+}
+
 static KValue simplify_bits(KBuilder *k, const KInst *inst)
 {
     KValue a = inst->args[0];
     KValue b = inst->args[1];
+    bool may_be_bools = inst->type.kind == K_MASK8 && (inst->op == K_AND || inst->op == K_OR);
+    KValue combined = may_be_bools ? combine_bytes(k, inst->op, a, b) : 0;
+    if (combined)
+        return combined;
     if (inst->op == K_AND)
         return simplify_and(k, a, b);
     if (equals(k, b, 0))
@@ -218,7 +269,7 @@ static KValue simplify_bits(KBuilder *k, const KInst *inst)
     if (a == b)
         return inst->op == K_OR ? a : k_uniform(k, inst->type, 0);
     if (inst->op == K_OR)
-        return equals(k, b, -1) ? b : combine_constants(k, K_OR, a, b);
+        return simplify_or(k, a, b);
     if (inst->op == K_XOR) {
         KValue inverted = equals(k, b, -1) ? invert_compare(k, a) : 0;
         return inverted ? inverted : combine_constants(k, K_XOR, a, b);
@@ -234,6 +285,8 @@ static KValue simplify_select(KBuilder *k, KValue mask, KValue a, KValue b)
         return a;
     if (equals(k, mask, 0))
         return b;
+    if (equals(k, a, 1) && equals(k, b, 0) && tested_bytes(k, mask))
+        return k_binary(k, K_UMIN, tested_bytes(k, mask), a);
     if (complement_of(k, mask))
         return k_select(k, complement_of(k, mask), b, a);
     const KInst *first = k_inst(k, a);
@@ -333,7 +386,7 @@ static KValue simplify_conversion(KBuilder *k, const KInst *inst)
     case K_NARROW:
         return source->op == K_SEXT || source->op == K_ZEXT || source->op == K_NARROW
                    ? resize_instead(k, inst, source->op, source->args[0])
-                   : 0;
+                   : k_narrow_operands(k, inst);
     case K_UINT_TO_FLOAT:
         return is_non_negative(k, x) ? k_convert(k, K_INT_TO_FLOAT, to, x) : 0;
     case K_BITCAST:

@@ -2,8 +2,8 @@
  *
  *     a0 a1 a2 a3    b0 b1 b2 b3    c0 c1 c2 c3    <->    a0 b0 c0 a1    b1 c1 a2 b2    c2 a3 b3 c3
  *
- * All shuffles stay within *spans* of lanes, and treat each span alike, since machines do that in one
- * quick instruction. An *item* is some adjacent lanes that move as one.
+ * All shuffles stay within *spans* of lanes, and treat each span alike, since machines do that in
+ * one quick instruction. An *item* is some adjacent lanes that move as one.
  *
  * An even number of registers is zipped in pairs, which leaves two problems of half the size with
  * items twice as long. An odd number has no factor in common with the items of a span, so the items
@@ -40,7 +40,7 @@ static KValue shuffle_items(Network n, KValue a, KValue b, const int *picks)
 
 static KValue zip(Network n, KValue a, KValue b, int half)
 {
-    int picks[K_MAX_LANES];
+    int picks[K_MAX_LANES] = {0};
     for (int i = 0; i < n.items; i++)
         picks[i] = i % 2 * n.items + (half * n.items + i) / 2;
     return shuffle_items(n, a, b, picks);
@@ -48,7 +48,7 @@ static KValue zip(Network n, KValue a, KValue b, int half)
 
 static KValue unzip(Network n, KValue a, KValue b, int parity)
 {
-    int picks[K_MAX_LANES];
+    int picks[K_MAX_LANES] = {0};
     for (int i = 0; i < n.items; i++)
         picks[i] = 2 * i + parity;
     return shuffle_items(n, a, b, picks);
@@ -60,13 +60,15 @@ static KValue unzip(Network n, KValue a, KValue b, int parity)
 static void rotate_places(Network n, int count, KValue *registers, int direction)
 {
     for (int bit = 1; bit < MIN(count, n.items); bit *= 2) {
+        KKind kind = k_mask_kind(k_type(n.k, registers[0]).kind);
         KValue old[K_MAX_COLUMNS];
-        int picks[K_MAX_LANES];
+        int64_t moves[K_MAX_LANES];
         memcpy(old, registers, count * sizeof *old);
-        for (int p = 0; p < n.items; p++)
-            picks[p] = p % count & bit ? n.items + p : p;
+        for (int lane = 0; lane < n.lanes; lane++)
+            moves[lane] = lane % n.span / n.item % count & bit;
+        KValue mask = k_vector(n.k, kind, n.lanes, moves);
         for (int r = 0; r < count; r++)
-            registers[r] = shuffle_items(n, old[r], old[(r + count + direction * bit) % count], picks);
+            registers[r] = k_select(n.k, mask, old[(r + count + direction * bit) % count], old[r]);
     }
 }
 
@@ -74,7 +76,7 @@ static void interleave_odd(Network n, int count, KValue *registers)
 {
     KValue placed[K_MAX_COLUMNS];
     for (int r = 0; r < count; r++) {
-        int picks[K_MAX_LANES];
+        int picks[K_MAX_LANES] = {0};
         for (int i = 0; i < n.items; i++)
             picks[(i * count + r) % n.items] = i;
         placed[r] = shuffle_items(n, registers[r], registers[r], picks);
@@ -91,7 +93,7 @@ static void deinterleave_odd(Network n, int count, KValue *registers)
         placed[r * n.items % count] = registers[r];
     rotate_places(n, count, placed, -1);
     for (int r = 0; r < count; r++) {
-        int picks[K_MAX_LANES];
+        int picks[K_MAX_LANES] = {0};
         for (int i = 0; i < n.items; i++)
             picks[i] = (i * count + r) % n.items;
         registers[r] = shuffle_items(n, placed[r], placed[r], picks);
@@ -128,7 +130,7 @@ static void deinterleave_power(Network n, int count, KValue *registers)
         return;
     }
     int share = n.items / count;
-    int picks[K_MAX_LANES];
+    int picks[K_MAX_LANES] = {0};
     for (int i = 0; i < n.items; i++)
         picks[i] = i % share * count + i / share;
     for (int r = 0; r < count && share > 1; r++)

@@ -8,6 +8,7 @@
 int64_t grain_for(const Lowering *l, int64_t steps, double step_cost);
 
 void cpu_independent(Lowering *l, const LoopNest *nest, Space *space, const Probe *probe);
+void cpu_side_by_side(Lowering *l, const LoopNest *nest, Piece *pieces, int count);
 StepLowering cpu_band, cpu_matmul, cpu_sort, cpu_order;
 
 #endif

@@ -1,6 +1,5 @@
 /* Chooses the vectors, the order of the loops and the threads for a piece of a nest whose positions
  * are independent. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
@@ -34,7 +33,7 @@ static void move_long_axis_first(const Lowering *l, Space *space, LoopShape *sha
 static void lengthen_strips(const Lowering *l, const Space *space, const Probe *probe,
                             LoopShape *shape)
 {
-    int strip = (getenv("STRIP") ? atoi(getenv("STRIP")) : l->tuning->nest.strip_bytes) / probe->row_axes[shape->vector_axis].bytes;
+    int strip = l->tuning->nest.strip_bytes / probe->row_axes[shape->vector_axis].bytes;
     if (space->axes[shape->row_axis].extent > shape->rows)
         shape->strip = MAX(strip, shape->rows);
 }
@@ -50,21 +49,107 @@ static int registers_per_value(const Lowering *l, const Probe *probe, int vector
                               probe->size);
 }
 
+/* `cost` is that of one position. */
+static void emit_shared(Lowering *l, const LoopNest *nest, Space space, LoopShape shape,
+                        const Probe *probe, double cost)
+{
+    cost *= (double)space_count(&space);
+    if (!probe->serial && space.rank > 0 && grain_for(l, 2, cost / 2) > 0) {
+        move_long_axis_first(l, &space, &shape);
+        int64_t steps = steps_along(&space, shape, 0);
+        shape.grain = grain_for(l, steps, cost / (double)MAX(steps, 1));
+    }
+    emit_loops(l, nest, &space, shape, NULL);
+}
+
+/* Whether a strip of a transposition would touch more pages than are remembered until the next. */
+static bool needs_blocks(const Lowering *l, const Space *space, LoopShape shape)
+{
+    return shape.rows && shape.row_axis < shape.vector_axis && space->rank < MAX_SPACE_AXES &&
+           steps_along(space, shape, shape.row_axis) > 1 &&
+           space->axes[shape.vector_axis].extent > l->tuning->nest.max_unblocked_lanes;
+}
+
+/* Cuts the vector axis into blocks, with their loop outside the strips. Emits the whole ones. */
+static void emit_blocks(Lowering *l, const LoopNest *nest, Space *rest, LoopShape shape,
+                        const Probe *probe, double cost)
+{
+    int64_t block = l->tuning->nest.block_lanes;
+    Space whole = *rest;
+    Axis *axis = &rest->axes[shape.vector_axis];
+    int at = shape.row_axis;
+    whole.axes[shape.vector_axis].extent = block;
+    memmove(&whole.axes[at + 1], &whole.axes[at], (whole.rank++ - at) * sizeof(Axis));
+    whole.axes[at] = (Axis){axis->extent / block, axis->stride * block, false};
+    shape.row_axis++;
+    shape.vector_axis++;
+    shape.unrolled <<= 1;
+    emit_shared(l, nest, whole, shape, probe, cost);
+    rest->origin.constant += whole.axes[at].extent * whole.axes[at].stride;
+    axis->extent %= block;
+}
+
 void cpu_independent(Lowering *l, const LoopNest *nest, Space *space, const Probe *probe)
 {
     double cost = 0;
     int axis = best_vector_axis(l, space, probe, 0, 0, &cost);
     LoopShape shape = shape_loops(l, space, probe, axis, registers_per_value(l, probe, axis));
-    cost *= (double)space_count(space);
     shape.holds_stores = nest->only_writes && !probe->serial && axis != NO_AXIS;
     if (!probe->serial && axis != NO_AXIS)
         add_tiles(l, space, probe, &shape);
     if (shape.rows)
         lengthen_strips(l, space, probe, &shape);
-    if (!probe->serial && space->rank > 0 && grain_for(l, 2, cost / 2) > 0) {
-        move_long_axis_first(l, space, &shape);
-        int64_t steps = steps_along(space, shape, 0);
-        shape.grain = grain_for(l, steps, cost / (double)MAX(steps, 1));
+    if (needs_blocks(l, space, shape))
+        emit_blocks(l, nest, space, shape, probe, cost);
+    if (space_count(space) > 0)
+        emit_shared(l, nest, *space, shape, probe, cost);
+}
+
+/* The most rows that divide the first axis, and that the first cache holds. 0 if the pieces would
+ * lose by that, since some want vectors or tiles along it and those are too few. */
+static int64_t rows_per_block(const Lowering *l, const Piece *pieces, int count)
+{
+    Axis axis = pieces->space.axes[0];
+    int64_t rows = l->tuning->bands.tile_bytes / (axis.stride * usual_lane_bytes(&pieces->probe));
+    for (rows = MIN(MAX(rows, 1), axis.extent); axis.extent % rows;)
+        rows--;
+    for (int i = 0; i < count && rows < MAX_LANES; i++) {
+        const Probe *probe = &pieces[i].probe;
+        double cost = 0;
+        int vector = best_vector_axis(l, &pieces[i].space, probe, 0, 0, &cost);
+        if (vector != NO_AXIS && space_count(&pieces[i].space) * 4 >= axis.extent * axis.stride &&
+            (vector == 0 || (probe->row_axes[vector].bytes && probe->row_axes[vector].axis == 0)))
+            return 0;
     }
-    emit_loops(l, nest, space, shape, NULL);
+    return rows;
+}
+
+/* One loop takes a block of rows through all the pieces, so memory is passed over once. */
+void cpu_side_by_side(Lowering *l, const LoopNest *nest, Piece *pieces, int count)
+{
+    KBuilder *k = l->k;
+    Axis axis = pieces->space.axes[0];
+    int64_t rows = rows_per_block(l, pieces, count), blocks = rows ? axis.extent / rows : 1;
+    double total = 0;
+    for (int i = 0; i < count; i++) {
+        double cost = 0;
+        best_vector_axis(l, &pieces[i].space, &pieces[i].probe, 0, 0, &cost);
+        total += cost * (double)space_count(&pieces[i].space);
+    }
+    if (blocks < l->tuning->parallel.enough_tasks && grain_for(l, 2, total / 2))
+        blocks = 1; /* each piece finds more tasks by itself */
+    int64_t grain = grain_for(l, blocks, total / (double)blocks);
+    KValue block = grain ? begin_kernel(l, l->step, blocks, grain)
+                         : k_begin_for(k, k_int(k, 0), k_int(k, blocks), 1, 0, NULL);
+    Index first = index_variable(l->x, block, 0, blocks - 1);
+    for (int i = 0; i < count; i++) {
+        Space *space = &pieces[i].space;
+        space->axes[0].extent /= blocks;
+        space->origin = index_add(l->x, space->origin, first, space->axes[0].extent * axis.stride);
+        cpu_independent(l, nest, space, &pieces[i].probe);
+    }
+    if (grain)
+        k_end_kernel(k);
+    else
+        k_end_for(k, NULL);
 }

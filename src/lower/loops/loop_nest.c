@@ -151,13 +151,51 @@ static bool is_worth_unrolling(const Lowering *l, const Space *space, int a)
     int64_t extent = space->axes[a].extent;
     bool makes_tiles = l->vectorize && a == space->rank - 1 && l->step->size <= MAX_COLUMN_SIZE &&
                        space->axes[a - 1].extent >= MAX_LANES;
-    return extent * unrolled_steps(space) <= (makes_tiles ? MAX_UNROLLED_COLUMNS : MAX_UNROLLED_STEPS);
+    return extent * unrolled_steps(space) <=
+           (makes_tiles ? MAX_UNROLLED_COLUMNS : MAX_UNROLLED_STEPS);
+}
+
+typedef VEC(Piece) Pieces;
+
+static void emit_pieces(Lowering *l, const LoopNest *nest, Pieces *pieces)
+{
+    if (pieces->count == 1)
+        l->schedules->independent(l, nest, &pieces->at->space, &pieces->at->probe);
+    else if (pieces->count > 1)
+        l->schedules->side_by_side(l, nest, pieces->at, pieces->count);
+    pieces->count = 0;
+}
+
+/* Whether the piece was cut from the same steps of the first axis as `first` was. */
+static bool lies_beside(const Space *first, const Space *space)
+{
+    Axis rows = first->axes[0];
+    return space->rank > 0 && space->axes[0].extent == rows.extent &&
+           space->axes[0].stride == rows.stride &&
+           space->origin.constant - first->origin.constant < rows.stride &&
+           space->origin.constant >= first->origin.constant;
+}
+
+/* A piece of a large nest waits for those beside it, with which it shares cache lines. */
+static void add_piece(Lowering *l, const LoopNest *nest, Pieces *waiting, Space *space,
+                      const Probe *probe)
+{
+    if (waiting->count && (!lies_beside(&waiting->at->space, space) || probe->serial))
+        emit_pieces(l, nest, waiting);
+    bool waits = !nest->piece && l->schedules->side_by_side && !probe->serial && space->rank > 0 &&
+                 !space->axes[0].unrolled &&
+                 space->axes[0].extent * space->axes[0].stride >= l->tuning->nest.min_side_by_side;
+    if (waits)
+        PUSH(l->arena, *waiting, (Piece){*space, *probe});
+    else
+        (nest->piece ? nest->piece : l->schedules->independent)(l, nest, space, probe);
 }
 
 void emit_loop_nest(Lowering *l, const LoopNest *nest, Space space)
 {
     int64_t budget = CODE_BUDGET + (int64_t)CODE_BUDGET_PER_OP * l->step->size;
     VEC(Space) later = {0};
+    Pieces waiting = {0};
     for (;;) {
         Probe probe;
         Split split = probe_space(l, nest, &space, 0, budget > 0, &probe);
@@ -177,11 +215,12 @@ void emit_loop_nest(Lowering *l, const LoopNest *nest, Space space)
             narrow_axis(rest, split.axis, split.at, rest->axes[split.axis].extent);
             narrow_axis(&space, split.axis, 0, split.at);
         } else {
-            (nest->piece ? nest->piece : l->schedules->independent)(l, nest, &space, &probe);
+            add_piece(l, nest, &waiting, &space, &probe);
             budget -= probe.size + 8;
             if (later.count == 0)
-                return;
+                break;
             space = later.at[--later.count];
         }
     }
+    emit_pieces(l, nest, &waiting);
 }

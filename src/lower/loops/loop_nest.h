@@ -15,8 +15,9 @@
  * vector axis, the unrolling and the use of threads.
  *
  * Where the lanes of the vector axis lie apart in some array, and another axis goes through that
- * array in order, a few steps of the second are taken together, as the *rows* of a tile. The builder
- * then accesses the array along those rows, and transposes in registers (kernel/build/memory.c).
+ * array in order, a few steps of the second are taken together, as the *rows* of a tile. The
+ * builder then accesses the array along those rows, and transposes in registers
+ * (kernel/build/memory.c).
  *
  * Invariants:
  *  - A probe only guides. The body is right in loops of any shape, so splitting may stop at any
@@ -58,13 +59,12 @@ struct Probe {
     /* For each axis, and then for the lanes of a loop that is open already: the axis whose steps
      * would be the rows of its tiles. */
     RowAxis row_axes[MAX_AXES + 1];
-    AxisSet scalar_only; /* the axes that must not be vectorised */
-    AxisSet
-        constant_wanted; /* the axes that index a value in registers, and so would best unroll */
-    int size;            /* the size of the body's code */
-    int widths[4];       /* the numbers of operations on lanes of 1, 2, 4 and 8 bytes */
-    bool serial;         /* the positions must run in order, on one thread */
-    bool has_loop;       /* the body has a loop of its own */
+    AxisSet scalar_only;     /* the axes that must not be vectorised */
+    AxisSet constant_wanted; /* those that index a value in registers, and would best unroll */
+    int size;                /* the size of the body's code */
+    int widths[4];           /* the numbers of operations on lanes of 1, 2, 4 and 8 bytes */
+    bool serial;             /* the positions must run in order, on one thread */
+    bool has_loop;           /* the body has a loop of its own */
 };
 
 /* How the loops over one piece are emitted. */
@@ -78,6 +78,11 @@ typedef struct {
     bool holds_stores; /* the stores of unrolled steps wait for each other */
 } LoopShape;
 
+struct Piece {
+    Space space;
+    Probe probe;
+};
+
 struct LoopNest {
     /* The body at one position: first as a probe, and then as code. */
     void (*probe)(Lowering *l, const LoopNest *nest, Probe *probe, Index position);
@@ -85,8 +90,8 @@ struct LoopNest {
     /* Emits one piece of the space. NULL will do for positions that are independent. */
     void (*piece)(Lowering *l, const LoopNest *nest, Space *space, const Probe *probe);
     void *context;
-    int carry_count; /* the values that the body carries from one position to the next */
-    bool in_order;   /* splits must not change the order of the positions */
+    int carry_count;  /* the values that the body carries from one position to the next */
+    bool in_order;    /* splits must not change the order of the positions */
     bool only_writes; /* the body does not read what it has stored */
 };
 
@@ -108,8 +113,9 @@ Space probe_inner(Lowering *l, const LoopNest *nest, Space space, int first_axis
  * the probe from `first_axis` on; finishing each vector loop costs `overhead`. */
 int best_vector_axis(const Lowering *l, const Space *space, const Probe *probe, int first_axis,
                      double overhead, double *cost);
-/* The bytes of the lanes that most of the work is on. */
+/* The bytes of the lanes that most of the work is on, and how many of those fill a register. */
 int usual_lane_bytes(const Probe *probe);
+int native_lanes(const Lowering *l, const Probe *probe);
 /* Whether much of the work with that vector axis is done lane by lane. */
 bool is_lanewise(const Probe *probe, int vector_axis);
 /* How many registers each value of a body of this size gets, by one of the tuned lists of sizes. */

@@ -14,8 +14,7 @@ int usual_lane_bytes(const Probe *probe)
     return all ? 1 << width : 4;
 }
 
-/* Those that fill a register with the width that most of the work has. */
-static int native_lanes(const Lowering *l, const Probe *probe)
+int native_lanes(const Lowering *l, const Probe *probe)
 {
     return l->target->can.vector_bytes / usual_lane_bytes(probe);
 }
@@ -94,6 +93,23 @@ LoopShape shape_loops(const Lowering *l, const Space *space, const Probe *probe,
     return shape;
 }
 
+/* The axes inside the vector axis, as far as they make one short row of the results together. */
+static AxisSet short_last_axes(const Lowering *l, const Space *space, const Probe *probe,
+                               const LoopShape *shape)
+{
+    AxisSet axes = 0;
+    int64_t steps = 1, copies = shape->rows;
+    for (int a = space->rank - 1; a > shape->vector_axis; a--) {
+        steps *= space->axes[a].extent;
+        copies *= a == shape->row_axis || space->axes[a].unrolled ? 1 : space->axes[a].extent;
+        if (steps > l->tuning->nest.max_shuffled_stride ||
+            copies * probe->size > l->tuning->nest.max_tile_size)
+            break;
+        axes |= (AxisSet)1 << a;
+    }
+    return axes;
+}
+
 void add_tiles(const Lowering *l, const Space *space, const Probe *probe, LoopShape *shape)
 {
     const Tuning *tuning = l->tuning;
@@ -101,13 +117,13 @@ void add_tiles(const Lowering *l, const Space *space, const Probe *probe, LoopSh
     if (!along.bytes || probe->has_loop)
         return;
     int64_t extent = space->axes[along.axis].extent;
-    int rows = extent <= tuning->nest.max_shuffled_stride ? (int)extent : K_BLOCK_BYTES / along.bytes;
+    int rows =
+        extent <= tuning->nest.max_shuffled_stride ? (int)extent : K_BLOCK_BYTES / along.bytes;
     if (probe->size * rows > tuning->nest.max_tile_size)
         return;
     shape->row_axis = along.axis;
     shape->rows = shape->strip = rows;
-    /* Only the axes whose steps differ stay unrolled. */
-    shape->unrolled = 0;
+    shape->unrolled = short_last_axes(l, space, probe, shape);
 }
 
 KValue begin_kernel(Lowering *l, const Step *step, int64_t grid, int64_t grain)
@@ -214,7 +230,9 @@ static void emit_strip(const Loops *loops, Index position)
     KBuilder *k = l->k;
     int64_t stride = loops->space->axes[loops->shape.row_axis].stride;
     int rows = loops->shape.rows, rest = loops->strip % rows, whole = loops->strip - rest;
-    if (whole) {
+    if (whole == rows) {
+        emit_tile(loops, position, rows, 0);
+    } else if (whole) {
         KValue first = k_begin_for(k, k_int(k, 0), k_int(k, whole), rows, loops->nest->carry_count,
                                    loops->carries);
         Index along = index_variable(l->x, first, 0, whole - rows);
@@ -228,7 +246,7 @@ static void emit_strip(const Loops *loops, Index position)
 static void emit_axis(Loops *loops, int a, Index position)
 {
     const LoopShape *shape = &loops->shape;
-    bool holds = shape->holds_stores && !shape->rows && a == loops->first_unrolled;
+    bool holds = shape->holds_stores && a == loops->first_unrolled;
     if (holds)
         k_hold_stores(loops->l->k);
     if (a == loops->space->rank && shape->rows)
@@ -248,8 +266,10 @@ static void emit_axis(Loops *loops, int a, Index position)
 void emit_loops(Lowering *l, const LoopNest *nest, const Space *space, LoopShape shape,
                 KValue *carries)
 {
-    Loops loops = {l, nest, space, shape, carries, .first_unrolled = space->rank};
-    while (loops.first_unrolled > shape.vector_axis + 1 && is_unrolled(&loops, loops.first_unrolled - 1))
+    Loops loops = {l, nest, space, shape, .first_unrolled = space->rank};
+    loops.carries = carries;
+    while (loops.first_unrolled > shape.vector_axis + 1 &&
+           is_unrolled(&loops, loops.first_unrolled - 1))
         loops.first_unrolled--;
     emit_axis(&loops, 0, space->origin);
 }

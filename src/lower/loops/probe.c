@@ -157,7 +157,7 @@ AxisSet probe_element(Lowering *l, Probe *probe, Value *value, Index index)
 {
     if (l->x->split.kind != SPLIT_NONE)
         return 0;
-    if (is_stored(l, value)) {
+    if (is_stored(l, value) || defined_by(value, OP_REINTERPRET)) {
         AxisSet axes = index_axes(index);
         if (axes)
             probe_access(l, probe, value->type.element, index);

@@ -103,8 +103,10 @@ void lower_put(Lowering *l, const Step *step)
         move_to_result(l, op->operands[i], &op->results[i], put.targets[i]);
     }
     Space space = flat_space(index_constant(0), updates_type(op).count);
-    emit_loop_nest(l, &(LoopNest){probe_put, put_element, .context = &put, .in_order = true, .only_writes = true},
-                   space);
+    emit_loop_nest(
+        l,
+        &(LoopNest){probe_put, put_element, .context = &put, .in_order = true, .only_writes = true},
+        space);
     for (int i = 0; i < op->result_count; i++)
         end_result(l, &op->results[i], put.targets[i]);
 }

@@ -22,7 +22,10 @@ KValue reduction_operand(Lowering *l, const ReductionLoop *r, int i, Index posit
 {
     ElementType type = r->op->operands[i]->type.element;
     KValue value = element(l, r->op->operands[i], position);
-    return r->region ? value : convert_element(l->k, type, accumulation_element(type), value);
+    if (r->region)
+        return value;
+    value = convert_element(l->k, type, accumulation_element(type), value);
+    return r->negates && element_is(type, CLASS_FLOAT) ? k_unary(l->k, K_NEG, value) : value;
 }
 
 /* The positions in the inputs that make the result at `index`. */
@@ -133,7 +136,7 @@ void accumulate(Lowering *l, ReductionLoop *r, Index position)
     if (r->region)
         apply_region(l, r->region, before, totals);
     else
-        combine(l, r->combiner, r->types, totals, inputs);
+        (r->in_order ? combine_later : combine)(l, r->combiner, r->types, totals, inputs);
 
     for (int i = 0; r->has_vector && l->x->active < l->x->lanes && i < count; i++)
         totals[i] = k_select(l->k, active_lanes(l), totals[i], before[i]);
@@ -145,6 +148,12 @@ static void combine_lanes(Lowering *l, const ReductionLoop *r, KValue *lanes, in
     Combiner combiner = r->combiner == COMBINE_DOT ? COMBINE_ADD : r->combiner;
     int count = r->op->result_count;
     KValue others[2];
+    if (r->types[0] == ELEMENT_BOOL && (combiner == COMBINE_OR || combiner == COMBINE_AND)) {
+        bool all = combiner == COMBINE_AND;
+        lanes[0] = k_any(l->k, all ? k_not(l->k, lanes[0]) : lanes[0]);
+        lanes[0] = all ? k_not(l->k, lanes[0]) : lanes[0];
+        lane_count = 1;
+    }
     for (; lane_count > 1; lane_count /= 2) {
         for (int i = 0; i < count; i++) {
             if (lane_count > 4) {
@@ -193,8 +202,8 @@ static void reduce_piece(Lowering *l, const LoopNest *nest, Space *space, const 
     LoopShape shape = shape_loops(l, space, probe, axis, registers);
     KValue *lanes = r->lanes;
     for (int i = 0; i < count; i++)
-        lanes[i] = spread_total(l, probe, neutral_element(l, r->combiner, r->types[i], r->totals[i]),
-                                shape.lanes);
+        lanes[i] = spread_total(
+            l, probe, neutral_element(l, r->combiner, r->types[i], r->totals[i]), shape.lanes);
     add_tiles(l, space, probe, &shape);
     emit_loops(l, nest, space, shape, lanes);
     combine_lanes(l, r, lanes, shape.lanes);
@@ -207,14 +216,28 @@ static void reduce_position(Lowering *l, const LoopNest *nest, Index position)
 
 static void reduce_here(Lowering *l, ReductionLoop *r, const Space *space)
 {
+    r->in_order = r->region || r->op->result_count > 1;
     if (is_short(l, r, space)) {
         for (int64_t i = 0; i < space_count(space); i++)
             accumulate(l, r, position_in(space, i));
         return;
     }
-    LoopNest nest = {probe_inputs,        reduce_position,  reduce_piece, r,
-                     .carry_count = r->op->result_count, .in_order = r->region != NULL};
+    LoopNest nest = {probe_inputs,
+                     reduce_position,
+                     reduce_piece,
+                     r,
+                     .carry_count = r->op->result_count,
+                     .in_order = r->in_order};
     emit_loop_nest(l, &nest, *space);
+}
+
+/* With NaNs and the signs of zeros, a minimum of vectors takes fewer steps than a maximum. */
+static void prefer_minimum(const Lowering *l, ReductionLoop *r)
+{
+    r->negates = l->vectorize && !r->region && element_is(r->types[0], CLASS_FLOAT) &&
+                 (r->combiner == COMBINE_MAXIMUM || r->combiner == COMBINE_ARGMAX);
+    if (r->negates)
+        r->combiner = r->combiner == COMBINE_MAXIMUM ? COMBINE_MINIMUM : COMBINE_ARGMIN;
 }
 
 void reduce_with(Lowering *l, const Op *op, Index index, Accumulator loops, void *context,
@@ -223,11 +246,14 @@ void reduce_with(Lowering *l, const Op *op, Index index, Accumulator loops, void
     ReductionLoop r = reduction_of(l, op);
     r.context = context;
     r.totals = results;
+    prefer_minimum(l, &r);
     r.scratch = NEW_ARRAY(l->arena, KValue, op->operand_count);
     for (int i = 0; i < op->result_count; i++)
         results[i] = reduction_operand(l, &r, r.input_count + i, index_constant(0));
     Space space = reduced_space(l, op, index);
     loops(l, &r, &space);
+    if (r.negates)
+        results[0] = k_unary(l->k, K_NEG, results[0]);
     for (int i = 0; !r.region && i < op->result_count; i++)
         if (r.types[i] != op->results[i].type.element)
             results[i] = convert_element(l->k, r.types[i], op->results[i].type.element, results[i]);

@@ -14,6 +14,8 @@ typedef struct {
     KValue lanes[2]; /* the running totals of each lane, if it has the vector */
     KValue *scratch; /* room for a region's arguments */
     bool has_vector;
+    bool in_order; /* each total meets its inputs in their order */
+    bool negates;  /* it finds a maximum as the minimum of the negated inputs */
     AxisSet axes;  /* that the probed inputs change along */
     void *context; /* for its Accumulator */
 } ReductionLoop;

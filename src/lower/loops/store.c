@@ -25,7 +25,8 @@ void lower_nest(Lowering *l, const Step *step)
 {
     int64_t count = step->results.at[0]->type.count / l->tiles;
     LoopNest nest = {probe_nest, store_results,
-                     .context = NEW_ARRAY(l->arena, KValue, step->results.count), .only_writes = true};
+                     .context = NEW_ARRAY(l->arena, KValue, step->results.count),
+                     .only_writes = true};
     emit_loop_nest(l, &nest, flat_space(index_add(l->x, index_constant(0), l->tile, count), count));
     for (int i = 0; i < step->results.count; i++)
         bind(l, step->results.at[i], NULL);

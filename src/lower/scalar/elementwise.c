@@ -21,6 +21,7 @@ static const struct {
     [OP_SUBTRACT] = {.instruction = K_SUB},
     [OP_MULTIPLY] = {.instruction = K_MUL},
     [OP_DIVIDE] = {.instruction = K_DIV},
+    [OP_IS_FINITE] = {.unary = is_finite},
     [OP_SIGN] = {.unary = real_sign},
     [OP_ROUND_AWAY] = {.unary = real_round_away},
     [OP_RSQRT] = {.unary = real_rsqrt},
@@ -59,26 +60,35 @@ static KValue unrounded_operation(const Real *m, Opcode code, const KValue *oper
     return code == OP_IMAG ? number(m, 0) : 0;
 }
 
-static KValue float_operation(KBuilder *k, Opcode code, ElementType element, const KValue *operands)
+static KValue narrow_float_operation(KBuilder *k, Opcode code, ElementType element,
+                                     const KValue *operands)
 {
-    bool is_narrow = is_narrow_float(element);
-    if (code == OP_REAL)
-        return operands[0];
-    if (code == OP_COMPLEX)
-        return is_narrow ? 0 : k_tuple(k, operands[0], operands[1]);
-    if ((code == OP_ABS || code == OP_NEGATE) && is_narrow && is_symmetric(element))
+    if ((code == OP_ABS || code == OP_NEGATE) && is_symmetric(element))
         return change_narrow_sign(k, element, code, operands[0]);
     KValue floats[3] = {0};
     for (int i = 0; i < op_info[code].operand_count; i++)
-        floats[i] = float_of(k, element, operands[i]);
-    Real m = real_format(k, element_kind(accumulation_element(element)));
-    if (code == OP_IS_FINITE)
-        return is_finite(&m, floats[0]);
+        floats[i] = decode_narrow(k, element, operands[i]);
+    Real m = real_format(k, K_F32);
     KValue result = unrounded_operation(&m, code, floats);
-    if (!result || !is_narrow)
+    if (!result || code == OP_IS_FINITE)
         return result;
+    if (element == ELEMENT_BF16 && FLOAT_OPERATIONS[code].instruction &&
+        k_type(k, result).lanes > 1)
+        return round_tidy_bf16(k, result);
     bool is_exact = FLOAT_OPERATIONS[code].is_exact && is_symmetric(element);
     return (is_exact ? encode_narrow : round_to_narrow)(k, element, result);
+}
+
+static KValue float_operation(KBuilder *k, Opcode code, ElementType element, const KValue *operands)
+{
+    if (code == OP_REAL)
+        return operands[0];
+    if (is_narrow_float(element))
+        return narrow_float_operation(k, code, element, operands);
+    if (code == OP_COMPLEX)
+        return k_tuple(k, operands[0], operands[1]);
+    Real m = real_format(k, element_kind(element));
+    return unrounded_operation(&m, code, operands);
 }
 
 static KValue complex_element_operation(KBuilder *k, Opcode code, ElementType element,
@@ -102,8 +112,8 @@ static KValue try_elementwise(KBuilder *k, Opcode code, ElementType element, con
         return k_select(k, operands[0], operands[1], operands[2]);
     if (code == OP_CLAMP) {
         KValue raised = try_elementwise(k, OP_MAXIMUM, element, operands);
-        return raised ? try_elementwise(k, OP_MINIMUM, element, (KValue[]){raised, operands[2]})
-                      : 0;
+        KValue bounded[3] = {raised, operands[2]};
+        return raised ? try_elementwise(k, OP_MINIMUM, element, bounded) : 0;
     }
     switch (element_info[element].class) {
     case CLASS_BOOL:

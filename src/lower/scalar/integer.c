@@ -31,7 +31,8 @@ KValue wrap_integer(KBuilder *k, ElementType element, KValue x)
 
 KValue widen_integer(KBuilder *k, ElementType element, KValue x)
 {
-    return element_bytes(element) < 4 ? k_resize(k, K_I32, x, element_is(element, CLASS_SIGNED)) : x;
+    return element_bytes(element) < 4 ? k_resize(k, K_I32, x, element_is(element, CLASS_SIGNED))
+                                      : x;
 }
 
 static KValue equals(KBuilder *k, ElementType element, KValue x, int64_t number)

@@ -169,9 +169,10 @@ KValue encode_narrow(KBuilder *k, ElementType element, KValue x)
     const Real single = real_format(k, K_F32), *m = &single;
     if (element == ELEMENT_F16)
         return k_convert(k, K_FLOAT_TO_HALF, K_I16, x);
-    KValue code = element == ELEMENT_BF16             ? shifted_right(m, bits_of(m, x), 16)
-                  : format->specials == POWERS_OF_TWO ? shifted_right(m, bits_of(m, magnitude(m, x)), 23)
-                                                      : encode_small(m, format, x);
+    KValue code = element == ELEMENT_BF16 ? shifted_right(m, bits_of(m, x), 16)
+                  : format->specials == POWERS_OF_TWO
+                      ? shifted_right(m, bits_of(m, magnitude(m, x)), 23)
+                      : encode_small(m, format, x);
     return k_convert(k, K_NARROW, element_kind(element), code);
 }
 
@@ -240,6 +241,13 @@ static KValue round_to_small(const Real *m, const Format *format, KValue x)
     default: /* As in ml_dtypes, a NaN becomes the zero of the other sign. */
         return choose(m, in_range, rounded, sign_bit(m, negated(m, x)));
     }
+}
+
+KValue round_tidy_bf16(KBuilder *k, KValue x)
+{
+    const Real single = real_format(k, K_F32), *m = &single;
+    KValue raised = raised_bits(m, x, dropped_bits(&FORMATS[ELEMENT_BF16]));
+    return encode_narrow(k, ELEMENT_BF16, from_bits(m, raised));
 }
 
 KValue round_to_narrow(KBuilder *k, ElementType element, KValue x)

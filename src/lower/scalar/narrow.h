@@ -26,6 +26,10 @@ KValue encode_narrow(KBuilder *k, ElementType element, KValue x);
  * else the largest number: the first that the format has. */
 KValue round_to_narrow(KBuilder *k, ElementType element, KValue x);
 
+/* The same for bf16, if any NaN has nothing in its low 16 bits. That holds for what one vector
+ * instruction makes of bf16 operands: a CPU gives one of their NaNs, or else its default one. */
+KValue round_tidy_bf16(KBuilder *k, KValue x);
+
 /* Whether the format has both signs of every number, zero included. */
 bool is_symmetric(ElementType element);
 

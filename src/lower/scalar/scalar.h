@@ -1,10 +1,10 @@
 /* What one element means in kernel IR, for every element type: its form in registers and in
  * memory, and each elementwise operation. All of it works on any number of lanes.
  *
- * In registers an element has the width that it has in memory, so moving it changes nothing. A float
- * of less than 32 bits is its bits, as an integer, and is decoded only for arithmetic. An integer of
- * less than 8 bits is extended by its own signedness. A bool is a mask, of any width, and a complex
- * number is a tuple. */
+ * In registers an element has the width that it has in memory, so moving it changes nothing. A
+ * float of less than 32 bits is its bits, as an integer, and is decoded only for arithmetic. An
+ * integer of less than 8 bits is extended by its own signedness. A bool is a mask, of any width,
+ * and a complex number is a tuple. */
 #ifndef SPRAT_LOWER_SCALAR_SCALAR_H
 #define SPRAT_LOWER_SCALAR_SCALAR_H
 
@@ -18,6 +18,9 @@ ElementType part_element(ElementType element);
 
 /* `bytes` holds one element as in memory, perhaps unaligned. */
 KValue element_from_bytes(KBuilder *k, ElementType element, const void *bytes);
+
+/* `bits` is the integer that memory would hold. The element has at most 64 bits. */
+KValue element_from_bits(KBuilder *k, ElementType element, KValue bits);
 
 KValue load_element(KBuilder *k, ElementType element, KAccess access);
 void store_element(KBuilder *k, ElementType element, KAccess access, KValue value);

@@ -80,10 +80,11 @@ static KValue to_bit_pattern(KBuilder *k, ElementType element, KValue x)
                 k_convert(k, K_ZEXT, K_I64, to_bit_pattern(k, ELEMENT_F32, k_field(k, x, part)));
         return k_binary(k, K_OR, parts[0], k_binary(k, K_SHL, parts[1], k_int(k, 32)));
     }
-    return k_convert(k, K_BITCAST, k_integer_of_size(element_bytes(element)), to_stored(k, element, x));
+    return k_convert(k, K_BITCAST, k_integer_of_size(element_bytes(element)),
+                     to_stored(k, element, x));
 }
 
-static KValue from_bit_pattern(KBuilder *k, ElementType element, KValue bits)
+KValue element_from_bits(KBuilder *k, ElementType element, KValue bits)
 {
     if (element == ELEMENT_C64) {
         KValue parts[2] = {bits, k_binary(k, K_SHR, bits, k_int(k, 32))};
@@ -97,5 +98,5 @@ static KValue from_bit_pattern(KBuilder *k, ElementType element, KValue bits)
 
 KValue bitcast_element(KBuilder *k, ElementType from, ElementType to, KValue x)
 {
-    return from == to ? x : from_bit_pattern(k, to, to_bit_pattern(k, from, x));
+    return from == to ? x : element_from_bits(k, to, to_bit_pattern(k, from, x));
 }

@@ -1,4 +1,6 @@
-/* Expands bitcast_convert between widths into shifts. The lowest bits come first. */
+/* Expands bitcast_convert between widths into shifts, unless it can be a view of memory. The lowest
+ * bits come first. */
+#include "base/numbers.h"
 #include "passes/expand/expander.h"
 
 static Value *bitcast_to(Builder *builder, Value *x, ElementType element)
@@ -113,11 +115,23 @@ static Value *pair_parts(Builder *builder, Value *parts)
     return build_binary(builder, OP_COMPLEX, real, build_strided_view(builder, parts, &alternate));
 }
 
+/* The wider elements may lie at any address, which only the targets with vectors allow. */
+static bool is_view_of_memory(const Target *target, TensorType from, TensorType to)
+{
+    int from_bits = element_info[from.element].bits, to_bits = element_info[to.element].bits;
+    return target->can.vector_bytes > 0 && from_bits != to_bits && MIN(from_bits, to_bits) >= 8 &&
+           MIN(from.count, to.count) >= target->tuning->fusion.min_reinterpreted;
+}
+
 void expand_reinterpret(Rewriter *rewriter, const Op *op)
 {
     Builder *builder = &rewriter->builder;
     Value *x = mapped(rewriter, op->operands[0]);
     TensorType type = op->results[0].type;
+    if (is_view_of_memory(rewriter->target, x->type, type)) {
+        copy_op(rewriter, op);
+        return;
+    }
     if (x->type.element != type.element) {
         if (element_is(x->type.element, CLASS_COMPLEX))
             x = interleave_parts(builder, x);

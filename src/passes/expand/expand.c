@@ -8,6 +8,7 @@ typedef struct {
     Rewriter rewriter;
     const int *uses;
     const int64_t *sorted_prefixes;
+    IndexSearches *searches;
 } Expander;
 
 static Value *transposed(Builder *builder, Value *x, const int64_t *order)
@@ -129,7 +130,6 @@ static void expand_op(Rewriter *rewriter, const Op *op)
         [OP_UPDATE_SLICE] = expand_update_slice,
         [OP_GATHER] = expand_gather,
         [OP_SCATTER] = expand_scatter,
-        [OP_REDUCE] = expand_reduce,
         [OP_REDUCE_WINDOW] = expand_reduce_window,
         [OP_SELECT_AND_SCATTER] = expand_select_and_scatter,
         [OP_MAP] = expand_map,
@@ -149,6 +149,8 @@ static void expand_op(Rewriter *rewriter, const Op *op)
         bind_value(rewriter, &op->results[0], value);
     else if (op->code == OP_SORT)
         expand_sort(rewriter, op, ((Expander *)rewriter)->sorted_prefixes);
+    else if (op->code == OP_REDUCE)
+        expand_reduce(rewriter, op, ((Expander *)rewriter)->searches);
     else if (rules[op->code])
         rules[op->code](rewriter, op);
     else
@@ -263,6 +265,7 @@ const Module *expand(Arena *arena, const Module *module, const Target *target)
         const Function *old = module->functions.at[i];
         expander.uses = count_uses(arena, old);
         expander.sorted_prefixes = find_sorted_prefixes(arena, old);
+        expander.searches = find_index_searches(arena, old);
         if (i == module->functions.count - 1)
             module_add(arena, rewriter->module, expand_entry(rewriter, arena, old));
         else

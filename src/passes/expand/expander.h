@@ -17,7 +17,11 @@ void expand_scatter(Rewriter *rewriter, const Op *op);
 
 /* reduce.c */
 
-void expand_reduce(Rewriter *rewriter, const Op *op);
+/* For each value, the last argmax and argmin of it, if any. NULL if the function has none. */
+typedef const Op *IndexSearches[2];
+IndexSearches *find_index_searches(Arena *arena, const Function *function);
+
+void expand_reduce(Rewriter *rewriter, const Op *op, IndexSearches *searches);
 void expand_reduce_window(Rewriter *rewriter, const Op *op);
 
 /* The sum of a * b over their last `reduced_rank` dimensions. */

@@ -1,6 +1,7 @@
 /* Expands reductions: recognises their combiners, blocks the long ones, and turns windows into
  * scans or views. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/numbers.h"
 #include "passes/expand/expander.h"
@@ -148,9 +149,57 @@ static Op *reduce_blocks(Builder *builder, const UnorderedReduce *reduce, int di
     return build_reduce(builder, &inner);
 }
 
+/* How many rows to take as one, in a long reduction across rows too short for vectors; or 1. The
+ * rows are those of the last reduced dimension. */
+static int64_t rows_per_group(const UnorderedReduce *reduce, int dim)
+{
+    TensorType shape = reduce->inputs[0]->type;
+    int64_t row = dims_product(shape, dim + 1, shape.rank),
+            least = reduce->tuning->reduction.grouped_row;
+    if (row == 1 || row >= least || input_count(reduce) > 1 || shape.rank == MAX_RANK ||
+        defined_by(reduce->inputs[0], OP_VIEW))
+        return 1;
+    int64_t rows = least / gcd(least, row);
+    return shape.dims[dim] >= rows * least ? rows : 1;
+}
+
+static Value *build_blocked_reduce(Builder *builder, const UnorderedReduce *reduce);
+
+/* Reduces the groups as long rows, then what is left of them, and adds the rows of no group. */
+static Value *reduce_groups(Builder *builder, const UnorderedReduce *reduce, int dim, int64_t rows)
+{
+    Strided whole;
+    Strided groups;
+    strided_whole(&whole, reduce->inputs[0]->type);
+    strided_point(&groups, 0);
+    for (int d = 0; d < whole.rank; d++) {
+        if (d == dim)
+            strided_append(&groups, whole.dims[d] / rows, rows * whole.strides[d]);
+        strided_append(&groups, d == dim ? rows : whole.dims[d], whole.strides[d]);
+    }
+    UnorderedReduce part = *reduce;
+    part.inputs[0] = build_strided_view(builder, reduce->inputs[0], &groups);
+    part.initials[0] = neutral_value(builder, reduce);
+    UnorderedReduce last = *reduce;
+    last.inputs[0] = build_blocked_reduce(builder, &part);
+    last.reduced = (uint64_t)1 << (dim + 1 - __builtin_popcountll(reduce->reduced));
+    Value *result = build_reduce(builder, &last)->results;
+    int64_t left = whole.dims[dim] % rows;
+    if (left == 0)
+        return result;
+    whole.offset = (whole.dims[dim] - left) * whole.strides[dim];
+    whole.dims[dim] = left;
+    part.inputs[0] = build_strided_view(builder, reduce->inputs[0], &whole);
+    return build_binary(builder, combiner_ops[reduce->combiner], result,
+                        build_blocked_reduce(builder, &part));
+}
+
 /* Returns the results. Each level of the recursion shortens the reduction by a large factor. */
 static Value *build_blocked_reduce(Builder *builder, const UnorderedReduce *reduce)
 {
+    int last = reduce->reduced ? 63 - __builtin_clzll(reduce->reduced) : 0;
+    if (reduce->reduced && rows_per_group(reduce, last) > 1)
+        return reduce_groups(builder, reduce, last, rows_per_group(reduce, last));
     int64_t block = 0;
     int dim = choose_blocks(reduce, &block);
     if (dim < 0)
@@ -272,11 +321,78 @@ static Value **promoted_operands(Rewriter *rewriter, const Op *op)
     return operands;
 }
 
-void expand_reduce(Rewriter *rewriter, const Op *op)
+static void survey_searches(Arena *arena, const Function *function, const Block *block,
+                            IndexSearches **searches)
+{
+    for (int at = 0; at < block->ops.count; at++) {
+        const Op *op = block->ops.at[at];
+        Combiner combiner = COMBINE_ADD;
+        if (op->code == OP_REDUCE && match_index_search(op->regions[0], &combiner)) {
+            *searches =
+                *searches ? *searches : NEW_ARRAY(arena, IndexSearches, function->value_count);
+            (*searches)[op->operands[0]->id][combiner == COMBINE_ARGMIN] = op;
+        }
+        for (int i = 0; i < op->region_count && op_is(op, OP_CONTROL); i++)
+            survey_searches(arena, function, op->regions[i], searches);
+    }
+}
+
+IndexSearches *find_index_searches(Arena *arena, const Function *function)
+{
+    IndexSearches *searches = NULL;
+    survey_searches(arena, function, function->body, &searches);
+    return searches;
+}
+
+static bool are_same_constant(const Value *a, const Value *b)
+{
+    return defined_by(a, OP_CONSTANT) && defined_by(b, OP_CONSTANT) &&
+           same_type(a->type, b->type) &&
+           memcmp(a->op->data, b->op->data, (size_t)type_bytes(a->type)) == 0;
+}
+
+/* The argmax or argmin beside a maximum or a minimum that finds the same values, or NULL. */
+static const Op *search_for_same(const Op *op, IndexSearches *searches)
+{
+    Combiner combiner = COMBINE_ADD;
+    if (!searches || !region_combiner(op->regions[0], &combiner) ||
+        (combiner != COMBINE_MAXIMUM && combiner != COMBINE_MINIMUM))
+        return NULL;
+    const Op *search = searches[op->operands[0]->id][combiner == COMBINE_MINIMUM];
+    Ints dims = op->attrs[ATTR_DIMS];
+    bool is_same = search && search->results->block == op->results->block &&
+                   same_type(search->results->type, op->results->type) && dims.count == 1 &&
+                   indices_ascend(search->operands, search->attrs[ATTR_DIMS]) &&
+                   op_number(search, ATTR_DIMS) == dims.at[0] &&
+                   are_same_constant(search->operands[2], op->operands[1]);
+    return is_same ? search : NULL;
+}
+
+/* The maximum becomes a copy of the search, so that `simplify` makes one pass of the two. */
+static void bind_as_search(Rewriter *rewriter, const Op *op, Value *const *operands,
+                           const Op *search)
+{
+    Builder *builder = &rewriter->builder;
+    int64_t dim = op_number(op, ATTR_DIMS);
+    TensorType indices = search->operands[1]->type;
+    UnorderedReduce reduce = {.tuning = rewriter->target->tuning,
+                              .inputs = {operands[0], array_iota(builder, indices, dim)},
+                              .initials = {operands[1]},
+                              .reduced = (uint64_t)1 << dim};
+    reduce.initials[1] = array_number(builder, indices.element, 0);
+    match_index_search(search->regions[0], &reduce.combiner);
+    bind_totals(rewriter, op, build_blocked_reduce(builder, &reduce));
+}
+
+void expand_reduce(Rewriter *rewriter, const Op *op, IndexSearches *searches)
 {
     Value **operands = promoted_operands(rewriter, op);
     if (operands[0]->type.count > 0) {
-        bind_reduction(rewriter, op, operands, op->attrs[ATTR_DIMS]);
+        const Op *search = search_for_same(op, searches);
+        if (search)
+            bind_as_search(rewriter, op, operands, search);
+        else
+            bind_reduction(rewriter, op, operands, op->attrs[ATTR_DIMS]);
         return;
     }
     for (int i = 0; i < op->result_count; i++) {

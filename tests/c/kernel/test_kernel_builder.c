@@ -181,7 +181,7 @@ static void folds_lane_moves(void)
     for (int i = 0; i < 16; i++)
         assert_int_equal(k_extract(k, vector, i), scalars[i]);
     assert_int_equal(k_extract(k, k_splat(k, n, 64), 41), n);
-    KValue x = unknown(K_F32, 8);
+    KValue x = k_unary(k, K_SQRT, unknown(K_F32, 8));
     for (int i = 0; i < 8; i++)
         scalars[i] = k_extract(k, x, i);
     assert_int_equal(k_from_lanes(k, 8, scalars), x);
@@ -200,6 +200,31 @@ static void moves_lanes_of_constants_and_splats(void)
     KValue joined = k_join(k, k_tuple(k, constant, n), k_tuple(k, constant, m));
     assert_int_equal(k_extract(k, k_field(k, joined, 1), 3), n);
     assert_int_equal(k_extract(k, k_field(k, joined, 1), 4), m);
+}
+
+/* The sum of two bytes needs nine bits, which a shift brings back into view. */
+static void narrows_arithmetic_only_if_it_fits(void)
+{
+    KValue a = k_resize(k, K_I32, unknown(K_I8, 32), false);
+    KValue sum = k_binary(k, K_ADD, a, k_resize(k, K_I32, unknown(K_I8, 32), false));
+    keep(k_resize(k, K_I8, with(K_SHR, sum, 1), false));
+    finish();
+    assert_int_equal(find(K_ADD)->type.kind, K_I16);
+}
+
+static void joins_neighbouring_stores(void)
+{
+    KValue planes[3];
+    for (int i = 0; i < 3; i++)
+        planes[i] = unknown(K_I8, 32);
+    k_hold_stores(k);
+    for (int i = 0; i < 3; i++)
+        k_store(k, (KAccess){memory, .offset = i, .stride = 3, .lanes = 32, .active = 32},
+                planes[i]);
+    k_release_stores(k);
+    finish();
+    assert_in_range(count(K_STORE), 3, 6);
+    assert_int_equal(count(K_EXTRACT), 0);
 }
 
 static void fits_addresses_to_the_address_mode(void)
@@ -539,6 +564,8 @@ int main(void)
         CASE(applies_integer_identities),
         CASE(folds_lane_moves),
         CASE(moves_lanes_of_constants_and_splats),
+        CASE(narrows_arithmetic_only_if_it_fits),
+        CASE(joins_neighbouring_stores),
         CASE(fits_addresses_to_the_address_mode),
         CASE(divides_by_constants_without_dividing),
         CASE(knows_loop_ranges),

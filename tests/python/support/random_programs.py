@@ -19,11 +19,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-TYPES = [np.int32] * 4 + [np.uint32, np.int64, np.uint8, np.int16]
+TYPES = [np.int32] * 4 + [np.uint32, np.int64, np.uint8, np.uint8, np.int8, np.int16, np.uint16]
 EXTENTS = {
     "tiny": [1, 2, 2, 3, 4, 5, 8],
     "middle": [1, 2, 3, 4, 7, 8, 16, 17, 24, 33],
     "large": [2, 3, 16, 64, 100, 128, 257, 512],
+    "rows": [2, 3, 4, 5, 6, 7, 8, 9, 70, 131, 1100],
 }
 MOST_ELEMENTS = 300_000
 
@@ -63,6 +64,13 @@ class OnNumpy:
 
     def masked(self, x, keep):
         return np.where(keep, x, 0)
+
+    def bitcast(self, x, dtype):
+        return np.ascontiguousarray(x).view(dtype)
+
+    def running_maximum(self, x, axis, reverse):
+        axes = (axis,) * reverse
+        return np.flip(np.maximum.accumulate(np.flip(x, axes), axis), axes)
 
     def alternating_sum(self, x, axis):
         x = np.moveaxis(x, axis, -1)
@@ -121,6 +129,12 @@ class OnJax:
 
     def masked(self, x, keep):
         return x * keep
+
+    def bitcast(self, x, dtype):
+        return x.view(dtype)
+
+    def running_maximum(self, x, axis, reverse):
+        return lax.cummax(x, axis, reverse)
 
     def alternating_sum(self, x, axis):
         """By composing the maps y -> x - y, which do not commute."""
@@ -204,6 +218,9 @@ class Generator:
             lambda: a + b, lambda: a - b, lambda: a * b + a, lambda: a ^ (b >> 2),
             lambda: xp.maximum(a, b), lambda: xp.where(a > b, a + 1, b), lambda: a * 3 + 1,
             lambda: a.astype(self.pick(TYPES)), lambda: a // 3 + b % 7,
+            lambda: (a << 3) | (a >> 5), lambda: abs(a) >> (b & 7), lambda: a % (b & 15 | 1),
+            lambda: ((a.astype(np.int32) + b.astype(np.int32)) >> 1).astype(a.dtype),
+            lambda: xp.bitwise_count(a).astype(a.dtype), lambda: ((a > 9) ^ (b < 50)) * a,
             lambda: (self.small_float(a) * 3 + 7).astype(a.dtype) + b,
             lambda: self.on.masked(2 / self.small_float(a), a % 5 > 2).astype(a.dtype),
         ]  # fmt: skip
@@ -212,7 +229,7 @@ class Generator:
     def through_other_type(self):
         """Moves and combines the elements as values of a type that is stored in another way."""
         dtype = self.pick([np.float16, jnp.bfloat16, np.complex64, np.complex128, np.bool_])
-        x = self.pick([self.rearrange, self.reshape])((self.array() % 4).astype(dtype))
+        x = self.pick([self.rearrange, self.reshape, self.mirror])((self.array() % 4).astype(dtype))
         return self.xp.real(x * x[::-1] + x).astype(np.int32)
 
     def rounding(self):
@@ -238,9 +255,15 @@ class Generator:
 
     def reshape(self, a=None):
         a = self.array() if a is None else a
-        factors = [n for n in (2, 3, 4, 5, 8, 16) if a.size % n == 0] or [1]
+        factors = [n for n in (2, 3, 4, 5, 6, 7, 8, 9, 16) if a.size % n == 0] or [1]
         n = self.pick(factors)
         return a.reshape(self.pick([(-1,), (n, -1), (-1, n), (-1, *a.shape[1:][-1:])]))
+
+    def bitcast(self):
+        a, dtype = self.array(), np.dtype(self.pick(TYPES))
+        group = max(dtype.itemsize // a.dtype.itemsize, 1)
+        a = self.fit(a, (*a.shape[:-1], -(-a.shape[-1] // group) * group), a.dtype)
+        return self.on.bitcast(a, dtype)
 
     def rearrange(self, a=None):
         a = self.array() if a is None else a
@@ -249,6 +272,8 @@ class Generator:
             lambda: self.xp.flip(a, self.axis(a)),
             lambda: self.xp.roll(a, self.number(-3, 3), self.axis(a)),
             lambda: a[self.slices(a)],
+            lambda: a[..., :: -self.number(1, 4)],
+            lambda: a.repeat(self.number(2, 3), self.axis(a)),
         ]
         return self.pick(recipes)()
 
@@ -265,7 +290,7 @@ class Generator:
         a = self.array()
         axis = self.axis(a)
         if self.chance(0.3) and a.ndim < 4:
-            pieces = [self.like(a.shape, a.dtype) for _ in range(self.pick([2, 3, 10]))]
+            pieces = [self.like(a.shape, a.dtype) for _ in range(self.number(2, 10))]
             return self.xp.stack(pieces, self.number(0, a.ndim))
         other = (*a.shape[:axis], self.number(1, 9), *a.shape[axis + 1 :])
         return self.xp.concatenate([a, self.like(other, a.dtype), a][: self.number(2, 3)], axis)
@@ -274,6 +299,11 @@ class Generator:
         a = self.array()
         widths = [(self.pick([0, 0, 1, 3]), self.pick([0, 0, 2])) for _ in a.shape]
         return self.on.pad(a, [(*pair, self.pick([0, 0, 0, 1, 2])) for pair in widths])
+
+    def mirror(self, a=None):
+        a = self.array() if a is None else a
+        widths = [(self.number(0, min(n - 1, 2)), self.number(0, min(n - 1, 3))) for n in a.shape]
+        return self.xp.pad(a, widths, self.pick(["reflect", "symmetric", "edge", "wrap"]))
 
     def reduce(self):
         a = self.array()
@@ -286,6 +316,8 @@ class Generator:
             lambda: a * a.sum(-1, a.dtype, keepdims=True),
             lambda: a.argmax(axes[0]).astype(np.int32),
             lambda: self.small_float(a).argmin(axes[0]).astype(np.int32),
+            lambda: a.max(axes[0]) - a.argmax(axes[0]).astype(a.dtype),
+            lambda: self.on.running_maximum(a, axes[0], keep),
             lambda: self.small_float(a).sum(axes).astype(np.int32),
             lambda: self.on.alternating_sum(self.small_float(a), axes[0]).astype(np.int32),
             lambda: (a > 2).any(axes).astype(np.int32),
@@ -313,6 +345,9 @@ class Generator:
         a = self.array()
         if self.chance(0.6):
             return self.on.dynamic_slice(a, *self.window(a))
+        if self.chance(0.3):
+            table = a.ravel()[: self.pick([3, 8, 16, 40, 100, 256])]
+            return table[self.array().astype(np.int32) % np.int32(len(table))]
         axis = self.axis(a)
         at = self.like((self.number(1, 20),), np.int32) % np.int32(a.shape[axis])
         return a[(slice(None),) * axis + (at,)]
@@ -357,6 +392,7 @@ class Generator:
     def extend(self, count):
         moves = [self.elementwise] * 4 + [self.rearrange, self.reduce, self.write] * 2
         moves += [self.broadcast, self.reshape, self.concatenate, self.pad, self.dot, self.read]
+        moves += [self.bitcast, self.mirror]
         moves += [self.through_other_type] + [self.rounding] * (4 if self.on.rounds else 0)
         moves += [self.control] * (2 if self.depth < 3 else 0)
         for _ in range(count):
