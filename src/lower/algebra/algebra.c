@@ -97,7 +97,12 @@ void lower_algebra(Lowering *l, const Step *step)
     begin_results(&a);
     for (Loop block = shared(overlapping(&a, batch, together), cost); next_pass(&block);) {
         a.member = strip_at(&a, together, block.at);
+        /* In registers it stores only results, so that even its pivots can go out as a tile. */
+        if (a.unrolled)
+            k_hold_stores(l->k);
         routines[op->code].run(&a);
+        if (a.unrolled)
+            k_release_stores(l->k);
     }
     l->x->lanes = l->x->active = 1;
     end_results(&a);
