@@ -188,6 +188,9 @@ static void run_pipeline(Arena *arena, void *context)
     run_pass(job, "effects", order_effects);
     run_pass(job, "expand", expand);
     run_pass(job, "simplify", simplify);
+    run_pass(job, "updates", localize_updates);
+    run_pass(job, "batches", split_batches);
+    run_pass(job, "guards", guard_masked_updates);
     run_pass(job, "layout", choose_layouts);
     run_pass(job, "fuse_multiply_add",
              options->fuse_multiply_add ? fuse_multiply_adds : remove_barriers);

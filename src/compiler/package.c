@@ -67,18 +67,27 @@ static void print_one_line(Text *text, const char *name)
             text->chars.at[i] = ' ';
 }
 
+static int compare_names(const void *first, const void *second)
+{
+    const CodeName *a = first, *b = second;
+    return a->offset != b->offset ? a->offset - b->offset : a->order - b->order;
+}
+
 static const char *list_symbols(Arena *arena, const Products *products)
 {
-    const KModule *kernels = products->lowered.kernels;
-    const int *offsets = products->machine.function_offsets;
+    CodeNames names = products->machine.names;
+    qsort(names.at, names.count, sizeof *names.at, compare_names);
     Text text = {.arena = arena};
-    for (int i = 0; i < kernels->functions.count; i++) {
-        int end = i + 1 < kernels->functions.count ? offsets[i + 1]
-                                                   : (int)products->machine.literal_offset;
-        text_printf(&text, "%x %x ", offsets[i], end - offsets[i]);
+    for (int i = 0; i < names.count; i++) {
+        int start = names.at[i].offset;
+        int end =
+            i + 1 < names.count ? names.at[i + 1].offset : (int)products->machine.literal_offset;
+        if (end == start)
+            continue;
+        text_printf(&text, "%x %x ", start, end - start);
         print_one_line(&text, products->module->name);
         text_printf(&text, ": ");
-        print_one_line(&text, kernels->functions.at[i]->name);
+        print_one_line(&text, names.at[i].name);
         text_printf(&text, "\n");
     }
     return text_string(&text);

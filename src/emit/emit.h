@@ -5,13 +5,22 @@
 #include "base/bytes.h"
 #include "kernel/ir.h"
 
+/* The name of the code from `offset` on, until the next such name. */
+typedef struct {
+    int offset;
+    int order; /* of two names at one offset, the later holds */
+    const char *name;
+} CodeName;
+
+typedef VEC(CodeName) CodeNames;
+
 /* Position-independent code with its literals, for mapping at a page boundary. */
 typedef struct {
     Bytes code; /* in the arena */
     uint64_t entry_offset;
     uint64_t literal_offset; /* where the instructions end */
     uint64_t stack_size;
-    const int *function_offsets; /* which ascend */
+    CodeNames names; /* of the functions and their loops, in no order */
 } MachineCode;
 
 /* For emitters. `frames` has the bytes, more than 0, that each function puts on the stack. */

@@ -73,8 +73,8 @@ typedef struct {
     Signature signature;
     Bytes code; /* position-independent, to be mapped at a page boundary */
     uint64_t entry_offset;
-    const char
-        *symbols; /* a line for each function: its offset and size in hexadecimal, and a name */
+    /* A line for each function or loop: its offset and size in hexadecimal, and a name. */
+    const char *symbols;
     Bytes constants;
     uint64_t scratch_size, worker_scratch_size, stack_size;
     int import_count;

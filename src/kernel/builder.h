@@ -35,6 +35,9 @@ KRange k_range(const KBuilder *k, KValue value);
 bool k_is_constant(const KBuilder *k, KValue value, int64_t *bits);
 /* Returns `rest` such that value == rest + *offset without wrapping. The offset may be 0. */
 KValue k_split_offset(const KBuilder *k, KValue value, int64_t *offset);
+/* Returns `x` if the value is `x < 0 ? x + *size : x`, as for an index that counts from the end;
+ * and otherwise the value itself, with a size of 0. It looks through an extension. */
+KValue k_split_wrap(const KBuilder *k, KValue value, int64_t *size);
 /* Whether the value may be used here: its block is still open. */
 bool k_is_visible(const KBuilder *k, KValue value);
 /* How many blocks lie around the value. Sums that go from low to high depth hoist best. */
@@ -144,6 +147,10 @@ void k_begin_if(KBuilder *k, KValue condition, bool rare);
 void k_else(KBuilder *k, int count, const KValue *yields);
 void k_end_if(KBuilder *k, KValue *yields);
 
+/* Names the loops and kernels that begin from now on, for profilers. Returns the title that was
+ * set before. The text is not copied. */
+const char *k_set_title(KBuilder *k, const char *title);
+
 /* Lets code be added at the end of the open block at `depth`, ahead of the controls that are open
  * inside it. Until `k_leave_outer`, only what is visible there may be used. */
 int k_current_depth(const KBuilder *k);
@@ -172,8 +179,7 @@ void k_poll(KBuilder *k);
  * and on any thread. Scalars and snapshots from outside that it uses become its parameters, and
  * keep their ranges. Returns the point. Kernels do not nest. */
 KValue k_begin_kernel(KBuilder *k, int64_t grid, int64_t grain);
-void k_rename_function(KBuilder *k, const char *name); /* the current one, for people to read */
-void k_end_kernel(KBuilder *k);                        /* launches it */
+void k_end_kernel(KBuilder *k); /* launches it */
 bool k_in_kernel(const KBuilder *k);
 /* This thread's slice of scratch, inside a kernel or outside. */
 KValue k_worker_scratch(KBuilder *k);

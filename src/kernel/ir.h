@@ -265,6 +265,7 @@ typedef struct {
     KValues inputs;  /* a call's arguments, or a loop's first carries */
     KValues results; /* a loop's last carries, or what the branch taken yields */
     KBlock blocks[2];
+    const char *title; /* of a loop, for profilers; NULL if it goes by that of the code around it */
 } KControl;
 
 typedef struct {

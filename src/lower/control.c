@@ -1,20 +1,23 @@
 /* Loops and branches, as native control flow.
  *
- * The state that a control carries is the elements of its small values, followed by the addresses
- * of the buffers that trade places inside it. All other values stay where they are. */
+ * The state that a control carries is the scalars or the vectors of its small values, followed by
+ * the addresses of the buffers that trade places inside it. All other values stay where they are.
+ */
 #include "base/numbers.h"
 #include "lower/lowering.h"
 
-static int64_t scalar_count(const Lowering *l, const Value *value)
+static int64_t register_count(const Lowering *l, const Value *value)
 {
-    return home_for(l->plan, value->type) == HOME_SSA ? value->type.count : 0;
+    if (home_for(l->plan, value->type) != HOME_SSA)
+        return 0;
+    return is_vector(l, value) ? 1 : value->type.count;
 }
 
 static int state_size(const Lowering *l, const Step *step)
 {
     int64_t size = step->moving.count;
     for (int i = 0; i < step->op->result_count; i++)
-        size += scalar_count(l, &step->op->results[i]);
+        size += register_count(l, &step->op->results[i]);
     return (int)size;
 }
 
@@ -32,9 +35,12 @@ static KValue *read_state(Lowering *l, const Step *step, Value *const *values, c
     KValue *state = NEW_ARRAY(l->arena, KValue, state_size(l, step));
     KValue *next = state;
     for (int i = 0; i < step->op->result_count; i++) {
-        if (scalar_count(l, values[i]))
+        const Value *result = &step->op->results[i];
+        if (is_vector(l, result))
+            *next = read_vector(l, values[i]);
+        else if (register_count(l, result))
             read_scalars(l, values[i], next);
-        next += scalar_count(l, values[i]);
+        next += register_count(l, result);
     }
     for (int i = 0; body && i < body->swaps.count; i++)
         swap_addresses(l, body->swaps.at[i]);
@@ -46,8 +52,11 @@ static KValue *read_state(Lowering *l, const Step *step, Value *const *values, c
 static void bind_state(Lowering *l, const Step *step, const Value *values, KValue *state)
 {
     for (int i = 0; i < step->op->result_count; i++) {
-        bind(l, &values[i], state);
-        state += scalar_count(l, &values[i]);
+        if (is_vector(l, &values[i]))
+            bind_vector(l, &values[i], *state);
+        else
+            bind(l, &values[i], state);
+        state += register_count(l, &values[i]);
     }
     set_moving_addresses(l, step, state);
 }

@@ -19,6 +19,34 @@ static KValue start_value(Lowering *l, Value *start, Index index, int64_t limit)
                   : convert_element(l->k, start->type.element, ELEMENT_I64, value);
 }
 
+/* Wrapping a negative start and clamping it take longer than the load that waits for them. In
+ * scalar code that is the critical path, so a branch, which the CPU predicts, skips both for a
+ * start that is in range. Returns 0 where that would not pay. */
+static KValue guess_in_range(Lowering *l, const Value *start, KValue value, int64_t limit)
+{
+    KBuilder *k = l->k;
+    Binding *binding = binding_of(l, start);
+    if (!l->tuning->loops.predicts_starts || l->step->kind == STEP_NEST ||
+        (l->step->kind == STEP_SCALARS && start->type.count > 1) || k_type(k, value).lanes > 1 ||
+        k_depth(k, value) != k_current_depth(k) || k_current_depth(k) == l->entry_depth ||
+        element_is(start->type.element, CLASS_UNSIGNED) ||
+        (k_range(k, value).low >= 0 && k_range(k, value).high <= limit))
+        return 0;
+    if (binding->unclamped == value && binding->limit == limit && k_is_visible(k, binding->clamped))
+        return binding->clamped;
+    int64_t size = 0;
+    KValue x = k_convert(k, K_SEXT, K_I64, k_split_wrap(k, value, &size));
+    k_begin_if(k, k_compare(k, K_ABOVE, x, k_int(k, limit)), true);
+    KValue from_end = k_binary(k, K_AND, k_binary(k, K_SAR, x, k_int(k, 63)), k_int(k, size));
+    KValue clamped = k_binary(k, K_MAX, k_binary(k, K_ADD, x, from_end), k_int(k, 0));
+    clamped = k_binary(k, K_MIN, clamped, k_int(k, limit));
+    k_else(k, 1, &clamped);
+    k_end_if(k, &x);
+    binding->unclamped = value;
+    binding->limit = limit;
+    return binding->clamped = x;
+}
+
 Index start_offset(Lowering *l, const Op *op, Index index, KValue *inside)
 {
     KBuilder *k = l->k;
@@ -31,7 +59,10 @@ Index start_offset(Lowering *l, const Op *op, Index index, KValue *inside)
         KValue value = start_value(l, start, operand_index(op, operand, index), limit);
         KKind kind = k_type(k, value).kind;
         KValue last = k_bits(k, kind, limit);
-        if (inside)
+        KValue guessed = inside ? 0 : guess_in_range(l, start, value, limit);
+        if (guessed)
+            value = guessed;
+        else if (inside)
             *inside = k_binary(k, K_AND, *inside, k_compare(k, K_BELOW_EQ, value, last));
         else if (element_is(start->type.element, CLASS_UNSIGNED))
             value = k_binary(k, K_UMIN, value, last);
@@ -73,7 +104,7 @@ static KValue elementwise_element(Lowering *l, const Op *op, Index index)
     return lower_elementwise(l->k, op, operands);
 }
 
-static void remember(Lowering *l, const Value *value, Index index, KValue result)
+void remember_element(Lowering *l, const Value *value, Index index, KValue result)
 {
     Binding *binding = binding_of(l, value);
     binding->epoch = l->epoch;
@@ -87,7 +118,7 @@ static KValue reduced_element(Lowering *l, const Value *value, Index index)
     KValue *results = NEW_ARRAY(l->arena, KValue, op->result_count);
     l->schedules->reduction(l, op, index, results);
     for (int i = 0; i < op->result_count; i++)
-        remember(l, &op->results[i], index, results[i]);
+        remember_element(l, &op->results[i], index, results[i]);
     return results[value->index];
 }
 
@@ -122,7 +153,7 @@ KValue element(Lowering *l, Value *value, Index index)
         k_is_visible(l->k, binding->element))
         return binding->element;
     KValue result = compute(l, value, index);
-    remember(l, value, index, result);
+    remember_element(l, value, index, result);
     return result;
 }
 

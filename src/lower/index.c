@@ -113,15 +113,21 @@ static int64_t span_of(const Term *term)
     return llabs(term->coefficient) * (term->high - term->low);
 }
 
+static const Term *widest_term(Index index)
+{
+    const Term *widest = &index.terms[0];
+    for (int i = 1; i < index.count; i++)
+        if (span_of(&index.terms[i]) > span_of(widest))
+            widest = &index.terms[i];
+    return widest;
+}
+
 /* The term that moves the index most, if it is an axis that may still be split. */
 static const Term *term_to_split(const Indexer *x, Index index)
 {
     if (!x->probing || x->split.kind != SPLIT_NONE)
         return NULL;
-    const Term *widest = &index.terms[0];
-    for (int i = 1; i < index.count; i++)
-        if (span_of(&index.terms[i]) > span_of(widest))
-            widest = &index.terms[i];
+    const Term *widest = widest_term(index);
     bool is_axis =
         widest->variable <= VARIABLE_FIRST_AXIS && widest->variable > VARIABLE_FIRST_UNKNOWN;
     return is_axis && widest->axes & x->splittable ? widest : NULL;
@@ -211,6 +217,35 @@ static Index take_multiples(Indexer *x, Index *index, int64_t divisor)
     return quotient;
 }
 
+/* The term of a variable from outside the loops, if all the rest stays within one of its steps, and
+ * `divisor` is a whole number of those. */
+static const Term *coarsest_term(Index index, int64_t divisor)
+{
+    const Term *widest = widest_term(index);
+    KRange range = index_range(index);
+    int64_t step = widest->coefficient;
+    bool is_outside =
+        widest->variable >= 0 || (widest->variable <= VARIABLE_FIRST_UNKNOWN && !widest->axes);
+    return is_outside && index.count > 1 && step > 1 && divisor % step == 0 &&
+                   range.low % step + range.high - range.low - span_of(widest) < step
+               ? widest
+               : NULL;
+}
+
+/* Divides that variable alone, so that the remainder is still affine in the others. */
+static Index divide_coarsest(Indexer *x, Index index, const Term *term, int64_t divisor,
+                             Index *remainder)
+{
+    int64_t step = term->coefficient;
+    Term alone = *term;
+    alone.coefficient = 1;
+    Index steps = index_offset(single_term(x, alone), index_range(index).low / step - term->low),
+          within;
+    Index quotient = divide_at_run_time(x, steps, divisor / step, &within);
+    *remainder = index_add(x, index_add(x, index, steps, -step), within, step);
+    return quotient;
+}
+
 Index index_divide(Indexer *x, Index index, int64_t divisor, Index *remainder)
 {
     Index quotient = index.count ? take_multiples(x, &index, divisor) : index_constant(0);
@@ -221,7 +256,10 @@ Index index_divide(Indexer *x, Index index, int64_t divisor, Index *remainder)
         *remainder = index;
         return quotient;
     }
-    return index_add(x, quotient, divide_at_run_time(x, index, divisor, remainder), 1);
+    const Term *coarsest = coarsest_term(index, divisor);
+    Index rest = coarsest ? divide_coarsest(x, index, coarsest, divisor, remainder)
+                          : divide_at_run_time(x, index, divisor, remainder);
+    return index_add(x, quotient, rest, 1);
 }
 
 Index index_clamp(Indexer *x, Index index, int64_t low, int64_t high)

@@ -17,7 +17,7 @@ static void bind_arguments(Lowering *l)
         binding_of(l, argument)->snapshot = 0; /* it was not read from its own buffer */
     }
     for (int i = 0; i < l->plan->buffers.count; i++)
-        if (l->plan->buffers.at[i]->swap_set)
+        if (l->plan->buffers.at[i]->swap_set && l->plan->buffers.at[i]->area != AREA_WORKER)
             l->addresses[i] = place_address(l, buffer_place(l, l->plan->buffers.at[i]));
 }
 
@@ -58,7 +58,7 @@ static void deliver_results(Lowering *l)
     }
 }
 
-/* ElementSource has no tables: each address is a parameter, after that of the scratch. */
+/* Source code has no tables: each address is a parameter, after that of the scratch. */
 static int begin_lowered_function(Lowering *l, const Plan *plan)
 {
     const Function *function = plan->function;
@@ -81,6 +81,7 @@ static Callee lower_function(Lowering *l, const Plan *plan)
     l->entry_snapshot = k_snapshot(l->k);
     l->entry_depth = k_current_depth(l->k);
     l->scratch_top = l->scratch_size = plan->scratch_size;
+    l->worker_scratch_top = plan->worker_scratch_size;
     l->worker_scratch_size = MAX(l->worker_scratch_size, plan->worker_scratch_size);
 
     bind_arguments(l);

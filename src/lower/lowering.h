@@ -19,10 +19,13 @@ typedef struct {
 
 /* What a tensor value has become. */
 typedef struct {
-    KValue *scalars; /* an SSA home */
+    KValue *scalars; /* an SSA home; those of a vector are extracted when they are first needed */
+    KValue vector;   /* its lanes past the last element repeat that, or are 0 */
     int depth;       /* of the block in which those were made */
     KValue snapshot; /* since it has been in its buffer; 0 if an SSA home is not there */
     const int64_t *piece_starts; /* of a concatenation, along its dimension */
+    KValue unclamped, clamped;   /* of a start, as it was last clamped to `limit` */
+    int64_t limit;
     /* The element that was last computed. One is enough: fuse lets a computed value into a step
      * only if it is read at one index for each point of the loops. */
     int epoch;
@@ -69,9 +72,12 @@ typedef struct {
     KValue *ports; /* in source, in place of `buffers` */
     int entry_depth;
     int64_t scratch_top, scratch_size; /* temporaries lie above the planned buffers */
+    int64_t worker_scratch_top;
 
+    bool in_parallel; /* inside a parallel op, where all temporaries are the thread's own */
     const Step *step;
     int epoch, epochs; /* remembered elements hold for one step, or one probe */
+    KValue loads_from; /* if not 0, a snapshot that no load moves ahead of */
     Index tile;        /* of the band that is open */
     int64_t tiles;     /* 1 outside bands */
 } Lowering;
@@ -94,6 +100,8 @@ Place buffer_place(Lowering *l, const PlanBuffer *buffer);
 Place port_place(Lowering *l, int64_t port);
 /* Scratch that lasts until the end of the step. */
 Place temporary(Lowering *l, int64_t bytes);
+/* The same for the thread that runs the code from here on, inside a kernel or outside. */
+Place worker_temporary(Lowering *l, int64_t bytes);
 /* Where the elements of a stored value or a constant can be read; an SSA home is put in memory. */
 Place place_of(Lowering *l, Value *value);
 KValue place_address(Lowering *l, Place place);
@@ -101,6 +109,8 @@ KValue place_address(Lowering *l, Place place);
 KValue load_at(Lowering *l, Place place, ElementType type, Index index);
 void store_at(Lowering *l, Place place, ElementType type, Index index, KValue element);
 KValue load_stored(Lowering *l, Value *value, Index index);
+/* Asks for the cache line that is so many bytes past an element of a value in memory. */
+void prefetch_stored(Lowering *l, Value *value, Index index, int64_t ahead);
 void store_result(Lowering *l, const Value *value, Index index, KValue element);
 
 /* For ops that write their results in memory, whatever their home. */
@@ -109,6 +119,26 @@ void end_result(Lowering *l, const Value *value, Place place);
 
 /* Says that a value now exists: as `scalars`, which are kept, or else in its buffer. */
 void bind(Lowering *l, const Value *value, KValue *scalars);
+
+void bind_vector(Lowering *l, const Value *value, KValue vector);
+
+static inline bool is_vector(const Lowering *l, const Value *value)
+{
+    return l->vectorize && plan_of(l->plan, value)->is_vector;
+}
+
+/* The lanes of the vector that holds so many elements. */
+static inline int lanes_for(int64_t count)
+{
+    int lanes = 4;
+    while (lanes < count)
+        lanes *= 2;
+    return lanes;
+}
+
+/* A vector of the elements of a small value at these indices, if the value is known as a vector or
+ * as scalars. */
+KValue pick_stored(Lowering *l, const Value *value, int lanes, const int64_t *at);
 
 /* The current addresses of the buffers that trade places inside a step. */
 KValue *moving_addresses(Lowering *l, const Step *step);
@@ -136,6 +166,8 @@ Index iota_index(Lowering *l, const Op *op, Index index);
 /* ---- element.c ---- */
 
 KValue element(Lowering *l, Value *value, Index index);
+/* Makes `element` give this for the value at that index, until it is asked for another. */
+void remember_element(Lowering *l, const Value *value, Index index, KValue result);
 /* Whether the current step reads `value` from its home, and does not compute it. */
 bool is_stored(const Lowering *l, const Value *value);
 void read_scalars(Lowering *l, Value *value, KValue *scalars);
@@ -159,8 +191,16 @@ void combine(Lowering *l, Combiner combiner, const ElementType *types, KValue *t
 void combine_later(Lowering *l, Combiner combiner, const ElementType *types, KValue *totals,
                    const KValue *inputs);
 
+/* ---- loops/short_vectors.c ---- */
+
+/* All of a small value as one vector. */
+KValue read_vector(Lowering *l, Value *value);
+
 /* ---- loops/store.c ---- */
 
+/* What a nest does at one position. */
+void store_step_results(Lowering *l, Index position);
+void probe_step_results(Lowering *l, Probe *probe, Index position);
 void lower_nest(Lowering *l, const Step *step);
 void lower_copy(Lowering *l, Value *value, Place to);
 void lower_copy_memory(Lowering *l, TensorType type, Place from, Place to);
@@ -171,6 +211,7 @@ void move_to_result(Lowering *l, Value *value, const Value *result, Place place)
 
 /* ---- steps.c ---- */
 
+void lower_step(Lowering *l, const Step *step);
 /* Lowers all steps but the yield, whose reads are then open to `element`. */
 void lower_steps(Lowering *l, const Sequence *sequence);
 /* Applies a region from scalars to scalars. A simple one takes vectors too. */
@@ -194,6 +235,9 @@ struct Schedules {
     /* These compute the results of a reduction at one index, and estimate what that costs. */
     void (*reduction)(Lowering *l, const Op *op, Index index, KValue *results);
     AxisSet (*probe_reduction)(Lowering *l, Probe *probe, const Op *op, Index index);
+
+    /* Lowers a step that has a contraction and returns true, unless a nest would do as well. */
+    bool (*contraction)(Lowering *l, const Step *step);
 
     StepLowering *band;
     /* The same as `independent`, for pieces that lie side by side along their first axis. */

@@ -44,10 +44,22 @@ Place buffer_place(Lowering *l, const PlanBuffer *buffer)
 
 Place temporary(Lowering *l, int64_t bytes)
 {
+    if (l->in_parallel)
+        return worker_temporary(l, bytes);
     Place place = {l->scratch, l->scratch_top, 0};
     if (__builtin_add_overflow(l->scratch_top, round_up(bytes, BLOCK_ALIGNMENT), &l->scratch_top))
         arena_fail(l->arena, error_out_of_memory());
     l->scratch_size = MAX(l->scratch_size, l->scratch_top);
+    return place;
+}
+
+Place worker_temporary(Lowering *l, int64_t bytes)
+{
+    if (l->target->can.parallelism != PARALLEL_THREADS)
+        return temporary(l, bytes);
+    Place place = {k_worker_scratch(l->k), l->worker_scratch_top, 0};
+    l->worker_scratch_top += round_up(bytes, BLOCK_ALIGNMENT);
+    l->worker_scratch_size = MAX(l->worker_scratch_size, l->worker_scratch_top);
     return place;
 }
 
@@ -63,11 +75,42 @@ static Place constant_place(Lowering *l, const Value *value)
                    l->entry_snapshot};
 }
 
+/* A vector is taken apart in the block where it was made, so that all later code sees the scalars.
+ */
+static const KValue *scalars_of(Lowering *l, const Value *value)
+{
+    Binding *binding = binding_of(l, value);
+    if (binding->scalars)
+        return binding->scalars;
+    bool deeper = k_current_depth(l->k) > binding->depth;
+    if (deeper)
+        k_enter_outer(l->k, binding->depth);
+    binding->scalars = NEW_ARRAY(l->arena, KValue, value->type.count);
+    for (int i = 0; i < value->type.count; i++)
+        binding->scalars[i] = k_extract(l->k, binding->vector, i);
+    if (deeper)
+        k_leave_outer(l->k);
+    return binding->scalars;
+}
+
+/* A buffer ends on a cache line, so most vectors can be stored whole. */
+static void store_vector(Lowering *l, const Value *value, Place place)
+{
+    Indexer outer = *l->x;
+    TensorType type = value->type;
+    l->x->lanes = lanes_for(type.count);
+    l->x->active = (int)MIN(l->x->lanes, round_up(type_bytes(type), BLOCK_ALIGNMENT) /
+                                             element_bytes(type.element));
+    store_at(l, place, type.element, index_lane(l->x), binding_of(l, value)->vector);
+    *l->x = outer;
+}
+
 static void store_scalars(Lowering *l, const Value *value, Place place)
 {
-    for (int i = 0; i < value->type.count; i++)
-        store_at(l, place, value->type.element, index_constant(i),
-                 binding_of(l, value)->scalars[i]);
+    if (binding_of(l, value)->vector)
+        store_vector(l, value, place);
+    for (int i = 0; !binding_of(l, value)->vector && i < value->type.count; i++)
+        store_at(l, place, value->type.element, index_constant(i), scalars_of(l, value)[i]);
 }
 
 /* An SSA home goes to its buffer once, in the block where it was made. */
@@ -122,7 +165,7 @@ static void allow_whole_rows(const Lowering *l, KAccess *access, Index index, in
 static KValue load_from(Lowering *l, Place place, ElementType type, Index index, int64_t count)
 {
     KAccess access = index_access(l->x, index, place.base, place.offset, element_bytes(type));
-    access.snapshot = place.snapshot;
+    access.snapshot = place.snapshot && l->loads_from ? l->loads_from : place.snapshot;
     if (access.stride)
         allow_whole_rows(l, &access, index, count);
     return load_element(l->k, type, access);
@@ -145,7 +188,7 @@ void store_at(Lowering *l, Place place, ElementType type, Index index, KValue el
 static bool holds_one_tile(const Lowering *l, const Value *value)
 {
     const PlanBuffer *buffer = plan_of(l->plan, value)->buffer;
-    return buffer && buffer->area == AREA_WORKER;
+    return buffer && buffer->holds_tile;
 }
 
 static Index index_in_buffer(Lowering *l, const Value *value, Index index)
@@ -158,7 +201,7 @@ static Index index_in_buffer(Lowering *l, const Value *value, Index index)
 static KValue scalar_at(Lowering *l, const Value *value, int64_t at)
 {
     if (!defined_by(value, OP_CONSTANT))
-        return binding_of(l, value)->scalars[at];
+        return scalars_of(l, value)[at];
     const char *bytes = value->op->data;
     return element_from_bytes(l->k, value->type.element,
                               bytes + at * element_bytes(value->type.element));
@@ -206,6 +249,43 @@ static KValue load_from_table(Lowering *l, Value *value, Index index)
     return element_from_bits(l->k, value->type.element, bits);
 }
 
+/* Lanes of a vector of any length, as one of `lanes`. */
+static KValue shuffle_to(KBuilder *k, KValue x, int lanes, const int64_t *at)
+{
+    int64_t picks[MAX_LANES];
+    while (k_type(k, x).lanes < lanes)
+        x = k_join(k, x, x);
+    int length = k_type(k, x).lanes;
+    if (length > lanes) {
+        /* A shuffle of the two halves is often one instruction. */
+        KValue low = k_half(k, x, false), high = k_half(k, x, true);
+        if (length == 2 * lanes)
+            return k_shuffle(k, low, high, at);
+    }
+    for (int lane = 0; lane < length; lane++)
+        picks[lane] = at[lane % lanes];
+    x = k_shuffle(k, x, x, picks);
+    while (k_type(k, x).lanes > lanes)
+        x = k_half(k, x, false);
+    return x;
+}
+
+KValue pick_stored(Lowering *l, const Value *value, int lanes, const int64_t *at)
+{
+    KValue vector = defined_by(value, OP_CONSTANT) ? 0 : binding_of(l, value)->vector;
+    bool is_same = vector && k_type(l->k, vector).lanes == lanes, is_uniform = true;
+    for (int lane = 0; lane < lanes; lane++) {
+        is_same &= at[lane] == MIN(lane, value->type.count - 1);
+        is_uniform &= at[lane] == at[0];
+    }
+    if (vector && k_is_visible(l->k, vector))
+        return is_same ? vector : shuffle_to(l->k, vector, lanes, at);
+    KValue scalars[MAX_LANES] = {0};
+    for (int lane = 0; lane < lanes; lane++)
+        scalars[lane] = scalar_at(l, value, at[lane]);
+    return is_uniform ? scalars[0] : k_from_lanes(l->k, lanes, scalars);
+}
+
 KValue load_stored(Lowering *l, Value *value, Index index)
 {
     bool known = plan_of(l->plan, value)->home != HOME_MEMORY;
@@ -216,18 +296,23 @@ KValue load_stored(Lowering *l, Value *value, Index index)
     if (known && index.count == 0)
         return scalar_at(l, value, index.constant);
     if (known && index.count == 1 && index.terms[0].variable == VARIABLE_LANE) {
-        KValue lanes[MAX_LANES];
-        for (int lane = 0; lane < l->x->lanes; lane++) {
-            int64_t step = MIN(lane, l->x->active - 1) * index.terms[0].coefficient;
-            lanes[lane] = scalar_at(l, value, index.constant + step);
-        }
-        return k_from_lanes(l->k, l->x->lanes, lanes);
+        int64_t at[MAX_LANES] = {0};
+        for (int lane = 0; lane < l->x->lanes; lane++)
+            at[lane] = index.constant + MIN(lane, l->x->active - 1) * index.terms[0].coefficient;
+        return pick_stored(l, value, l->x->lanes, at);
     }
     if (l->x->lanes > 1 && is_small_table(l, value->type, index) && !holds_one_tile(l, value))
         return load_from_table(l, value, index);
     Index at = index_in_buffer(l, value, index);
     int64_t count = value->type.count / (holds_one_tile(l, value) ? l->tiles : 1);
     return load_from(l, place_of(l, value), value->type.element, at, count);
+}
+
+void prefetch_stored(Lowering *l, Value *value, Index index, int64_t ahead)
+{
+    Place place = place_of(l, value);
+    k_prefetch(l->k, index_access(l->x, index_in_buffer(l, value, index), place.base,
+                                  place.offset + ahead, element_bytes(value->type.element)));
 }
 
 void store_result(Lowering *l, const Value *value, Index index, KValue element)
@@ -240,14 +325,31 @@ void bind(Lowering *l, const Value *value, KValue *scalars)
 {
     Binding *binding = binding_of(l, value);
     binding->scalars = scalars;
+    binding->vector = 0;
     binding->depth = k_current_depth(l->k);
     binding->snapshot = plan_of(l->plan, value)->home == HOME_MEMORY ? k_snapshot(l->k) : 0;
+}
+
+void bind_vector(Lowering *l, const Value *value, KValue vector)
+{
+    bind(l, value, NULL);
+    binding_of(l, value)->vector = k_splat(l->k, vector, lanes_for(value->type.count));
 }
 
 Place begin_result(Lowering *l, const Value *value)
 {
     const PlanBuffer *buffer = plan_of(l->plan, value)->buffer;
     return buffer ? buffer_place(l, buffer) : temporary(l, type_bytes(value->type));
+}
+
+static KValue load_vector(Lowering *l, Place place, TensorType type)
+{
+    Indexer outer = *l->x;
+    l->x->lanes = lanes_for(type.count);
+    l->x->active = (int)type.count;
+    KValue vector = load_at(l, place, type.element, index_lane(l->x));
+    *l->x = outer;
+    return vector;
 }
 
 void end_result(Lowering *l, const Value *value, Place place)
@@ -262,6 +364,8 @@ void end_result(Lowering *l, const Value *value, Place place)
     for (int i = 0; i < value->type.count; i++)
         scalars[i] = load_at(l, place, value->type.element, index_constant(i));
     bind(l, value, scalars);
+    if (is_vector(l, value))
+        binding_of(l, value)->vector = load_vector(l, place, value->type);
     if (planned->buffer)
         binding_of(l, value)->snapshot = place.snapshot;
 }

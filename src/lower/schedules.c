@@ -10,7 +10,6 @@
     .own[OP_WHILE] = lower_while, \
     .own[OP_FOR] = lower_for, \
     .own[OP_CASE] = lower_case, \
-    .own[OP_PUT] = lower_put, \
     .own[OP_SCAN] = lower_scan, \
     .own[OP_CHOLESKY_FACTOR] = lower_algebra, \
     .own[OP_LU_FACTOR] = lower_algebra, \
@@ -24,20 +23,22 @@
     .probe_reduction = probe_reduction
 
 #define EVERY_CPU \
-    .own[OP_MATMUL] = cpu_matmul, \
+    .contraction = cpu_contraction, \
+    .own[OP_PUT] = cpu_put, \
     .own[OP_SORT] = cpu_sort, \
     .own[OP_ORDER] = cpu_order, \
     .independent = cpu_independent
 /* clang-format on */
 
-const Schedules cpu_schedules = {EVERY_TARGET, EVERY_CPU, .band = cpu_band,
-                                 .side_by_side = cpu_side_by_side};
+const Schedules cpu_schedules = {EVERY_TARGET, EVERY_CPU, .own[OP_PARALLEL] = cpu_parallel,
+                                 .band = cpu_band, .side_by_side = cpu_side_by_side};
 
 const Schedules plain_c_schedules = {EVERY_TARGET, EVERY_CPU, .whole_reduction = reduce_in_memory};
 
 const Schedules gpu_schedules = {
     EVERY_TARGET,
-    .own[OP_MATMUL] = gpu_matmul,
+    .contraction = gpu_contraction,
+    .own[OP_PUT] = lower_put,
     .own[OP_SORT] = gpu_sort,
     .own[OP_ORDER] = gpu_sort,
     .independent = gpu_independent,

@@ -4,13 +4,16 @@
  * know of layouts. The copy pays only if the array is read many times over: through a broadcast, or
  * by a loop that it does not change in. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "passes/passes.h"
 #include "passes/rewrite.h"
-#include "tensor/strided.h"
+#include "tensor/arrays.h"
+#include "tensor/contractions.h"
 
 typedef struct {
     Rewriter rewriter;
+    const int *uses;
     int loop_depth; /* of the innermost loop's body; 0 outside loops */
 } Arranger;
 
@@ -40,26 +43,31 @@ static bool overlaps(const Strided *pattern, const Value *source)
     return distinct_count(pattern) > source->type.count;
 }
 
-/* The same view of `source`, read from a copy in which `axis` is contiguous. */
-static Value *view_of_copy(Builder *builder, Value *source, const Strided *pattern, int axis)
+/* Gives the pattern of a copy in which `axis` is contiguous, and changes `view` to read that. */
+static void move_innermost(Strided *view, int axis, Strided *copy)
 {
-    Strided copy;
-    strided_point(&copy, pattern->offset);
-    for (int d = 0; d < pattern->rank; d++)
-        if (d != axis && pattern->strides[d] != 0)
-            strided_append(&copy, pattern->dims[d], pattern->strides[d]);
-    strided_append(&copy, pattern->dims[axis], pattern->strides[axis]);
+    strided_point(copy, view->offset);
+    for (int d = 0; d < view->rank; d++)
+        if (d != axis && view->strides[d] != 0)
+            strided_append(copy, view->dims[d], view->strides[d]);
+    strided_append(copy, view->dims[axis], view->strides[axis]);
 
-    Strided view = *pattern;
-    view.offset = 0;
-    view.strides[axis] = 1;
-    int64_t stride = pattern->dims[axis];
-    for (int d = pattern->rank - 1; d >= 0; d--) {
-        if (d != axis && pattern->strides[d] != 0) {
-            view.strides[d] = stride;
-            stride *= pattern->dims[d];
+    view->offset = 0;
+    view->strides[axis] = 1;
+    int64_t stride = view->dims[axis];
+    for (int d = view->rank - 1; d >= 0; d--) {
+        if (d != axis && view->strides[d] != 0) {
+            view->strides[d] = stride;
+            stride *= view->dims[d];
         }
     }
+}
+
+/* The same view of `source`, read from such a copy. */
+static Value *view_of_copy(Builder *builder, Value *source, const Strided *pattern, int axis)
+{
+    Strided view = *pattern, copy;
+    move_innermost(&view, axis, &copy);
     Value *stored = build_unary(builder, OP_STORE, build_strided_view(builder, source, &copy));
     return build_strided_view(builder, stored, &view);
 }
@@ -122,6 +130,148 @@ static void arrange_reduction(Arranger *arranger, const Op *op)
     bind_results(rewriter, op, build_op(&rewriter->builder, &spec));
 }
 
+/* ---- Packing for contractions ---- */
+
+/* The elements of a constant in the order of a pattern. */
+static Value *permuted_constant(Builder *builder, const Value *constant, const Strided *pattern)
+{
+    TensorType type = strided_type(builder->arena, pattern, constant->type.element);
+    char *data = arena_uninitialized(builder->arena, type_bytes(type));
+    int64_t size = element_bytes(type.element), at[MAX_STRIDED_RANK] = {0}, from = pattern->offset;
+    for (int64_t i = 0; i < type.count; i++) {
+        memcpy(data + i * size, (const char *)constant->op->data + from * size, size);
+        for (int d = pattern->rank - 1; d >= 0; d--) {
+            from += pattern->strides[d];
+            if (++at[d] < pattern->dims[d])
+                break;
+            from -= at[d] * pattern->strides[d];
+            at[d] = 0;
+        }
+    }
+    return build_op(builder, &(OpSpec){OP_CONSTANT, .data = data, .type = type})->results;
+}
+
+/* Cuts dimension `dim` into blocks of `width`. */
+static void split_dim(Strided *pattern, int dim, int64_t width)
+{
+    strided_append(pattern, width, pattern->strides[dim]);
+    for (int d = pattern->rank - 1; d > dim + 1; d--)
+        strided_swap(pattern, d, d - 1);
+    pattern->dims[dim] /= width;
+    pattern->strides[dim] *= pattern->dims[dim] > 1 ? width : 0;
+}
+
+/* The columns of the widest tile that suits so many rows, if the panels can be that wide. */
+static int64_t panel_width(const Tuning *tuning, const Op *op, int side, int64_t columns)
+{
+    int64_t rows = operand_reuse(op->operands[side], op->results->type.rank);
+    int64_t width = 2 * tuning->contraction.vector_bytes / element_bytes(op->results->type.element);
+    for (; rows * 2 <= tuning->contraction.min_sums / 2 && columns % (2 * width) == 0; rows *= 2)
+        width *= 2;
+    return columns % width == 0 ? width : columns;
+}
+
+/* What the operand with the result's last dimension is made from, if it can be packed once for many
+ * runs of the contraction, and would otherwise be packed in each. It may be of a narrower type. */
+static Value *fixed_weights(const Arranger *arranger, const Op *op, Value *x, int side,
+                            const Strided *pattern)
+{
+    const Tuning *tuning = arranger->rewriter.target->tuning;
+    int last = op->results->type.rank - 1;
+    x = x->op && widens(x->op) ? x->op->operands[0] : x;
+    int64_t bytes = type_bytes(x->type);
+    bool is_constant = defined_by(x, OP_CONSTANT) && arranger->uses[x->id] == 1;
+    /* A copy of a large matrix is not worth its memory, if it is only multiplied by a vector. */
+    bool is_reread =
+        operand_reuse(op->operands[side], last + 1) > 1 || bytes <= tuning->contraction.block_bytes;
+    bool is_packed = pattern->strides[last] == 1 && bytes <= tuning->contraction.first_cache_bytes;
+    bool is_fixed = is_constant || (x->block->depth < arranger->loop_depth && is_reread);
+    return is_fixed && !is_packed && distinct_count(pattern) == x->type.count &&
+                   pattern->strides[last] != 0 && pattern->dims[last] >= tuning->layout.long_axis
+               ? x
+               : NULL;
+}
+
+/* Copies the weights, ahead of the loop or while compiling, into panels of a tile's width. */
+static Value *packed_weights(Builder *builder, Value *x, Strided *pattern, int axis)
+{
+    Strided copy;
+    move_innermost(pattern, axis, &copy);
+    Block *block = builder->block;
+    builder->block = x->block;
+    x = defined_by(x, OP_CONSTANT)
+            ? permuted_constant(builder, x, &copy)
+            : build_unary(builder, OP_STORE, build_strided_view(builder, x, &copy));
+    builder->block = block;
+    return x;
+}
+
+static bool pack_contraction(Arranger *arranger, const Op *op)
+{
+    Rewriter *rewriter = &arranger->rewriter;
+    Builder *builder = &rewriter->builder;
+    TensorType type = op->results->type;
+    Strided patterns[2];
+    Value *sources[] = {source_of(op->operands[0], &patterns[0]),
+                        source_of(op->operands[1], &patterns[1])};
+    int last = type.rank - 1, side = last >= 0 && patterns[0].strides[last] == 0;
+    if (last < 0 || !is_tiled_element(type.element) || patterns[!side].strides[last] != 0 ||
+        patterns[0].rank == MAX_RANK)
+        return false;
+    Value *weights = fixed_weights(arranger, op, sources[side], side, &patterns[side]);
+    if (!weights)
+        return false;
+
+    int64_t width = panel_width(rewriter->target->tuning, op, side, type.dims[last]);
+    Value *operands[] = {mapped(rewriter, sources[0]), mapped(rewriter, sources[1]),
+                         mapped(rewriter, op->operands[2])};
+    for (int i = 0; i < 2; i++)
+        split_dim(&patterns[i], last, width);
+    operands[side] = packed_weights(builder, mapped(rewriter, weights), &patterns[side], last + 1);
+    for (int i = 0; i < 2; i++)
+        operands[i] = build_strided_view(builder, build_convert(builder, operands[i], type.element),
+                                         &patterns[i]);
+    int64_t summed[MAX_RANK];
+    Ints dims = {summed, op->attrs[ATTR_DIMS].count};
+    for (int i = 0; i < dims.count; i++)
+        summed[i] = type.rank + 1 + i;
+    OpSpec spec = spec_of(op);
+    spec.operands = operands;
+    spec.attrs = (Ints[]){dims, op->attrs[REDUCE_COMBINER]};
+    bind_value(rewriter, op->results,
+               array_reshaped(builder, build_op(builder, &spec)->results, type));
+    return true;
+}
+
+/* A product of matrices packs for itself what it needs to, so it reads the views as they were. */
+static void copy_product(Rewriter *rewriter, const Op *op)
+{
+    OpSpec spec = mapped_spec(rewriter, op);
+    Value *operands[] = {NULL, NULL, spec.operands[2]};
+    for (int side = 0; side < 2; side++) {
+        Strided pattern;
+        Value *source = mapped(rewriter, source_of(op->operands[side], &pattern));
+        operands[side] = build_strided_view(&rewriter->builder, source, &pattern);
+    }
+    spec.operands = operands;
+    bind_results(rewriter, op, build_op(&rewriter->builder, &spec));
+}
+
+static void arrange_reduction_op(Arranger *arranger, const Op *op)
+{
+    Rewriter *rewriter = &arranger->rewriter;
+    const Tuning *tuning = rewriter->target->tuning;
+    bool has_tiles = suits_tiles(tuning, op);
+    if (has_tiles && tuning->contraction.packs_ahead && pack_contraction(arranger, op))
+        return;
+    if (has_tiles && reuses_both(op, 2))
+        copy_product(rewriter, op);
+    else if (arranger->loop_depth > 0 && reduces_rows(tuning, op))
+        arrange_reduction(arranger, op);
+    else
+        copy_op(rewriter, op);
+}
+
 static void arrange_op(Rewriter *rewriter, const Op *op)
 {
     Arranger *arranger = (Arranger *)rewriter;
@@ -131,9 +281,8 @@ static void arrange_op(Rewriter *rewriter, const Op *op)
     else if (op->region_count > 0)
         arranger->loop_depth = 0; /* a branch may never run */
 
-    if (op->code == OP_REDUCE_UNORDERED && loop_depth > 0 &&
-        reduces_rows(rewriter->target->tuning, op))
-        arrange_reduction(arranger, op);
+    if (op->code == OP_REDUCE_UNORDERED)
+        arrange_reduction_op(arranger, op);
     else
         copy_op(rewriter, op);
     if (op->code == OP_VIEW)
@@ -144,7 +293,9 @@ static void arrange_op(Rewriter *rewriter, const Op *op)
 const Module *choose_layouts(Arena *arena, const Module *module, const Target *target)
 {
     Arranger arranger = {.rewriter = begin_pass(arena, module, target, arrange_op)};
-    for (int i = 0; i < module->functions.count; i++)
+    for (int i = 0; i < module->functions.count; i++) {
+        arranger.uses = count_uses(arena, module->functions.at[i]);
         remove_dead_ops(arena, rewrite_function(&arranger.rewriter, module->functions.at[i]));
+    }
     return arranger.rewriter.module;
 }

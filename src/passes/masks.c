@@ -10,14 +10,6 @@
 #include "passes/rewrite.h"
 #include "tensor/arrays.h"
 
-static bool same_ints(Ints a, Ints b)
-{
-    for (int i = 0; a.count == b.count && i < a.count; i++)
-        if (a.at[i] != b.at[i])
-            return false;
-    return a.count == b.count;
-}
-
 /* Whether `other` is a scalar, or has been reshaped or broadcast just as `view` does. XLA then
  * multiplies before the view, where the conversion is an operand. */
 static bool moves_alike(const Op *view, const Value *other)

@@ -38,6 +38,17 @@ Pass expand;
 /* Numbers values, composes views, simplifies loops and removes dead code. */
 Pass simplify;
 
+/* Moves selects and sums of whole arrays into the updates that they wrap. It simplifies what it
+ * has changed. It leaves the selects by which `split_batches` knows a batched while. */
+Pass localize_updates;
+
+/* Runs a loop over a batch of independent members block by block, on threads. It simplifies what it
+ * has changed. */
+Pass split_batches;
+
+/* `localize_updates`, for the selects that it left. */
+Pass guard_masked_updates;
+
 /* Transposes arrays that are read many times along an axis whose elements lie apart. */
 Pass choose_layouts;
 

@@ -8,10 +8,15 @@
  *                                                  nest divide %8 reads %5
  *
  * A nest may join only if each tile of its results needs just the same tile of what earlier members
- * made. The tiles are then independent, and threads share them out. */
+ * made. The tiles are then independent, and threads share them out.
+ *
+ * A product of matrices joins if it makes or reads an array that dwarfs its others. So attention
+ * takes a few queries at a time through both its products, and never stores all of its scores. */
 #include "plan/planning.h"
 
 #include "base/numbers.h"
+
+enum { MAX_SEARCHED_ROWS = 1 << 16 };
 
 typedef struct {
     Arena *arena;
@@ -35,17 +40,31 @@ static bool reads_band(const BandBuilder *b, const Step *step)
     return false;
 }
 
+/* Each tile reads all of the product's smaller arrays again. */
+static bool suits_band(const BandBuilder *b, const Step *step)
+{
+    const Op *product = step->contraction;
+    int64_t total = type_bytes(product->results->type) + distinct_bytes(product, 0) +
+                    distinct_bytes(product, 1);
+    bool has_large_part =
+        step->largest_bytes == type_bytes(product->results->type) || reads_band(b, step);
+    return has_matrix_product(step) && has_large_part &&
+           step->largest_bytes >= b->tuning->bands.min_product_bytes &&
+           total - step->largest_bytes <= step->largest_bytes / 2;
+}
+
 /* The most tiles that the band could have with `step` in it; 0 if it does not fit. */
 static int64_t tiles_with(const BandBuilder *b, const Step *step)
 {
-    if (step->kind != STEP_NEST || step->region_count > 0)
+    if (step->kind != STEP_NEST || step->region_count > 0 || step->cuts.count > MAX_CUTS ||
+        (step->contraction && !suits_band(b, step)))
         return 0;
-    int64_t tiles = gcd(b->band->tiles, step->affine_tiles);
+    int64_t tiles = gcd(b->band->tiles, step->max_tiles);
     for (int i = 0; i < step->reads.count; i++) {
         /* A large array that each tile would read a little of everywhere is best read at once. */
         Read read = step->reads.at[i];
         if (is_made_in_band(b, read.value) ||
-            type_bytes(read.value->type) > step->largest_bytes / 4)
+            (!step->contraction && type_bytes(read.value->type) > step->largest_bytes / 4))
             tiles = gcd(tiles, read.max_tiles);
     }
     int64_t bytes = MAX(b->band->largest_bytes, step->largest_bytes);
@@ -54,14 +73,47 @@ static int64_t tiles_with(const BandBuilder *b, const Step *step)
                : 0;
 }
 
-/* Rows in a tile: a divisor of `rows`, near `wanted`, and in whole vectors if that can be. */
-static int64_t choose_tile_rows(int64_t rows, int64_t wanted)
+static bool keeps_indices_affine(const Step *band, int64_t tiles)
+{
+    for (int m = 0; m < band->members.count; m++) {
+        const Step *member = band->members.at[m];
+        for (int i = 0; i < member->cuts.count; i++)
+            if (member->cuts.at[i] % tiles != 0 && tiles % member->cuts.at[i] != 0)
+                return false;
+    }
+    return true;
+}
+
+static bool allows_rows(const Step *band, int64_t tile_rows)
+{
+    return band->tiles % tile_rows == 0 && keeps_indices_affine(band, band->tiles / tile_rows);
+}
+
+/* Rows in a tile: a divisor of the band's rows, near `wanted`, and in whole vectors if that can be.
+ * Failing that, there may be up to `most`. */
+static int64_t choose_tile_rows(const Step *band, int64_t wanted, int64_t most)
 {
     for (int64_t unit = 16; unit > 0; unit /= 2)
         for (int64_t tile = wanted / unit * unit; tile > 0 && tile > wanted / 4; tile -= unit)
-            if (rows % tile == 0)
+            if (allows_rows(band, tile))
                 return tile;
+    for (int64_t tile = wanted + 1; tile <= most; tile++)
+        if (allows_rows(band, tile))
+            return tile;
     return 0;
+}
+
+static int64_t rows_for(const BandBuilder *b, const Step *band)
+{
+    const Tuning *tuning = b->tuning;
+    int64_t row_bytes = ceil_div(band->largest_bytes, band->tiles),
+            most = band->tiles / tuning->bands.min_tiles;
+    if (band->contraction)
+        return most < tuning->bands.product_rows / 2
+                   ? 0
+                   : choose_tile_rows(band, MIN(tuning->bands.product_rows, most),
+                                      MIN(most, MAX_SEARCHED_ROWS));
+    return choose_tile_rows(band, MAX(MIN(tuning->bands.tile_bytes / row_bytes, most), 1), 0);
 }
 
 /* Chooses the size of the tiles. If the band has one member, or no size suits, its members stay
@@ -71,18 +123,15 @@ static void close_band(BandBuilder *b)
     Step *band = b->band;
     if (band->members.count == 0)
         return;
-    int64_t rows = band->tiles;
-    int64_t wanted = MIN(b->tuning->bands.tile_bytes / ceil_div(band->largest_bytes, rows),
-                         rows / b->tuning->bands.min_tiles);
     bool pays = band->members.count > 1 &&
                 band->members.count * band->largest_bytes > b->tuning->bands.min_bytes;
-    int64_t tile_rows = pays ? choose_tile_rows(rows, MAX(wanted, 1)) : 0;
+    int64_t tile_rows = pays ? rows_for(b, band) : 0;
     for (int i = 0; !tile_rows && i < band->members.count; i++) {
         band->members.at[i]->band = NULL;
         PUSH(b->arena, b->done, band->members.at[i]);
     }
     if (tile_rows) {
-        band->tiles = rows / tile_rows;
+        band->tiles /= tile_rows;
         PUSH(b->arena, b->done, band);
         b->band = NEW(b->arena, Step);
     }
@@ -95,7 +144,9 @@ static bool try_joining(BandBuilder *b, Step *step)
     if (!tiles)
         return false;
     step->band = b->band;
+    note_work(b->plan, b->band, step->heaviest);
     b->band->tiles = tiles;
+    b->band->contraction = step->contraction ? step->contraction : b->band->contraction;
     b->band->largest_bytes = MAX(b->band->largest_bytes, step->largest_bytes);
     PUSH(b->arena, b->band->members, step);
     return true;

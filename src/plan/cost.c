@@ -3,6 +3,7 @@
 #include "plan/planning.h"
 
 #include "base/numbers.h"
+#include "tensor/algebra.h"
 #include "tensor/constants.h"
 
 static void add_cost(Cost *total, Cost cost, double times)
@@ -10,34 +11,6 @@ static void add_cost(Cost *total, Cost cost, double times)
     total->flops += times * cost.flops;
     total->transcendentals += times * cost.transcendentals;
     total->bytes_accessed += times * cost.bytes_accessed;
-}
-
-double algebra_work(const Op *op)
-{
-    TensorType a = op->operands[0]->type;
-    TensorType result = op->results[0].type;
-    double rows = (double)a.dims[1];
-    double columns = (double)a.dims[a.rank - 1];
-    double least = MIN(rows, columns);
-    double sides = (double)result.dims[result.rank - 1];
-    double elimination = least * least * (MAX(rows, columns) - least / 3) / 2;
-    double parts = element_is(a.element, CLASS_COMPLEX) ? 4 : 1;
-    switch (op->code) {
-    case OP_CHOLESKY_FACTOR:
-        return parts * elimination / 2;
-    case OP_LU_FACTOR:
-        return parts * elimination;
-    case OP_SUBSTITUTE:
-        return parts * rows * rows * sides / 2;
-    case OP_TRIDIAGONAL_SOLVE:
-        return parts * rows * (4 + 4 * sides);
-    case OP_QR_FACTOR:
-        return parts * 2 * elimination;
-    case OP_REFLECT:
-        return parts * sides * least * (2 * rows - least);
-    default:
-        return parts * (op->results[2].type.count > 0 ? 16 : 4) * elimination + 40 * least * least;
-    }
 }
 
 static double flops_of(const Op *op)
@@ -48,8 +21,6 @@ static double flops_of(const Op *op)
     switch (op->code) {
     case OP_FMA:
         return 2 * results;
-    case OP_MATMUL:
-        return 2 * results * (double)op->operands[1]->type.dims[2];
     case OP_REDUCE_UNORDERED:
         return (double)op->operands[0]->type.count * (op->operand_count - op->result_count);
     case OP_SCAN:
@@ -59,6 +30,27 @@ static double flops_of(const Op *op)
     default:
         return op_is(op, OP_ELEMENTWISE) && !op_is(op, OP_TRANSCENDENTAL) ? results : 0;
     }
+}
+
+/* A rough count of the instructions that an op takes for all its elements. */
+static double work_of(const Tuning *tuning, const Op *op)
+{
+    double results = (double)op->results[0].type.count;
+    if (op_is(op, OP_IS_VIEW))
+        return 0;
+    if (op_is(op, OP_REDUCES))
+        return 2 * (double)op->operands[0]->type.count;
+    if (op_is(op, OP_COSTLY))
+        return results * tuning->nest.costly_op;
+    return op->code == OP_TAKE ? results * tuning->nest.gather_cost : MAX(flops_of(op), results);
+}
+
+void note_work(const Plan *plan, Step *step, const Op *op)
+{
+    const Tuning *tuning = plan->target->tuning;
+    if (!step->heaviest ||
+        (step->kind != STEP_OWN && work_of(tuning, op) > work_of(tuning, step->heaviest)))
+        step->heaviest = op;
 }
 
 /* How often the op runs each of its regions. */
@@ -72,6 +64,8 @@ static double trips_of(const Op *op)
             !is_integer_constant(op->operands[1], &end))
             return 1;
         return MAX((double)end - (double)begin, 0);
+    case OP_PARALLEL:
+        return (double)ceil_div(op_number(op, PARALLEL_SIZE), op_number(op, PARALLEL_WIDTH));
     case OP_REDUCE:
     case OP_SCAN:
         return (double)op->operands[0]->type.count;
@@ -91,7 +85,7 @@ static double trips_of(const Op *op)
 static double bytes_touched(const Plan *plan, const Value *value, int64_t visited)
 {
     const ValuePlan *planned = plan_of(plan, value);
-    if (planned->home != HOME_MEMORY || planned->buffer->area == AREA_WORKER)
+    if (planned->home != HOME_MEMORY || planned->buffer->holds_tile)
         return 0;
     return (double)MIN(value->type.count, visited) * element_bytes(value->type.element);
 }
@@ -104,7 +98,7 @@ static double bytes_of(const Plan *plan, const Step *step)
     int64_t visited = op->results[0].type.count;
     if (op->code == OP_PUT)
         visited = op->operands[op->result_count]->type.count;
-    else if (op->code == OP_MATMUL || op_is(op, OP_ALGEBRA))
+    else if (op_is(op, OP_ALGEBRA))
         visited = INT64_MAX;
     else if (op_is(op, OP_REDUCES) || op->code == OP_ORDER)
         visited = op->operands[0]->type.count;

@@ -39,6 +39,9 @@ enum {
      * each element. */
     MAX_FUSED_INTO_ALGEBRA = 12,
     MAX_PIECEWISE_SIZE = 64, /* of a group that fuses a concatenation into each of its pieces */
+    /* The size of a nest that takes in a contraction, and so is copied for its edges. */
+    MAX_EPILOGUE_SIZE = 300,
+    MAX_SEARCHED = 64, /* ops that are looked at for reads of a put's own target */
 };
 
 enum { NEVER_RECOMPUTED = 1 << 20 };
@@ -48,6 +51,9 @@ typedef struct Group {
     struct Group *merged_into;
     Step *step;
     int level;
+    bool has_pieces; /* a concatenation or an overlay is fused into it */
+    const Block *block;
+    struct Group *owner; /* the group whose region that block is, or NULL */
 } Group;
 
 /* The index map of a group that reads a value just where it writes its own results. */
@@ -64,20 +70,23 @@ typedef struct {
     bool opaque;
     int copies;    /* how many extra copies of the value's code the group would hold */
     bool is_piece; /* it reads the value only for one piece of a concatenation */
+    int64_t count; /* how many of its elements the group reads, if that is only a part; else 0 */
 } Use;
 
 /* What is known of one value. */
 typedef struct {
     /* From the forward survey. */
-    Value *viewed;     /* the value under its chain of views; itself, if it is no view */
-    int view_chain;    /* the length of that chain */
-    int recompute_ops; /* how many cheap ops make it from small arrays, or NEVER_RECOMPUTED */
+    Value *viewed;       /* the value under its chain of views; itself, if it is no view */
+    int view_chain;      /* the length of that chain */
+    int recompute_ops;   /* how many cheap ops make it from small arrays, or NEVER_RECOMPUTED */
+    bool follows_update; /* it reads an array that an earlier op updates in place */
 
     /* From its readers. */
     VEC(Use) uses;
     bool has_unlisted_uses; /* there were more than MAX_USES */
     bool must_store;        /* some reader needs it in its home */
     int level;              /* the highest level of the groups that read it */
+    Group *updater;         /* the first of the groups so far that updates it in place */
 
     Group *group; /* the group that stores it, if one does */
 } Usage;
@@ -88,8 +97,8 @@ typedef struct {
     const Tuning *tuning;
     Usage *usages;      /* by value id */
     const Block *block; /* the block that is being decided */
-    Group
-        *owners[MAX_NESTING + 2]; /* for each block around that, the group whose region it is in */
+    /* For each block around that, the group whose region it is in. */
+    Group *owners[MAX_NESTING + 2];
 } Fuser;
 
 static Usage *usage_of(const Fuser *f, const Value *value)
@@ -116,10 +125,16 @@ static bool repeats_elements(const Op *view)
     return type.count > view->operands[0]->type.count;
 }
 
+static bool has_pieces(const Op *op)
+{
+    return op->code == OP_CONCATENATE || op->code == OP_OVERLAY;
+}
+
 /* ---- A forward survey ---- */
 
-/* A large value that a few cheap ops make from iotas and small broadcast arrays, such as a mask of
- * `i < j`, costs less to compute in each reader than to load. This counts those ops. */
+/* A large value that a few cheap ops make from iotas, small broadcast arrays and narrower types,
+ * such as a mask of `i < j` or a quantised weight, costs less to compute in each reader than to
+ * load. This counts those ops. */
 static int count_recompute_ops(const Fuser *f, const Op *op)
 {
     if (op->code == OP_IOTA)
@@ -134,6 +149,8 @@ static int count_recompute_ops(const Fuser *f, const Op *op)
     if (!op_is(op, OP_ELEMENTWISE) || op_is(op, OP_COSTLY) ||
         op->results[0].type.count < f->tuning->fusion.min_recomputed_count)
         return NEVER_RECOMPUTED;
+    if (widens(op) && usage_of(f, op->operands[0])->recompute_ops == NEVER_RECOMPUTED)
+        return 1;
     int ops = 1;
     for (int i = 0; i < op->operand_count; i++)
         if (op->operands[i]->type.rank > 0)
@@ -147,6 +164,8 @@ static void survey_value(Fuser *f, Value *value)
     const Op *op = value->op;
     usage->viewed = value;
     usage->recompute_ops = op ? count_recompute_ops(f, op) : NEVER_RECOMPUTED;
+    if (op && op->operand_count > 0)
+        usage->follows_update = plan_of(f->plan, usage_of(f, op->operands[0])->viewed)->updated;
     if (!op || !op_is(op, OP_IS_VIEW))
         return;
     const Usage *operand = usage_of(f, op->operands[0]);
@@ -187,6 +206,7 @@ static void add_use(Fuser *f, Value *value, Use use)
         Use *known = &usage->uses.at[i];
         if (find_group(known->group) == use.group && known->map == use.map) {
             known->opaque |= use.opaque;
+            known->count = known->count && use.count ? MAX(known->count, use.count) : 0;
             return;
         }
     }
@@ -238,6 +258,8 @@ static Use use_through(const Fuser *f, const Op *op, int i, Use use)
     use.opaque |= use.copies == MAX_COPIES ||
                   (op->code == OP_TAKE && share < f->tuning->fusion.min_sparseness) ||
                   (op->code == OP_VIEW && repeats_elements(op));
+    use.count = (use.count ? use.count : type.count) * (op_is(op, OP_REDUCES) ? share : 1);
+    use.count = use.count < op->operands[i]->type.count ? use.count : 0;
     for (int start = 1; op->code == OP_TAKE && start < op->operand_count; start++)
         use.map = hash_mix(use.map, (uint64_t)op->operands[start]->id);
     use.map = hash_mix(use.map + op->code, (uint64_t)i);
@@ -252,7 +274,14 @@ static Use use_through(const Fuser *f, const Op *op, int i, Use use)
 /* Fuses `op` into a group, which from now on reads the operands. */
 static void use_operands(Fuser *f, const Op *op, Use use)
 {
-    find_group(use.group)->step->size += 1 + op->operand_count;
+    Group *group = find_group(use.group);
+    group->step->size += 1 + op->operand_count;
+    group->has_pieces |= has_pieces(op);
+    if (suits_tiles(f->tuning, op))
+        group->step->contraction = op;
+    /* A nest can be cut at the edges of the pieces, and tiles cannot. */
+    if (group->has_pieces && !has_matrix_product(group->step))
+        group->step->contraction = NULL;
     if (op->code == OP_REINTERPRET)
         use_whole(f, op->operands[0], use.group, false);
     for (int i = 0; i < op->operand_count; i++)
@@ -267,6 +296,8 @@ static Group *new_group(Fuser *f, StepKind kind, const Op *op, int position, int
     group->step = NEW(f->arena, Step);
     *group->step = (Step){.kind = kind, .op = op, .position = position};
     group->level = level;
+    group->block = f->block;
+    group->owner = f->block->depth > 0 ? f->owners[f->block->depth - 1] : NULL;
     return group;
 }
 
@@ -276,15 +307,36 @@ static void store_in(Fuser *f, Value *value, Group *group)
     usage_of(f, value)->group = group;
 }
 
-/* Whether the op reads a small part of an array that is updated in place. Fused into a reader that
- * runs after the update, it would force a copy of the whole array, so it is stored at once. */
-static bool reads_before_update(const Fuser *f, const Op *op)
+/* The array in memory, updated in place, of which the op reads a small part; or NULL. */
+static const Value *updated_source(const Fuser *f, const Op *op)
 {
     if (op->code != OP_VIEW && op->code != OP_TAKE)
-        return false;
+        return NULL;
     const Value *source = usage_of(f, op->operands[0])->viewed;
-    return plan_of(f->plan, source)->updated && home_for(f->plan, source->type) == HOME_MEMORY &&
-           op->results[0].type.count <= source->type.count / 2;
+    bool is_part = op->results[0].type.count <= source->type.count / 2;
+    return is_part && plan_of(f->plan, source)->updated &&
+                   home_for(f->plan, source->type) == HOME_MEMORY
+               ? source
+               : NULL;
+}
+
+/* Fused into a reader that has to run after the update of its source, such an op would force a copy
+ * of the whole array. It is then stored at once. */
+static bool reads_before_update(const Fuser *f, const Op *op)
+{
+    const Value *source = updated_source(f, op);
+    const Usage *usage = usage_of(f, op->results);
+    if (!source || usage->follows_update || usage->has_unlisted_uses)
+        return source != NULL;
+    const Group *updater = usage_of(f, source)->updater;
+    while (updater && updater->block != f->block)
+        updater = updater->owner;
+    for (int i = 0; updater && i < usage->uses.count; i++) {
+        const Group *reader = find_group(usage->uses.at[i].group);
+        if (reader == updater || reader->level < updater->level)
+            return true;
+    }
+    return false;
 }
 
 /* Whether the op needs a step of its own, whoever reads it. */
@@ -326,6 +378,21 @@ static bool is_free(const Fuser *f, const Op *op)
              find_group(usage->uses.at[0].group)->step->size <= MAX_PIECEWISE_SIZE));
 }
 
+/* Whether its readers want so little of the value that each had better compute its own part. */
+static bool is_read_sparsely(const Fuser *f, const Value *value)
+{
+    const Usage *usage = usage_of(f, value);
+    int64_t unread = value->type.count / f->tuning->fusion.min_sparseness;
+    for (int i = 0; i < usage->uses.count; i++) {
+        Use use = usage->uses.at[i];
+        unread -= use.count;
+        if (use.opaque || !use.count || unread < 0 ||
+            find_group(use.group)->step->size > MAX_GROUP_SIZE)
+            return false;
+    }
+    return !usage->must_store;
+}
+
 static void fuse_into_all_users(Fuser *f, const Op *op)
 {
     const Usage *usage = usage_of(f, op->results);
@@ -346,6 +413,7 @@ static Group *merge_first_users(const Usage *usage)
     Group *groups[MAX_USES];
     int count = 0;
     int size = 0;
+    bool has_contraction = false;
     for (int i = 0; i < usage->uses.count; i++) {
         Use use = usage->uses.at[i];
         Group *group = find_group(use.group);
@@ -359,11 +427,13 @@ static Group *merge_first_users(const Usage *usage)
         if (known == count) {
             groups[count++] = group;
             size += group->step->size;
+            has_contraction |= group->step->contraction != NULL;
         }
     }
-    if (count == 0 || size > MAX_GROUP_SIZE)
+    if (count == 0 || size > MAX_GROUP_SIZE || (has_contraction && count > 1))
         return NULL;
     for (int i = 1; i < count; i++) {
+        groups[0]->has_pieces |= groups[i]->has_pieces;
         groups[i]->merged_into = groups[0];
         groups[0]->step->position = MAX(groups[0]->step->position, groups[i]->step->position);
     }
@@ -394,8 +464,14 @@ static bool try_fusing(Fuser *f, const Op *op)
     }
     if (usage->has_unlisted_uses || home_for(f->plan, op->results[0].type) == HOME_SSA)
         return false;
+    if (is_read_sparsely(f, op->results)) {
+        fuse_into_all_users(f, op);
+        return true;
+    }
     Group *nest = merge_first_users(usage);
-    Use use = nest ? (Use){nest, SAME_INDEX, .opaque = false} : usage->uses.at[0];
+    Use use = nest ? (Use){nest, .map = SAME_INDEX} : usage->uses.at[0];
+    if (has_pieces(op) && has_matrix_product(find_group(use.group)->step))
+        return false;
     if (!has_one_reader(usage)) {
         if (!nest)
             return false;
@@ -418,11 +494,55 @@ static bool has_window(const Op *put)
     return false;
 }
 
+/* Whether a few elementwise ops make `value` from a part of `array` that is no smaller than it. */
+static bool is_made_from_part(const Fuser *f, const Value *value, const Value *array, int *budget)
+{
+    const Op *op = value->op;
+    if (!op || value->block != f->block || value->type.rank == 0 || --*budget < 0)
+        return false;
+    if (updated_source(f, op) == array)
+        return true;
+    for (int i = 0; (op_is(op, OP_ELEMENTWISE) || op->code == OP_RESHAPE) && i < op->operand_count;
+         i++)
+        if (is_made_from_part(f, op->operands[i], array, budget))
+            return true;
+    return false;
+}
+
+/* Counts the gathers among the ops that would be fused to make `value`. Costly ops, which want
+ * vectors, use up the budget. */
+static int count_gathers(const Fuser *f, const Value *value, int *budget)
+{
+    const Op *op = value->op;
+    if (!op || value->block != f->block || value->type.count == 1 || op_is(op, OP_OWNS_LOOPS))
+        return 0;
+    *budget -= op_is(op, OP_COSTLY) ? f->tuning->nest.costly_op : !op_is(op, OP_IS_VIEW);
+    int gathers = op->code == OP_TAKE && op->operands[1]->type.rank > 0;
+    for (int i = op->code == OP_TAKE; i < op->operand_count && *budget >= 0; i++)
+        gathers += count_gathers(f, op->operands[i], budget);
+    return gathers;
+}
+
+/* Whether a put computes its operands, as opposed to reading them from memory. Updates that are
+ * made from rows of their own target are stored, so that those rows need not be. A put without a
+ * window is scalar code, which only a gather loses nothing by, as in a sparse product. */
+static bool computes_updates(const Fuser *f, const Op *put)
+{
+    int budget = MAX_SEARCHED, gathers = 0;
+    if (has_window(put))
+        return !is_made_from_part(f, put->operands[put->result_count],
+                                  usage_of(f, put->operands[0])->viewed, &budget);
+    budget = f->tuning->fusion.max_scalar_ops;
+    for (int i = put->result_count; i < put->operand_count; i++)
+        gathers += count_gathers(f, put->operands[i], &budget);
+    return gathers > 0 && budget >= 0;
+}
+
 /* Notes the uses of an op that has loops of its own. Only a few such ops can compute their
  * operands. */
 static void use_operands_of_own(Fuser *f, const Op *op, Group *group)
 {
-    bool opaque = op->code == OP_PUT ? !has_window(op) : op->code != OP_ORDER;
+    bool opaque = op->code == OP_PUT ? !computes_updates(f, op) : op->code != OP_ORDER;
     group->step->size = 1 + op->operand_count;
     if (op_is(op, OP_ALGEBRA))
         group->step->size = MAX_GROUP_SIZE - MAX_FUSED_INTO_ALGEBRA;
@@ -430,12 +550,14 @@ static void use_operands_of_own(Fuser *f, const Op *op, Group *group)
         /* Algebra reads each element once, but for a triangle that it substitutes by. */
         if (op_is(op, OP_ALGEBRA))
             opaque = op->code == OP_SUBSTITUTE && i == 0;
-        if (is_updated_operand(op, i))
-            use_whole(f, op->operands[i], group, true);
-        else if (op_is(op, OP_NEEDS_WHOLE))
-            use_whole(f, op->operands[i], group, false);
+        Value *operand = op->operands[i];
+        bool updates = is_updated_operand(op, i);
+        if (updates)
+            usage_of(f, usage_of(f, operand)->viewed)->updater = group;
+        if (updates || op_is(op, OP_NEEDS_WHOLE))
+            use_whole(f, operand, group, updates);
         else
-            add_use(f, op->operands[i], (Use){group, SAME_INDEX, .opaque = opaque});
+            add_use(f, operand, (Use){group, SAME_INDEX, .opaque = opaque});
     }
 }
 
@@ -456,7 +578,7 @@ static void give_own_group(Fuser *f, const Op *op, int position)
     if (kind == STEP_OWN)
         use_operands_of_own(f, op, group);
     else
-        use_operands(f, op, (Use){group, SAME_INDEX, .opaque = false});
+        use_operands(f, op, (Use){group, .map = SAME_INDEX});
 
     f->owners[f->block->depth] = group;
     group->step->region_count = op->region_count;
@@ -473,13 +595,31 @@ static bool is_needed(const Fuser *f, const Op *op)
     return false;
 }
 
+/* Puts a product of matrices in the nest that reads it first, as the contraction of that nest. */
+static bool try_epilogue(Fuser *f, const Op *op)
+{
+    const Usage *usage = usage_of(f, op->results);
+    if (!f->plan->fuse_loops || usage->has_unlisted_uses || !reuses_both(op, 2))
+        return false;
+    Group *nest = merge_first_users(usage);
+    if (!nest || nest->step->contraction || nest->has_pieces ||
+        nest->step->size > MAX_EPILOGUE_SIZE)
+        return false;
+    if (!has_one_reader(usage))
+        store_in(f, op->results, nest);
+    use_operands(f, op, (Use){nest, .map = SAME_INDEX});
+    return true;
+}
+
 static void fuse_op(Fuser *f, const Op *op, int position)
 {
     if (!is_needed(f, op) || op->code == OP_CONSTANT)
         return;
     if (op->code == OP_UNDEFINED && !usage_of(f, op->results)->must_store)
         return;
-    if (stands_alone(f, op) || !try_fusing(f, op))
+    bool fused = suits_tiles(f->tuning, op) ? try_epilogue(f, op)
+                                            : !stands_alone(f, op) && try_fusing(f, op);
+    if (!fused)
         give_own_group(f, op, position);
 }
 
@@ -507,8 +647,15 @@ static Sequence *fuse_block(Fuser *f, const Block *block)
     const Block *outer = f->block;
     f->block = block;
     Group *yield = new_group(f, STEP_YIELD, NULL, block->ops.count, 0);
-    for (int i = 0; i < block->yield_count; i++)
-        use_whole(f, block->yields[i], yield, true);
+    /* The yields of a parallel op are copied into its results, so a view need not be stored first.
+     */
+    bool copies = yield->owner && yield->owner->step->op->code == OP_PARALLEL;
+    for (int i = 0; i < block->yield_count; i++) {
+        if (copies)
+            add_use(f, block->yields[i], (Use){yield, .opaque = true});
+        else
+            use_whole(f, block->yields[i], yield, true);
+    }
     for (int at = block->ops.count - 1; at >= 0; at--)
         fuse_op(f, block->ops.at[at], at);
     for (int i = 0; i < block->argument_count; i++)
@@ -537,5 +684,6 @@ Plan *fuse(Arena *arena, const Function *function, const Signature *signature, c
     survey_block(&f, function->body);
     plan->body = fuse_block(&f, function->body);
     find_reads(arena, plan);
+    choose_vectors(arena, plan);
     return plan;
 }

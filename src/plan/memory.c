@@ -55,6 +55,7 @@ typedef struct {
     VEC(BufferState) states; /* by buffer id */
     PlanBuffers swapped;     /* the members of all swap sets, in the order in which they joined */
     int clock;               /* counts the steps, at all depths */
+    Area area;               /* for new buffers: each thread has its own inside a parallel op */
 } Planner;
 
 static Lifetime *lifetime_of(const Planner *p, const Value *value)
@@ -89,7 +90,7 @@ static void touch(const Planner *p, PlanBuffer *buffer)
 static PlanBuffer *new_buffer(Planner *p, Area area, int64_t size, int64_t offset)
 {
     PlanBuffer *buffer = NEW(p->arena, PlanBuffer);
-    *buffer = (PlanBuffer){area, p->plan->buffers.count, size, offset, .birth = INT_MAX};
+    *buffer = (PlanBuffer){area, p->plan->buffers.count, size, .offset = offset, .birth = INT_MAX};
     PUSH(p->arena, p->plan->buffers, buffer);
     PUSH(p->arena, p->states, (BufferState){.yield = -1});
     touch(p, buffer);
@@ -137,7 +138,8 @@ static PlanBuffer *find_spare(const Planner *p, int64_t size)
     for (int i = p->swapped.count - 1; i >= first; i--) {
         PlanBuffer *spare = p->swapped.at[i];
         const BufferState *state = state_of(p, spare);
-        if (spare->size != size || state->holder || state->yield >= 0)
+        if (spare->size != size || (spare->area == AREA_WORKER) != (p->area == AREA_WORKER) ||
+            state->holder || state->yield >= 0)
             continue;
         for (int j = first; j < p->swapped.count; j++)
             if (state_of(p, p->swapped.at[j])->holder &&
@@ -152,14 +154,14 @@ static PlanBuffer *wanted_or_new(Planner *p, PlanBuffer *wanted, TensorType type
     if (wanted && !state_of(p, wanted)->holder && state_of(p, wanted)->yield < 0)
         return wanted;
     PlanBuffer *spare = find_spare(p, type_bytes(type));
-    return spare ? spare : new_buffer(p, AREA_SCRATCH, type_bytes(type), 0);
+    return spare ? spare : new_buffer(p, p->area, type_bytes(type), 0);
 }
 
 /* A value in registers gets a buffer too, in case it is read at a varying index. */
 static void place_small(Planner *p, const Value *value)
 {
     if (value->type.count > 1)
-        occupy(p, value, new_buffer(p, AREA_SCRATCH, type_bytes(value->type), 0));
+        occupy(p, value, new_buffer(p, p->area, type_bytes(value->type), 0));
 }
 
 /* Puts a stored value in `buffer`, or if that is NULL, where it is wanted or in a new one. */
@@ -325,7 +327,7 @@ static void list_moving(Planner *p, Step *control, PlanBuffer *buffer)
 /* Lists the buffers that trade places inside a control. It must carry their addresses as state. */
 static void find_moving(Planner *p, Step *control)
 {
-    for (int r = 0; r < control->region_count; r++) {
+    for (int r = 0; r < control->region_count && control->op->code != OP_PARALLEL; r++) {
         const Sequence *region = control->regions[r];
         for (int i = 0; i < region->swaps.count; i++) {
             list_moving(p, control, region->swaps.at[i].a);
@@ -389,15 +391,18 @@ static void plan_computation(Planner *p, Step *step)
 {
     for (int i = 0; i < step->results.count; i++)
         place_result(p, step->results.at[i], buffer_to_overwrite(p, step, step->results.at[i]));
-    if (op_is(step->op, OP_CONTROL) && step->region_count > 0) {
+    if (op_is(step->op, OP_IS_LOOP)) {
         plan_loop(p, step);
         return;
     }
+    Area area = p->area;
+    p->area = step->op->code == OP_PARALLEL ? AREA_WORKER : area;
     for (int r = 0; r < step->region_count; r++) {
         for (int i = 0; i < step->op->regions[r]->argument_count; i++)
             place_small(p, &step->op->regions[r]->arguments[i]);
         plan_region(p, step, step->regions[r], NULL, false);
     }
+    p->area = area;
 }
 
 static void touch_all(Planner *p, const Step *step)
@@ -432,6 +437,7 @@ static void plan_band(Planner *p, const Step *band)
             int64_t tile_size = type_bytes(value->type) / band->tiles;
             bool local = !reader || reader->band == band;
             place_result(p, value, local ? new_buffer(p, AREA_WORKER, tile_size, 0) : NULL);
+            buffer_of(p, value)->holds_tile = local;
             if (!local)
                 buffer_of(p, value)->birth = MIN(buffer_of(p, value)->birth, start);
         }
@@ -441,7 +447,7 @@ static void plan_band(Planner *p, const Step *band)
         const Step *member = band->members.at[m];
         for (int i = 0; i < member->reads.count; i++) {
             PlanBuffer *buffer = buffer_of(p, member->reads.at[i].value);
-            if (buffer && buffer->area != AREA_WORKER)
+            if (buffer && !buffer->holds_tile)
                 touch(p, buffer);
         }
         release_dead(p, member);

@@ -11,7 +11,7 @@
 
 #include "format/call_site.h"
 #include "target/target.h"
-#include "tensor/ir.h"
+#include "tensor/contractions.h"
 
 typedef enum {
     HOME_NONE,   /* The value is empty, or is computed wherever it is read. */
@@ -21,7 +21,7 @@ typedef enum {
 
 typedef enum {
     AREA_SCRATCH,
-    AREA_WORKER, /* one tile of a value, in the scratch of whichever thread runs the tile */
+    AREA_WORKER, /* the scratch of whichever thread runs a tile of a band, or a parallel block */
     AREA_ARGUMENT,
     AREA_RESULT,
 } Area;
@@ -35,6 +35,7 @@ typedef struct PlanBuffer {
     Area area;
     int id;
     int64_t size;
+    bool holds_tile; /* it has only the current tile of its value */
     /* In scratch, the offset in bytes. For an argument or a result, its place among all those. */
     int64_t offset;
     /* NULL if the address is fixed. Otherwise a link of a union-find tree: see `swap_set_of`. */
@@ -72,19 +73,27 @@ typedef enum {
     STEP_YIELD,   /* the last of each sequence */
 } StepKind;
 
+/* A step with more cuts than this is in no band. */
+enum { MAX_CUTS = 16 };
+
 typedef struct Step Step;
 typedef struct Sequence Sequence;
 typedef VEC(Step *) Steps;
 
 struct Step {
     StepKind kind;
-    const Op *op;          /* the last of its ops */
+    const Op *op;       /* the last of its ops */
+    const Op *heaviest; /* the one that has the most work, after which profiles name it */
+    /* A sum of products among them that may suit register tiles. The rest is then its epilogue. */
+    const Op *contraction;
     int position;          /* the place of that op in its block */
     int size;              /* the number of ops and operands that are fused into it */
     int64_t largest_bytes; /* the size of the largest value that it visits in full */
-    /* With its results cut into this many tiles, or a divisor, every index in the step is still an
-     * affine function of the tile's number and the place within the tile. */
-    int64_t affine_tiles;
+    /* The numbers of equal parts into which its views cut its results, as 4 and 12 for a transposed
+     * f32[4,3,5]. Its indices are affine within a tile if the number of tiles divides each of
+     * these, or is a multiple of it. */
+    VEC(int64_t) cuts;
+    int64_t max_tiles;    /* as in a Read, for all that it computes */
     VEC(Value *) results; /* the values that it stores */
     Reads reads;
     int region_count;
@@ -116,7 +125,8 @@ typedef struct {
     Step *step; /* the step that stores it, or NULL for an argument of a block */
     /* A value in registers has a buffer too, where it is put if it is read at a varying index. */
     PlanBuffer *buffer;
-    bool updated; /* some op wants to change it in place */
+    bool is_vector; /* in registers, it is one short vector, and not a scalar for each element */
+    bool updated;   /* some op wants to change it in place */
 } ValuePlan;
 
 typedef struct {
@@ -133,8 +143,10 @@ typedef struct {
 
 void print_plan(Text *text, const Plan *plan);
 
-/* About how many real multiply-adds an op with the trait OP_ALGEBRA takes, for one member. */
-double algebra_work(const Op *op);
+static inline bool has_matrix_product(const Step *step)
+{
+    return step->contraction && reuses_both(step->contraction, 2);
+}
 
 /* The home of any stored value of this type. Small ones go in registers, unless their rows are
  * whole vectors, which do better in memory. */

@@ -15,7 +15,9 @@ void plan_memory(Arena *arena, Plan *plan);
 Cost count_cost(Arena *arena, Plan *const *plans, int count);
 
 /* The parts of those passes that have files of their own. */
+void note_work(const Plan *plan, Step *step, const Op *op); /* keeps the step's heaviest op */
 void find_reads(Arena *arena, Plan *plan);
+void choose_vectors(Arena *arena, Plan *plan);
 void form_bands(Arena *arena, const Plan *plan, Sequence *sequence);
 void assign_offsets(Arena *arena, Plan *plan, int clock);
 

@@ -25,6 +25,8 @@ static void print_stored(Text *text, const Plan *plan, const Value *value)
     const ValuePlan *planned = plan_of(plan, value);
     text_printf(text, " %%%d:", value->id);
     print_type(text, value->type);
+    if (planned->is_vector)
+        text_printf(text, " vector");
     if (planned->home == HOME_MEMORY && planned->buffer)
         print_buffer(text, planned->buffer);
 }
@@ -36,6 +38,8 @@ static void print_step(Text *text, const Plan *plan, const Step *step, int inden
     text_printf(text, "%*s%s", indent, "", step_names[step->kind]);
     if (step->op)
         text_printf(text, " %s", op_info[step->op->code].name);
+    if (step->contraction)
+        text_printf(text, " with contraction %%%d", step->contraction->results->id);
     if (step->kind == STEP_BAND)
         text_printf(text, " of %" PRId64 " tiles", step->tiles);
     for (int i = 0; i < step->results.count; i++)

@@ -92,27 +92,34 @@ static int64_t tiles_through(const Op *op, int i)
     }
 }
 
-/* The `affine_tiles` of a Step with this op: the extent of the result's leading dimensions, as far
- * as an index moves evenly along them. */
-static int64_t affine_tiles_of(const Op *op)
+static void add_cut(Finder *f, Step *step, int64_t parts)
+{
+    for (int i = 0; i < step->cuts.count; i++)
+        if (step->cuts.at[i] == parts)
+            return;
+    if (step->cuts.count <= MAX_CUTS)
+        PUSH(f->arena, step->cuts, parts);
+}
+
+/* Notes the dimensions of the op's result along which its index does not move on evenly. */
+static void note_cuts(Finder *f, Step *step, const Op *op)
 {
     TensorType type = op->results[0].type;
-    if (op->code == OP_IOTA)
-        return MAX(dims_product(type, 0, op_number(op, ATTR_DIM)), dims_product(type, 0, 1));
-    if (op->code != OP_VIEW && op->code != OP_TAKE)
-        return op->operand_count > 0 && !op_is(op, OP_ELEMENTWISE) ? tiles_through(op, 0)
-                                                                   : type.count;
-    const int64_t *strides = op->attrs[VIEW_STRIDES].at;
-    int64_t run = 1;
-    for (int d = 0, last = -1; d < type.rank; d++) {
+    bool has_strides = op->code == OP_VIEW || op->code == OP_TAKE;
+    const int64_t *strides = has_strides ? op->attrs[VIEW_STRIDES].at : NULL;
+    if (op_is(op, OP_ELEMENTWISE) || op->code == OP_RESHAPE || op->code == OP_STORE)
+        return;
+    int64_t parts = 1;
+    for (int d = 0, last = -1; d < type.rank; parts *= type.dims[d++]) {
         if (type.dims[d] == 1)
             continue;
-        if (last >= 0 && strides[last] != strides[d] * type.dims[d])
-            break;
-        run *= type.dims[d];
+        if (last >= 0 && (!has_strides || strides[last] != strides[d] * type.dims[d]))
+            add_cut(f, step, parts);
         last = d;
     }
-    return run;
+    /* A tile that lies anywhere along a concatenation cannot tell which piece it reads. */
+    if (!has_strides && op->operand_count > 0)
+        step->max_tiles = gcd(step->max_tiles, tiles_through(op, 0));
 }
 
 /* Whether the op reads operand `i` only at the index of its own result. */
@@ -126,11 +133,14 @@ static void visit(Finder *f, Step *step, Read read);
 
 static void visit_operands(Finder *f, Step *step, const Op *op, Read read)
 {
-    if (read.max_tiles > 1)
-        step->affine_tiles = gcd(step->affine_tiles, gcd(read.max_tiles, affine_tiles_of(op)));
+    note_work(f->plan, step, op);
+    if (read.max_tiles > 1) {
+        step->max_tiles = gcd(step->max_tiles, read.max_tiles);
+        note_cuts(f, step, op);
+    }
     for (int i = 0; i < op->operand_count; i++) {
         if (op_is(op, OP_REDUCES))
-            step->largest_bytes = MAX(step->largest_bytes, type_bytes(op->operands[i]->type));
+            step->largest_bytes = MAX(step->largest_bytes, distinct_bytes(op, i));
         visit(f, step,
               (Read){op->operands[i], read.in_place && keeps_index(op, i),
                      gcd(read.max_tiles, tiles_through(op, i)),
@@ -176,6 +186,7 @@ static void visit_step(Finder *f, Step *step, const Block *block)
             visit(f, step, (Read){block->yields[i], true, 1, true});
         return;
     }
+    step->heaviest = step->op;
     if (step->kind == STEP_OWN)
         visit_own(f, step);
     for (int i = 0; step->kind != STEP_OWN && i < step->results.count; i++) {

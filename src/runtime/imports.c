@@ -24,12 +24,21 @@ static int32_t run_range(void *context, int64_t begin, int64_t end, int worker)
     return launch->kernel(&run->context, launch->parameters, begin, end, slice);
 }
 
+/* Another thread may be in an endless loop, which only this one can decide to stop. */
+static void attend_to_launch(void *context)
+{
+    RunContext *run = &((const Launch *)context)->run->context;
+    if (run->stop != STATUS_OK)
+        run->attend(run);
+}
+
 static int32_t parallel_for(RunContext *context, KernelFunction kernel, const void *parameters,
                             int64_t grid, int64_t grain)
 {
     Run *run = (Run *)context;
     Launch launch = {run, kernel, parameters};
-    return pool_run_in(run->pool, &(ParallelLoop){run_range, &launch, grid, grain, run->threads});
+    return pool_run_in(run->pool, &(ParallelLoop){run_range, &launch, grid, grain, run->threads,
+                                                  attend_to_launch});
 }
 
 static const struct {

@@ -28,6 +28,7 @@
 #include "base/os/pages.h"
 #include "base/os/thread.h"
 #include "base/settings.h"
+#include "runtime/interrupt.h"
 #include "runtime/processor.h"
 
 enum {
@@ -93,12 +94,16 @@ static bool change_state(Worker *worker, uint32_t from, MailboxState to)
 }
 
 /* Returns once the other side has posted to a mailbox that was in `state`. */
-static void wait_while(Worker *worker, MailboxState state, MailboxState sleeping)
+static void wait_while(Worker *worker, MailboxState state, MailboxState sleeping,
+                       const ParallelLoop *attended)
 {
     if (spin_while(worker, state) || !change_state(worker, state, sleeping))
         return;
-    while (worker->mailbox == sleeping)
-        futex_wait(&worker->mailbox, sleeping, NULL);
+    while (worker->mailbox == sleeping) {
+        futex_wait(&worker->mailbox, sleeping, attended ? INTERRUPT_POLL : NULL);
+        if (attended)
+            attended->attend(attended->context);
+    }
 }
 
 static void post(Worker *worker, MailboxState state)
@@ -141,7 +146,7 @@ static void *serve(void *argument)
     Worker *worker = argument;
     Pool *pool = worker->pool;
     for (;;) {
-        wait_while(worker, MAILBOX_IDLE, MAILBOX_ASLEEP);
+        wait_while(worker, MAILBOX_IDLE, MAILBOX_ASLEEP, NULL);
         if (!change_state(worker, MAILBOX_OFFERED, MAILBOX_WORKING))
             continue;
         notice_new_code();
@@ -212,7 +217,7 @@ int32_t pool_run_in(int index, const ParallelLoop *loop)
     if (pool->helpers < threads - 1)
         start_helpers(pool, threads - 1);
     threads = MIN(threads, pool->helpers + 1);
-    pool->loop = (ParallelLoop){loop->body, loop->context, loop->grid, grain, threads};
+    pool->loop = (ParallelLoop){loop->body, loop->context, loop->grid, grain, threads, NULL};
     pool->float_mode = get_float_mode();
     atomic_store_explicit(&pool->status, 0, memory_order_relaxed);
     deal_shares(pool, grains, threads);
@@ -222,7 +227,8 @@ int32_t pool_run_in(int index, const ParallelLoop *loop)
      * arrive at a mailbox that has been checked. */
     for (int i = 1; i < threads; i++)
         if (!change_state(&pool->workers[i], MAILBOX_OFFERED, MAILBOX_IDLE))
-            wait_while(&pool->workers[i], MAILBOX_WORKING, MAILBOX_AWAITED);
+            wait_while(&pool->workers[i], MAILBOX_WORKING, MAILBOX_AWAITED,
+                       loop->attend ? loop : NULL);
     int32_t status = pool->status;
     atomic_store_explicit(&pool->busy, false, memory_order_release);
     return status;

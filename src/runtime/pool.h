@@ -12,6 +12,8 @@ typedef struct {
     int64_t grid;
     int64_t grain; /* ranges start at multiples of this */
     int threads;   /* at most this many take part, with the caller; no more than MAX_THREADS */
+    /* The calling thread calls this now and then while it waits for the others. It may be NULL. */
+    void (*attend)(void *context);
 } ParallelLoop;
 
 /* Runs the loop on pool number `index`, and returns 0 or a status that the body gave. The workers

@@ -10,11 +10,22 @@
     .registers.max_elements = 16, \
     .registers.vector_row = 8, \
     .registers.max_selected = 4, \
+    .registers.min_vector_gain = 10, \
+    .registers.move_cost = 2, \
     .loops.unroll_trips = 8, \
     .loops.unroll_budget = 512, \
     .loops.loop_op_weight = 32, \
     .loops.always_hoisted = 4096, \
     .loops.hoisted_growth = 4, \
+    .loops.cached_load_cost = 4, \
+    .loops.uncached_load_cost = 16, \
+    .loops.cached_bytes = 4 << 20, \
+    .loops.max_hoisted_bytes = 256 << 20, \
+    .batches = {.min_cost = 4000, .usual_trips = 32, .nest_cost = 4, .live_arrays = 4, \
+                .reloading_cost = 2.5, .waiting_cost = 1.5, .uncached_cost = 2, .min_width = 8, \
+                .max_width = 256, .min_trip_cost = 500, .min_large_blocks = 8}, \
+    .updates.min_elements = 32, \
+    .updates.min_sparseness = 4, \
     .layout.min_rereads = 16, \
     .layout.long_axis = 16, \
     .layout.short_axis = 7, \
@@ -23,46 +34,61 @@
     .reduction.column_block = 256, \
     .reduction.wide_row = 16, \
     .reduction.large = 1 << 16, \
+    .reduction.max_blocked_product = 16384, \
     .reduction.max_unrolled = 7, \
     .reduction.lane_joining_cost = 8, \
     .reduction.extremum_cost = 4, \
     .reduction.index_search_cost = 12, \
     .reduction.scan_latency = 8, \
-    .product.panel_vectors = 2, \
-    .product.min_unrolled_work = 1 << 15, \
-    .product.min_rows = 4, \
-    .product.min_work = 2048, \
-    .product.min_complex_side = 16, \
-    .product.unpacked_bytes = 32 << 10, \
-    .product.unpacked_rows = 16, \
-    .product.transposed_copy_cost = 4, \
-    .product.transposed_read_cost = 8, \
-    .product.strip_bytes = 1536, \
-    .product.rhs_block_bytes = 192 << 10, \
-    .product.max_task_rows = 192, \
-    .product.crowded_stride = 512, \
-    .convolution.min_outputs = 4, \
-    .convolution.min_positions = 4, \
-    .convolution.min_work = 4096, \
-    .convolution.part_elements = 1 << 18, \
-    .convolution.min_part_length = 256, \
+    .contraction.min_sums = 8, \
+    .contraction.usual_tile = 6, \
+    .contraction.max_tile_side = 14, \
+    .contraction.tile_cost = 10, \
+    .contraction.joining_cost = 3, \
+    .contraction.max_load_cost = 12, \
+    .contraction.max_unrolled_epilogue = 8, \
+    .contraction.min_unrolled_cost = 10000, \
+    .contraction.max_unrolled = 9, \
+    .contraction.first_cache_bytes = 32 << 10, \
+    .contraction.far_stride = 128, \
+    .contraction.min_packed_reads = 6, \
+    .contraction.min_packed_large_reads = 2, \
+    .contraction.streamed_rows = 8, \
+    .contraction.prefetch_bytes = 128, \
+    .contraction.second_cache_bytes = 512 << 10, \
+    .contraction.max_streamed_reuse = 128, \
+    .contraction.streamed_row_bytes = 4096, \
+    .contraction.shallow_rows = 96, \
+    .contraction.strip_bytes = 1536, \
+    .contraction.block_bytes = 192 << 10, \
+    .contraction.max_block_side = 512, \
+    .contraction.sum_bytes = 256 << 10, \
+    .contraction.min_shared_steps = 64, \
+    .contraction.min_side = 4, \
+    .contraction.min_work = 256, \
+    .contraction.min_complex_side = 16, \
     .algebra.min_batch = 3, \
     .algebra.max_unblocked = 96, \
     .algebra.block = 32, \
+    .algebra.crowded_stride = 512, \
     .algebra.min_grouped_rows = 12, \
     .fusion.max_reduction = 4, \
     .fusion.min_sparseness = 4, \
+    .fusion.max_scalar_ops = 12, \
     .fusion.max_recomputed_ops = 3, \
     .fusion.min_recomputed_count = 4096, \
     .fusion.min_broadcast = 8, \
     .fusion.min_reinterpreted = 256, \
     .bands.tile_bytes = 16 << 10, \
     .bands.max_tile_bytes = 128 << 10, \
+    .bands.min_product_bytes = 1 << 20, \
+    .bands.product_rows = 128, \
     .bands.min_tiles = 4, \
     .bands.grain_bytes = 48 << 10, \
     .nest.step_cost = 2, \
     .nest.costly_op = 20, \
     .nest.gather_cost = 3, \
+    .nest.scatter_cost = 10, \
     .nest.strided_cost = 1.5, \
     .nest.shuffled_cost = 4.0, \
     .nest.max_shuffled_stride = 16, \
@@ -78,6 +104,7 @@
     .nest.min_side_by_side = 1 << 14, \
     .parallel.grain_cost = 12000, \
     .parallel.enough_tasks = 16, \
+    .parallel.min_run = 4, \
     .parallel.min_atomic_updates = 4096, \
     .sort = {.merge_cost = 30, .exchange_cost = 5, .sieve_cost = 1, .bisection_cost = 12, \
              .radix_cost = 40, .min_wide_digits = 4096, .min_prefetched = 50000, \
@@ -86,7 +113,9 @@
 /* The sizes of algebra are: scalars, unrolled, across, own, own_complex. */
 #define EVERY_CPU \
     .inlining = {.base_growth = 50000, .growth_factor = 4}, \
-    .product.depth_unrolling = 4, \
+    .contraction.unrolled_steps = 4, \
+    .contraction.packs_ahead = true, \
+    .loops.predicts_starts = true, \
     .algebra.narrow = 48, \
     .algebra.longest = 5000, \
     .algebra.sizes[ALGEBRA_CHOLESKY] =     {12, 12, 32, 512, 256}, \
@@ -114,19 +143,19 @@
     .algebra.longest = INT_MAX
 /* clang-format on */
 
-const Tuning avx2_tuning = {EVERY_TARGET, EVERY_CPU, .product.vector_bytes = 32,
-                            .product.registers = 16, .algebra.tile_registers = 12};
-const Tuning avx512_tuning = {EVERY_TARGET, EVERY_CPU, .product.vector_bytes = 64,
-                              .product.registers = 32, .algebra.tile_registers = 24};
-const Tuning neon_tuning = {EVERY_TARGET, EVERY_CPU, .product.vector_bytes = 16,
-                            .product.registers = 32, .algebra.tile_registers = 24};
+const Tuning avx2_tuning = {EVERY_TARGET, EVERY_CPU, .contraction.vector_bytes = 32,
+                            .contraction.registers = 16, .algebra.tile_registers = 12};
+const Tuning avx512_tuning = {EVERY_TARGET, EVERY_CPU, .contraction.vector_bytes = 64,
+                              .contraction.registers = 32, .algebra.tile_registers = 24};
+const Tuning neon_tuning = {EVERY_TARGET, EVERY_CPU, .contraction.vector_bytes = 16,
+                            .contraction.registers = 32, .algebra.tile_registers = 24};
 
 const Tuning gpu_tuning = {
     EVERY_TARGET,
     .inlining = {.base_growth = 50000, .growth_factor = 4},
+    .contraction.vector_bytes = 128, /* what neighbouring work-items read at once */
     WITHOUT_LAPACK(8, 3),
     .algebra.tile_registers = 16,
-    .product.vector_bytes = 128, /* what neighbouring work-items read at once */
     .nest.splits_ranges = false, /* each piece would be a launch of its own */
     .parallel.min_cost = 2048,
     .groups = {.min_size = 32,
@@ -139,11 +168,12 @@ const Tuning gpu_tuning = {
 const Tuning plain_c_tuning = {
     EVERY_TARGET,
     .inlining = {.base_growth = 2000, .growth_factor = 1}, /* C must be built, and fit in flash */
+    .contraction.vector_bytes = 16,
+    .contraction.registers = 15,
+    .contraction.unrolled_steps = 1,
+    .contraction.packs_ahead = true,
     WITHOUT_LAPACK(6, 2),
     .algebra.tile_registers = 8,
-    .product.vector_bytes = 16,
-    .product.registers = 12,
-    .product.depth_unrolling = 1,
     .totals = {.min_steps = 8, .min_columns = 8, .partial_bytes = 64},
     .nest.splits_ranges = true,
 };

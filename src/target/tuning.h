@@ -51,17 +51,46 @@ typedef struct {
         int vector_row;
         /* Up to this many elements are updated by selects, and not through memory. */
         int max_selected;
+        /* A short vector must save this many instructions, where a move between lanes counts so. */
+        int min_vector_gain, move_cost;
     } registers;
 
     /* Unrolling and hoisting in the tensor IR. Exercised by the `loop` workloads. */
     struct {
-        int unroll_trips;   /* A loop with more trips is never unrolled. */
-        int unroll_budget;  /* The most trips times weight, where a plain op weighs 1. */
-        int loop_op_weight; /* The weight of an op that has loops of its own. */
+        int unroll_trips;     /* A loop with more trips is never unrolled. */
+        int unroll_budget;    /* The most trips times weight, where a plain op weighs 1. */
+        bool predicts_starts; /* Whether a branch is cheaper than clamping a scalar index. */
+        int loop_op_weight;   /* The weight of an op that has loops of its own. */
         /* An invariant op leaves its loop if it has at most this many elements, */
         int always_hoisted;
         int hoisted_growth; /* or at most this many times as many as it reads. */
+        /* A larger one leaves if an element takes more instructions than loading it does, */
+        int cached_load_cost, uncached_load_cost;
+        int cached_bytes;      /* where arrays up to this size count as cached, */
+        int max_hoisted_bytes; /* and if it is no larger than this. */
     } loops;
+
+    /* The blocks of a batch of loops, with costs in instructions. Exercised by the `batch` idioms,
+     * and by MJX and Brax in bench/libraries.py. */
+    struct {
+        int min_cost;    /* A cheaper loop is left whole. */
+        int usual_trips; /* Those of a loop whose bounds are not known. */
+        int nest_cost;   /* Starting and ending a loop over a member's array. */
+        int live_arrays; /* A member is thought to need room for its largest array so many times. */
+        /* Factors: for a member alone, of a product with shared weights; and for members in lanes,
+         * of waiting for each other, and of a block that outgrows the second cache. */
+        double reloading_cost, waiting_cost, uncached_cost;
+        int min_width, max_width; /* in lanes */
+        int min_trip_cost;        /* Lanes that wait for each other are added only up to this. */
+        int min_large_blocks; /* With fewer, ops that are large enough for threads stay whole. */
+    } batches;
+
+    /* When an update is worth doing apart from the op on the whole array around it. Exercised by
+     * the `update` idioms. */
+    struct {
+        int min_elements;   /* The array has this many elements, */
+        int min_sparseness; /* and this many times as many as are updated. */
+    } updates;
 
     /* When an array is worth a transposed copy. Exercised by `nbody` and `hmc_logistic`. */
     struct {
@@ -81,6 +110,8 @@ typedef struct {
         int large; /* A smaller array fits the cache, and gets the long blocks. */
         /* Shorter rows than this are reduced across in groups that are at least as long. */
         int grouped_row;
+        /* A product with more results than this has enough work for threads as it is. */
+        int max_blocked_product;
         int max_unrolled;      /* Up to this many elements are combined without a loop. */
         int lane_joining_cost; /* Joining the lanes of a vector costs this many combines. */
         int extremum_cost;     /* The instructions for one step of a maximum, */
@@ -89,38 +120,48 @@ typedef struct {
         int scan_latency;
     } reduction;
 
-    /* Matrix products. Exercised by the `dot` operations. */
+    /* Contractions, with costs in instructions. Exercised by the `dot` and `conv` operations. */
     struct {
-        /* The vectors that panels and FFTs are laid out for. A C compiler or a GPU may find them.
-         */
+        /* The vectors that tiles and FFTs are laid out for. A C compiler or a GPU may find them. */
         int vector_bytes;
-        int registers;            /* How many of those a tile may use. */
-        int panel_vectors;        /* The width of a tile, and so of a packed panel of the rhs. */
-        int depth_unrolling;      /* The most steps of k in one trip of the inner loop, */
-        int min_unrolled_work;    /* for a product of at least this many multiplications. */
-        int min_rows;             /* A product needs this many rows to be worth register tiles, */
-        int min_work;             /* and this many multiplications. */
-        int min_complex_side;     /* A complex product this large becomes four real ones. */
-        int unpacked_bytes;       /* An rhs that fits the first cache needs no packing, */
-        int unpacked_rows;        /* nor does one that is used for so few rows. */
-        int transposed_copy_cost; /* For one element, where a plain copy costs 1. */
-        int transposed_read_cost; /* The same, for a result that is read transposed. */
-        /* One row of the lhs in a block of k. A strip of rows stays in the first cache. */
-        int strip_bytes;
-        int rhs_block_bytes; /* The part of the rhs that stays in the second cache. */
-        int max_task_rows;
-        /* Rows a multiple of this many bytes apart compete for the same cache sets. */
-        int crowded_stride;
-    } product;
+        int registers;     /* How many of those a tile may use. */
+        int min_sums;      /* With fewer in a tile, each step waits for the last. */
+        int usual_tile;    /* The steps of a tile along an axis, before its shape is chosen. */
+        int max_tile_side; /* Each row of a tile needs an address. */
+        int tile_cost;     /* The loops around one tile. */
+        int joining_cost;  /* Adding up the lanes of one sum. */
+        int max_load_cost; /* An operand that costs more, and is not packed, goes to a plain nest.
+                            */
+        int max_unrolled_epilogue;
 
-    /* When patches are copied out for a matrix product. Exercised by the `conv` operations. */
-    struct {
-        int min_outputs;
-        int min_positions;
-        int min_work;        /* In multiplications. */
-        int part_elements;   /* So many elements of the patches are copied at a time, */
-        int min_part_length; /* but their longer side is cut no shorter than this. */
-    } convolution;
+        int min_unrolled_cost; /* For a contraction that costs this much, */
+        int max_unrolled;      /* summed axes of so many steps together are unrolled, */
+        int unrolled_steps;    /* or else this many steps of the last. */
+
+        int first_cache_bytes; /* A larger operand, */
+        int far_stride;        /* whose steps of the sum are this many bytes apart, */
+        int min_packed_reads;  /* is packed if so many tiles read each element; */
+        /* or so many, if it is larger than the second cache too. */
+        int min_packed_large_reads, second_cache_bytes;
+        /* Such a large one is streamed if it is used for at most this many results: */
+        int max_streamed_reuse;
+        int streamed_row_bytes; /* its blocks have rows this long, */
+        int shallow_rows;       /* and so many of them if it is packed. */
+        int streamed_rows;      /* So many rows are read side by side, by packing or by tiles, */
+        int prefetch_bytes;     /* which ask for what lies this far ahead. */
+
+        int strip_bytes;      /* One row in a block of the summed axes. */
+        int block_bytes;      /* The block of the inner operand, for the second cache, */
+        int max_block_side;   /* which has at most this many rows. */
+        int sum_bytes;        /* The sums of one task. */
+        int min_shared_steps; /* Blocks are not cut smaller, for threads, if packing would repeat.
+                               */
+
+        bool packs_ahead;     /* weights that are constant, or the same on every trip of a loop */
+        int min_side;         /* A short sum gets tiles only with this many rows and columns. */
+        int min_work;         /* None with fewer multiplications does. */
+        int min_complex_side; /* A complex product this large becomes four real ones. */
+    } contraction;
 
     /* Factorizations and solves. Exercised by the `linalg` operations. */
     struct {
@@ -131,6 +172,7 @@ typedef struct {
         int tile_registers;   /* How many hold the sums of a product. */
         int max_unblocked;    /* A larger factorization has outer blocks, */
         int block;            /* of this many rows. */
+        int crowded_stride;   /* Rows a multiple of so many bytes apart share few cache sets. */
         int min_grouped_rows; /* So many vectors get several reflectors in one pass. */
     } algebra;
 
@@ -140,6 +182,7 @@ typedef struct {
         int max_reduction;
         /* A take of less than this share of an array computes just that share. */
         int min_sparseness;
+        int max_scalar_ops; /* So many may join a scatter that gathers its updates. */
         /* A value that so few ops make from small arrays is recomputed by each reader, */
         int max_recomputed_ops;
         int min_recomputed_count; /* if it has this many elements, */
@@ -155,7 +198,9 @@ typedef struct {
         int tile_bytes; /* The size to aim at, for the first cache. */
         int max_tile_bytes;
         int min_tiles;
-        int grain_bytes; /* The least that is worth giving to a thread. */
+        int min_product_bytes; /* A product joins for an array this large, */
+        int product_rows;      /* and its tiles then have about this many rows. */
+        int grain_bytes;       /* The least that is worth giving to a thread. */
     } bands;
 
     /* The shape of a loop nest, with costs in instructions. Exercised by the `map` and `move`
@@ -166,7 +211,8 @@ typedef struct {
         int step_cost;           /* One trip of a loop. */
         int costly_op;           /* A division or a math function. */
         int gather_cost;         /* One lane of a gather, */
-        double strided_cost;     /* of a load with a long stride, */
+        int scatter_cost;        /* one element of a scatter, */
+        double strided_cost;     /* one lane of a load with a long stride. */
         double shuffled_cost;    /* One register of a tile, which goes through shuffles. */
         int max_shuffled_stride; /* Rows of up to this many elements are taken whole, */
         int max_tile_size;      /* while the copies of the body for a tile stay within this size. */
@@ -191,6 +237,8 @@ typedef struct {
         int enough_tasks; /* So many tasks keep the threads evenly loaded. */
         /* A scatter with fewer updates runs in order, on one work-item. */
         int min_atomic_updates;
+        /* With so many updates for each element, a sorted scatter sums each run in a register. */
+        int min_run;
     } parallel;
 
     /* Sorting, with costs in instructions for one key. Exercised by the `sort` operations. */

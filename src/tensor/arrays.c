@@ -232,10 +232,14 @@ Value *array_with_block(Builder *builder, Value *x, int dim, Value *block, Value
 
 ArrayLoop begin_array_loop(Builder *builder, int64_t trips, Value *initial)
 {
-    ArrayLoop loop = {.outer = builder->block};
-    loop.operands[0] = build_integer(builder, ELEMENT_I64, 0);
-    loop.operands[1] = build_integer(builder, ELEMENT_I64, trips);
-    loop.operands[2] = initial;
+    Value *begin = build_integer(builder, ELEMENT_I64, 0);
+    return begin_array_loop_between(builder, begin, build_integer(builder, ELEMENT_I64, trips),
+                                    initial);
+}
+
+ArrayLoop begin_array_loop_between(Builder *builder, Value *begin, Value *end, Value *initial)
+{
+    ArrayLoop loop = {.operands = {begin, end, initial}, .outer = builder->block};
     builder->block =
         new_region(builder, 2, (TensorType[]){scalar_type(ELEMENT_I64), initial->type});
     loop.index = &builder->block->arguments[0];

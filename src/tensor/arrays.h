@@ -48,12 +48,13 @@ Value *array_with_block(Builder *builder, Value *x, int dim, Value *block, Value
 
 /* A counted loop with one carry. Between these two calls, the builder is in its body. */
 typedef struct {
-    Value *index, *carry; /* the index is an i64 that starts at 0 */
+    Value *index, *carry; /* the index is an i64 */
     Value *operands[3];
     Block *outer;
 } ArrayLoop;
 
 ArrayLoop begin_array_loop(Builder *builder, int64_t trips, Value *initial);
+ArrayLoop begin_array_loop_between(Builder *builder, Value *begin, Value *end, Value *initial);
 Value *end_array_loop(Builder *builder, const ArrayLoop *loop, Value *next);
 
 #endif

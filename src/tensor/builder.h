@@ -23,7 +23,7 @@ typedef struct {
     Function *callee;
     const CallSharding *sharding;
     /* What the operands leave open: the element type of convert, bitcast, bitcast_convert,
-     * dot_general and convolution; the shape of broadcast, reshape, rng, view, take and matmul;
+     * dot_general and convolution; the shape of broadcast, reshape, rng, view and take;
      * all of a constant, an iota or random bits. Other ops ignore it. */
     TensorType type;
 } OpSpec;

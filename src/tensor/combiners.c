@@ -51,6 +51,16 @@ Block *open_combiner(Builder *builder, int count, Value *const *initials)
     return builder->block;
 }
 
+Block *combiner_region(Builder *builder, Combiner combiner, ElementType element)
+{
+    Block *outer = builder->block;
+    TensorType types[] = {scalar_type(element), scalar_type(element)};
+    Block *region = builder->block = new_region(builder, 2, types);
+    build_whole_block(builder, (OpSpec){.code = combiner_ops[combiner]});
+    builder->block = outer;
+    return region;
+}
+
 void yield_optional(Builder *builder, int count, Value *const *both)
 {
     Value *left = builder->block->arguments;

@@ -1,4 +1,4 @@
-/* Recognises and builds the regions with which reductions combine their elements. */
+/* Recognises and builds the ways in which reductions combine their elements. */
 #ifndef SPRAT_TENSOR_COMBINERS_H
 #define SPRAT_TENSOR_COMBINERS_H
 
@@ -9,6 +9,9 @@ bool match_index_search(const Block *region, Combiner *combiner);
 
 /* Makes the current block a region that combines two lists of scalars like `initials`. */
 Block *open_combiner(Builder *builder, int count, Value *const *initials);
+
+/* A region for an op of the current block, which applies a combiner of one op. */
+Block *combiner_region(Builder *builder, Combiner combiner, ElementType element);
 
 /* A body may have no identity. It gets one if each side's `count` values are followed by a bool
  * that says whether they are present: an absent side leaves the other as it is. This ends such a

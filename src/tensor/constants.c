@@ -171,15 +171,6 @@ Evaluation evaluate_integer_op(Opcode code, const Ints *attrs, ElementType from,
     return *result == wide ? outcome : EVALUATED_WRAPPED;
 }
 
-bool fold_index_op(Opcode code, const Ints *attrs, ElementType from, ElementType to,
-                   const int64_t operands[3], int64_t *result)
-{
-    bool is_left_to_kernels = code == OP_NEGATE || code == OP_ABS || code == OP_SIGN ||
-                              code == OP_XOR || code == OP_DIVIDE || code == OP_REMAINDER;
-    return !is_left_to_kernels &&
-           evaluate_integer_op(code, attrs, from, to, operands, result) != NOT_EVALUATED;
-}
-
 static int64_t index_through_view(const Op *view, int64_t index)
 {
     TensorType type = view->results[0].type;
@@ -217,8 +208,8 @@ static bool evaluate_elementwise(const Op *op, int64_t index, int64_t *number, i
         if (!evaluate(operand, operand->type.rank ? index : 0, &operands[i], fuel))
             return false;
     }
-    return fold_index_op(op->code, op->attrs, op->operands[0]->type.element,
-                         op->results[0].type.element, operands, number);
+    return evaluate_integer_op(op->code, op->attrs, op->operands[0]->type.element,
+                               op->results[0].type.element, operands, number) != NOT_EVALUATED;
 }
 
 static bool evaluate(const Value *tensor, int64_t index, int64_t *number, int *fuel)

@@ -25,11 +25,6 @@ typedef enum {
 Evaluation evaluate_integer_op(Opcode code, const Ints *attrs, ElementType from, ElementType to,
                                const int64_t operands[3], int64_t *result);
 
-/* The same for the passes, which fold only the ops that JAX builds indices with, and for which a
- * result that wraps is as good as any other. Returns whether it has a result. */
-bool fold_index_op(Opcode code, const Ints *attrs, ElementType from, ElementType to,
-                   const int64_t operands[3], int64_t *result);
-
 /* Whether `value` is a scalar constant of an integer type or bool, and its number if so. */
 bool is_integer_constant(const Value *value, int64_t *number);
 

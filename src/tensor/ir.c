@@ -90,6 +90,14 @@ int64_t dims_product(TensorType type, int64_t first, int64_t end)
     return product;
 }
 
+bool same_ints(Ints a, Ints b)
+{
+    for (int i = 0; i < a.count && a.count == b.count; i++)
+        if (a.at[i] != b.at[i])
+            return false;
+    return a.count == b.count;
+}
+
 bool ints_contain(Ints list, int64_t number)
 {
     for (int i = 0; i < list.count; i++)
@@ -109,6 +117,17 @@ void op_fail(Arena *arena, const Op *op, ErrorCode code, const char *format, ...
     if (op->location && op->location->file)
         error = error_context(error, "%s:%d", op->location->file, op->location->line);
     arena_fail(arena, error);
+}
+
+bool same_kind_of_op(const Op *a, const Op *b)
+{
+    if (a->code != b->code || a->operand_count != b->operand_count || a->data != b->data ||
+        !same_type(a->results->type, b->results->type))
+        return false;
+    for (int i = 0; i < a->attr_count; i++)
+        if (!same_ints(a->attrs[i], b->attrs[i]))
+            return false;
+    return true;
 }
 
 bool region_combiner(const Block *region, Combiner *combiner)

@@ -152,7 +152,11 @@ bool same_type(TensorType a, TensorType b);
 void row_major_strides(TensorType type, int64_t *strides);
 /* The product of the dimensions from `first` up to `end`. */
 int64_t dims_product(TensorType type, int64_t first, int64_t end);
+bool same_ints(Ints a, Ints b);
 bool ints_contain(Ints list, int64_t number);
+
+/* Whether two ops, which have no regions, would give the same results from the same operands. */
+bool same_kind_of_op(const Op *a, const Op *b);
 
 /* Whether a region is one of the combiners that take a single op. */
 bool region_combiner(const Block *region, Combiner *combiner);

@@ -213,10 +213,6 @@ typedef enum {
     /* (u32 or u64 keys): for each line along `dim`, the i32 places of its `count` least keys, \
      * in the order that a stable sort gives them. */ \
     X(ORDER, "order", 1, 0, OP_OWNS_LOOPS, infer_order, map_nothing, ORDER_ATTRS) \
-    /* f32 or f64 [batch, m, n] from lhs [batch, m, k], or [batch, k, m] if `lhs_transposed`, and \
-     * rhs in column panels [batch, ceil(n / width), k, width], whose last may end in padding. */ \
-    X(MATMUL, "matmul", 2, 0, OP_OWNS_LOOPS | OP_NEEDS_WHOLE, infer_matmul, map_nothing, \
-      MATMUL_ATTRS) \
     \
     /* These are LAPACK's routines on f32, f64, c64 or c128, with its i32 `info` and pivots. */ \
     /* (a): (l, info). Only the lower triangles count; the rest of l is arbitrary. */ \
@@ -243,6 +239,12 @@ typedef enum {
      * The three are scalars of one integer type, which is not u64. */ \
     X(FOR, "for", -1, 1, OP_CONTROL | OP_OWNS_LOOPS | OP_IS_LOOP, infer_for, map_nothing, \
       NO_ATTRS) \
+    /* Runs its region for each block of `width` among `size` members, in any order and on any \
+     * thread; the last block may overlap the one before. The region takes the i64 number of the \
+     * first member. A yield that `is_cut` is [outer, width, inner], and gives that part of its \
+     * result. The others are the same for all blocks. `cost` guesses all the instructions. */ \
+    X(PARALLEL, "parallel", 0, 1, OP_CONTROL | OP_OWNS_LOOPS, infer_parallel, map_nothing, \
+      PARALLEL_ATTRS) \
     /* (i32 index): the regions take no arguments. An index out of range picks the last. */ \
     X(CASE, "case", 1, -1, OP_CONTROL | OP_OWNS_LOOPS, infer_case, map_nothing, NO_ATTRS) \
     /* A call to an outside handler; `data` is its CallSite. With effects, it comes to take and \

@@ -41,6 +41,28 @@ void strided_extend(Strided *pattern, int64_t size, int64_t stride)
         strided_append(pattern, size, stride);
 }
 
+void strided_from_overlay(Strided *pattern, const Op *overlay)
+{
+    TensorType patch = overlay->operands[1]->type;
+    int64_t strides[MAX_RANK];
+    row_major_strides(overlay->results->type, strides);
+    strided_point(pattern, 0);
+    for (int d = 0; d < patch.rank; d++) {
+        pattern->offset += overlay->attrs[OVERLAY_STARTS].at[d] * strides[d];
+        int64_t step = patch.dims[d] > 1 ? overlay->attrs[OVERLAY_STEPS].at[d] : 0;
+        strided_append(pattern, patch.dims[d], step * strides[d]);
+    }
+}
+
+void strided_swap(Strided *pattern, int dim, int other_dim)
+{
+    int64_t size = pattern->dims[dim], stride = pattern->strides[dim];
+    pattern->dims[dim] = pattern->dims[other_dim];
+    pattern->strides[dim] = pattern->strides[other_dim];
+    pattern->dims[other_dim] = size;
+    pattern->strides[other_dim] = stride;
+}
+
 void strided_coalesce(Strided *pattern)
 {
     int rank = pattern->rank;

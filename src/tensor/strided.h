@@ -26,9 +26,14 @@ void strided_point(Strided *pattern, int64_t offset);
 void strided_whole(Strided *pattern, TensorType shape);
 void strided_from_op(Strided *pattern, const Op *op, TensorType shape);
 
+/* Sets a pattern to the elements of an overlay that its patch covers. */
+void strided_from_overlay(Strided *pattern, const Op *overlay);
+
 /* Adds a dimension at the end. `strided_extend` leaves out one of size 1. */
 void strided_append(Strided *pattern, int64_t size, int64_t stride);
 void strided_extend(Strided *pattern, int64_t size, int64_t stride);
+
+void strided_swap(Strided *pattern, int dim, int other_dim);
 
 /* Rewrites a pattern to reach the same elements in the same order with the fewest dimensions. */
 void strided_coalesce(Strided *pattern);

@@ -56,9 +56,10 @@ def render(records: list[Record], status: int, list_eager: bool) -> str:
             groups[record.name, record.place, record.signature].append(record)
 
     rows, notes = [], []
+    short = _short_places({place for _, place, _ in groups if place})
     for (name, place, signature), group in groups.items():
         siblings = [key[2] for key in groups if key[:2] == (name, place)]
-        label = " ".join(filter(None, [name, _distinction(signature, siblings), _short(place)]))
+        label = " ".join(filter(None, [name, _distinction(signature, siblings), short.get(place)]))
         rows.append(_row(label, group, per_call=True))
         notes += [f"{label}: {text}" for text in {t: 0 for each in group for t in each.notes}]
     if eager:
@@ -88,8 +89,15 @@ def _distinction(signature: tuple[str, ...], siblings: list[tuple[str, ...]]) ->
     return f"({text[:_LONGEST_SIGNATURE]}{'...' * (len(text) > _LONGEST_SIGNATURE)})"
 
 
-def _short(place: str) -> str:
-    return place and f"at {os.path.basename(place)}"
+def _short_places(places: set[str]) -> dict[str, str]:
+    """Each "file:line", with as much of the file's path as tells it from the other files."""
+    paths = {place: tuple(place.rpartition(":")[0].split(os.sep)) for place in places}
+    ends = collections.Counter(path[i:] for path in set(paths.values()) for i in range(len(path)))
+    short = {}
+    for place, path in paths.items():
+        first = max((i for i in range(len(path)) if ends[path[i:]] == 1), default=0)
+        short[place] = f"at {os.sep.join(place.split(os.sep)[first:])}"
+    return short
 
 
 def _printable(text: str) -> str:

@@ -182,11 +182,7 @@ MachineCode a64_link(A64Assembler *as)
     if (pool_size)
         memcpy(at, as->pool.bytes.at, pool_size);
 
-    int *function_offsets = NEW_ARRAY(as->arena, int, as->function_count);
-    for (int i = 0; i < as->function_count; i++)
-        function_offsets[i] = nodes[a64_function_label(i)].offset;
     return (MachineCode){.code = {code, size},
-                         .entry_offset = (uint64_t)function_offsets[0],
-                         .literal_offset = (uint64_t)pool,
-                         .function_offsets = function_offsets};
+                         .entry_offset = (uint64_t)nodes[a64_function_label(0)].offset,
+                         .literal_offset = (uint64_t)pool};
 }

@@ -176,7 +176,7 @@ static int emit_function(Emitter *e, const KFunction *function, Site start)
     place_label(e, e->out_of_line);
     seek(e, body);
 
-    FrameNeeds needs = ra_function(e->allocator, function, e->selection);
+    FrameNeeds needs = ra_function(e->allocator, function, e->selection, start);
     Registers saved = needs.used & SAVED;
     int bytes = (int)round_up(needs.bytes + WORD * count_registers(saved), STACK_ALIGNMENT);
     emit_epilogue(e, saved, bytes);
@@ -221,6 +221,9 @@ static MachineCode emit_module(Arena *arena, const KModule *module)
     for (int i = 0; i < module->functions.count; i++)
         frames[i] = emit_function(&e, module->functions.at[i], a64_function_label(i));
     MachineCode code = a64_link(&e.as);
+    code.names = ra_names(e.allocator);
+    for (int i = 0; i < code.names.count; i++)
+        code.names.at[i].offset = e.as.nodes.at[code.names.at[i].offset].offset;
     code.stack_size = stack_depth(arena, module, frames);
     return code;
 }

@@ -73,6 +73,7 @@ struct Allocator {
     const OpenLoop *loop;
     const RareBranch *rare;
 
+    CodeNames names;
     FrameNeeds frame;
     VEC(FreeSlot) free_slots[SLOT_SIZES]; /* oldest first */
     VEC(Move) moves;

@@ -7,6 +7,7 @@
 #ifndef SPRAT_EMIT_REGALLOC_ALLOCATOR_H
 #define SPRAT_EMIT_REGALLOC_ALLOCATOR_H
 
+#include "emit/emit.h"
 #include "emit/regalloc/machine.h"
 
 enum { MAX_FRAME_BYTES = 4 << 20 };
@@ -20,8 +21,14 @@ typedef struct {
 
 Allocator *ra_new(Arena *arena, const Machine *machine, Emitter *emitter);
 
-/* Emits the body of a function through the machine's hooks. */
-FrameNeeds ra_function(Allocator *a, const KFunction *function, const Selection *selection);
+/* Emits the body of a function through the machine's hooks. The label `start` is ahead of its
+ * prologue. */
+FrameNeeds ra_function(Allocator *a, const KFunction *function, const Selection *selection,
+                       Site start);
+
+/* The names of all the code so far. Each has a label in place of its offset, for the emitter to
+ * replace. */
+CodeNames ra_names(const Allocator *a);
 
 /* The rest is for the hooks. A register that any of these names is kept until the instruction
  * ends. */

@@ -392,15 +392,34 @@ static void walk_if(Allocator *a, KValue value)
 
 /* ---- Blocks ---- */
 
+static void name_code(Allocator *a, Site label, const char *name)
+{
+    CodeName entry = {label, a->names.count, name};
+    PUSH(a->arena, a->names, entry);
+}
+
+/* Gives the code from here on a name, unless it has that one already. */
+static void rename_code(Allocator *a, const char *name)
+{
+    if (!name || name == a->names.at[a->names.count - 1].name)
+        return;
+    Site label = new_label(a);
+    place_label(a, label);
+    name_code(a, label, name);
+}
+
 static void walk_control(Allocator *a, KValue value)
 {
     const KInst *inst = &a->insts[value];
+    const char *outer = a->names.at[a->names.count - 1].name;
+    rename_code(a, inst->control->title);
     if (inst->op == K_FOR)
         walk_for(a, inst);
     else if (inst->op == K_WHILE)
         walk_while(a, inst);
     else
         walk_if(a, value);
+    rename_code(a, outer);
     assert(a->position == a->lives[value].last);
     ra_advance(a);
     define_at_home(a, inst->control->results);
@@ -425,12 +444,19 @@ static void walk_block(Allocator *a, const KBlock *block)
     }
 }
 
-FrameNeeds ra_function(Allocator *a, const KFunction *function, const Selection *selection)
+FrameNeeds ra_function(Allocator *a, const KFunction *function, const Selection *selection,
+                       Site start)
 {
     ra_start(a, function, selection);
+    name_code(a, start, function->name);
     for (int i = 0; i < function->body.parameters.count; i++)
         ra_define(a, function->body.parameters.at[i], a->machine->arguments[i]);
     ra_advance(a);
     walk_block(a, &function->body);
     return a->frame;
+}
+
+CodeNames ra_names(const Allocator *a)
+{
+    return a->names;
 }

@@ -211,6 +211,5 @@ MachineCode x86_link(X86Assembler *as)
         memcpy(as->code.at + pool_offset, as->pool.bytes.at, pool_size);
     return (MachineCode){.code = {as->code.at, (size_t)pool_offset + pool_size},
                          .entry_offset = (uint64_t)as->function_offsets.at[0],
-                         .literal_offset = (uint64_t)pool_offset,
-                         .function_offsets = as->function_offsets.at};
+                         .literal_offset = (uint64_t)pool_offset};
 }

@@ -201,19 +201,24 @@ static int emit_function(Emitter *e, const KFunction *function)
     e->selection = select_function(e->arena, &e->selector, function);
     x86_begin_function(&e->as, function->insts.count + function->insts.count / 2);
 
-    Site start = current_site(e), body = new_label(e);
+    int first_name = ra_names(e->allocator).count;
+    Site start = new_label(e), body = new_label(e);
     e->epilogue = new_label(e);
     e->out_of_line = new_label(e);
+    place_label(e, start);
     place_label(e, body);
     place_label(e, e->out_of_line);
     seek(e, body);
 
-    Frame frame = plan_frame(e, ra_function(e->allocator, function, e->selection));
+    Frame frame = plan_frame(e, ra_function(e->allocator, function, e->selection, start));
     emit_epilogue(e, frame);
     emit_failures(e);
     seek(e, start);
     emit_prologue(e, frame);
     x86_end_function(&e->as);
+    CodeNames names = ra_names(e->allocator);
+    for (int i = first_name; i < names.count; i++)
+        names.at[i].offset = e->as.insts.at[names.at[i].offset].imm;
     return frame.bytes + frame.alignment + WORD * (1 + count_registers(frame.saved));
 }
 
@@ -266,6 +271,7 @@ static MachineCode emit_module(Arena *arena, const KModule *module)
     for (int i = 0; i < module->functions.count; i++)
         frames[i] = emit_function(&e, module->functions.at[i]);
     MachineCode code = x86_link(&e.as);
+    code.names = ra_names(e.allocator);
     code.stack_size = stack_depth(arena, module, frames);
     return code;
 }

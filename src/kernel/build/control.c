@@ -169,11 +169,19 @@ static KValue add_port(KBuilder *k, KOp op, KType type, KValue control, int plac
 
 /* ---- Loops ---- */
 
+const char *k_set_title(KBuilder *k, const char *title)
+{
+    const char *before = k->title;
+    k->title = title;
+    return before;
+}
+
 static void open_loop(KBuilder *k, KValue *carries)
 {
     KOpenControl open = k->controls.at[k->controls.count - 1];
     KControl *control = k_inst(k, open.control)->control;
     KValues *parameters = &control->blocks[0].parameters;
+    control->title = k->title;
     control->inputs = flatten_all(k, carries, open.values);
     open_block(k, open.control, open.runs);
     if (k_inst(k, open.control)->op == K_FOR)

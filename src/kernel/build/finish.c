@@ -153,6 +153,7 @@ static KValue copy_control(Finisher *f, KValue value, KInst *inst)
     const KControl *from = &draft->control;
     const KValues all = {0};
     KControl *to = inst->control = NEW(f->k->arena, KControl);
+    to->title = from->title;
     to->inputs = copy_list(f, from->inputs, inst->op == K_IF ? all : from->results, number_of);
     KValue number = emit(f, value, inst);
     to->blocks[0].parameters =

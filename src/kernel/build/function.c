@@ -65,11 +65,6 @@ void k_end_function(KBuilder *k)
     k->routine = k->scope ? k->scope->routine : NULL;
 }
 
-void k_rename_function(KBuilder *k, const char *name)
-{
-    k->routine->name = copy_name(k, name);
-}
-
 int k_find_function(KBuilder *k, const char *name)
 {
     return (int)table_entry_for(k->arena, &k->names, name, strlen(name))->number - 1;
@@ -175,6 +170,11 @@ void k_poll(KBuilder *k)
 
 /* ---- Kernels ---- */
 
+static const char *kernel_name(const KBuilder *k)
+{
+    return k->title ? k->title : "kernel";
+}
+
 bool k_in_kernel(const KBuilder *k)
 {
     return k->routine && k->routine->host;
@@ -196,7 +196,7 @@ void k_set_groups(KBuilder *k, int64_t groups, int group_size)
 KValue k_begin_groups(KBuilder *k, int64_t groups, int group_size)
 {
     assert(!k_in_kernel(k) && groups > 0);
-    begin_routine(k, "kernel", RUN + 1, k->routine);
+    begin_routine(k, kernel_name(k), RUN + 1, k->routine);
     k_set_groups(k, groups, group_size);
     return k_group(k);
 }
@@ -239,7 +239,7 @@ KValue k_begin_kernel(KBuilder *k, int64_t grid, int64_t grain)
     assert(!k_in_kernel(k));
     if (has_work_items(k->target))
         return begin_items(k, grid);
-    KRoutine *kernel = begin_routine(k, "kernel", KERNEL_PARAMETER_COUNT, k->routine);
+    KRoutine *kernel = begin_routine(k, kernel_name(k), KERNEL_PARAMETER_COUNT, k->routine);
     kernel->grid = grid;
     kernel->grain = grain;
     const KValue *parameters = kernel->parameters.at;

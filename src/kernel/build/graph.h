@@ -119,6 +119,7 @@ struct KBuilder {
     KValues tile_columns;
     VEC(KHold) holds;
     VEC(KHeldStore) held;
+    const char *title;
     KValue zero32, zero64;
 };
 

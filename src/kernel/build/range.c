@@ -199,6 +199,33 @@ KRange k_infer_range(const KBuilder *k, const KInst *inst)
     return binary_range(inst->op, kind, k_range(k, args[0]), k_range(k, args[1]));
 }
 
+/* Returns `rest` such that value == rest + *term, perhaps with wrapping. */
+static KValue without_term(const KBuilder *k, KValue value, int64_t *term)
+{
+    const KInst *sum = k_inst(k, value);
+    return sum->op == K_ADD && k_is_constant(k, sum->args[1], term) ? sum->args[0] : value;
+}
+
+KValue k_split_wrap(const KBuilder *k, KValue value, int64_t *size)
+{
+    const KInst *select = k_inst(k, value);
+    select = select->op == K_SEXT ? k_inst(k, select->args[0]) : select;
+    *size = 0;
+    if (select->op != K_SELECT)
+        return value;
+    KValue x = select->args[2];
+    const KInst *test = k_inst(k, select->args[0]);
+    int64_t bound = 1, term = 0, wrapped_term = 0;
+    if (test->op != K_COMPARE || test->imm != K_LT || test->args[0] != x ||
+        !k_is_constant(k, test->args[1], &bound) || bound != 0 || k_type_bytes(select->type) < 4 ||
+        without_term(k, x, &term) != without_term(k, select->args[1], &wrapped_term))
+        return value;
+    int64_t added =
+        k_normalize(select->type.kind, (int64_t)((uint64_t)wrapped_term - (uint64_t)term));
+    *size = MAX(added, 0);
+    return added > 0 ? x : value;
+}
+
 KValue k_split_offset(const KBuilder *k, KValue value, int64_t *offset)
 {
     const KNode *node = k_node(k, value);

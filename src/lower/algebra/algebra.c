@@ -1,5 +1,6 @@
 /* Lowers the ops of linear algebra: chooses what the lanes of a vector hold, and runs the op's
  * routine on each member of the batch. */
+#include "tensor/algebra.h"
 #include "lower/algebra/routines.h"
 
 enum { LEAST_LANES = 4 };
@@ -46,15 +47,6 @@ static int64_t strip_axis(const Op *op)
     return dims[op->code == OP_LU_FACTOR ? 2 : 1];
 }
 
-/* The fewest lanes that hold so many, within `most`. */
-static int lanes_for(int64_t count, int most)
-{
-    int lanes = LEAST_LANES;
-    while (lanes < count && lanes < most)
-        lanes *= 2;
-    return lanes;
-}
-
 /* A batch takes the lanes if it fills enough of them, which matters more for larger matrices.
  * Several right-hand sides make vectors as they are, and need no interleaving. */
 static void choose_form(Algebra *a)
@@ -68,7 +60,7 @@ static void choose_form(Algebra *a)
     a->unrolled = size <= most->scalars;
     if (!l->vectorize)
         return;
-    int members = lanes_for(batch, lanes);
+    int members = lanes_for(MIN(batch, lanes));
     double filled = (double)batch / (double)round_up(batch, members);
     bool has_sides = is_solve(a->op) && length >= LEAST_LANES - 1;
     bool fills_strips = size >= LEAST_LANES || length > LEAST_LANES;
@@ -77,7 +69,7 @@ static void choose_form(Algebra *a)
         a->members = members;
         a->unrolled = size <= most->unrolled;
     } else if (a->unrolled ? has_sides && fills_strips : length > 1) {
-        a->width = lanes_for(length, lanes);
+        a->width = lanes_for(MIN(length, lanes));
         a->unrolled = size <= most->unrolled;
     }
 }

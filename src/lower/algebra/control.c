@@ -235,8 +235,7 @@ static Index open_kernel(Algebra *a, const Stage *stage, int64_t passes, int64_t
 {
     open_scope(a, SCOPE_KERNEL);
     a->first_variable = a->variables.count;
-    Index point =
-        index_variable(a->x, begin_kernel(a->l, a->l->step, passes, grain), 0, passes - 1);
+    Index point = index_variable(a->x, k_begin_kernel(a->k, passes, grain), 0, passes - 1);
     if (has_work_items(a->l->target)) {
         a->items = passes;
         a->item = point;

@@ -14,13 +14,7 @@ static int part_count(ElementType element)
 /* Memory for the current thread. On a GPU, all the work-items have theirs in one block. */
 static Place own_scratch(Algebra *a, int64_t bytes)
 {
-    Lowering *l = a->l;
-    if (!k_in_kernel(a->k) || has_work_items(l->target))
-        return temporary(l, bytes);
-    Place place = {k_worker_scratch(a->k), a->worker_bytes, 0};
-    a->worker_bytes += round_up(bytes, BLOCK_ALIGNMENT);
-    l->worker_scratch_size = MAX(l->worker_scratch_size, a->worker_bytes);
-    return place;
+    return k_in_kernel(a->k) ? worker_temporary(a->l, bytes) : temporary(a->l, bytes);
 }
 
 static void put_in_registers(Algebra *a, Matrix *matrix)
@@ -37,7 +31,7 @@ static void put_in_scratch(Algebra *a, Matrix *matrix)
 {
     int64_t together = a->members * a->items;
     int64_t bytes = together * k_kind_bytes(a->m->kind);
-    int crowded = a->l->tuning->product.crowded_stride;
+    int crowded = a->l->tuning->algebra.crowded_stride;
     if (matrix->columns > 1 && matrix->row_stride * bytes >= crowded) {
         int64_t line = ceil_div(BLOCK_ALIGNMENT, bytes);
         matrix->row_stride = round_up(matrix->row_stride, line);

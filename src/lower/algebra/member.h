@@ -48,7 +48,6 @@ typedef struct {
     Index item;
 
     /* The state of matrix.c. */
-    int64_t worker_bytes;
     Place results[MAX_ALGEBRA_RESULTS];
     KValue *result_scalars[MAX_ALGEBRA_RESULTS]; /* for those that never go through memory */
 } Algebra;

@@ -127,7 +127,6 @@ static int64_t rows_per_block(const Lowering *l, const Piece *pieces, int count)
 /* One loop takes a block of rows through all the pieces, so memory is passed over once. */
 void cpu_side_by_side(Lowering *l, const LoopNest *nest, Piece *pieces, int count)
 {
-    KBuilder *k = l->k;
     Axis axis = pieces->space.axes[0];
     int64_t rows = rows_per_block(l, pieces, count), blocks = rows ? axis.extent / rows : 1;
     double total = 0;
@@ -139,17 +138,12 @@ void cpu_side_by_side(Lowering *l, const LoopNest *nest, Piece *pieces, int coun
     if (blocks < l->tuning->parallel.enough_tasks && grain_for(l, 2, total / 2))
         blocks = 1; /* each piece finds more tasks by itself */
     int64_t grain = grain_for(l, blocks, total / (double)blocks);
-    KValue block = grain ? begin_kernel(l, l->step, blocks, grain)
-                         : k_begin_for(k, k_int(k, 0), k_int(k, blocks), 1, 0, NULL);
-    Index first = index_variable(l->x, block, 0, blocks - 1);
+    Index first = index_variable(l->x, begin_tasks(l, blocks, grain), 0, blocks - 1);
     for (int i = 0; i < count; i++) {
         Space *space = &pieces[i].space;
         space->axes[0].extent /= blocks;
         space->origin = index_add(l->x, space->origin, first, space->axes[0].extent * axis.stride);
         cpu_independent(l, nest, space, &pieces[i].probe);
     }
-    if (grain)
-        k_end_kernel(k);
-    else
-        k_end_for(k, NULL);
+    end_tasks(l, grain);
 }

@@ -99,8 +99,7 @@ KValue line_workspace(Lowering *l, int64_t bytes)
 {
     if (!k_in_kernel(l->k))
         return place_address(l, temporary(l, bytes));
-    l->worker_scratch_size = MAX(l->worker_scratch_size, bytes);
-    return k_worker_scratch(l->k);
+    return place_address(l, worker_temporary(l, bytes));
 }
 
 static void sort_line(Lowering *l, const LoopNest *nest, Index start)

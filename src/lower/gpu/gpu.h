@@ -8,7 +8,7 @@ void gpu_independent(Lowering *l, const LoopNest *nest, Space *space, const Prob
 bool reduce_in_groups(Lowering *l, const Step *step);
 void update_atomically(Lowering *l, const Sequence *region, Place place, ElementType type,
                        Index index, KValue update);
-void gpu_matmul(Lowering *l, const Step *step);
+bool gpu_contraction(Lowering *l, const Step *step);
 void gpu_sort(Lowering *l, const Step *step); /* and orders */
 
 #endif

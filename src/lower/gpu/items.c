@@ -11,7 +11,7 @@ void gpu_independent(Lowering *l, const LoopNest *nest, Space *space, const Prob
         emit_loops(l, nest, space, shape_loops(l, space, probe, NO_AXIS, 1), NULL);
         return;
     }
-    KValue point = begin_kernel(l, l->step, count, 1);
+    KValue point = k_begin_kernel(l->k, count, 1);
     nest->body(l, nest, space_position(l, space, point));
     k_end_kernel(l->k);
 }

@@ -125,8 +125,6 @@ LoopShape shape_loops(const Lowering *l, const Space *space, const Probe *probe,
                       int registers);
 /* Gives the shape tiles, if that would serve the lanes of its vector axis or of an open loop. */
 void add_tiles(const Lowering *l, const Space *space, const Probe *probe, LoopShape *shape);
-/* Begins a kernel that is named after the step, for profilers. */
-KValue begin_kernel(Lowering *l, const Step *step, int64_t grid, int64_t grain);
 void emit_loops(Lowering *l, const LoopNest *nest, const Space *space, LoopShape shape,
                 KValue *carries);
 int64_t steps_along(const Space *space, LoopShape shape, int axis);

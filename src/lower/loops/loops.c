@@ -126,20 +126,6 @@ void add_tiles(const Lowering *l, const Space *space, const Probe *probe, LoopSh
     shape->unrolled = short_last_axes(l, space, probe, shape);
 }
 
-KValue begin_kernel(Lowering *l, const Step *step, int64_t grid, int64_t grain)
-{
-    KValue point = k_begin_kernel(l->k, grid, grain);
-    const Op *op = step->op;
-    Text name = {.arena = l->arena};
-    text_printf(&name, "%s ", op ? op_info[op->code].name : "copy");
-    if (op)
-        print_type(&name, op->results[0].type);
-    if (op && op->location && op->location->file)
-        text_printf(&name, " at %s:%d", op->location->file, op->location->line);
-    k_rename_function(l->k, text_string(&name));
-    return point;
-}
-
 typedef struct {
     Lowering *l;
     const LoopNest *nest;
@@ -169,11 +155,10 @@ static void emit_steps(Loops *loops, int a, Index position, int64_t steps, int w
             emit_axis(loops, a + 1, index_offset(position, step * width * stride));
         return;
     }
-    KValue counter = parallel
-                         ? k_binary(k, K_MUL, begin_kernel(l, l->step, steps, loops->shape.grain),
-                                    k_int(k, width))
-                         : k_begin_for(k, k_int(k, 0), k_int(k, steps * width), width,
-                                       loops->nest->carry_count, loops->carries);
+    KValue counter =
+        parallel ? k_binary(k, K_MUL, k_begin_kernel(k, steps, loops->shape.grain), k_int(k, width))
+                 : k_begin_for(k, k_int(k, 0), k_int(k, steps * width), width,
+                               loops->nest->carry_count, loops->carries);
     Index along = index_variable(l->x, counter, 0, (steps - 1) * width);
     emit_axis(loops, a + 1, index_add(l->x, position, along, stride));
     if (parallel)

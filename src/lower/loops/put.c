@@ -1,14 +1,5 @@
 /* Puts: updates of an array in place, one position of the updates after another. */
-#include "lower/loops/loop_nest.h"
-
-typedef struct {
-    const Op *op;
-    const Sequence *region;
-    Place *targets;
-    KValue *scratch;  /* the old elements, then the new */
-    AxisSet crossing; /* axes along which two updates may meet */
-    bool may_race;    /* updates that meet may come in any order, each in one step */
-} Put;
+#include "lower/loops/put.h"
 
 static TensorType updates_type(const Op *op)
 {
@@ -68,7 +59,9 @@ static void put_element(Lowering *l, const LoopNest *nest, Index position)
     const Op *op = put->op;
     int count = op->result_count;
     KValue inside = k_bits(l->k, K_MASK32, 1);
-    Index starts = start_offset(l, op, position, op_number(op, PUT_DROP) ? &inside : NULL);
+    Index starts = put->starts
+                       ? *put->starts
+                       : start_offset(l, op, position, op_number(op, PUT_DROP) ? &inside : NULL);
     for (int i = 0; i < count; i++)
         put->scratch[count + i] = element(l, op->operands[count + i], position);
 
@@ -91,7 +84,7 @@ static bool may_race(const Lowering *l, const Op *op)
            updates_type(op).count >= l->tuning->parallel.min_atomic_updates;
 }
 
-void lower_put(Lowering *l, const Step *step)
+Put begin_put(Lowering *l, const Step *step)
 {
     const Op *op = step->op;
     Put put = {op, op->region_count ? step->regions[0] : NULL,
@@ -102,11 +95,25 @@ void lower_put(Lowering *l, const Step *step)
         put.targets[i] = begin_result(l, &op->results[i]);
         move_to_result(l, op->operands[i], &op->results[i], put.targets[i]);
     }
-    Space space = flat_space(index_constant(0), updates_type(op).count);
-    emit_loop_nest(
-        l,
-        &(LoopNest){probe_put, put_element, .context = &put, .in_order = true, .only_writes = true},
-        space);
-    for (int i = 0; i < op->result_count; i++)
-        end_result(l, &op->results[i], put.targets[i]);
+    return put;
+}
+
+void put_updates(Lowering *l, Put *put, Index first, int64_t count, const Index *starts)
+{
+    put->starts = starts;
+    LoopNest nest = {probe_put, put_element, .context = put, .in_order = true, .only_writes = true};
+    emit_loop_nest(l, &nest, flat_space(first, count));
+}
+
+void end_put(Lowering *l, const Put *put)
+{
+    for (int i = 0; i < put->op->result_count; i++)
+        end_result(l, &put->op->results[i], put->targets[i]);
+}
+
+void lower_put(Lowering *l, const Step *step)
+{
+    Put put = begin_put(l, step);
+    put_updates(l, &put, index_constant(0), updates_type(step->op).count, NULL);
+    end_put(l, &put);
 }

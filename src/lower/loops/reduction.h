@@ -25,6 +25,10 @@ ReductionLoop reduction_of(Lowering *l, const Op *op);
 /* An element of operand `i`, in the type that is combined. */
 KValue reduction_operand(Lowering *l, const ReductionLoop *r, int i, Index position);
 
+/* The positions in the inputs that make the result at `index`, and the one with a given number. */
+Space reduced_space(Lowering *l, const Op *op, Index index);
+Index position_in(const Space *space, int64_t number);
+
 /* The probe of a nest over positions in the inputs, whose context is a ReductionLoop. */
 void probe_inputs(Lowering *l, const LoopNest *nest, Probe *probe, Index position);
 

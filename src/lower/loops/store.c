@@ -1,9 +1,8 @@
 /* Nests, which store values element by element, and copies. */
 #include "lower/loops/loop_nest.h"
 
-static void probe_nest(Lowering *l, const LoopNest *nest, Probe *probe, Index position)
+void probe_step_results(Lowering *l, Probe *probe, Index position)
 {
-    (void)nest;
     for (int i = 0; i < l->step->results.count; i++) {
         Value *result = l->step->results.at[i];
         probe_element(l, probe, result, position);
@@ -12,21 +11,31 @@ static void probe_nest(Lowering *l, const LoopNest *nest, Probe *probe, Index po
 }
 
 /* All reads come before the first store, since a result may take the place of an operand. */
-static void store_results(Lowering *l, const LoopNest *nest, Index position)
+void store_step_results(Lowering *l, Index position)
 {
-    KValue *elements = nest->context;
+    KValue *elements = NEW_ARRAY(l->arena, KValue, l->step->results.count);
     for (int i = 0; i < l->step->results.count; i++)
         elements[i] = element(l, l->step->results.at[i], position);
     for (int i = 0; i < l->step->results.count; i++)
         store_result(l, l->step->results.at[i], position, elements[i]);
 }
 
+static void probe_nest(Lowering *l, const LoopNest *nest, Probe *probe, Index position)
+{
+    (void)nest;
+    probe_step_results(l, probe, position);
+}
+
+static void store_results(Lowering *l, const LoopNest *nest, Index position)
+{
+    (void)nest;
+    store_step_results(l, position);
+}
+
 void lower_nest(Lowering *l, const Step *step)
 {
     int64_t count = step->results.at[0]->type.count / l->tiles;
-    LoopNest nest = {probe_nest, store_results,
-                     .context = NEW_ARRAY(l->arena, KValue, step->results.count),
-                     .only_writes = true};
+    LoopNest nest = {probe_nest, store_results, .only_writes = true};
     emit_loop_nest(l, &nest, flat_space(index_add(l->x, index_constant(0), l->tile, count), count));
     for (int i = 0; i < step->results.count; i++)
         bind(l, step->results.at[i], NULL);

@@ -1,28 +1,63 @@
-/* Expands a convolution into a product of its kernel with a view of the padded input's patches. */
+/* Expands a convolution into a contraction of its kernel with a view of the padded input's windows.
+ *
+ * A dilated input, as in a transposed convolution or the gradient of a strided one, has zeros
+ * between its elements. Which taps of the kernel meet true elements then depends on the position,
+ * modulo a period. For a dilation of 2 and three taps:
+ *
+ *     result[2q]     = w[0] * x[q - 1] + w[2] * x[q]
+ *     result[2q + 1] = w[1] * x[q]
+ *
+ * Each such *phase* is a dense convolution, so the zeros are never stored or multiplied. Phases
+ * with equally many taps, at evenly spaced places, form a *run*, and are one more axis of a single
+ * contraction. The results of the runs are then interleaved. */
 #include "base/numbers.h"
 #include "passes/expand/expander.h"
 
-/* A convolution sums input * kernel over some axes, for each place along the others. */
-typedef enum { GROUP, POSITION, OUTPUT, SUMMED } Role;
+/* With more runs than this in all dimensions together, the zeros are stored after all. */
+enum { MAX_RUNS = 512, MAX_PERIOD = 1 << 16 };
 
 typedef struct {
-    Role role;
-    int64_t size, input_stride, kernel_stride;
-    int64_t dim; /* of the result; its features are a group and then an output */
-} Axis;
+    int64_t phases, taps;
+    int64_t first_tap, first_input; /* of its first phase, at the first position */
+    int64_t tap_shift, input_shift; /* from each phase to the next */
+} Run;
+
+/* One spatial dimension. */
+typedef struct {
+    int64_t period, positions; /* the result has up to `positions` periods */
+    int64_t input_per_position, input_per_tap, kernel_per_tap;
+    int64_t dilation; /* what is left of it in the padded input */
+    int64_t low, end; /* the part of the input that is read, which may pass both its ends */
+    VEC(Run) runs;
+    Run run; /* that is being built */
+} Spatial;
 
 typedef struct {
+    Builder *builder;
+    const Target *target;
+    const Op *op;
+    int spatial_rank;
+    Spatial spatial[MAX_RANK];
     Value *input, *kernel;
-    int64_t kernel_offset;
-    int count;
-    Axis axes[2 * MAX_RANK]; /* a position or a summed one of size 1 is left out */
+    int64_t input_strides[MAX_RANK], kernel_strides[MAX_RANK]; /* in the order of a layout */
 } Convolution;
 
-static void add_axis(Convolution *c, Axis axis)
+static int64_t layout_dim(const Op *op, int layout, int place)
 {
-    if (axis.size > 1 || axis.role == GROUP || axis.role == OUTPUT)
-        c->axes[c->count++] = axis;
+    return op->attrs[layout].at[place];
 }
+
+static int64_t result_size(const Op *op, int place)
+{
+    return op->results[0].type.dims[layout_dim(op, CONV_RESULT_LAYOUT, place)];
+}
+
+static int64_t kernel_size(const Op *op, int place)
+{
+    return op->operands[1]->type.dims[layout_dim(op, CONV_KERNEL_LAYOUT, place)];
+}
+
+/* ---- Phases ---- */
 
 /* The step of attribute `attr` in the spatial dimension `s`, or 0 if it is never taken. */
 static int64_t step_of(const Op *op, int attr, int s, int64_t count)
@@ -30,41 +65,100 @@ static int64_t step_of(const Op *op, int attr, int s, int64_t count)
     return count == 1 ? 0 : op->attrs[attr].at[s];
 }
 
-static int64_t layout_dim(const Op *op, int layout, int place)
+static void add_phase(Arena *arena, Spatial *spatial, Run phase)
 {
-    return op->attrs[layout].at[place];
+    Run *last = spatial->runs.count ? &spatial->runs.at[spatial->runs.count - 1] : NULL;
+    if (last && last->taps == phase.taps && last->phases == 1) {
+        last->tap_shift = phase.first_tap - last->first_tap;
+        last->input_shift = phase.first_input - last->first_input;
+    }
+    if (last && last->taps == phase.taps &&
+        phase.first_tap == last->first_tap + last->phases * last->tap_shift &&
+        phase.first_input == last->first_input + last->phases * last->input_shift)
+        last->phases++;
+    else
+        PUSH(arena, spatial->runs, phase);
 }
 
-static int64_t position_count(const Op *op, int s)
+/* Takes out `dilation`, which is that of the input or else 1. */
+static void find_phases(const Convolution *c, int s, int64_t dilation, Spatial *spatial)
 {
-    return op->results[0].type.dims[layout_dim(op, CONV_RESULT_LAYOUT, LAYOUT_SPATIAL + s)];
+    const Op *op = c->op;
+    int64_t size = result_size(op, LAYOUT_SPATIAL + s),
+            window = kernel_size(op, LAYOUT_SPATIAL + s);
+    int64_t stride = step_of(op, CONV_STRIDES, s, size);
+    int64_t tap_stride = step_of(op, CONV_KERNEL_DILATIONS, s, window);
+    int64_t period = dilation / gcd(dilation, stride),
+            tap_period = dilation / gcd(dilation, tap_stride);
+    *spatial = (Spatial){MIN(period, size),
+                         ceil_div(size, period),
+                         stride / gcd(dilation, stride),
+                         tap_stride / gcd(dilation, tap_stride),
+                         tap_period,
+                         op->attrs[CONV_INPUT_DILATIONS].at[s] / dilation,
+                         .low = INT64_MAX,
+                         .end = INT64_MIN};
+    for (int64_t phase = 0; phase < spatial->period; phase++) {
+        int64_t start = phase * stride - op->attrs[CONV_LOW].at[s], tap = 0;
+        while (tap < MIN(window, tap_period) && (start + tap * tap_stride) % dilation != 0)
+            tap++;
+        Run run = {1, .taps = 0};
+        if (tap < MIN(window, tap_period)) {
+            run = (Run){1, ceil_div(window - tap, tap_period), tap,
+                        .first_input = (start + tap * tap_stride) / dilation};
+            spatial->low = MIN(spatial->low, run.first_input);
+            spatial->end =
+                MAX(spatial->end, run.first_input + 1 +
+                                      (spatial->positions - 1) * spatial->input_per_position +
+                                      (run.taps - 1) * spatial->input_per_tap);
+        }
+        add_phase(c->builder->arena, spatial, run);
+    }
 }
 
-static int64_t window_size(const Op *op, int s)
+/* Returns false if no tap ever meets an element of the input. */
+static bool find_all_phases(Convolution *c)
 {
-    return op->operands[1]->type.dims[layout_dim(op, CONV_KERNEL_LAYOUT, LAYOUT_SPATIAL + s)];
+    int64_t runs = 1;
+    for (int s = 0; s < c->spatial_rank; s++) {
+        Spatial *spatial = &c->spatial[s];
+        int64_t dilation = c->op->attrs[CONV_INPUT_DILATIONS].at[s];
+        bool has_room = c->op->results->type.rank + c->spatial_rank < MAX_RANK;
+        int64_t searched = MIN(dilation, MAX_PERIOD) *
+                           MIN(dilation, MIN(kernel_size(c->op, LAYOUT_SPATIAL + s), MAX_PERIOD));
+        find_phases(c, s, has_room && dilation <= MAX_PERIOD && searched <= MAX_OPS ? dilation : 1,
+                    spatial);
+        if (runs * spatial->runs.count > MAX_RUNS)
+            find_phases(c, s, 1, spatial);
+        if (spatial->low > spatial->end)
+            return false;
+        runs *= spatial->runs.count;
+    }
+    return true;
 }
 
-/* The input, dilated and padded, as far as the windows reach. */
-static Value *padded_input(Builder *builder, const Op *op, Value *x)
+/* ---- Operands ---- */
+
+static Value *padded_input(const Convolution *c, Value *x)
 {
     int64_t covered[MAX_RANK];
     int64_t low[MAX_RANK] = {0};
     int64_t interior[MAX_RANK] = {0};
     for (int d = 0; d < x->type.rank; d++)
         covered[d] = x->type.dims[d];
-    for (int s = 0; s < x->type.rank - LAYOUT_SPATIAL; s++) {
-        int64_t d = layout_dim(op, CONV_INPUT_LAYOUT, LAYOUT_SPATIAL + s);
-        covered[d] = (position_count(op, s) - 1) * op->attrs[CONV_STRIDES].at[s] +
-                     (window_size(op, s) - 1) * op->attrs[CONV_KERNEL_DILATIONS].at[s] + 1;
-        low[d] = op->attrs[CONV_LOW].at[s];
-        interior[d] = op->attrs[CONV_INPUT_DILATIONS].at[s] - 1;
+    for (int s = 0; s < c->spatial_rank; s++) {
+        int64_t d = layout_dim(c->op, CONV_INPUT_LAYOUT, LAYOUT_SPATIAL + s);
+        covered[d] = c->spatial[s].end - c->spatial[s].low;
+        low[d] = -c->spatial[s].low;
+        interior[d] = c->spatial[s].dilation - 1;
     }
-    TensorType shape = tensor_type(builder->arena, x->type.element, x->type.rank, covered);
-    return array_padded(builder, x, array_number(builder, shape.element, 0), shape, low, interior);
+    /* That type has no zero. */
+    x = x->type.element == ELEMENT_F8E8M0FNU ? build_convert(c->builder, x, ELEMENT_F32) : x;
+    TensorType shape = tensor_type(c->builder->arena, x->type.element, x->type.rank, covered);
+    return array_padded(c->builder, x, array_number(c->builder, shape.element, 0), shape, low,
+                        interior);
 }
 
-/* The strides of `x`, in the order of a layout. */
 static void layout_strides(const Op *op, int layout, const Value *x, int64_t *strides)
 {
     Strided whole;
@@ -73,279 +167,141 @@ static void layout_strides(const Op *op, int layout, const Value *x, int64_t *st
         strides[i] = whole.strides[layout_dim(op, layout, i)];
 }
 
-static void find_axes(Convolution *c, const Op *op)
-{
-    int64_t input[MAX_RANK] = {0};
-    int64_t kernel[MAX_RANK] = {0};
-    layout_strides(op, CONV_INPUT_LAYOUT, c->input, input);
-    layout_strides(op, CONV_KERNEL_LAYOUT, c->kernel, kernel);
+/* ---- One run of each dimension ---- */
 
-    TensorType result = op->results[0].type;
-    int64_t batch_dim = layout_dim(op, CONV_RESULT_LAYOUT, LAYOUT_BATCH);
-    int64_t feature_dim = layout_dim(op, CONV_RESULT_LAYOUT, LAYOUT_FEATURE);
-    int64_t batch = result.dims[batch_dim];
-    int64_t features = c->kernel->type.dims[layout_dim(op, CONV_KERNEL_LAYOUT, LAYOUT_FEATURE)];
+static int64_t tap_stride(const Convolution *c, int s)
+{
+    int64_t stride = c->kernel_strides[LAYOUT_SPATIAL + s];
+    return c->op->attrs[CONV_REVERSED].at[s] ? -stride : stride;
+}
+
+static void add_feature_axes(const Convolution *c, Product *product)
+{
+    const Op *op = c->op;
+    const int64_t *input = c->input_strides;
     int64_t groups = op_number(op, CONV_FEATURE_GROUPS) * op_number(op, CONV_BATCH_GROUPS);
-    int64_t outputs = result.dims[feature_dim] / groups;
-    int64_t group_stride = op_number(op, CONV_BATCH_GROUPS) > 1 ? batch * input[LAYOUT_BATCH]
-                                                                : features * input[LAYOUT_FEATURE];
-    add_axis(c, (Axis){GROUP, groups, group_stride, outputs * kernel[LAYOUT_BATCH], feature_dim});
-    add_axis(c, (Axis){OUTPUT, outputs, 0, kernel[LAYOUT_BATCH], feature_dim});
-    add_axis(c, (Axis){POSITION, batch, input[LAYOUT_BATCH], 0, batch_dim});
-    add_axis(c, (Axis){SUMMED, features, input[LAYOUT_FEATURE], kernel[LAYOUT_FEATURE], MAX_RANK});
-
-    for (int s = 0, i = LAYOUT_SPATIAL; i < result.rank; s++, i++) {
-        int64_t count = position_count(op, s);
-        int64_t size = window_size(op, s);
-        if (op->attrs[CONV_REVERSED].at[s]) {
-            c->kernel_offset += (size - 1) * kernel[i];
-            kernel[i] = -kernel[i];
-        }
-        add_axis(c, (Axis){POSITION, count, step_of(op, CONV_STRIDES, s, count) * input[i], 0,
-                           layout_dim(op, CONV_RESULT_LAYOUT, i)});
-        add_axis(c, (Axis){SUMMED, size, step_of(op, CONV_KERNEL_DILATIONS, s, size) * input[i],
-                           kernel[i], MAX_RANK});
-    }
+    int64_t outputs = result_size(op, LAYOUT_FEATURE) / groups;
+    int place = op_number(op, CONV_BATCH_GROUPS) > 1 ? LAYOUT_BATCH : LAYOUT_FEATURE;
+    int64_t group_size = place == LAYOUT_BATCH ? result_size(op, place) : kernel_size(op, place);
+    add_product_axis(product, groups, group_size * input[place],
+                     outputs * c->kernel_strides[LAYOUT_BATCH]);
+    add_product_axis(product, outputs, 0, c->kernel_strides[LAYOUT_BATCH]);
 }
 
-static bool in_result_order(const Axis *a, const Axis *b)
+static void add_spatial_axes(const Convolution *c, int s, Product *product)
 {
-    if (a->dim != b->dim)
-        return a->dim < b->dim;
-    return a->role != b->role ? a->role < b->role : a->input_stride > b->input_stride;
+    const Spatial *spatial = &c->spatial[s];
+    const Run *run = &spatial->run;
+    int64_t input = c->input_strides[LAYOUT_SPATIAL + s];
+    add_product_axis(product, spatial->positions,
+                     spatial->positions > 1 ? spatial->input_per_position * input : 0, 0);
+    add_product_axis(product, run->phases, run->input_shift * input,
+                     run->tap_shift * tap_stride(c, s));
+    int64_t last_tap = kernel_size(c->op, LAYOUT_SPATIAL + s) - 1;
+    product->patterns[0].offset += (run->first_input - spatial->low) * input;
+    product->patterns[1].offset +=
+        (run->first_tap - (tap_stride(c, s) < 0 ? last_tap : 0)) * tap_stride(c, s);
 }
 
-static bool in_product_order(const Axis *a, const Axis *b)
+static int place_of_dim(const Op *op, int dim)
 {
-    return a->role != b->role ? a->role < b->role : a->input_stride > b->input_stride;
+    int place = 0;
+    while (layout_dim(op, CONV_RESULT_LAYOUT, place) != dim)
+        place++;
+    return place;
 }
 
-static void sort_axes(Convolution *c, bool (*goes_before)(const Axis *, const Axis *))
+/* The shape of the result, where a dimension with phases is its periods and then those phases. */
+static TensorType phased_type(const Convolution *c, int *phase_dims)
 {
-    for (int i = 1; i < c->count; i++) {
-        Axis axis = c->axes[i];
-        int place = i;
-        for (; place > 0 && goes_before(&axis, &c->axes[place - 1]); place--)
-            c->axes[place] = c->axes[place - 1];
-        c->axes[place] = axis;
-    }
-}
-
-static int role_rank(const Convolution *c, Role role)
-{
-    int rank = 0;
-    for (int i = 0; i < c->count; i++)
-        rank += c->axes[i].role == role;
-    return rank;
-}
-
-static int64_t role_size(const Convolution *c, Role role)
-{
-    int64_t size = 1;
-    for (int i = 0; i < c->count; i++)
-        size *= c->axes[i].role == role ? c->axes[i].size : 1;
-    return size;
-}
-
-/* Reads the patches where they lie. */
-static Value *convolve_by_reduction(Builder *builder, Convolution *c, const Target *target)
-{
-    sort_axes(c, in_result_order);
-    Strided patches;
-    Strided kernel;
-    strided_point(&patches, 0);
-    strided_point(&kernel, c->kernel_offset);
-    for (int i = 0; i < c->count; i++) {
-        strided_extend(&patches, c->axes[i].size, c->axes[i].input_stride);
-        strided_extend(&kernel, c->axes[i].size, c->axes[i].kernel_stride);
-    }
-    Value *a = build_strided_view(builder, c->input, &patches);
-    Value *b = build_strided_view(builder, c->kernel, &kernel);
-    int summed_rank = role_rank(c, SUMMED);
-    return summed_rank == 0 ? build_binary(builder, OP_MULTIPLY, a, b)
-                            : expand_sum_of_products(builder, a, b, summed_rank, target);
-}
-
-/* Multiplies patches [group, positions..., summed...], or [group, summed..., positions...], by a
- * kernel [group, summed..., outputs], to give [group, positions..., outputs]. */
-typedef struct {
-    Builder *builder;
-    const Target *target;
-    int first_position, position_rank, first_summed, summed_rank; /* in the patches */
-    int64_t most_elements;                                        /* of the patches, at a time */
-} Product;
-
-static TensorType product_type(const Product *p, const Value *patches, const Value *kernel)
-{
-    int64_t dims[MAX_RANK + 1] = {patches->type.dims[0]};
-    for (int d = 0; d < p->position_rank; d++)
-        dims[1 + d] = patches->type.dims[p->first_position + d];
-    dims[1 + p->position_rank] = kernel->type.dims[kernel->type.rank - 1];
-    return tensor_type(p->builder->arena, patches->type.element, p->position_rank + 2, dims);
-}
-
-static Value *multiply_whole(const Product *p, Value *patches, Value *kernel)
-{
+    TensorType type = c->op->results->type;
     int64_t dims[MAX_RANK];
-    for (int d = 0; d < MAX_RANK; d++)
-        dims[d] = d;
-    const Ints roles[] = {
-        [DOT_LHS_BATCHING] = {dims, 1},
-        [DOT_RHS_BATCHING] = {dims, 1},
-        [DOT_LHS_CONTRACTING] = {dims + p->first_summed, p->summed_rank},
-        [DOT_RHS_CONTRACTING] = {dims + 1, p->summed_rank},
-    };
-    Value *product = expand_product(p->builder, patches, kernel, roles, p->target);
-    return array_reshaped(p->builder, product, product_type(p, patches, kernel));
+    int rank = 0;
+    for (int d = 0; d < type.rank; d++) {
+        int s = place_of_dim(c->op, d) - LAYOUT_SPATIAL;
+        dims[rank++] = s < 0 ? type.dims[d] : c->spatial[s].positions;
+        if (s >= 0 && c->spatial[s].period > 1) {
+            phase_dims[s] = rank;
+            dims[rank++] = c->spatial[s].run.phases;
+        }
+    }
+    return tensor_type(c->builder->arena, type.element, rank, dims);
 }
 
-/* An axis along which a product is cut into parts, as a dimension of each array that has it. */
-enum { ABSENT = -1 };
-typedef struct {
-    int in_patches, in_kernel, in_result;
-} Cut;
-
-/* The groups, or else the outermost axis of the longer side. */
-static Cut choose_cut(const Product *p, TensorType patches)
+static Value *convolve_runs(const Convolution *c, int *phase_dims)
 {
-    if (patches.dims[0] > 1)
-        return (Cut){0, 0, 0};
-    int64_t summed = dims_product(patches, p->first_summed, p->first_summed + p->summed_rank);
-    bool cuts_sum = summed > patches.count / summed;
-    int first = cuts_sum ? p->first_summed : p->first_position;
-    int d = 0;
-    while (patches.dims[first + d] == 1)
-        d++;
-    return (Cut){first + d, cuts_sum ? 1 + d : ABSENT, cuts_sum ? ABSENT : 1 + d};
+    const Op *op = c->op;
+    TensorType type = phased_type(c, phase_dims);
+    for (int s = 0; s < c->spatial_rank; s++)
+        if (c->spatial[s].run.taps == 0)
+            return array_zeros(c->builder, type);
+    Product product = {{c->input, c->kernel}, .free_rank = 0};
+    for (int d = 0; d < op->results->type.rank; d++) {
+        int place = place_of_dim(op, d);
+        if (place == LAYOUT_BATCH)
+            add_product_axis(&product, result_size(op, place), c->input_strides[place], 0);
+        else if (place == LAYOUT_FEATURE)
+            add_feature_axes(c, &product);
+        else
+            add_spatial_axes(c, place - LAYOUT_SPATIAL, &product);
+    }
+    product.free_rank = product.patterns[0].rank;
+    add_product_axis(&product, kernel_size(op, LAYOUT_FEATURE), c->input_strides[LAYOUT_FEATURE],
+                     c->kernel_strides[LAYOUT_FEATURE]);
+    for (int s = 0; s < c->spatial_rank; s++) {
+        const Spatial *spatial = &c->spatial[s];
+        if (spatial->run.taps > 1)
+            add_product_axis(&product, spatial->run.taps,
+                             spatial->input_per_tap * c->input_strides[LAYOUT_SPATIAL + s],
+                             spatial->kernel_per_tap * tap_stride(c, s));
+    }
+    return array_reshaped(c->builder, build_product(c->builder, &product, type.element, c->target),
+                          type);
 }
 
-/* At most `most`, and a divisor of `size` if one is near that. */
-static int64_t choose_part(int64_t size, int64_t most)
+/* Joins the runs of the dimensions from `s` on. */
+static Value *convolve(Convolution *c, int s, int *phase_dims)
 {
-    for (int64_t part = most; 2 * part > most; part--)
-        if (size % part == 0)
-            return part;
-    return most;
+    if (s == c->spatial_rank)
+        return convolve_runs(c, phase_dims);
+    Spatial *spatial = &c->spatial[s];
+    Value **pieces = NEW_ARRAY(c->builder->arena, Value *, spatial->runs.count);
+    for (int i = 0; i < spatial->runs.count; i++) {
+        spatial->run = spatial->runs.at[i];
+        pieces[i] = convolve(c, s + 1, phase_dims);
+    }
+    return spatial->runs.count == 1
+               ? pieces[0]
+               : array_join(c->builder, spatial->runs.count, pieces, phase_dims[s]);
 }
 
-/* Only a cut into parts that fit leaves a rest, so the code grows by one loop for each cut. */
-static Value *multiply_in_parts(const Product *p, Value *patches, Value *kernel)
+/* The last period may pass the end of the result. */
+static Value *without_phases(const Convolution *c, Value *x)
 {
-    if (patches->type.count <= p->most_elements)
-        return multiply_whole(p, patches, kernel);
-    Builder *builder = p->builder;
-    Cut cut = choose_cut(p, patches->type);
-    int64_t size = patches->type.dims[cut.in_patches];
-    int64_t part = choose_part(size, MAX(1, p->most_elements / (patches->type.count / size)));
-    int64_t rest = size % part;
-    bool sums = cut.in_result == ABSENT;
-
-    TensorType type = product_type(p, patches, kernel);
-    Value *initial =
-        sums ? array_zeros(builder, type)
-             : array_undefined(builder, with_dim(builder->arena, type, cut.in_result, size - rest));
-    ArrayLoop loop = begin_array_loop(builder, size / part, initial);
-    Value *a = array_block(builder, patches, cut.in_patches, part, loop.index);
-    Value *b = cut.in_kernel == ABSENT
-                   ? kernel
-                   : array_block(builder, kernel, cut.in_kernel, part, loop.index);
-    Value *product = multiply_in_parts(p, a, b);
-    Value *next = sums ? build_binary(builder, OP_ADD, loop.carry, product)
-                       : array_with_block(builder, loop.carry, cut.in_result, product, loop.index);
-    Value *pieces[2] = {end_array_loop(builder, &loop, next)};
-    if (rest == 0)
-        return pieces[0];
-
-    a = array_range(builder, patches, cut.in_patches, size - rest, rest, 1);
-    b = cut.in_kernel == ABSENT ? kernel
-                                : array_range(builder, kernel, cut.in_kernel, size - rest, rest, 1);
-    pieces[1] = multiply_whole(p, a, b);
-    return sums ? build_binary(builder, OP_ADD, pieces[0], pieces[1])
-                : array_join(builder, 2, pieces, cut.in_result);
-}
-
-/* Whether the patches are better copied out with the positions innermost, which reads the input
- * in longer runs. The axes are in product order, and the output's is between the two kinds. */
-static bool positions_go_last(const Convolution *c)
-{
-    const Axis *position = &c->axes[role_rank(c, POSITION)];
-    const Axis *summed = &c->axes[c->count - 1];
-    return position->input_stride != summed->input_stride
-               ? position->input_stride < summed->input_stride
-               : position->size > summed->size;
-}
-
-/* A view of the input or the kernel, over the axes that have these three roles in turn. */
-static Value *view_roles(Builder *builder, const Convolution *c, bool of_kernel, const Role *roles)
-{
+    TensorType type = c->op->results->type, whole = type;
+    for (int s = 0; s < c->spatial_rank; s++)
+        whole = with_dim(c->builder->arena, whole,
+                         (int)layout_dim(c->op, CONV_RESULT_LAYOUT, LAYOUT_SPATIAL + s),
+                         c->spatial[s].positions * c->spatial[s].period);
     Strided pattern;
-    strided_point(&pattern, of_kernel ? c->kernel_offset : 0);
-    for (int r = 0; r < 3; r++)
-        for (const Axis *axis = c->axes; axis < c->axes + c->count; axis++)
-            if (axis->role == roles[r])
-                strided_append(&pattern, axis->size,
-                               of_kernel ? axis->kernel_stride : axis->input_stride);
-    return build_strided_view(builder, of_kernel ? c->kernel : c->input, &pattern);
-}
-
-/* Views a product, whose dimensions are the first axes, in the order of the result. */
-static Value *in_result_layout(Builder *builder, Convolution *c, Value *product)
-{
-    Strided pattern;
-    strided_whole(&pattern, product->type);
-    c->count = pattern.rank;
-    for (int i = 0; i < c->count; i++)
-        c->axes[i].input_stride = pattern.strides[i];
-    sort_axes(c, in_result_order);
-    strided_point(&pattern, 0);
-    for (int i = 0; i < c->count; i++)
-        strided_extend(&pattern, c->axes[i].size, c->axes[i].input_stride);
-    return build_strided_view(builder, product, &pattern);
-}
-
-static Value *convolve_by_matmul(Builder *builder, Convolution *c, const Target *target)
-{
-    const Tuning *tuning = target->tuning;
-    sort_axes(c, in_product_order);
-    bool last = positions_go_last(c);
-    Product p = {builder, target, .position_rank = role_rank(c, POSITION),
-                 .summed_rank = role_rank(c, SUMMED)};
-    p.first_position = last ? 1 + p.summed_rank : 1;
-    p.first_summed = last ? 1 : 1 + p.position_rank;
-    const Role patch_roles[] = {GROUP, last ? SUMMED : POSITION, last ? POSITION : SUMMED};
-    Value *patches = view_roles(builder, c, false, patch_roles);
-    Value *kernel = view_roles(builder, c, true, (Role[]){GROUP, SUMMED, OUTPUT});
-
-    int64_t shorter_side = MIN(role_size(c, POSITION), role_size(c, SUMMED));
-    p.most_elements = patches->type.count <= c->input->type.count
-                          ? patches->type.count
-                          : MAX(tuning->convolution.part_elements,
-                                tuning->convolution.min_part_length * shorter_side);
-    return in_result_layout(builder, c, multiply_in_parts(&p, patches, kernel));
+    strided_whole(&pattern, whole);
+    for (int d = 0; d < type.rank; d++)
+        pattern.dims[d] = type.dims[d];
+    return build_strided_view(c->builder, x, &pattern);
 }
 
 Value *expand_convolution(Rewriter *rewriter, const Op *op)
 {
-    Builder *builder = &rewriter->builder;
-    const Tuning *tuning = rewriter->target->tuning;
     TensorType type = op->results[0].type;
-    if (op->operands[1]->type.count == 0)
-        return array_zeros(builder, type);
-
-    ElementType element = accumulation_element(type.element);
-    Convolution c = {0};
-    /* It is widened before it is padded, since not every type has a zero. */
-    c.input = build_convert(builder, mapped(rewriter, op->operands[0]), element);
-    c.input = padded_input(builder, op, c.input);
-    c.kernel = build_convert(builder, mapped(rewriter, op->operands[1]), element);
-    find_axes(&c, op);
-
-    int64_t summed = role_size(&c, SUMMED);
-    bool by_matmul = (element == ELEMENT_F32 || element == ELEMENT_F64) && summed > 1 &&
-                     role_size(&c, OUTPUT) >= tuning->convolution.min_outputs &&
-                     role_size(&c, POSITION) >= tuning->convolution.min_positions &&
-                     type.count >= tuning->convolution.min_work / summed;
-    Value *result = by_matmul ? convolve_by_matmul(builder, &c, rewriter->target)
-                              : convolve_by_reduction(builder, &c, rewriter->target);
-    return build_convert(builder, array_reshaped(builder, result, type), type.element);
+    Convolution *c = NEW(rewriter->builder.arena, Convolution);
+    *c = (Convolution){&rewriter->builder, rewriter->target, op,
+                       .spatial_rank = type.rank - LAYOUT_SPATIAL};
+    if (op->operands[1]->type.count == 0 || !find_all_phases(c))
+        return array_zeros(c->builder, type);
+    c->input = padded_input(c, mapped(rewriter, op->operands[0]));
+    c->kernel = mapped(rewriter, op->operands[1]);
+    layout_strides(op, CONV_INPUT_LAYOUT, c->input, c->input_strides);
+    layout_strides(op, CONV_KERNEL_LAYOUT, c->kernel, c->kernel_strides);
+    int phase_dims[MAX_RANK] = {0};
+    return without_phases(c, convolve(c, 0, phase_dims));
 }

@@ -22,13 +22,12 @@ static Value *transposed(Builder *builder, Value *x, const int64_t *order)
     return build_strided_view(builder, x, &pattern);
 }
 
-/* A product that is used only transposed is the product of the operands in the other order. */
+/* A product that is used only transposed is made in that order. */
 static Value *expand_transpose(Expander *expander, const Op *op)
 {
     const Value *x = op->operands[0];
-    if (defined_by(x, OP_DOT) && expander->uses[x->id] == 1 && x->block == op->results[0].block &&
-        exchanges_dot_operands(x->op, op->attrs[ATTR_DIMS]))
-        return expand_dot(&expander->rewriter, x->op, true);
+    if (defined_by(x, OP_DOT) && expander->uses[x->id] == 1 && x->block == op->results[0].block)
+        return expand_dot(&expander->rewriter, x->op, op->attrs[ATTR_DIMS].at, op->results->type);
     return transposed(&expander->rewriter.builder, mapped(&expander->rewriter, x),
                       op->attrs[ATTR_DIMS].at);
 }
@@ -105,7 +104,7 @@ static Value *expand_to_value(Expander *expander, const Op *op)
     case OP_CONCATENATE:
         return expand_concatenate(rewriter, op);
     case OP_DOT:
-        return expand_dot(rewriter, op, false);
+        return expand_dot(rewriter, op, NULL, op->results->type);
     case OP_CONVOLUTION:
         return expand_convolution(rewriter, op);
     case OP_FFT:
@@ -197,7 +196,8 @@ static Value *unpermuted(Builder *builder, Value *x, const int64_t *order)
 
 static void expand_custom_call(Rewriter *rewriter, const Op *op)
 {
-    if (expand_lapack_call(rewriter, op, ((Expander *)rewriter)->uses))
+    if (expand_lapack_call(rewriter, op, ((Expander *)rewriter)->uses) ||
+        expand_sparse_call(rewriter, op))
         return;
     Builder *builder = &rewriter->builder;
     const Signature *signature = &((const CallSite *)op->data)->signature;

@@ -36,15 +36,20 @@ Block *expand_scan_body(Rewriter *rewriter, const Block *body, Value **operands,
 
 /* dot.c */
 
-/* The result of a dot_general, or if `transposed` that of the same with its operands exchanged. */
-Value *expand_dot(Rewriter *rewriter, const Op *op, bool transposed);
+/* A sum of products of the elements of two sources, whose patterns have the same dimensions: first
+ * the `free_rank` of the result, and then those that are summed. */
+typedef struct {
+    Value *sources[2];
+    Strided patterns[2];
+    int free_rank;
+} Product;
 
-/* The elements, in some shape, of a dot_general with the attributes `roles`, in the type of `a`. */
-Value *expand_product(Builder *builder, Value *a, Value *b, const Ints *roles,
-                      const Target *target);
+/* An axis of size 1 is left out. */
+void add_product_axis(Product *product, int64_t size, int64_t lhs_stride, int64_t rhs_stride);
+Value *build_product(Builder *builder, Product *product, ElementType element, const Target *target);
 
-/* Whether a transpose by `order` turns the result of `dot` into that with exchanged operands. */
-bool exchanges_dot_operands(const Op *dot, Ints order);
+/* The result of a dot_general, transposed by `order` unless that is NULL. It then has this type. */
+Value *expand_dot(Rewriter *rewriter, const Op *op, const int64_t *order, TensorType type);
 
 /* bitcast.c */
 
@@ -97,6 +102,11 @@ const int64_t *find_sorted_prefixes(Arena *arena, const Function *function);
 
 /* The new results may end where that prefix does. Only slices and pads read them then. */
 void expand_sort(Rewriter *rewriter, const Op *op, const int64_t *prefixes);
+
+/* sparse.c */
+
+/* If a custom call is jaxlib's product with a BCSR matrix, builds that. */
+bool expand_sparse_call(Rewriter *rewriter, const Op *op);
 
 /* assertion.c */
 

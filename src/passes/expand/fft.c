@@ -151,7 +151,7 @@ Value *expand_fft(Rewriter *rewriter, const Op *op)
     FftKind kind = (FftKind)op_number(op, FFT_KIND);
     bool inverse = kind == FFT_INVERSE || kind == FFT_REAL_INVERSE;
     bool single = x->type.element == ELEMENT_F32 || x->type.element == ELEMENT_C64;
-    int64_t lanes = rewriter->target->tuning->product.vector_bytes /
+    int64_t lanes = rewriter->target->tuning->contraction.vector_bytes /
                     element_bytes(single ? ELEMENT_F32 : ELEMENT_F64);
 
     /* Only the last dimension holds real data, so it goes first on the way out, and last back. */

@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "passes/expand/expander.h"
 #include "tensor/constants.h"
+#include "tensor/contractions.h"
 
 /* A long one goes block by block. That bounds the rounding error of a sum, gives threads something
  * to share, and keeps the rows that a reduction over columns is reading in the cache. */
@@ -104,14 +105,30 @@ static int64_t reduced_extent(const UnorderedReduce *reduce)
     return extent;
 }
 
+/* The number of results, if this is a product of matrices; else 0. Its tiles sum in blocks anyway.
+ */
+static int64_t matrix_product_size(const UnorderedReduce *reduce)
+{
+    TensorType shape = reduce->inputs[0]->type;
+    int free_rank = shape.rank - __builtin_popcountll(reduce->reduced);
+    bool is_product = reduce->combiner == COMBINE_DOT && is_tiled_element(shape.element) &&
+                      operand_reuse(reduce->inputs[0], free_rank) > 1 &&
+                      operand_reuse(reduce->inputs[1], free_rank) > 1;
+    return is_product ? shape.count / reduced_extent(reduce) : 0;
+}
+
 /* Chooses a dimension to cut into blocks of `*block`, so that one block with the reduced
  * dimensions after it is of a fair length. Returns -1 if the reduction is short enough as it is. */
 static int choose_blocks(const UnorderedReduce *reduce, int64_t *block)
 {
     TensorType shape = reduce->inputs[0]->type;
-    int64_t limit = shape.count >= reduce->tuning->reduction.large && reads_columns(reduce)
-                        ? reduce->tuning->reduction.column_block
-                        : reduce->tuning->reduction.row_block;
+    int64_t product_size = matrix_product_size(reduce);
+    if (product_size > reduce->tuning->reduction.max_blocked_product)
+        return -1;
+    int64_t limit =
+        !product_size && shape.count >= reduce->tuning->reduction.large && reads_columns(reduce)
+            ? reduce->tuning->reduction.column_block
+            : reduce->tuning->reduction.row_block;
     if (reduced_extent(reduce) < 2 * limit || shape.rank == MAX_RANK)
         return -1;
 
@@ -201,7 +218,11 @@ static Value *build_blocked_reduce(Builder *builder, const UnorderedReduce *redu
     if (reduce->reduced && rows_per_group(reduce, last) > 1)
         return reduce_groups(builder, reduce, last, rows_per_group(reduce, last));
     int64_t block = 0;
-    int dim = choose_blocks(reduce, &block);
+    /* `split_batches` must be able to recognise the test of a batched while. */
+    bool may_be_test = reduce->combiner == COMBINE_OR && builder->block->depth > 0 &&
+                       reduce->inputs[0]->type.element == ELEMENT_BOOL &&
+                       reduced_extent(reduce) == reduce->inputs[0]->type.count;
+    int dim = may_be_test ? -1 : choose_blocks(reduce, &block);
     if (dim < 0)
         return build_reduce(builder, reduce)->results;
     int64_t size = reduce->inputs[0]->type.dims[dim];

@@ -10,7 +10,7 @@
 #include "passes/partition/factors.h"
 #include "passes/partition/partitioner.h"
 
-static bool is_contraction(const Op *op)
+static bool sums_products(const Op *op)
 {
     return op->code == OP_DOT || op->code == OP_CONVOLUTION;
 }
@@ -20,7 +20,7 @@ static bool is_contraction(const Op *op)
  * returns -1. */
 static int linear_factor(const Op *op, const ArraySharding *held)
 {
-    bool is_product = op->code == OP_MULTIPLY || is_contraction(op);
+    bool is_product = op->code == OP_MULTIPLY || sums_products(op);
     return is_product ? !held[0].unreduced : -1;
 }
 
@@ -81,7 +81,7 @@ static ArraySharding offered_sharding(const Partitioner *p, const Op *op, const 
 {
     ArraySharding held = p->shards[operand->id]->sharding, hint = hinted(p, operand);
     bool is_recut = used_sub_axes(held) == used_sub_axes(hint) && held.unreduced == hint.unreduced;
-    return is_contraction(op) && is_recut ? hint : held;
+    return sums_products(op) && is_recut ? hint : held;
 }
 
 static void plan_op(const Partitioner *p, LocalOp *local)

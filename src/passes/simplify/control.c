@@ -85,6 +85,7 @@ static Block *close_region(Simplifier *simplifier, Block *outer, const Block *ol
     Builder *builder = &simplifier->rewriter.builder;
     Block *region = builder->block;
     rewrite_ops(&simplifier->rewriter, old);
+    drop_moved_ops(region);
     set_yields(builder, region, yields.count, mapped_kept(simplifier, yields, old->yields, 0));
     builder->block = outer;
     return region;
@@ -126,6 +127,21 @@ void simplify_case(Simplifier *simplifier, const Op *op)
         .regions = branches,
     };
     bind_control(simplifier, op, kept, &spec);
+}
+
+void simplify_parallel(Simplifier *simplifier, const Op *op)
+{
+    Rewriter *rewriter = &simplifier->rewriter;
+    Kept all = {op->result_count, NEW_ARRAY(rewriter->builder.arena, int, op->result_count)};
+    for (int i = 0; i < all.count; i++)
+        all.at[i] = i;
+    Value *first = op->regions[0]->arguments;
+    Block *outer = open_region(simplifier, 1, &first);
+    bind_value(rewriter, first, rewriter->builder.block->arguments);
+    Block *body = close_region(simplifier, outer, op->regions[0], all);
+    OpSpec spec = spec_of(op);
+    spec.regions = &body;
+    bind_control(simplifier, op, all, &spec);
 }
 
 static void rebuild_while(Simplifier *simplifier, const Op *op, Kept kept)

@@ -58,8 +58,8 @@ static Value *emit_on_scalars(Simplifier *simplifier, OpSpec spec)
     for (int i = 0; i < spec.operand_count && constant; i++)
         constant = is_integer_constant(spec.operands[i], &numbers[i]);
     int64_t result = 0;
-    if (constant && fold_index_op(spec.code, spec.attrs, spec.operands[0]->type.element,
-                                  spec.type.element, numbers, &result))
+    if (constant && evaluate_integer_op(spec.code, spec.attrs, spec.operands[0]->type.element,
+                                        spec.type.element, numbers, &result) != NOT_EVALUATED)
         return emit_integer(simplifier, spec.type.element, result);
     return emit_op(simplifier, &spec)->results;
 }
@@ -132,7 +132,8 @@ static void narrow_compared_iotas(Simplifier *simplifier, Value **operands)
 /* JAX masks the factors of LU unless this holds, as it always does: info >= 0. */
 static bool tests_lu_info(const OpSpec *spec)
 {
-    if (spec->code != OP_COMPARE || spec->attrs[COMPARE_DIRECTION].at[0] != DIRECTION_GE)
+    if (spec->code != OP_COMPARE || spec->attr_count == 0 ||
+        spec->attrs[COMPARE_DIRECTION].at[0] != DIRECTION_GE)
         return false;
     const Value *x = spec->operands[0];
     x = x->op && op_is(x->op, OP_IS_VIEW) ? x->op->operands[0] : x;
@@ -184,4 +185,10 @@ Value *emit_elementwise(Simplifier *simplifier, const OpSpec *spec)
     uint64_t repeated = repeated_dims(&simple);
     return repeated ? emit_before_repeating(simplifier, &simple, repeated)
                     : emit_op(simplifier, &simple)->results;
+}
+
+Value *emit_ternary(Simplifier *simplifier, Opcode code, Value *a, Value *b, Value *c)
+{
+    OpSpec spec = {code, .operand_count = 3, .operands = (Value *[]){a, b, c}, .type = c->type};
+    return emit_elementwise(simplifier, &spec);
 }

@@ -31,6 +31,46 @@ static void add_constant_start(Access *access, ElementType element, int64_t star
     access->pattern.offset += clamped * stride;
 }
 
+/* The start at a flat index, clamped; or -1 if it is not constant. */
+static int64_t clamped_start(const Value *start, int64_t index, int64_t limit)
+{
+    int64_t number = 0;
+    if (!constant_element(start, index, &number))
+        return -1;
+    return start->type.element == ELEMENT_U64 && number < 0 ? limit : MAX(0, MIN(number, limit));
+}
+
+/* Whether an array of starts is constant, and goes in even steps along each dimension, as the
+ * indices [2, 1, 0] do. If so, it is added to the pattern of a take. */
+static bool add_even_starts(Strided *pattern, const Value *start, int64_t stride, int64_t limit)
+{
+    enum { MAX_EVEN_STARTS = 1024 };
+    TensorType type = start->type;
+    int64_t first = clamped_start(start, 0, limit), count = 1;
+    int64_t strides[MAX_RANK], sizes[MAX_RANK], steps[MAX_RANK];
+    row_major_strides(type, strides);
+    for (int d = 0; d < type.rank && first >= 0; d++) {
+        bool repeats = defined_by(start, OP_VIEW) && start->op->attrs[VIEW_STRIDES].at[d] == 0;
+        count *= sizes[d] = repeats ? 1 : type.dims[d];
+        steps[d] = sizes[d] > 1 ? clamped_start(start, strides[d], limit) - first : 0;
+    }
+    if (first < 0 || count > MAX_EVEN_STARTS)
+        return false;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t index = 0, expected = first;
+        for (int64_t d = type.rank - 1, rest = i; d >= 0; rest /= sizes[d--]) {
+            index += rest % sizes[d] * strides[d];
+            expected += rest % sizes[d] * steps[d];
+        }
+        if (expected < 0 || clamped_start(start, index, limit) != expected)
+            return false;
+    }
+    pattern->offset += first * stride;
+    for (int d = 0; d < type.rank; d++)
+        pattern->strides[d] += steps[d] * stride;
+    return true;
+}
+
 static void map_access(Access *access, Simplifier *simplifier, const Op *op)
 {
     Arena *arena = simplifier->rewriter.builder.arena;
@@ -56,6 +96,9 @@ static void map_access(Access *access, Simplifier *simplifier, const Op *op)
         int64_t number = 0;
         if (is_integer_constant(start, &number))
             add_constant_start(access, start->type.element, number, stride, limit);
+        else if (op->code == OP_TAKE && start->type.rank > 0 && limit < INT32_MAX &&
+                 add_even_starts(&access->pattern, start, stride, limit))
+            continue;
         else if (access->drop || (limit > 0 && stride != 0))
             add_start(access, start, stride, limit);
     }
@@ -180,26 +223,6 @@ static Value *apply_region(Simplifier *simplifier, const Block *region, Value *o
     return emit_splat(simplifier, mapped(rewriter, region->yields[0]), old->type);
 }
 
-static Value *emit_overlay(Simplifier *simplifier, Value *base, Value *patch, const int64_t *starts)
-{
-    if (patch->type.count == base->type.count)
-        return patch;
-    int64_t steps[MAX_RANK];
-    for (int d = 0; d < base->type.rank; d++)
-        steps[d] = 1;
-    Value *operands[] = {base, patch};
-    Ints attrs[] = {{starts, base->type.rank}, {steps, base->type.rank}};
-    OpSpec spec = {
-        .code = OP_OVERLAY,
-        .operand_count = 2,
-        .operands = operands,
-        .attr_count = 2,
-        .attrs = attrs,
-        .type = base->type,
-    };
-    return emit_op(simplifier, &spec)->results;
-}
-
 /* A put without starts as an overlay, where working in place would save little. Else NULL. */
 static Value *put_as_overlay(Simplifier *simplifier, const Op *op, const Access *put)
 {
@@ -218,14 +241,7 @@ static Value *put_as_overlay(Simplifier *simplifier, const Op *op, const Access 
     if (op->region_count > 0)
         patch =
             apply_region(simplifier, op->regions[0], emit_view(simplifier, target, &box), patch);
-    return emit_overlay(simplifier, target, patch, reach.low);
-}
-
-static Value *emit_ternary(Simplifier *simplifier, Opcode code, Value *a, Value *b, Value *c)
-{
-    OpSpec spec = {
-        .code = code, .operand_count = 3, .operands = (Value *[]){a, b, c}, .type = c->type};
-    return emit_elementwise(simplifier, &spec);
+    return emit_box_update(simplifier, target, patch, &box, reach.low);
 }
 
 /* For each element of `shape`, whether its flat index is the scalar `index`. */

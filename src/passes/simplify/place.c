@@ -6,10 +6,16 @@
 
 enum {
     COMPARED_BYTES = 256, /* a larger constant equals only one with the same data */
+    /* An op that is held back at this cost stays for good, which bounds the recursion of `release`.
+     */
+    MAX_HELD_COST = 1000,
 };
 
+/* Whether the first two operands may change places. */
 static bool commutes(const OpSpec *spec)
 {
+    if (spec->code == OP_REDUCE_UNORDERED)
+        return spec->attrs[REDUCE_COMBINER].at[0] == COMBINE_DOT;
     return spec->operand_count == 2 && opcode_is(spec->code, OP_COMMUTES);
 }
 
@@ -27,7 +33,7 @@ static uint64_t hash_spec(const OpSpec *spec)
         hash = hash_mix(hash, spec->type.dims[d]);
     int exchanged = commutes(spec) && spec->operands[0]->id > spec->operands[1]->id;
     for (int i = 0; i < spec->operand_count; i++)
-        hash = hash_mix(hash, spec->operands[i ^ exchanged]->id);
+        hash = hash_mix(hash, spec->operands[i < 2 ? i ^ exchanged : i]->id);
     for (int i = 0; i < spec->attr_count; i++)
         for (int j = 0; j < spec->attrs[i].count; j++)
             hash = hash_mix(hash, spec->attrs[i].at[j]);
@@ -38,20 +44,16 @@ static bool same_operands(const Op *op, const OpSpec *spec)
 {
     int exchanged = commutes(spec) && op->operands[0] != spec->operands[0];
     for (int i = 0; i < spec->operand_count; i++)
-        if (op->operands[i] != spec->operands[i ^ exchanged])
+        if (op->operands[i] != spec->operands[i < 2 ? i ^ exchanged : i])
             return false;
     return true;
 }
 
 static bool same_attrs(const Op *op, const OpSpec *spec)
 {
-    for (int i = 0; i < spec->attr_count; i++) {
-        if (op->attrs[i].count != spec->attrs[i].count)
+    for (int i = 0; i < spec->attr_count; i++)
+        if (!same_ints(op->attrs[i], spec->attrs[i]))
             return false;
-        for (int j = 0; j < op->attrs[i].count; j++)
-            if (op->attrs[i].at[j] != spec->attrs[i].at[j])
-                return false;
-    }
     return true;
 }
 
@@ -89,18 +91,46 @@ static int64_t footprint(const Value *value)
     return defined_by(value, OP_IOTA) ? 0 : MIN(count, value->type.count);
 }
 
-/* An op that leaves its loop takes memory. One that is much larger than what it reads had better
- * stay, to be fused. */
-static bool too_large_to_hoist(const Tuning *tuning, const OpSpec *spec)
+/* The instructions that make one element of `value`, from arrays outside its loop. It is 0 unless
+ * the value is held back in a loop that it does not change in. */
+static int held_cost(const Simplifier *simplifier, const Value *value)
 {
-    bool fused = (opcode_is(spec->code, OP_ELEMENTWISE)) || spec->code == OP_CONCATENATE ||
-                 spec->code == OP_OVERLAY || spec->code == OP_TAKE;
-    if (!fused || spec->type.count <= tuning->loops.always_hoisted)
-        return false;
-    int64_t read = 0;
+    return value->id < simplifier->held.count ? simplifier->held.at[value->id].cost : 0;
+}
+
+static int cost_in_loop(const Simplifier *simplifier, const OpSpec *spec)
+{
+    const Tuning *tuning = tuning_of(simplifier);
+    int64_t cost = opcode_is(spec->code, OP_COSTLY) ? tuning->nest.costly_op : 1;
     for (int i = 0; i < spec->operand_count; i++)
+        cost += held_cost(simplifier, spec->operands[i]);
+    if (opcode_is(spec->code, OP_REDUCES))
+        cost *= MIN(spec->operands[0]->type.count / spec->type.count, INT32_MAX);
+    return (int)MIN(cost, MAX_HELD_COST);
+}
+
+/* An op that leaves its loop takes memory, and is loaded on each trip. One that is much larger than
+ * what it reads had better stay, to be fused, unless it costs more to compute than to load. */
+static bool is_held_back(const Simplifier *simplifier, const OpSpec *spec)
+{
+    const Tuning *tuning = tuning_of(simplifier);
+    bool reads_held = false;
+    int64_t read = 0;
+    for (int i = 0; i < spec->operand_count; i++) {
+        reads_held |= held_cost(simplifier, spec->operands[i]) > 0;
         read = MIN(read + footprint(spec->operands[i]), MAX_ELEMENTS);
-    return spec->type.count > tuning->loops.hoisted_growth * read;
+    }
+    bool fuses = opcode_is(spec->code, OP_ELEMENTWISE) || spec->code == OP_CONCATENATE ||
+                 spec->code == OP_OVERLAY || spec->code == OP_TAKE;
+    if (reads_held && opcode_is(spec->code, OP_IS_VIEW))
+        return true;
+    if (spec->type.count <= tuning->loops.always_hoisted ||
+        (!reads_held && (!fuses || spec->type.count <= tuning->loops.hoisted_growth * read)))
+        return false;
+    int64_t bytes = type_bytes(spec->type);
+    int load = bytes <= tuning->loops.cached_bytes ? tuning->loops.cached_load_cost
+                                                   : tuning->loops.uncached_load_cost;
+    return bytes > tuning->loops.max_hoisted_bytes || cost_in_loop(simplifier, spec) <= load;
 }
 
 /* Whether a region has no regions inside it, and reads nothing from around it. */
@@ -120,29 +150,69 @@ static bool is_self_contained(const Block *region)
     return true;
 }
 
-static Block *outermost_block(const Simplifier *simplifier, const OpSpec *spec)
+/* The depth of the outermost block in which an op could be. */
+static int least_depth(const Simplifier *simplifier, const OpSpec *spec)
 {
-    Block *current = simplifier->rewriter.builder.block;
+    int current = simplifier->rewriter.builder.block->depth;
     int depth = simplifier->floor;
-    for (int i = 0; i < spec->operand_count; i++)
-        depth = MAX(depth, spec->operands[i]->block->depth);
-    if (depth == current->depth || too_large_to_hoist(tuning_of(simplifier), spec))
-        return current;
-    for (int i = 0; i < spec->region_count; i++)
+    for (int i = 0; i < spec->operand_count; i++) {
+        const Value *operand = spec->operands[i];
+        bool held = held_cost(simplifier, operand) > 0;
+        depth = MAX(depth, held ? simplifier->held.at[operand->id].depth : operand->block->depth);
+    }
+    for (int i = 0; i < spec->region_count && depth < current; i++)
         if (!is_self_contained(spec->regions[i]))
             return current;
-    return simplifier->open[depth];
+    return depth;
+}
+
+static void hold_back(Simplifier *simplifier, const Value *value, Held held)
+{
+    while (simplifier->held.count <= value->id)
+        PUSH(simplifier->rewriter.builder.arena, simplifier->held, (Held){0});
+    simplifier->held.at[value->id] = held;
+}
+
+/* Moves a held op, with those that it reads, out to `block`. Its old place in its loop is cleared
+ * by `drop_moved_ops`. */
+static void release(Simplifier *simplifier, Value *value, Block *block)
+{
+    if (value->block->depth <= block->depth)
+        return;
+    for (int i = 0; i < value->op->operand_count; i++)
+        release(simplifier, value->op->operands[i], block);
+    simplifier->held.at[value->id].cost = 0;
+    value->block = block;
+    PUSH(simplifier->rewriter.builder.arena, block->ops, value->op);
+}
+
+void drop_moved_ops(Block *block)
+{
+    int kept = 0;
+    for (int i = 0; i < block->ops.count; i++)
+        if (block->ops.at[i]->result_count == 0 || block->ops.at[i]->results[0].block == block)
+            block->ops.at[kept++] = block->ops.at[i];
+    block->ops.count = kept;
 }
 
 static Op *build_outermost(Simplifier *simplifier, const OpSpec *spec)
 {
     Builder *builder = &simplifier->rewriter.builder;
     Block *current = builder->block;
-    builder->block = outermost_block(simplifier, spec);
+    int depth = least_depth(simplifier, spec);
+    bool held = depth < current->depth && is_held_back(simplifier, spec);
+    if (depth < current->depth && !held) {
+        builder->block = simplifier->open[depth];
+        for (int i = 0; i < spec->operand_count; i++)
+            release(simplifier, spec->operands[i], builder->block);
+    }
     simplifier->sealed = true;
     Op *op = build_rewriting_regions(&simplifier->rewriter, spec);
     simplifier->sealed = false;
     builder->block = current;
+    int cost = held ? cost_in_loop(simplifier, spec) : 0;
+    if (held && cost < MAX_HELD_COST && op->region_count == 0 && op->result_count == 1)
+        hold_back(simplifier, op->results, (Held){depth, cost});
     return op;
 }
 
@@ -164,5 +234,12 @@ Value *emit_integer(Simplifier *simplifier, ElementType element, int64_t number)
     uint64_t *bits = NEW(simplifier->rewriter.builder.arena, uint64_t);
     *bits = (uint64_t)number & UINT64_MAX >> (64 - element_info[element].bits);
     OpSpec spec = {.code = OP_CONSTANT, .data = bits, .type = scalar_type(element)};
+    return emit_op(simplifier, &spec)->results;
+}
+
+Value *emit_zero_bits(Simplifier *simplifier, ElementType element)
+{
+    static const uint64_t zeros[2];
+    OpSpec spec = {.code = OP_CONSTANT, .data = zeros, .type = scalar_type(element)};
     return emit_op(simplifier, &spec)->results;
 }

@@ -18,12 +18,19 @@ typedef struct {
     const int *uses; /* NULL if the function has no loop */
 } Dataflow;
 
+/* A new value that does not change in its loop, but is held back there since it is cheap. */
+typedef struct {
+    int depth; /* of the outermost block that it could move to */
+    int cost;  /* of an element, with the held values that it is made from; 0 if it is not held */
+} Held;
+
 typedef struct {
     Rewriter rewriter;
     Dataflow flow;
     Table numbered;               /* from a spec to the last op that was built from an equal one */
     Block *open[MAX_NESTING + 2]; /* the blocks being filled, by depth */
     int floor;                    /* the least depth that an op may move out to */
+    VEC(Held) held;               /* by new value id */
     bool sealed; /* in a region of scalars, which shares no op with the code around it */
 } Simplifier;
 
@@ -41,12 +48,17 @@ Dataflow analyse_dataflow(Arena *arena, const Function *function);
 /* Numbers and places an op as it is. Its `type` is that of its first result, and its regions, if
  * it has any, are old ones. */
 Op *emit_op(Simplifier *simplifier, const OpSpec *spec);
+/* Ends the filling of a block, from which held ops may have moved out. */
+void drop_moved_ops(Block *block);
 Value *emit_integer(Simplifier *simplifier, ElementType element, int64_t number);
+Value *emit_zero_bits(Simplifier *simplifier, ElementType element);
 
 /* elementwise.c */
 
 /* The `type` of the spec is that of the result, even if all the operands are scalars. */
 Value *emit_elementwise(Simplifier *simplifier, const OpSpec *spec);
+/* The result has the type of `c`. */
+Value *emit_ternary(Simplifier *simplifier, Opcode code, Value *a, Value *b, Value *c);
 
 /* views.c */
 
@@ -59,6 +71,12 @@ Value *emit_reshape(Simplifier *simplifier, Value *x, TensorType shape);
 /* `x`, which is a scalar or has that shape already, in `shape`. */
 Value *emit_splat(Simplifier *simplifier, Value *x, TensorType shape);
 
+/* slices.c */
+
+/* `base`, with `patch` in the `box` whose corner is at `starts`. */
+Value *emit_box_update(Simplifier *simplifier, Value *base, Value *patch, const Strided *box,
+                       const int64_t *starts);
+
 /* These rewrite an old op and bind its results. */
 
 /* indexing.c */
@@ -67,6 +85,7 @@ void simplify_put(Simplifier *simplifier, const Op *op);
 
 /* control.c */
 void simplify_loop(Simplifier *simplifier, const Op *op);
+void simplify_parallel(Simplifier *simplifier, const Op *op);
 void simplify_case(Simplifier *simplifier, const Op *op);
 
 #endif

@@ -68,6 +68,9 @@ static void simplify_op(Rewriter *rewriter, const Op *op)
     case OP_FOR:
         simplify_loop(simplifier, op);
         break;
+    case OP_PARALLEL:
+        simplify_parallel(simplifier, op);
+        break;
     case OP_CASE:
         simplify_case(simplifier, op);
         break;

@@ -222,24 +222,6 @@ void infer_order(const Typing *t)
     typing_result(t, tensor_type(t->arena, ELEMENT_I32, keys.rank, dims));
 }
 
-void infer_matmul(const Typing *t)
-{
-    TensorType lhs = typing_operand(t, 0), rhs = typing_operand(t, 1);
-    TensorType result = typing_given(t, lhs.element);
-    REQUIRE(t, lhs.element == ELEMENT_F32 || lhs.element == ELEMENT_F64,
-            "is not defined for elements of type %s", element_info[lhs.element].name);
-    REQUIRE(t, result.rank == 3 && rhs.rank == 4 && rhs.dims[3] > 0,
-            "needs a result of rank 3, and column panels of rank 4");
-    int64_t batch = result.dims[0], m = result.dims[1], n = result.dims[2];
-    int64_t k = rhs.dims[2], width = rhs.dims[3];
-    bool transposed = require_number(t, MATMUL_LHS_TRANSPOSED, 0, 1);
-    const int64_t lhs_dims[] = {batch, transposed ? k : m, transposed ? m : k};
-    const int64_t rhs_dims[] = {batch, ceil_div(n, width), k, width};
-    require_operand(t, 0, tensor_type(t->arena, lhs.element, 3, lhs_dims));
-    require_operand(t, 1, tensor_type(t->arena, lhs.element, 4, rhs_dims));
-    typing_result(t, result);
-}
-
 /* The region's arguments have the types of the operands from `first` on. */
 static void require_arguments(const Typing *t, const Block *region, int first, int yield_count)
 {
@@ -284,6 +266,26 @@ void infer_for(const Typing *t)
     /* The end stands in for the index, whose type it has. */
     require_arguments(t, t->op->regions[0], 1, t->op->operand_count - 2);
     require_carried(t, t->op->regions[0], 2);
+}
+
+void infer_parallel(const Typing *t)
+{
+    const Block *body = t->op->regions[0];
+    int64_t size = require_number(t, PARALLEL_SIZE, 1, MAX_ELEMENTS);
+    int64_t width = require_number(t, PARALLEL_WIDTH, 1, size);
+    const int64_t *is_cut = require_list(t, PARALLEL_IS_CUT, body->yield_count, 0);
+    require_number(t, PARALLEL_COST, 0, MAX_ELEMENTS);
+    require_region_counts(t, body, 1, body->yield_count);
+    require_type(t, "region argument", 0, body->arguments->type, scalar_type(ELEMENT_I64));
+    take_results_from(t, body);
+    for (int i = 0; i < body->yield_count; i++) {
+        TensorType *type = &t->op->results[i].type;
+        if (!is_cut[i])
+            continue;
+        REQUIRE(t, type->rank == 3 && type->dims[1] == width, "yields no block in result %d", i);
+        *type = tensor_type(t->arena, type->element, 3,
+                            (int64_t[]){type->dims[0], size, type->dims[2]});
+    }
 }
 
 void infer_case(const Typing *t)

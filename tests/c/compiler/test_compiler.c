@@ -44,7 +44,7 @@ static void check_program(const char *name, CompileOptions options)
     options.dump_context = &stages;
     assert_null(compile(&(Program){.artifact = bytes}, &options, &verified));
 
-    assert_int_equal(stages, 13 + options.check_nans);
+    assert_int_equal(stages, 16 + options.check_nans);
     assert_int_equal(executable_parts(plain)->features, options.target->features);
     assert_int_equal(executable_bytes(plain).size, executable_bytes(verified).size);
     assert_memory_equal(executable_bytes(plain).at, executable_bytes(verified).at,

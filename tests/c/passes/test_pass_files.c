@@ -43,6 +43,8 @@ static const struct {
     {"effects", order_effects},
     {"expand", expand},
     {"simplify", simplify},
+    {"batches", split_batches},
+    {"updates", localize_updates},
     {"layout", choose_layouts},
     {"fuse_multiply_add", fuse_multiply_adds},
     {"remove_barriers", remove_barriers},

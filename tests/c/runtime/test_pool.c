@@ -44,7 +44,7 @@ static int32_t visit(void *context, int64_t begin, int64_t end, int worker)
 
 static bool covers_once(int64_t grid, int64_t grain, int threads)
 {
-    Census census = {.loop = {visit, &census, grid, grain, threads}};
+    Census census = {.loop = {visit, &census, grid, grain, .threads = threads}};
     bool right = pool_run(&census.loop) == 0 && !census.broken;
     for (int i = 0; i < LARGEST_GRID; i++)
         right = right && census.visits[i] == (i < grid);
@@ -108,7 +108,7 @@ static int32_t run_nested(void *context, int64_t begin, int64_t end, int worker)
 static void a_loop_may_start_another(void **state)
 {
     (void)state;
-    assert_int_equal(pool_run(&(ParallelLoop){run_nested, NULL, 16, 1, 4}), 0);
+    assert_int_equal(pool_run(&(ParallelLoop){run_nested, NULL, 16, 1, 4, NULL}), 0);
 }
 
 static int32_t fail_at_500(void *context, int64_t begin, int64_t end, int worker)
@@ -120,7 +120,7 @@ static int32_t fail_at_500(void *context, int64_t begin, int64_t end, int worker
 static void a_status_reaches_the_caller_and_is_then_forgotten(void **state)
 {
     (void)state;
-    assert_int_equal(pool_run(&(ParallelLoop){fail_at_500, NULL, 1000, 1, 4}), 42);
+    assert_int_equal(pool_run(&(ParallelLoop){fail_at_500, NULL, 1000, 1, 4, NULL}), 42);
     assert_true(covers_once(1000, 1, 4));
 }
 
@@ -147,7 +147,7 @@ static bool all_take_part(int threads)
     pthread_barrier_init(&meeting.barrier, NULL, threads);
     set_float_mode(meeting.mode);
     alarm(60);
-    int32_t status = pool_run(&(ParallelLoop){meet, &meeting, threads, 1, threads});
+    int32_t status = pool_run(&(ParallelLoop){meet, &meeting, threads, 1, threads, NULL});
     alarm(0);
     set_float_mode(before);
     pthread_barrier_destroy(&meeting.barrier);

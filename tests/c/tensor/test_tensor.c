@@ -202,11 +202,6 @@ static const RuleCase rule_cases[] = {
     CASE(SORT, "f32[3] i8[3]", "0;", "f32[3] i8[3]", .regions = "f32 f32 i8 i8 > bool;"),
     CASE(SORT, "f32[3] i8[3]", "0;", "!region argument 1", .regions = "f32 i8 f32 i8 > bool;"),
     CASE(SORT, "f32[3]", "0;", "!region result 0", .regions = ADDS),
-    CASE(MATMUL, "f32[2,3,4] f32[2,2,4,8]", "0;", "f32[2,3,9]", "f32[2,3,9]"),
-    CASE(MATMUL, "f64[2,4,3] f64[2,1,4,8]", "1;", "f64[2,3,8]", "f64[2,3,8]"),
-    CASE(MATMUL, "f32[2,3,4] f32[2,1,4,8]", "0;", "!operand 1", "f32[2,3,9]"),
-    CASE(MATMUL, "f32[2,3,4] f32[2,2,4,8]", "1;", "!operand 0", "f32[2,3,9]"),
-    CASE(MATMUL, "f32[2,3,4] f32[2,2,4,0]", "0;", "!column panels", "f32[2,3,9]"),
 
     CASE(CHOLESKY_FACTOR, "c64[5,2,2]", "", "c64[5,2,2] i32[5]"),
     CASE(CHOLESKY_FACTOR, "f32[5,2,3]", "", "!operand 0"),

@@ -1,5 +1,6 @@
 """The setting profile_dir."""
 
+import itertools
 import re
 
 SCRIPT = """
@@ -15,10 +16,28 @@ def test_stages_and_functions_are_written_a_line_each(fresh_python, tmp_path):
     (times,) = next(tmp_path.glob("compile-times-*.txt")).read_text().splitlines()
     assert re.fullmatch(r"jit_two_lines read=\d+( \w+=\d+)+ emit=\d+ package=\d+", times)
 
-    entry, kernel = next(tmp_path.glob("perf-*.map")).read_text().splitlines()
-    (start, size, _), (next_start, _, name) = entry.split(" ", 2), kernel.split(" ", 2)
-    assert int(start, 16) + int(size, 16) == int(next_start, 16)
-    assert re.search(r": multiply f32\[1048576\] at .*:\d+$", name)
+    lines = [line.split(" ", 2) for line in next(tmp_path.glob("perf-*.map")).open()]
+    for (start, size, _), (next_start, _, _) in itertools.pairwise(lines):
+        assert int(start, 16) + int(size, 16) == int(next_start, 16)
+    assert re.search(r": exponential f32\[1048576\] at .*:\d+$", lines[-1][2])
+
+
+LOOP = """
+def step(_, x):
+    y = jax.numpy.tanh(x) + 1
+    return y - (y * y).sum()
+jax.jit(lambda x: jax.lax.fori_loop(0, 99, step, x))(np.ones(500, np.float32))
+"""
+
+
+def test_serial_loops_are_named_by_their_heaviest_operation_and_line(fresh_python, tmp_path):
+    fresh_python(LOOP, JAX_PLATFORMS="sprat", SPRAT_PROFILE_DIR=".")
+    names = next(tmp_path.glob("perf-*.map")).read_text()
+    tanh, total, loop = (
+        int(re.search(rf": {name} at .*:(\d+)$", names, re.MULTILINE)[1])
+        for name in (r"tanh f32\[500\]", r"reduce_unordered f32", "for")
+    )
+    assert (total, loop) == (tanh + 1, tanh + 2)
 
 
 def test_a_missing_folder_is_named(fresh_python):

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from exported_c import STRICT
 from jax import lax
+from random_products import random_product
 from standalone import ROOT, command, execute, export, save_program
 
 import sprat
@@ -134,6 +135,13 @@ def test_folds_and_products(check, vectorize):
 
     with sprat.settings(vectorize=vectorize):
         check(folds, whole_numbers(21, 403), whole_numbers(403, 11), whole_numbers(3, 9, 10))
+
+
+@pytest.mark.parametrize("seed", range(12, 20))
+def test_random_products(check, seed):
+    function, arguments, _ = random_product(seed)
+    with jax.enable_x64():
+        check(function, *arguments)
 
 
 def busy(x, steps):

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from random_products import random_product
 
 import sprat
 
@@ -45,6 +46,12 @@ def test_folds_in_groups(target):
         )
 
     assert_as_on_cpu(target, f, whole(70, 333), whole(5001) + 1j * whole(5001))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_products(target, seed):
+    function, arguments, _ = random_product(seed)
+    assert_as_on_cpu(target, function, *arguments)
 
 
 def test_tiled_products(target):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from sprat._compare.differences import difference
+from sprat._compare.report import Record, render
 
 SCRIPT = """
 import os, sys
@@ -129,6 +130,13 @@ def test_a_script_may_turn_sprat_on_itself(tmp_path):
     """
     done = compare(tmp_path, script, options=["--every-call", "--eager"])
     assert done.returncode == 3 and row(done, "negative at script.py")["compared"] == "30"
+
+
+def test_files_of_one_name_are_told_apart_by_their_folders():
+    places = ["/p/a/solve/base.py:3", "/p/b/solve/base.py:3", "/p/b/base.py:9", "/p/b/step.py:1"]
+    text = render([Record("f", place) for place in places], 0, list_eager=False)
+    shown = re.findall(r"f at (\S+)", text)
+    assert shown == ["a/solve/base.py:3", "b/solve/base.py:3", "b/base.py:9", "step.py:1"]
 
 
 @pytest.mark.parametrize(

@@ -83,17 +83,41 @@ FEATURES_LAST = [(0, 3, 1, 2), (3, 2, 0, 1), (0, 3, 1, 2)]
 @pytest.mark.parametrize(
     ("x_shape", "w_shape", "groups"),
     [
-        ((13, 8, 32, 32), (8, 8, 3, 3), 1),  # several images at a time, and a rest
-        ((2, 8, 101, 67), (6, 8, 3, 3), 1),  # each image in strips
+        ((13, 8, 32, 32), (8, 8, 3, 3), 1),
+        ((2, 8, 101, 67), (6, 8, 3, 3), 1),
         ((3, 23, 41, 41), (5, 23, 40, 40), 1),  # a long sum, as in a kernel's gradient
         ((2, 16, 70, 70), (8, 8, 3, 3), 2),
         ((2, 24, 40, 40), (24, 1, 3, 3), 24),
     ],
 )
-def test_large_ones_go_in_parts(x_shape, w_shape, groups, layouts):
+def test_large_ones(x_shape, w_shape, groups, layouts):
     rng = np.random.default_rng(0)
     x, w = (whole_numbers(rng, shape, np.float32) for shape in (x_shape, w_shape))
     check(x, w, layouts, (1, 1), [(1, 1)] * 2, (1, 1), (1, 1), feature_groups=groups)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_dilated_inputs_go_by_phases(seed):
+    rng = np.random.default_rng(seed)
+    rank = 1 + seed % 2
+    x = whole_numbers(rng, (2, 5, *rng.integers(1, 9, rank)), np.float32)
+    w = whole_numbers(rng, (9, 5, *rng.integers(1, 12, rank)), np.float32)
+    strides, rhs_dilation = rng.choice([1, 1, 1, 2, 3, 4], (2, rank)).tolist()
+    padding = [(int(rng.integers(-2, 30)), 40) for _ in range(rank)]
+    layouts = [tuple(rng.permutation(rank + 2).tolist()) for _ in range(3)]
+    check(x, w, layouts, strides, padding, rng.integers(2, 9, rank).tolist(), rhs_dilation)
+
+
+def test_the_zeros_of_a_dilated_input_are_never_stored():
+    x, w = normal((2, 64, 14, 14)), normal((3, 64, 16, 16))
+    run = jax.jit(lambda x, w: lax.conv_general_dilated(x, w, (1, 1), [(15, 15)] * 2, (16, 16)))
+    assert run.lower(x, w).compile().memory_analysis().temp_size_in_bytes < 2 * 64 * 224 * 224
+
+
+def test_an_infinite_input_spoils_only_the_results_that_it_reaches():
+    x, w = np.float32([[[1, np.inf, 1, 1]]]), np.ones((1, 1, 3), np.float32)
+    got = lax.conv_general_dilated(x, w, (1,), [(2, 2)], (2,))
+    np.testing.assert_array_equal(got[0, 0], [1, 1, np.inf, np.inf, np.inf, 1, 2, 1, 1])
 
 
 @pytest.mark.parametrize(("x_shape", "w_shape"), [((2, 0, 5), (3, 0, 2)), ((2, 3, 0), (3, 3, 2))])

@@ -31,7 +31,7 @@ def test_keeping_the_text_does_not_store_a_constant_twice():
 def test_cost_counts_products_functions_and_traffic():
     cost = compiled(lambda a, b: jnp.exp(a @ b), (32, 64), (64, 16)).cost_analysis()
     assert (cost["flops"], cost["transcendentals"]) == (2 * 32 * 64 * 16, 32 * 16)
-    assert cost["bytes accessed"] == 4 * (32 * 64 + 64 * 16 + 3 * 32 * 16)
+    assert cost["bytes accessed"] == 4 * (32 * 64 + 64 * 16 + 32 * 16)
 
 
 def test_cost_counts_every_trip_of_a_constant_loop():

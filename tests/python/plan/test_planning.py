@@ -210,3 +210,32 @@ def test_overlapping_patches_are_not_copied_out():
     image, kernel = np.ones((1, 1, 256, 256), np.int32), np.ones((16, 1, 64, 3), np.int32)
     memory = memory_of(lambda x, k: lax.conv(x, k, (1, 1), "VALID"), image, kernel)
     assert memory.temp_size_in_bytes < 16 * image.nbytes
+
+
+def bytes_per_step(step, size):
+    """What one trip reads and writes."""
+    x = np.ones((size, 8), np.float32)
+    run = jax.jit(lambda x: lax.fori_loop(0, 100, step, x))
+    return run.lower(x).compile().cost_analysis()["bytes accessed"] / 100
+
+
+def rows_gradient(i, x):
+    return x + jax.grad(lambda x: (x[i] * x[i + 1]).sum())(x)
+
+
+def read_then_kept(i, x):
+    y = x.at[i].set(x[i - 1] + 1)
+    return jnp.where(y[i + 1, 0] > 0, y.at[i + 2].add(1), x)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda i, x: jnp.where(i % 3 == 0, x.at[i].set(1), x),
+        lambda i, x: jnp.where(x[i] > 0, x.at[i].set(2), x.at[i + 1].mul(3)),
+        read_then_kept,
+        rows_gradient,
+    ],
+)
+def test_a_step_costs_what_it_touches(step):
+    assert bytes_per_step(step, 100_000) == bytes_per_step(step, 1000)

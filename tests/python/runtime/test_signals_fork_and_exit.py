@@ -66,6 +66,19 @@ def test_ctrl_c_stops_a_loop_and_nothing_else(run):
     assert run(script).splitlines() == ["True 0"] * 5
 
 
+def test_ctrl_c_stops_a_batch_whose_endless_member_is_on_another_thread(run):
+    script = """
+        step = lambda x: jax.numpy.where(x == 1, x, x - 2)
+        batch = jax.jit(jax.vmap(lambda x: lax.while_loop(lambda x: x > 0, step, x)))
+        starts = np.full(4096, 20000, np.int32)
+        batch(starts)
+        starts[-1] = 1
+        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+        print(interrupted(batch, starts))
+    """
+    assert run(script, SPRAT_THREADS="2") == "True"
+
+
 def test_a_users_handler_runs_during_the_loop_and_stops_it_only_by_raising(run):
     script = """
         calls = []

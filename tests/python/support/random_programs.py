@@ -48,6 +48,10 @@ class OnNumpy:
             carries = body(np.int32(i), carries)
         return carries
 
+    def batch(self, function, operands):
+        results = [function(*member) for member in zip(*operands, strict=True)]
+        return tuple(np.stack(each) for each in zip(*results, strict=True))
+
     def switch(self, index, branches):
         return branches[int(index)]()
 
@@ -117,6 +121,9 @@ class OnJax:
             lambda state: (state[0] + 1, body(*state)),
             (np.int32(0), carries),
         )[1]
+
+    def batch(self, function, operands):
+        return jax.vmap(function)(*operands)
 
     def switch(self, index, branches):
         return lax.switch(index, branches)
@@ -350,6 +357,8 @@ class Generator:
             return table[self.array().astype(np.int32) % np.int32(len(table))]
         axis = self.axis(a)
         at = self.like((self.number(1, 20),), np.int32) % np.int32(a.shape[axis])
+        if self.chance(0.3):
+            at = (self.number(0, 9) + np.arange(len(at)) * self.number(-2, 2)) % a.shape[axis]
         return a[(slice(None),) * axis + (at,)]
 
     def write(self):
@@ -363,9 +372,67 @@ class Generator:
             return self.on.update(a, at, self.like((len(at), *a.shape[1:]), a.dtype), True)
         return self.on.update(a, where, self.like(a[where].shape, a.dtype), add)
 
-    def region(self, models):
+    def small_write(self, a, add):
+        """Updates about one row or column of `a`."""
+        axis = self.axis(a)
+        sizes = tuple(1 if d == axis or self.chance(0.3) else n for d, n in enumerate(a.shape))
+        if not add:
+            starts = [self.index(-2, n + 1) for n in a.shape]
+            return self.on.dynamic_update(a, self.like(sizes, a.dtype), starts)
+        at = self.like((self.number(1, 3),), np.int32) % np.int32(a.shape[axis])
+        shape = (*a.shape[:axis], len(at), *a.shape[axis + 1 :])
+        return self.on.update(a, (slice(None),) * axis + (at,), self.like(shape, a.dtype), True)
+
+    def chosen_write(self):
+        """Chooses between updates of one array, whose stages other operations may read."""
+        a, sides = self.array(), []
+        for most in (3, 1):
+            x = a
+            for _ in range(self.number(0, most)):
+                x = self.small_write(x, self.chance(0.3))
+                if self.chance(0.2):
+                    self.pool.append(self.on.dynamic_slice(x, *self.window(x)))
+            sides.insert(self.number(0, len(sides)), x)
+        shape = self.pick([(), tuple(self.pick([1, 1, n]) for n in a.shape)])
+        return self.xp.where(self.like(shape, np.int32) % 2 > 0, *sides)
+
+    def sparse_term(self, a):
+        """Zeros but for a few elements, as in the gradient of indexing."""
+        zeros, kind = self.xp.zeros_like(a), self.number(0, 5)
+        if kind == 0:
+            return self.sparse_term(a) + self.sparse_term(a)
+        if kind == 1:
+            one = tuple(slice(n // 2, n // 2 + 1) for n in a.shape[:1])
+            return self.on.update(zeros, one, self.like(a[one].shape, a.dtype), False)
+        if kind == 2:
+            seed, pool = self.number(0, 2**30), list(self.pool)
+            branches = [
+                lambda: Generator(self.on, seed, self.scale, pool).sparse_term(a),
+                lambda: self.xp.zeros_like(a),
+            ]
+            return self.on.switch(self.index(0, 1), branches)
+        x = self.small_write(zeros, self.chance(0.5))
+        return self.xp.where(self.index(0, 1) > 0, x, 0) if kind == 3 else x
+
+    def sparse_sum(self):
+        a = total = self.array()
+        for _ in range(self.number(1, 3)):
+            term = self.sparse_term(a)
+            total = total + term if self.chance(0.5) else term + total
+        return total
+
+    def slice_updates(self):
+        a = self.array()
+        for _ in range(self.pick([1, 2, 4, 18])):
+            box = tuple(slice(self.number(0, n // 8), n - self.number(0, n // 8)) for n in a.shape)
+            new = self.like(a[box].shape, a.dtype)
+            add = self.chance(0.6)
+            a = self.on.update(a, box, new if add else a[box] * new, add)
+        return a
+
+    def region(self, models, least=0):
         """A function from extra values to values like `models`. It sees the pool as it is now."""
-        seed, size, pool = self.number(0, 2**30), self.number(0, 5), list(self.pool)
+        seed, size, pool = self.number(0, 2**30), self.number(least, 5), list(self.pool)
 
         def run(*values):
             inner = Generator(self.on, seed, self.scale, [*pool, *values], self.depth + 1)
@@ -389,11 +456,48 @@ class Generator:
         self.pool += results[:-1]
         return results[-1]
 
+    def batched_loop(self):
+        """A loop for each member of a batch, whose numbers of trips may differ."""
+        size = self.pick([2, 5, 8, 19, 70])
+        seed, pool = self.number(0, 2**30), [x for x in self.pool if x.size <= 2000]
+        shapes = [self.shape()[: self.number(0, 2)] for _ in range(self.number(1, 3))]
+        shapes = [shape if math.prod(shape) <= 2000 else shape[:1] for shape in shapes]
+        operands = [self.like((size, *shape), self.pick(TYPES)) for shape in shapes]
+        scale = "tiny" if self.scale == "tiny" else "middle"
+
+        def member(*values):
+            inner = Generator(self.on, seed, scale, [*pool, *values], self.depth + 2)
+            steps = inner.index(0, 6) if inner.chance(0.6) else np.int32(11)
+            carries = values[: inner.number(1, len(values))]
+            body = inner.region(carries, least=2)
+            return self.on.loop(steps, lambda i, c: body(i, *c), carries, inner.chance(0.5))
+
+        results = self.on.batch(member, operands)
+        self.pool += results[:-1]
+        return results[-1]
+
+    def segment_sum(self):
+        """Many updates of rows, which are sorted, nearly sorted or in any order."""
+        count, rows, width = (
+            self.pick([9000, 30011]),
+            self.pick([7, 500, 20000]),
+            self.pick([0, 0, 3]),
+        )
+        at = np.sort(self.rng.integers(rows, size=count, dtype=np.int32))
+        strays = self.rng.integers(count, size=self.pick([0, 0, 5, count]))
+        at[strays] = self.rng.integers(-rows, rows, len(strays))
+        table = self.like((rows, width) if width else (rows,), np.int32)
+        updates = table[self.like((count,), np.int32) % np.int32(rows)] * 3
+        return self.on.update(table, at + self.index(0, 0), updates, True)
+
     def extend(self, count):
         moves = [self.elementwise] * 4 + [self.rearrange, self.reduce, self.write] * 2
         moves += [self.broadcast, self.reshape, self.concatenate, self.pad, self.dot, self.read]
         moves += [self.bitcast, self.mirror]
         moves += [self.through_other_type] + [self.rounding] * (4 if self.on.rounds else 0)
+        moves += [self.chosen_write, self.sparse_sum, self.slice_updates]
+        moves += [self.batched_loop] * (2 if self.depth < 2 else 0)
+        moves += [self.segment_sum] * (self.scale == "large" and self.depth == 0)
         moves += [self.control] * (2 if self.depth < 3 else 0)
         for _ in range(count):
             x = self.on.keep(self.xp.asarray(self.pick(moves)()))

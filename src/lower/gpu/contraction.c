@@ -1,8 +1,10 @@
-/* Matrix products, tiled in local memory.
+/* Contractions, as matrix products that are tiled in local memory. The axes of each role together
+ * are one dimension of that product.
  *
  * A group is a square of items, and makes one tile of the result. For each slab of k it copies the
  * parts of both operands that the tile needs into its memory, with zeros past their edges. Each
  * item sums a few rows by a few columns, which lie a side of the square apart. */
+#include "lower/loops/contraction.h"
 #include "base/numbers.h"
 #include "lower/gpu/gpu.h"
 
@@ -16,17 +18,19 @@ enum {
 
 /* An operand, as a matrix of its free dimension by k. */
 typedef struct {
-    Place place, local;
+    Value *value;
+    Place local;
     int64_t size, share;
-    int64_t batch_stride, k_stride;
-    int64_t panel_width, panel_stride, free_stride;
-    Index batch, first; /* of the group's tile */
+    bool lies_along_sum;
+    Index first; /* of the group's tile */
 } Operand;
 
 typedef struct {
     Lowering *l;
+    const Contraction *c;
     ElementType type;
     int64_t depth;
+    Index batch;
     Operand lhs, rhs;
     Index row, column; /* of the item in the square */
     int sum_count;
@@ -53,6 +57,30 @@ static KValue zero_of(const Product *p)
     return k_bits(p->l->k, element_kind(p->type), 0);
 }
 
+static int64_t role_size(const Contraction *c, AxisRole role)
+{
+    int64_t size = 1;
+    for (int a = 0; a < c->rank; a++)
+        size *= c->axes[a].role == role ? c->axes[a].extent : 1;
+    return size;
+}
+
+/* Moves a position along the axes of a role, to the step with that number. The position is in the
+ * shape of the operands, with all strides divided by `unit`. */
+static Index advance(const Product *p, Index position, AxisRole role, Index number, int64_t unit)
+{
+    int64_t dims[MAX_SPACE_AXES], strides[MAX_SPACE_AXES];
+    int rank = 0;
+    for (int a = 0; a < p->c->rank; a++) {
+        if (p->c->axes[a].role != role)
+            continue;
+        dims[rank] = p->c->axes[a].extent;
+        strides[rank++] = p->c->axes[a].stride / unit;
+    }
+    number = index_clamp(p->l->x, number, 0, role_size(p->c, role) - 1);
+    return index_add(p->l->x, position, index_strided(p->l->x, number, rank, dims, strides), 1);
+}
+
 static KValue padded_element(const Product *p, const Operand *operand, Index free, Index along_k)
 {
     Lowering *l = p->l;
@@ -60,22 +88,17 @@ static KValue padded_element(const Product *p, const Operand *operand, Index fre
     Condition inside = condition_and(l->x, is_below(l, free, operand->size), within_depth);
     if (inside.when == NEVER)
         return zero_of(p);
-    Index within;
-    Index panel = index_divide(l->x, index_clamp(l->x, free, 0, operand->size - 1),
-                               operand->panel_width, &within);
-    Index at = index_add(l->x, index_constant(0), operand->batch, operand->batch_stride);
-    at = index_add(l->x, at, panel, operand->panel_stride);
-    at = index_add(l->x, at, within, operand->free_stride);
-    at = index_add(l->x, at, index_clamp(l->x, along_k, 0, p->depth - 1), operand->k_stride);
-    KValue element = load_at(l, operand->place, p->type, at);
-    return inside.when == ALWAYS ? element : k_select(l->k, inside.mask, element, zero_of(p));
+    Index at = advance(p, index_constant(0), AXIS_BATCH, p->batch, 1);
+    at = advance(p, at, operand == &p->lhs ? AXIS_LHS : AXIS_RHS, free, 1);
+    KValue value = element(l, operand->value, advance(p, at, AXIS_SUMMED, along_k, 1));
+    return inside.when == ALWAYS ? value : k_select(l->k, inside.mask, value, zero_of(p));
 }
 
 /* Neighbouring items read along whichever dimension is the denser in memory. */
 static void copy_slab(const Product *p, const Operand *operand, Index slab)
 {
     Lowering *l = p->l;
-    bool k_is_dense = operand->k_stride == 1;
+    bool k_is_dense = operand->lies_along_sum;
     Index along_k = k_is_dense ? p->column : p->row;
     for (int64_t i = 0; i < operand->share; i++) {
         Index free = index_offset(k_is_dense ? p->row : p->column, i * SIDE);
@@ -103,7 +126,8 @@ static void multiply_slab(const Product *p, KValue *sums)
     read_share(p, &p->lhs, p->row, along_k, left);
     read_share(p, &p->rhs, p->column, along_k, right);
     for (int i = 0; i < p->sum_count; i++)
-        sums[i] = k_fma(k, left[i / p->rhs.share], right[i % p->rhs.share], sums[i]);
+        combine(p->l, COMBINE_DOT, &p->type, &sums[i],
+                (KValue[]){left[i / p->rhs.share], right[i % p->rhs.share]});
     k_end_for(k, sums);
 }
 
@@ -137,7 +161,7 @@ static void sum_all(const Product *p, KValue *totals)
     k_end_for(k, totals);
 }
 
-static void store_totals(const Product *p, Place out, const KValue *totals)
+static void store_totals(const Product *p, const KValue *totals)
 {
     Lowering *l = p->l;
     for (int i = 0; i < p->sum_count; i++) {
@@ -150,32 +174,23 @@ static void store_totals(const Product *p, Place out, const KValue *totals)
                    inside.when == SOMETIMES ? inside.mask
                                             : k_bits(l->k, K_MASK32, inside.when == ALWAYS),
                    false);
-        row = index_add(l->x, row, p->lhs.batch, p->lhs.size);
-        store_at(l, out, p->type, index_add(l->x, column, row, p->rhs.size), totals[i]);
+        Index at = advance(p, index_constant(0), AXIS_BATCH, p->batch, p->depth);
+        at = advance(p, advance(p, at, AXIS_LHS, row, p->depth), AXIS_RHS, column, p->depth);
+        finish_sum(l, p->c, at, totals[i]);
         k_end_if(l->k, NULL);
     }
 }
 
-static Product describe(Lowering *l, const Op *op)
+static Operand describe_operand(const Contraction *c, int side)
 {
-    const int64_t *out = op->results[0].type.dims, *rhs = op->operands[1]->type.dims;
-    int64_t m = out[1], n = out[2], depth = rhs[2], width = rhs[3];
-    bool transposed = op_number(op, MATMUL_LHS_TRANSPOSED);
-    Product p = {l, op->results[0].type.element, .depth = depth};
-    p.lhs = (Operand){
-        place_of(l, op->operands[0]),   .size = m,        .batch_stride = m * depth,
-        .k_stride = transposed ? m : 1, .panel_width = m, .free_stride = transposed ? 1 : depth};
-    p.rhs = (Operand){place_of(l, op->operands[1]),
-                      .size = n,
-                      .batch_stride = rhs[1] * depth * width,
-                      .k_stride = width,
-                      .panel_width = width,
-                      .panel_stride = depth * width,
-                      .free_stride = 1};
-    p.lhs.share = MIN(ceil_div(m, SIDE), MAX_SHARE);
-    p.rhs.share = MIN(ceil_div(n, SIDE), MAX_SHARE);
-    p.sum_count = (int)(p.lhs.share * p.rhs.share);
-    return p;
+    int64_t size = role_size(c, (AxisRole)side);
+    const int64_t *strides = c->operands[side].strides;
+    bool lies_along_sum = true;
+    for (int a = 0; a < c->free_rank; a++)
+        lies_along_sum &= c->axes[a].role != (AxisRole)side || strides[c->rank - 1] <= strides[a];
+    return (Operand){c->op->operands[side], .size = size,
+                     .share = MIN(ceil_div(size, SIDE), MAX_SHARE),
+                     .lies_along_sum = lies_along_sum};
 }
 
 /* Takes the operand's tile off the end of the group's number, and returns the rest. */
@@ -187,17 +202,25 @@ static Index take_tile(Lowering *l, Operand *operand, Index group)
     return group;
 }
 
-void gpu_matmul(Lowering *l, const Step *step)
+bool gpu_contraction(Lowering *l, const Step *step)
 {
     KBuilder *k = l->k;
-    const Value *result = step->op->results;
-    Product p = describe(l, step->op);
-    Place out = begin_result(l, result);
-    int64_t groups = result->type.dims[0] * ceil_div(p.lhs.size, tile_of(&p.lhs)) *
+    if (k_in_kernel(k) || !has_matrix_product(step))
+        return false;
+    Contraction c;
+    describe_contraction(l, &c);
+    Product p = {
+        l, &c, c.type, c.depth, .lhs = describe_operand(&c, LHS), .rhs = describe_operand(&c, RHS)};
+    p.sum_count = (int)(p.lhs.share * p.rhs.share);
+    if (MIN(p.lhs.size, p.rhs.size) < l->tuning->contraction.min_side ||
+        MAX(p.lhs.size, p.rhs.size) < SIDE)
+        return false;
+    begin_contraction(l, &c);
+    int64_t groups = role_size(&c, AXIS_BATCH) * ceil_div(p.lhs.size, tile_of(&p.lhs)) *
                      ceil_div(p.rhs.size, tile_of(&p.rhs));
 
     Index group = index_variable(l->x, k_begin_groups(k, groups, ITEMS), 0, groups - 1);
-    p.lhs.batch = p.rhs.batch = take_tile(l, &p.lhs, take_tile(l, &p.rhs, group));
+    p.batch = take_tile(l, &p.lhs, take_tile(l, &p.rhs, group));
     p.row = index_divide(l->x, index_variable(l->x, k_item(k), 0, ITEMS - 1), SIDE, &p.column);
     int bytes = SLAB * (MAX_SHARE * SIDE + 1) * element_bytes(p.type);
     p.lhs.local = (Place){k_local(k, 2 * bytes), 0, 0};
@@ -205,7 +228,8 @@ void gpu_matmul(Lowering *l, const Step *step)
 
     KValue totals[MAX_SHARE * MAX_SHARE];
     sum_all(&p, totals);
-    store_totals(&p, out, totals);
+    store_totals(&p, totals);
     k_end_kernel(k);
-    end_result(l, result, out);
+    end_contraction(l, &c);
+    return true;
 }

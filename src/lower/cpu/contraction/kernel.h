@@ -1,0 +1,71 @@
+/* The state of a contraction that is being emitted. tasks.c shows the loops as a whole. */
+#ifndef SPRAT_LOWER_CPU_CONTRACTION_KERNEL_H
+#define SPRAT_LOWER_CPU_CONTRACTION_KERNEL_H
+
+#include "lower/cpu/contraction/tiling.h"
+
+/* Where the loops are along one axis. */
+typedef struct {
+    KValue block;  /* its number */
+    Index at;      /* the first step of the current tile or chunk */
+    Index tile;    /* the number of that tile within its block */
+    int64_t width; /* its steps */
+} Cursor;
+
+/* An array in the thread's scratch, with a place for each step of a block, in whole tiles. */
+typedef struct {
+    Place place;
+    int64_t tile_strides[MAX_SPACE_AXES], strides[MAX_SPACE_AXES];
+} Panel;
+
+typedef struct {
+    Lowering *l;
+    const Contraction *c;
+    const Tiling *t;
+    Cursor cursors[MAX_SPACE_AXES];
+    Panel packed[2], sums;
+    KValue is_first, is_last; /* of the blocks of the summed axes */
+    int side;                 /* that is being packed */
+
+    /* The tile that is being summed. It has parts along three axes, any of which may be NO_AXIS. */
+    int axes[3], parts[3];
+    int total_count;
+    KValue totals[MAX_TILE_SUMS];
+} Kernel;
+
+/* Loops over some axes of the current block, in chunks of so many steps. */
+typedef struct {
+    int count;
+    int axes[MAX_SPACE_AXES];
+    int64_t steps[MAX_SPACE_AXES];
+    void (*body)(Kernel *kernel);
+} Walk;
+
+/* ---- walk.c ---- */
+
+/* Adds a loop over the tiles of each axis that has the role. */
+void add_loops(const Kernel *kernel, Walk *walk, AxisRole role);
+/* Emits the loops from `level` on. They carry the kernel's totals. */
+void run_walk(Kernel *kernel, const Walk *walk, int level);
+
+Index cursor_position(const Kernel *kernel, AxisSet axes);
+Index cursor_result(const Kernel *kernel);
+/* Only the first `rank` axes count. */
+Index cursor_in_panel(const Kernel *kernel, const Panel *panel, int rank);
+/* The axes along which an operand changes. */
+AxisSet axes_of(const Contraction *c, int side);
+
+/* ---- panels.c ---- */
+
+void lay_out_operand(Kernel *kernel, int side);
+/* There is room for one tile of sums, unless it `keeps_block`. */
+void lay_out_sums(Kernel *kernel, bool keeps_block);
+/* Packs the current block of the inner operand, or the current tile of the outer one. */
+void pack_operand(Kernel *kernel, int side);
+void finish_from_scratch(Kernel *kernel);
+
+/* ---- tile.c ---- */
+
+void sum_tile(Kernel *kernel);
+
+#endif

@@ -1,0 +1,188 @@
+/* The arrays that a task has in its thread's scratch: their layouts, the packing of operands into
+ * them, and the epilogue on the sums that they hold. */
+#include "lower/cpu/contraction/kernel.h"
+
+/* ---- Layouts ---- */
+
+/* Lays the steps of the tiles, or of the summed block, inside what the panel has so far. */
+static void lay_out_steps(const Kernel *kernel, Panel *panel, AxisSet axes, int64_t *size)
+{
+    for (int a = kernel->c->rank - 1; a >= 0; a--) {
+        bool is_summed = kernel->c->axes[a].role == AXIS_SUMMED;
+        if (!(axes >> a & 1))
+            continue;
+        panel->strides[a] = *size;
+        panel->tile_strides[a] = is_summed ? *size : 0;
+        *size *= is_summed ? kernel->t->cuts[a].block : kernel->t->cuts[a].tile;
+    }
+}
+
+static void lay_out_tiles(const Kernel *kernel, Panel *panel, AxisRole role, int64_t *size)
+{
+    for (int a = kernel->c->free_rank - 1; a >= 0; a--) {
+        if (kernel->c->axes[a].role != role)
+            continue;
+        panel->tile_strides[a] = *size;
+        *size *= kernel->t->cuts[a].block / kernel->t->cuts[a].tile;
+    }
+}
+
+static AxisSet summed_axes(const Contraction *c)
+{
+    return ((AxisSet)1 << c->rank) - ((AxisSet)1 << c->free_rank);
+}
+
+/* Whether the operand lies in memory along the last summed axis, more than along its tile. */
+static bool lies_along_sum(const Kernel *kernel, int side)
+{
+    const int64_t *strides = kernel->c->operands[side].strides;
+    int tiled = kernel->t->tiled[side];
+    return tiled == NO_AXIS || strides[kernel->c->rank - 1] <= strides[tiled];
+}
+
+/* The vector axis is innermost. An operand that is only broadcast keeps the order that it has. */
+void lay_out_operand(Kernel *kernel, int side)
+{
+    const Contraction *c = kernel->c;
+    Panel *panel = &kernel->packed[side];
+    AxisSet own = axes_of(c, side), summed = summed_axes(c);
+    AxisSet vector = own & (AxisSet)1 << kernel->t->vector_axis;
+    AxisSet first = vector & summed || (!vector && lies_along_sum(kernel, side)) ? summed : vector;
+    int64_t size = 1;
+    lay_out_steps(kernel, panel, first, &size);
+    lay_out_steps(kernel, panel, own & ~summed & ~first, &size);
+    lay_out_steps(kernel, panel, summed & ~first, &size);
+    if (side != kernel->t->outer)
+        lay_out_tiles(kernel, panel, (AxisRole)side, &size);
+    panel->place = worker_temporary(kernel->l, size * element_bytes(c->type));
+}
+
+void lay_out_sums(Kernel *kernel, bool keeps_block)
+{
+    const Contraction *c = kernel->c;
+    AxisSet free_axes = ((AxisSet)1 << c->free_rank) - 1;
+    AxisSet vector = free_axes & (AxisSet)1 << kernel->t->vector_axis;
+    int64_t size = 1;
+    lay_out_steps(kernel, &kernel->sums, vector, &size);
+    lay_out_steps(kernel, &kernel->sums, free_axes & ~vector, &size);
+    size = round_up(size, kernel->t->lanes);
+    if (keeps_block) {
+        lay_out_tiles(kernel, &kernel->sums, !kernel->t->outer, &size);
+        lay_out_tiles(kernel, &kernel->sums, kernel->t->outer, &size);
+    }
+    kernel->sums.place = worker_temporary(kernel->l, size * element_bytes(c->type));
+}
+
+/* ---- Nests between a panel and the tensors ---- */
+
+/* The positions of the current chunk, in the order of the tensor, and where each is on both sides.
+ */
+typedef struct {
+    const Kernel *kernel;
+    int rank;
+    int64_t dims[MAX_SPACE_AXES], tensor_strides[MAX_SPACE_AXES], panel_strides[MAX_SPACE_AXES];
+    Index tensor_origin, panel_origin;
+} Box;
+
+static Index in_tensor(Lowering *l, const Box *box, Index position)
+{
+    position = index_strided(l->x, position, box->rank, box->dims, box->tensor_strides);
+    return index_add(l->x, box->tensor_origin, position, 1);
+}
+
+static Index in_panel(Lowering *l, const Box *box, Index position)
+{
+    position = index_strided(l->x, position, box->rank, box->dims, box->panel_strides);
+    return index_add(l->x, box->panel_origin, position, 1);
+}
+
+/* `unit` turns a stride in the operands into one in the tensor. */
+static void run_box(Box *box, LoopNest nest, const Panel *panel, AxisSet axes, int64_t unit)
+{
+    const Kernel *kernel = box->kernel;
+    int64_t count = 1;
+    for (int a = 0; a < kernel->c->rank; a++) {
+        if (!(axes >> a & 1))
+            continue;
+        count *= box->dims[box->rank] = kernel->cursors[a].width;
+        box->tensor_strides[box->rank] = kernel->c->axes[a].stride / unit;
+        box->panel_strides[box->rank++] = panel->strides[a];
+    }
+    nest.context = box;
+    nest.only_writes = true;
+    emit_loop_nest(kernel->l, &nest, flat_space(index_constant(0), count));
+}
+
+static void probe_packing(Lowering *l, const LoopNest *nest, Probe *probe, Index position)
+{
+    const Box *box = nest->context;
+    const Contraction *c = box->kernel->c;
+    probe_element(l, probe, c->op->operands[box->kernel->side], in_tensor(l, box, position));
+    probe_access(l, probe, c->type, in_panel(l, box, position));
+}
+
+static void pack_element(Lowering *l, const LoopNest *nest, Index position)
+{
+    const Box *box = nest->context;
+    const Kernel *kernel = box->kernel;
+    KValue value = element(l, kernel->c->op->operands[kernel->side], in_tensor(l, box, position));
+    store_at(l, kernel->packed[kernel->side].place, kernel->c->type, in_panel(l, box, position),
+             value);
+}
+
+static void pack_chunk(Kernel *kernel)
+{
+    const Panel *panel = &kernel->packed[kernel->side];
+    AxisSet axes = axes_of(kernel->c, kernel->side);
+    Box box = {kernel, .tensor_origin = cursor_position(kernel, axes),
+               .panel_origin = cursor_in_panel(kernel, panel, kernel->c->rank)};
+    run_box(&box, (LoopNest){probe_packing, .body = pack_element}, panel, axes, 1);
+}
+
+/* Goes through the operand in about the order of its memory: tile by tile if it lies along the sum,
+ * and otherwise a few steps of the sum at a time. */
+void pack_operand(Kernel *kernel, int side)
+{
+    const Tiling *t = kernel->t;
+    bool has_tiles = side != t->outer, by_tiles = !has_tiles || lies_along_sum(kernel, side);
+    Walk walk = {.body = pack_chunk};
+    if (has_tiles && by_tiles)
+        add_loops(kernel, &walk, (AxisRole)side);
+    add_loops(kernel, &walk, AXIS_SUMMED);
+    int64_t room = by_tiles ? INT32_MAX : kernel->l->tuning->contraction.streamed_rows;
+    for (int i = walk.count - 1; i >= 0 && walk.axes[i] >= kernel->c->free_rank; i--) {
+        int64_t block = MIN(t->cuts[walk.axes[i]].block, kernel->c->axes[walk.axes[i]].extent);
+        walk.steps[i] =
+            block <= room ? block : gcd(block, (int64_t)1 << (63 - __builtin_clzll(room)));
+        room /= walk.steps[i];
+    }
+    if (!by_tiles)
+        add_loops(kernel, &walk, (AxisRole)side);
+    kernel->side = side;
+    run_walk(kernel, &walk, 0);
+    kernel->packed[side].place.snapshot = k_snapshot(kernel->l->k);
+}
+
+static void probe_epilogue(Lowering *l, const LoopNest *nest, Probe *probe, Index position)
+{
+    const Box *box = nest->context;
+    probe_access(l, probe, box->kernel->c->type, in_panel(l, box, position));
+    probe_finish(l, box->kernel->c, probe, in_tensor(l, box, position));
+}
+
+static void finish_element(Lowering *l, const LoopNest *nest, Index position)
+{
+    const Box *box = nest->context;
+    const Kernel *kernel = box->kernel;
+    KValue sum = load_at(l, kernel->sums.place, kernel->c->type, in_panel(l, box, position));
+    finish_sum(l, kernel->c, in_tensor(l, box, position), sum);
+}
+
+void finish_from_scratch(Kernel *kernel)
+{
+    const Contraction *c = kernel->c;
+    Box box = {kernel, .tensor_origin = cursor_result(kernel),
+               .panel_origin = cursor_in_panel(kernel, &kernel->sums, c->free_rank)};
+    run_box(&box, (LoopNest){probe_epilogue, .body = finish_element}, &kernel->sums,
+            ((AxisSet)1 << c->free_rank) - 1, c->depth);
+}

@@ -1,0 +1,24 @@
+/* The parts of a put, for a schedule that goes through its updates in a way of its own. */
+#ifndef SPRAT_LOWER_LOOPS_PUT_H
+#define SPRAT_LOWER_LOOPS_PUT_H
+
+#include "lower/loops/loop_nest.h"
+
+typedef struct {
+    const Op *op;
+    const Sequence *region;
+    Place *targets;
+    KValue *scratch;     /* the old elements, then the new */
+    AxisSet crossing;    /* axes along which two updates may meet */
+    bool may_race;       /* updates that meet may come in any order, each in one step */
+    const Index *starts; /* if the caller has found them already, and within the target */
+} Put;
+
+/* The results start as the targets. */
+Put begin_put(Lowering *l, const Step *step);
+/* Applies `count` updates in order, from a position on. `starts` is as in a Put, and may be NULL.
+ */
+void put_updates(Lowering *l, Put *put, Index first, int64_t count, const Index *starts);
+void end_put(Lowering *l, const Put *put);
+
+#endif
