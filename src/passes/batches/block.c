@@ -220,6 +220,22 @@ static void rewrite_alike(Splitter *s, const Op *op)
     bind_results(&s->rewriter, op, build_rewriting_regions(&s->rewriter, &spec));
 }
 
+/* The narrow side of a bitcast ends with the parts of one wide element, so the lanes go before
+ * those. */
+static Value *local_reinterpreted(Splitter *s, const Op *op, int64_t inner)
+{
+    Builder *builder = &s->rewriter.builder;
+    Value *x = operand_like(s, op->operands[0], op->results->type, inner);
+    int rank = x->type.rank;
+    bool splits = op->results->type.count > op->operands[0]->type.count;
+    if (s->width > 1 && !splits)
+        x = array_swapped(builder, x, rank - 2, rank - 1);
+    OpSpec spec = spec_of(op);
+    spec.operands = &x;
+    Value *result = build_op(builder, &spec)->results;
+    return s->width > 1 && splits ? array_swapped(builder, result, rank - 1, rank) : result;
+}
+
 /* Linear algebra has its whole batch in the first dimension, so the lanes join that. */
 static Value *with_lanes_in_first(const Splitter *s, Builder *builder, Value *x)
 {
@@ -334,6 +350,8 @@ static Value *local_value(Splitter *s, const Op *op, int64_t inner)
         return local_iota(s, op, inner);
     case OP_RESHAPE:
         return array_reshaped(builder, operand_at(s, op->operands[0], inner), type);
+    case OP_REINTERPRET:
+        return local_reinterpreted(s, op, inner);
     case OP_VIEW:
         return local_view(s, op, inner, 0);
     default:

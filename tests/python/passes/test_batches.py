@@ -43,6 +43,14 @@ def relax(grid):
     return lax.fori_loop(0, 30, lambda _, u: (jnp.roll(u, 1, 0) + jnp.cumsum(u, 1)) % 101, grid)
 
 
+def shuffle_bytes(words):
+    def step(i, x):
+        parts = lax.bitcast_convert_type(x + i, np.uint8)[..., ::-1] + np.arange(4, dtype=np.uint8)
+        return lax.bitcast_convert_type(parts, np.int32) * 3
+
+    return lax.fori_loop(0, 30, step, words)
+
+
 def by_hand(x):
     """Its members stop by their own flags, or at a limit that all share."""
 
@@ -66,6 +74,9 @@ CASES = {
     "batch last": (jax.vmap(episode, (1, 2), -1), numbers(3, 99), numbers(3, 3, 99)),
     "tables": (jax.vmap(histogram), numbers(300)),
     "large members": (jax.vmap(relax), numbers(9, 60, 50)),
+    "bytes of scalars": (jax.vmap(shuffle_bytes), numbers(1001)),
+    "bytes in lanes": (jax.vmap(shuffle_bytes), numbers(301, 4)),
+    "bytes of large members": (jax.vmap(shuffle_bytes), numbers(3, 2000)),
     "by hand": (by_hand, numbers(3000, most=100_000)),
 }
 
