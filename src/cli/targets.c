@@ -41,7 +41,7 @@ static Error *list_targets(const Options *options)
     for (int i = 0; sprat_target_name(i); i++) {
         const char *name = sprat_target_name(i);
         bool is_default = strcmp(name, sprat_client_topology(client)->target) == 0;
-        printf("%-12s %s", name, is_default ? "the default; " : "");
+        printf("%-15s %s", name, is_default ? "the default; " : "");
         print_verdict(name);
     }
     sprat_client_free(client);

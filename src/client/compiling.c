@@ -27,7 +27,9 @@ static Error *publish(Client core, SpratClient **out)
     SpratClient *client = malloc(sizeof *client);
     if (!client)
         return error_out_of_memory();
-    *client = (SpratClient){core, {core.target->name, core.device_count}};
+    /* An executable names an extension only if it uses it, and a topology only if asked to. */
+    const TargetId *named = core.keeps_target ? core.target : target_base(core.target);
+    *client = (SpratClient){core, {named->name, core.device_count}};
     *out = client;
     return NULL;
 }

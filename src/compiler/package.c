@@ -132,10 +132,13 @@ Executable *package(Arena *arena, const Products *products, const CompileOptions
 {
     const Lowered *lowered = &products->lowered;
     CallSites sites = list_call_sites(arena, products);
+    /* Code that makes no use of an extension runs without it. */
+    const TargetId *target =
+        k_uses_extension(lowered->kernels) ? options->target : target_base(options->target);
     ExecutableParts parts = {
         .name = products->module->name,
-        .target = options->target->name,
-        .features = options->target->features,
+        .target = target->name,
+        .features = target->features,
         .flushes_denormals = options->flush_denormals,
         .device_count = products->module->device_count,
         .signature = products->module->signature,

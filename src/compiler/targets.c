@@ -10,23 +10,29 @@
     &gpu_ops, .has_full_addresses = true, .has_collectives = true, \
               .parallelism = PARALLEL_WORK_ITEMS
 
-enum { AVX2, AVX512, NEON, OPENCL, CUDA, PLAIN_C };
+enum { AVX2, AVX512, NEON, AVX2_VNNI, AVX512_VNNI, NEON_DOTPROD, OPENCL, CUDA, PLAIN_C };
 enum { HOST = (HOST_FEATURES & FEATURE_NEON) != 0 ? NEON : AVX2 };
 
 /* clang-format off */
+#define AVX2_ROW(name, extension) \
+    {name, {&avx2_ops, .vector_bytes = 32, .vector_registers = 16, .has_full_addresses = true, \
+            .dots = (extension), CPU}, \
+     &avx2_tuning, &cpu_schedules, &x86_64_backend, NULL}
+#define AVX512_ROW(name, extension) \
+    {name, {&avx512_ops, .vector_bytes = 64, .vector_registers = 32, .has_mask_registers = true, \
+            .has_full_shuffles = true, .has_full_addresses = true, .dots = (extension), CPU}, \
+     &avx512_tuning, &cpu_schedules, &x86_64_backend, NULL}
+#define NEON_ROW(name, extension) \
+    {name, {&neon_ops, .vector_bytes = 16, .vector_registers = 32, .dots = (extension), CPU}, \
+     &neon_tuning, &cpu_schedules, &aarch64_backend, NULL}
+
 static const Target rows[] = {
-    [AVX2] = {"x86-64-v3",
-              {&avx2_ops, .vector_bytes = 32, .vector_registers = 16,
-               .has_full_addresses = true, CPU},
-              &avx2_tuning, &cpu_schedules, &x86_64_backend, NULL},
-    [AVX512] = {"x86-64-v4",
-                {&avx512_ops, .vector_bytes = 64, .vector_registers = 32,
-                 .has_mask_registers = true, .has_full_shuffles = true, .has_full_addresses = true,
-                 CPU},
-                &avx512_tuning, &cpu_schedules, &x86_64_backend, NULL},
-    [NEON] = {"aarch64",
-              {&neon_ops, .vector_bytes = 16, .vector_registers = 32, CPU},
-              &neon_tuning, &cpu_schedules, &aarch64_backend, NULL},
+    [AVX2] = AVX2_ROW("x86-64-v3", DOTS_NONE),
+    [AVX512] = AVX512_ROW("x86-64-v4", DOTS_NONE),
+    [NEON] = NEON_ROW("aarch64", DOTS_NONE),
+    [AVX2_VNNI] = AVX2_ROW("x86-64-v3+vnni", DOTS_MIXED),
+    [AVX512_VNNI] = AVX512_ROW("x86-64-v4+vnni", DOTS_MIXED),
+    [NEON_DOTPROD] = NEON_ROW("aarch64+dotprod", DOTS_ALIKE),
     /* The host code of a GPU's program is the one thing that depends on where it is compiled. */
     [OPENCL] = {"opencl", {GPU}, &gpu_tuning, &gpu_schedules, &opencl_backend, &rows[HOST]},
     [CUDA] = {"cuda", {GPU}, &gpu_tuning, &gpu_schedules, &cuda_backend, &rows[HOST]},
@@ -42,7 +48,8 @@ const Target *target_row(const TargetId *id)
         return &rows[PLAIN_C];
     if (target_is_gpu(id))
         return &rows[id->platform == PLATFORM_CUDA ? CUDA : OPENCL];
-    if (id->features & FEATURE_NEON)
-        return &rows[NEON];
-    return &rows[id->features & FEATURE_AVX512 ? AVX512 : AVX2];
+    int first = id->features & EXTENSIONS ? AVX2_VNNI : AVX2;
+    return &rows[first + (id->features & FEATURE_NEON     ? NEON
+                          : id->features & FEATURE_AVX512 ? AVX512
+                                                          : AVX2)];
 }

@@ -17,6 +17,10 @@ static const TargetId targets[] = {
     {"x86-64-v3", FEATURE_AVX2, .platform = PLATFORM_HOST},
     {"x86-64-v4", FEATURE_AVX2 | FEATURE_AVX512, .platform = PLATFORM_HOST},
     {"aarch64", FEATURE_NEON, .platform = PLATFORM_HOST},
+    {"x86-64-v3+vnni", FEATURE_AVX2 | FEATURE_AVX_VNNI, .platform = PLATFORM_HOST},
+    {"x86-64-v4+vnni", FEATURE_AVX2 | FEATURE_AVX512 | FEATURE_AVX512_VNNI,
+     .platform = PLATFORM_HOST},
+    {"aarch64+dotprod", FEATURE_NEON | FEATURE_DOTPROD, .platform = PLATFORM_HOST},
     GPU("opencl", PLATFORM_OPENCL, 0),
     GPU("sycl", PLATFORM_SYCL, 0),
     GPU("cuda", PLATFORM_CUDA, 0),
@@ -34,6 +38,14 @@ const TargetId c_target_id = {.name = "c", .platform = PLATFORM_HOST};
 const char *sprat_target_name(int index)
 {
     return index >= 0 && index < COUNT_OF(targets) ? targets[index].name : NULL;
+}
+
+const TargetId *target_base(const TargetId *target)
+{
+    for (int i = 0; target->features & EXTENSIONS && i < COUNT_OF(targets); i++)
+        if (targets[i].features == (target->features & ~EXTENSIONS))
+            return &targets[i];
+    return target;
 }
 
 Error *target_find(const char *name, const TargetId **out)

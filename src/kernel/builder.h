@@ -52,6 +52,7 @@ KValue k_vector(KBuilder *k, KKind kind, int lanes, const int64_t *bits);
 
 KValue k_unary(KBuilder *k, KOp op, KValue x);
 KValue k_binary(KBuilder *k, KOp op, KValue a, KValue b);
+KValue k_ternary(KBuilder *k, KOp op, KValue a, KValue b, KValue c);
 KValue k_fma(KBuilder *k, KValue a, KValue b, KValue c);
 /* The same, where it is only for speed: C on a machine without the instruction rounds twice. */
 KValue k_multiply_add(KBuilder *k, KValue a, KValue b, KValue c);

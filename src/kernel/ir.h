@@ -95,6 +95,7 @@ typedef enum {
     K_GPU_ONLY = 1 << 12,
     K_HAS_BLOCKS = 1 << 13,
     K_HAS_CONTROL = 1 << 14, /* the instruction points to a KControl */
+    K_DOTS = 1 << 15,
 } KTrait;
 
 /* Enum value, name, number of args, traits. Args have the result's type unless noted. */
@@ -132,6 +133,11 @@ typedef enum {
     X(UMUL_HALVES, "umul_halves", 2, K_PURE | K_COMMUTES | K_ON_INTEGERS) \
     /* MUL_PAIRS: K_I32, as two signed halves: a.low * b.low + a.high * b.high. */ \
     X(MUL_PAIRS,   "mul_pairs",   2, K_PURE | K_COMMUTES | K_ON_INTEGERS) \
+    /* K_I32: c plus the products of the parts of a and b, which `k_dot_parts` describes. */ \
+    X(DOT_HALVES,  "dot_halves",  3, K_PURE | K_ON_INTEGERS | K_DOTS) \
+    X(DOT_MIXED,   "dot_mixed",   3, K_PURE | K_ON_INTEGERS | K_DOTS) \
+    X(DOT_SIGNED,  "dot_signed",  3, K_PURE | K_ON_INTEGERS | K_DOTS) \
+    X(DOT_UNSIGNED, "dot_unsigned", 3, K_PURE | K_ON_INTEGERS | K_DOTS) \
     X(POPCOUNT,    "popcount",    1, K_PURE | K_ON_INTEGERS) \
     X(CLZ,         "clz",         1, K_PURE | K_ON_INTEGERS) /* the width, for 0 */ \
     /* These trap on a zero divisor and on MIN / -1, in any lane. */ \
@@ -351,6 +357,16 @@ static inline KKind k_integer_of_size(int bytes)
 
 /* Whether an arithmetic op is defined on this kind. */
 bool k_op_takes(KOp op, KKind kind);
+
+typedef struct {
+    int bits;
+    bool is_signed[2]; /* in a, and in b */
+} KDotParts;
+
+KDotParts k_dot_parts(KOp op);
+
+/* Whether the module has an instruction that only an extension of its target brings. */
+bool k_uses_extension(const KModule *module);
 /* Whether values of this kind can be compared by the predicate. */
 bool k_predicate_takes(int64_t predicate, KKind kind);
 

@@ -94,6 +94,10 @@ bool k_is_native(const Target *target, const KInst *inst, KType from)
     const NativeOps *native = target->can.native;
     int kinds = 1 << from.kind | 1 << inst->type.kind;
 
+    if (k_op_is(inst->op, K_DOTS))
+        return from.lanes > 1 &&
+               target->can.dots ==
+                   (inst->op == K_DOT_HALVES || inst->op == K_DOT_MIXED ? DOTS_MIXED : DOTS_ALIKE);
     if (from.lanes <= 1) {
         if (kinds & NARROW)
             return k_op_is(inst->op, K_CONVERTS | K_MOVES_LANES) || inst->op == K_LOAD ||
@@ -127,4 +131,13 @@ bool k_is_native(const Target *target, const KInst *inst, KType from)
     default:
         return true;
     }
+}
+
+bool k_uses_extension(const KModule *module)
+{
+    for (int f = 0; f < module->functions.count; f++)
+        for (int i = 1; i < module->functions.at[f]->insts.count; i++)
+            if (k_op_is(module->functions.at[f]->insts.at[i].op, K_DOTS))
+                return true;
+    return false;
 }

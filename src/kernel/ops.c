@@ -7,11 +7,17 @@ const KOpInfo k_op_info[K_OP_COUNT] = {SPRAT_KERNEL_OPS(X)};
 
 bool k_op_takes(KOp op, KKind kind)
 {
-    if (op == K_UMUL_HALVES || op == K_MUL_PAIRS)
-        return kind == (op == K_MUL_PAIRS ? K_I32 : K_I64);
+    if (op == K_UMUL_HALVES || op == K_MUL_PAIRS || k_op_is(op, K_DOTS))
+        return kind == (op == K_UMUL_HALVES ? K_I64 : K_I32);
     if (k_kind_is_mask(kind))
         return k_op_is(op, K_ON_MASKS);
     return k_op_is(op, k_kind_is_float(kind) ? K_ON_FLOATS : K_ON_INTEGERS);
+}
+
+KDotParts k_dot_parts(KOp op)
+{
+    return (KDotParts){op == K_DOT_HALVES ? 16 : 8,
+                       {op == K_DOT_HALVES || op == K_DOT_SIGNED, op != K_DOT_UNSIGNED}};
 }
 
 bool k_predicate_takes(int64_t predicate, KKind kind)

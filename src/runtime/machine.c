@@ -6,19 +6,23 @@
 #include "base/numbers.h"
 #include "base/os/machine.h"
 
+/* Of the rows that a machine has, the last names its default target. */
 static const struct {
     Feature feature;
     const char *name, *target;
 } levels[] = {
     {FEATURE_AVX2, "AVX2 with FMA, F16C, BMI1, BMI2, LZCNT and POPCNT", "x86-64-v3"},
+    {FEATURE_AVX_VNNI, "AVX-VNNI", "x86-64-v3+vnni"},
     {FEATURE_AVX512, "AVX-512 F, BW, CD, DQ and VL", "x86-64-v4"},
+    {FEATURE_AVX512_VNNI, "AVX-512 VNNI", "x86-64-v4+vnni"},
     {FEATURE_NEON, "AArch64 with NEON", "aarch64"},
+    {FEATURE_DOTPROD, "NEON's dot product", "aarch64+dotprod"},
 };
 
 #ifdef __aarch64__
 uint32_t machine_features(void)
 {
-    return os_has_neon() ? FEATURE_NEON : 0;
+    return (os_has_neon() ? FEATURE_NEON : 0) | (os_has_dot_product() ? FEATURE_DOTPROD : 0);
 }
 
 #else
@@ -26,8 +30,10 @@ uint32_t machine_features(void)
 
 /* Bits of CPUID's answers, and of XCR0, which lists the registers that the system preserves. */
 typedef struct {
-    uint32_t leaf1_ecx, leaf7_ebx, extended_ecx, xcr0;
+    uint32_t leaf1_ecx, leaf7_ebx, extended_ecx, xcr0, leaf7_ecx, leaf7_1_eax;
 } CpuBits;
+
+#define AVX512_BITS (bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL)
 
 static const struct {
     Feature feature;
@@ -35,17 +41,20 @@ static const struct {
 } signs[] = {
     {FEATURE_AVX2,
      {bit_AVX | bit_FMA | bit_F16C | bit_POPCNT | bit_MOVBE, bit_AVX2 | bit_BMI | bit_BMI2,
-      bit_LZCNT, 0x06}},
-    {FEATURE_AVX512,
-     {0, bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL, 0, 0xe6}},
+      bit_LZCNT, .xcr0 = 0x06}},
+    {FEATURE_AVX512, {.leaf7_ebx = AVX512_BITS, .xcr0 = 0xe6}},
+    {FEATURE_AVX_VNNI, {.xcr0 = 0x06, .leaf7_1_eax = bit_AVXVNNI}},
+    {FEATURE_AVX512_VNNI, {.leaf7_ebx = AVX512_BITS, .xcr0 = 0xe6, .leaf7_ecx = bit_AVX512VNNI}},
 };
 
 static CpuBits read_cpu_bits(void)
 {
     CpuBits bits = {0};
-    unsigned unused = 0;
+    unsigned unused = 0, last_subleaf = 0;
     __get_cpuid(1, &unused, &unused, &bits.leaf1_ecx, &unused);
-    __get_cpuid_count(7, 0, &unused, &bits.leaf7_ebx, &unused, &unused);
+    __get_cpuid_count(7, 0, &last_subleaf, &bits.leaf7_ebx, &bits.leaf7_ecx, &unused);
+    if (last_subleaf > 0)
+        __get_cpuid_count(7, 1, &bits.leaf7_1_eax, &unused, &unused, &unused);
     __get_cpuid(0x80000001, &unused, &unused, &bits.extended_ecx, &unused);
     if (bits.leaf1_ecx & bit_OSXSAVE)
         __asm__ volatile("xgetbv" : "=a"(bits.xcr0) : "c"(0) : "edx");
@@ -63,7 +72,8 @@ uint32_t machine_features(void)
     for (int i = 0; i < COUNT_OF(signs); i++) {
         CpuBits needs = signs[i].bits;
         if (!((needs.leaf1_ecx & ~has.leaf1_ecx) | (needs.leaf7_ebx & ~has.leaf7_ebx) |
-              (needs.extended_ecx & ~has.extended_ecx) | (needs.xcr0 & ~has.xcr0)))
+              (needs.extended_ecx & ~has.extended_ecx) | (needs.xcr0 & ~has.xcr0) |
+              (needs.leaf7_ecx & ~has.leaf7_ecx) | (needs.leaf7_1_eax & ~has.leaf7_1_eax)))
             features |= signs[i].feature;
     }
     known = features;

@@ -21,6 +21,13 @@ typedef enum {
     PARALLEL_WORK_ITEMS, /* the work-items of a GPU kernel, one for each iteration */
 } Parallelism;
 
+/* Which instructions add products of the narrow integers in a 32-bit lane to that lane. */
+typedef enum {
+    DOTS_NONE,
+    DOTS_MIXED, /* of signed halves, and of unsigned bytes by signed ones */
+    DOTS_ALIKE, /* of bytes that are both signed, or both unsigned */
+} Dots;
+
 /* What code for the target may contain. */
 typedef struct {
     const NativeOps *native;
@@ -37,6 +44,7 @@ typedef struct {
     /* Whether a multiply-add that is fused only for speed may end up as two instructions. */
     bool may_split_fma;
     bool has_collectives;
+    Dots dots;
     Parallelism parallelism;
 } Capabilities;
 

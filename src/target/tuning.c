@@ -57,6 +57,7 @@
     .contraction.prefetch_bytes = 128, \
     .contraction.second_cache_bytes = 512 << 10, \
     .contraction.max_streamed_reuse = 128, \
+    .contraction.min_word_reuse = 4, \
     .contraction.streamed_row_bytes = 4096, \
     .contraction.shallow_rows = 96, \
     .contraction.strip_bytes = 1536, \

@@ -150,12 +150,12 @@ typedef struct {
         int streamed_rows;      /* So many rows are read side by side, by packing or by tiles, */
         int prefetch_bytes;     /* which ask for what lies this far ahead. */
 
+        int min_word_reuse;   /* Narrow integers that are used so often are packed into words. */
         int strip_bytes;      /* One row in a block of the summed axes. */
         int block_bytes;      /* The block of the inner operand, for the second cache, */
         int max_block_side;   /* which has at most this many rows. */
         int sum_bytes;        /* The sums of one task. */
-        int min_shared_steps; /* Blocks are not cut smaller, for threads, if packing would repeat.
-                               */
+        int min_shared_steps; /* Threads get no smaller blocks if packing would repeat. */
 
         bool packs_ahead;     /* weights that are constant, or the same on every trip of a loop */
         int min_side;         /* A short sum gets tiles only with this many rows and columns. */

@@ -134,4 +134,9 @@ bool os_has_neon(void)
 {
     return getauxval(AT_HWCAP) & HWCAP_ASIMD;
 }
+
+bool os_has_dot_product(void)
+{
+    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+}
 #endif

@@ -26,6 +26,7 @@ double os_memory_size(void);
 
 #ifdef __aarch64__
 bool os_has_neon(void);
+bool os_has_dot_product(void);
 #endif
 
 #endif

@@ -144,6 +144,15 @@ static void multiply_pairs(Emitter *e, KValue value)
     a64_emit(e, A64_V_ADDP, A64_4S, result, low, whole ? result : low);
 }
 
+static void dot(Emitter *e, KValue value)
+{
+    const KInst *inst = &e->insts[value];
+    int a = a64_arg(e, value, 0);
+    int b = a64_arg(e, value, 1);
+    a64_emit(e, inst->op == K_DOT_SIGNED ? A64_V_SDOT : A64_V_UDOT, a64_shape(inst->type),
+             ra_result_over(e->allocator, value, inst->args[2]), a, b);
+}
+
 /* ---- Bits ---- */
 
 static void shift(Emitter *e, KValue value)
@@ -208,6 +217,8 @@ void a64_arithmetic(Emitter *e, KValue value)
         extreme(e, value);
     else if (inst->op == K_UMUL_HALVES)
         multiply_halves(e, value);
+    else if (k_op_is(inst->op, K_DOTS))
+        dot(e, value);
     else if (inst->op == K_MUL_PAIRS)
         multiply_pairs(e, value);
     else if (inst->op == K_POPCOUNT)

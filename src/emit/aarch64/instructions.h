@@ -1,4 +1,5 @@
-/* The AArch64 instructions that Sprat uses, all of ARMv8.0-A (Arm ARM, chapter C4). */
+/* The AArch64 instructions that Sprat uses, all of ARMv8.0-A but for the dot products (Arm ARM,
+ * chapter C4). */
 #ifndef SPRAT_EMIT_AARCH64_INSTRUCTIONS_H
 #define SPRAT_EMIT_AARCH64_INSTRUCTIONS_H
 
@@ -136,6 +137,8 @@
     X(V_XTN,      0x0e212800, Q_SIZE, 1|2|4, NONE,  "xtn%2 %vd, %ln") \
     X(V_ADDP,     0x0e20bc00, Q_SIZE, 4,     NONE,  "addp %vd, %vn, %vm") \
     X(V_SMULL,    0x0e20c000, Q_SIZE, 2,     NONE,  "smull%2 %ld, %vn, %vm") \
+    X(V_SDOT,     0x0e009400, Q_SIZE, 4,     NONE,  "sdot %vd, %bn, %bm") \
+    X(V_UDOT,     0x2e009400, Q_SIZE, 4,     NONE,  "udot %vd, %bn, %bm") \
     X(V_UMULL,    0x2e20c000, Q_SIZE, 4,     NONE,  "umull%2 %ld, %vn, %vm") \
     X(V_SXTL,     0x0f00a400, Q_IMMH, 1|2|4, NONE,  "sshll%2 %ld, %vn, #0") \
     X(V_UXTL,     0x2f00a400, Q_IMMH, 1|2|4, NONE,  "ushll%2 %ld, %vn, #0") \

@@ -189,6 +189,20 @@ static void fused_multiply_add(Emitter *e, KValue value)
     x86_emit(e, op, size, x86_result_over(e, value, over), vvvv, rm);
 }
 
+static void dot(Emitter *e, KValue value)
+{
+    static const X86Op ops[2][2] = {{X86_VPDPBUSD_VEX, X86_VPDPWSSD_VEX},
+                                    {X86_VPDPBUSD, X86_VPDPWSSD}};
+    const KInst *inst = &e->insts[value];
+    X86Op op = ops[e->has_avx512][inst->op == K_DOT_HALVES];
+    int size = x86_size(inst->type);
+    if (ra_in_register(e->allocator, inst->args[2]))
+        ra_place(e->allocator, inst->args[2]);
+    int vvvv = x86_use(e, inst->args[0]);
+    X86Operand rm = x86_source(e, inst->args[1], op, size);
+    x86_emit(e, op, size, x86_result_over(e, value, inst->args[2]), vvvv, rm);
+}
+
 void x86_arithmetic(Emitter *e, KValue value)
 {
     const KInst *inst = &e->insts[value];
@@ -196,6 +210,8 @@ void x86_arithmetic(Emitter *e, KValue value)
     KValue a = inst->args[0], b = inst->args[1];
     if (inst->op == K_FMA)
         fused_multiply_add(e, value);
+    else if (k_op_is(inst->op, K_DOTS))
+        dot(e, value);
     else if ((inst->op == K_NEG || inst->op == K_ABS) && k_kind_is_float(kind))
         change_sign(e, value);
     else if (inst->op == K_NEG)

@@ -175,6 +175,11 @@
     X(VPMULHW,         BOTH,   P66, M0F, 0xe5, W0, V,   V,   V,   FULL,    0) \
     X(VPMULHUW,        BOTH,   P66, M0F, 0xe4, W0, V,   V,   V,   FULL,    0) \
     X(VPMADDWD,        BOTH,   P66, M0F, 0xf5, W0, V,   V,   V,   FULL,    0) \
+    /* The two encodings of these belong to different extensions. */ \
+    X(VPDPBUSD,        EVEX,   P66, M38, 0x50, W0, V,   V,   V,   FULL,    BROADCASTS) \
+    X(VPDPWSSD,        EVEX,   P66, M38, 0x52, W0, V,   V,   V,   FULL,    BROADCASTS) \
+    X(VPDPBUSD_VEX,    VEX,    P66, M38, 0x50, W0, V,   V,   V,   FULL,    0) \
+    X(VPDPWSSD_VEX,    VEX,    P66, M38, 0x52, W0, V,   V,   V,   FULL,    0) \
     X(VPSLLVW,         EVEX,   P66, M38, 0x12, W1, V,   V,   V,   FULL,    0) \
     X(VPSRLVW,         EVEX,   P66, M38, 0x10, W1, V,   V,   V,   FULL,    0) \
     X(VPSRAVW,         EVEX,   P66, M38, 0x11, W1, V,   V,   V,   FULL,    0) \

@@ -3,14 +3,15 @@
 
 /* The args that may be read from memory, though only one at a time. */
 static const uint8_t memory_args[K_OP_COUNT] = {
-    [K_ADD] = EITHER,     [K_SUB] = ARG1,           [K_MUL] = EITHER,
-    [K_MIN] = ARG1,       [K_MAX] = ARG1,           [K_AND] = EITHER,
-    [K_OR] = EITHER,      [K_XOR] = EITHER,         [K_AND_NOT] = ARG0,
-    [K_UMIN] = EITHER,    [K_UMAX] = EITHER,        [K_DIV] = ARG1,
-    [K_COMPARE] = EITHER, [K_FMA] = EITHER | ARG2,  [K_SEXT] = ARG0,
-    [K_ZEXT] = ARG0,      [K_INT_TO_FLOAT] = ARG0,  [K_FLOAT_TO_INT] = ARG0,
-    [K_SPLAT] = ARG0,     [K_FLOAT_RESIZE] = ARG0,  [K_INSERT] = ARG1,
-    [K_JOIN] = ARG1,      [K_HALF_TO_FLOAT] = ARG0, [K_MUL_PAIRS] = EITHER,
+    [K_ADD] = EITHER,      [K_SUB] = ARG1,           [K_MUL] = EITHER,
+    [K_MIN] = ARG1,        [K_MAX] = ARG1,           [K_AND] = EITHER,
+    [K_OR] = EITHER,       [K_XOR] = EITHER,         [K_AND_NOT] = ARG0,
+    [K_UMIN] = EITHER,     [K_UMAX] = EITHER,        [K_DIV] = ARG1,
+    [K_COMPARE] = EITHER,  [K_FMA] = EITHER | ARG2,  [K_SEXT] = ARG0,
+    [K_ZEXT] = ARG0,       [K_INT_TO_FLOAT] = ARG0,  [K_FLOAT_TO_INT] = ARG0,
+    [K_SPLAT] = ARG0,      [K_FLOAT_RESIZE] = ARG0,  [K_INSERT] = ARG1,
+    [K_JOIN] = ARG1,       [K_HALF_TO_FLOAT] = ARG0, [K_MUL_PAIRS] = EITHER,
+    [K_DOT_HALVES] = ARG1, [K_DOT_MIXED] = ARG1,
 };
 
 static const uint8_t immediate_args[K_OP_COUNT] = {

@@ -188,14 +188,19 @@ KValue k_with(KBuilder *k, KOp op, KValue x, int64_t bits)
     return k_binary(k, op, x, k_uniform(k, k_type(k, x), bits));
 }
 
-KValue k_fma(KBuilder *k, KValue a, KValue b, KValue c)
+KValue k_ternary(KBuilder *k, KOp op, KValue a, KValue b, KValue c)
 {
-    KInst inst = {.op = K_FMA, .type = k_common_type(k, a, b)};
+    KInst inst = {.op = op, .type = k_common_type(k, a, b)};
     inst.type.lanes = MAX(inst.type.lanes, k_type(k, c).lanes);
     inst.args[0] = k_coerce(k, a, inst.type);
     inst.args[1] = k_coerce(k, b, inst.type);
     inst.args[2] = k_coerce(k, c, inst.type);
     return build_lanewise(k, inst);
+}
+
+KValue k_fma(KBuilder *k, KValue a, KValue b, KValue c)
+{
+    return k_ternary(k, K_FMA, a, b, c);
 }
 
 /* In C it is not folded, since the machine might round another copy of it differently. */

@@ -63,12 +63,17 @@ static KValue expand_shift(KBuilder *k, KType type, KValue x, KValue count)
     return k_binary(k, K_SUB, k_binary(k, K_XOR, k_binary(k, K_SHR, x, count), sign), sign);
 }
 
-static KValue expand_pairs(KBuilder *k, KValue a, KValue b)
+/* Adds the products of the parts of two K_I32 to `sum`. */
+static KValue expand_dot(KBuilder *k, KDotParts parts, const KValue *words, KValue sum)
 {
-    KValue a_low = k_with(k, K_SAR, k_with(k, K_SHL, a, 16), 16);
-    KValue low = k_binary(k, K_MUL, a_low, k_with(k, K_SAR, k_with(k, K_SHL, b, 16), 16));
-    KValue a_high = k_with(k, K_SAR, a, 16);
-    return k_binary(k, K_ADD, low, k_binary(k, K_MUL, a_high, k_with(k, K_SAR, b, 16)));
+    for (int above = 0; above < 32; above += parts.bits) {
+        KValue factors[2];
+        for (int i = 0; i < 2; i++)
+            factors[i] = k_with(k, parts.is_signed[i] ? K_SAR : K_SHR,
+                                k_with(k, K_SHL, words[i], above), 32 - parts.bits);
+        sum = k_binary(k, K_ADD, sum, k_binary(k, K_MUL, factors[0], factors[1]));
+    }
+    return sum;
 }
 
 /* Entry `nibbles` % 16 of a table of 16 bytes. */
@@ -352,7 +357,13 @@ static KValue expand_whole(KBuilder *k, const KInst *inst)
     case K_UMUL_HIGH:
         return expand_unsigned_high(k, a, b);
     case K_MUL_PAIRS:
-        return expand_pairs(k, a, b);
+        return expand_dot(k, k_dot_parts(K_DOT_HALVES), (KValue[]){a, b}, k_uniform(k, type, 0));
+    case K_DOT_HALVES:
+        return k_binary(k, K_ADD, inst->args[2], k_binary(k, K_MUL_PAIRS, a, b));
+    case K_DOT_MIXED:
+    case K_DOT_SIGNED:
+    case K_DOT_UNSIGNED:
+        return expand_dot(k, k_dot_parts(inst->op), (KValue[]){a, b}, inst->args[2]);
     case K_POPCOUNT:
         return expand_popcount(k, type, a);
     case K_CLZ:

@@ -115,8 +115,23 @@ static bool fold_to_half(uint64_t single, uint64_t *out)
     return size == 0 || (size >= (127 - 14) << 23 && size < (127 + 16) << 23);
 }
 
+static uint64_t dot_result(const Lane *lane)
+{
+    KDotParts parts = k_dot_parts(lane->op);
+    int64_t sum = lane->c, size = (int64_t)1 << parts.bits;
+    for (int shift = 0; shift < 32; shift += parts.bits) {
+        int64_t factors[] = {lane->a >> shift & (size - 1), lane->b >> shift & (size - 1)};
+        for (int i = 0; i < 2; i++)
+            factors[i] -= parts.is_signed[i] && factors[i] >= size / 2 ? size : 0;
+        sum += factors[0] * factors[1];
+    }
+    return (uint64_t)sum;
+}
+
 static uint64_t integer_result(const Lane *lane, uint64_t a, uint64_t b)
 {
+    if (k_op_is(lane->op, K_DOTS))
+        return dot_result(lane);
     int width = k_kind_bits(lane->from);
     int count = (int)(b % (uint64_t)width);
     switch (lane->op) {

@@ -189,7 +189,7 @@ static void start_client(Arena *arena, SweepRun *run)
                                        : client_init(&run->client, MAX_DEVICES));
     run->client.keeps_target = true;
     Text key = {.arena = arena};
-    text_printf(&key, "%s%s", run->client.target->name,
+    text_printf(&key, "%s%s", target_base(run->client.target)->name,
                 run->processes.over_mpi ? MPI_KEY_SUFFIX : "");
     run->device = text_string(&key);
 }

@@ -174,7 +174,8 @@ static int64_t any_immediate(A64Inst *inst)
     case FIELD_SHIFTED: return first % 3 * 64 + second % width;
     case FIELD_IMM4:    return first % 16;
     case FIELD_IMM12:   return first % 4096 << second % 2 * 12;
-    case FIELD_IMM16:   return (int64_t)((uint64_t)first % 65536 << second % (lane == 8 ? 4 : 2) * 16);
+    case FIELD_IMM16:
+        return (int64_t)((uint64_t)first % 65536 << second % (lane == 8 ? 4 : 2) * 16);
     case FIELD_BITMASK: return bitmask(width, 1 + first % (width - 1), second % width, lane);
     case FIELD_V_RIGHT: return 1 + first % width;
     case FIELD_RA:      return any_register(inst->op, 'a');
@@ -249,7 +250,8 @@ static void compare_listings(const Listing *listing)
     fclose(listing->texts);
     snprintf(script, sizeof script,
              "set -e; cd %s; trap 'rm -r %s' EXIT; for f in words texts; do " BINUTILS
-             "as -march=armv8-a $f.s -o $f.o; " BINUTILS "ld -e 0 -Ttext=0x40000000 $f.o; " BINUTILS
+             "as -march=armv8.2-a+dotprod $f.s -o $f.o; " BINUTILS
+             "ld -e 0 -Ttext=0x40000000 $f.o; " BINUTILS
              "objdump -dz a.out | grep '^ *4' > $f; done; diff words texts | head -n 40; "
              "cmp -s words texts; test $(grep -vc undefined words) = %d",
              listing->folder, listing->folder, listing->count);

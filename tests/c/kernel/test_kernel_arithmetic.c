@@ -1,4 +1,5 @@
 /* Every kernel op on every kind and lane count, folded and run, against plain C. */
+#include "kernel_model.h"
 #include "kernel_trial.h"
 
 #include <inttypes.h>
@@ -172,6 +173,10 @@ static bool float_reference(Operation o, const int64_t *bits, int64_t *out)
 /* Returns whether the result is defined. */
 static bool reference(Operation o, const int64_t *operands, int64_t *out)
 {
+    if (k_op_is(o.op, K_DOTS)) {
+        *out = model_dot(o.op, operands[0], operands[1], operands[2]);
+        return true;
+    }
     return k_kind_is_float(o.from) ? float_reference(o, operands, out)
                                    : integer_reference(o, operands[0], operands[1], out);
 }
@@ -218,8 +223,8 @@ static KValue apply(KBuilder *k, Operation o, const KValue *x)
     }
     if (k_op_is(o.op, K_CONVERTS))
         return k_convert(k, o.op, o.to, x[0]);
-    if (o.op == K_FMA)
-        return k_fma(k, x[0], x[1], x[2]);
+    if (o.op == K_FMA || k_op_is(o.op, K_DOTS))
+        return k_ternary(k, o.op, x[0], x[1], x[2]);
     return x[1] && k_op_info[o.op].arg_count == 2 ? k_binary(k, o.op, x[0], x[1])
                                                   : k_unary(k, o.op, x[0]);
 }
@@ -353,7 +358,7 @@ static KOp integer_op(unsigned traits)
     KOp op;
     do
         op = (KOp)pick(K_OP_COUNT);
-    while (!k_op_is(op, traits) || !k_op_is(op, K_ON_INTEGERS));
+    while (!k_op_is(op, traits) || !k_op_is(op, K_ON_INTEGERS) || k_op_is(op, K_DOTS));
     return op;
 }
 

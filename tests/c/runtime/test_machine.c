@@ -45,6 +45,13 @@ static void a_missing_feature_is_named(void **state)
     assert_string_equal(target->name, "x86-64-v4");
     expect_error(machine_check_features("x86-64-v4", FEATURE_AVX2 | FEATURE_AVX512, FEATURE_AVX2),
                  "x86-64-v4 needs AVX-512");
+    assert_null(machine_default_target(
+        FEATURE_AVX2 | FEATURE_AVX512 | FEATURE_AVX_VNNI | FEATURE_AVX512_VNNI, &target));
+    assert_string_equal(target->name, "x86-64-v4+vnni");
+    assert_string_equal(target_base(target)->name, "x86-64-v4");
+    expect_error(machine_check_features(target->name, target->features,
+                                        FEATURE_AVX2 | FEATURE_AVX512 | FEATURE_AVX_VNNI),
+                 "needs AVX-512 VNNI");
     expect_error(machine_check_features("future", 1U << 31, FEATURE_AVX2), "unknown");
 }
 

@@ -2,12 +2,14 @@
 #include "each_target.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "jit.h"
 
 enum { MOST_TESTS = 32 };
 
-static const char *const CPU_TARGETS[] = {"x86-64-v3", "x86-64-v4", "aarch64"};
+static const char *const CPU_TARGETS[] = {"x86-64-v3",      "x86-64-v4",      "aarch64",
+                                          "x86-64-v3+vnni", "x86-64-v4+vnni", "aarch64+dotprod"};
 static const char *current_target;
 static void *group_state;
 
@@ -44,7 +46,8 @@ int run_on_each_target(const struct CMUnitTest *tests, int count, CMFixtureFunct
     int failures = 0;
     for (int i = 0; i < COUNT_OF(CPU_TARGETS); i++) {
         current_target = CPU_TARGETS[i];
-        failures += run_group(tests, count);
+        if (!strchr(current_target, '+') || jit_can_run(tested_target()))
+            failures += run_group(tests, count);
     }
     return failures + (teardown && teardown(&group_state) != 0);
 }

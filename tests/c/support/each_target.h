@@ -1,7 +1,8 @@
 /* Runs a group of tests once for each CPU target, as "NAME on TARGET".
  *
  * A test whose target this machine cannot run may still build and verify code for it. It is then
- * reported as skipped, never as passed, so the totals show what a machine has left untested. */
+ * reported as skipped, never as passed, so the totals show what a machine has left untested. A
+ * target with an extension is tried only where it runs. */
 #ifndef SPRAT_TESTS_EACH_TARGET_H
 #define SPRAT_TESTS_EACH_TARGET_H
 

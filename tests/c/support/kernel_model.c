@@ -269,6 +269,8 @@ static int64_t lane(const Model *m, const KInst *inst, int i)
         return convert(op, from, kind, a);
     if (op == K_SELECT)
         return a ? b : c;
+    if (k_op_is(op, K_DOTS))
+        return model_dot(op, a, b, c);
     if (op == K_COMPARE)
         return compare((KPredicate)inst->imm, from, a, b);
     if (!k_kind_is_float(kind) || k_op_is(op, K_ON_MASKS))
@@ -355,4 +357,14 @@ int32_t model_run(const KModule *module, int function, const int64_t *arguments)
     free(m.values);
     free(m.frame);
     return m.status;
+}
+
+int64_t model_dot(KOp op, int64_t a, int64_t b, int64_t c)
+{
+    if (op == K_DOT_HALVES)
+        return (int32_t)(c + (int64_t)integer_lane(K_MUL_PAIRS, K_I32, a, b));
+    for (int i = 0; i < 4; i++, a >>= 8, b >>= 8)
+        c += (int64_t)(op == K_DOT_SIGNED ? (int8_t)a : (uint8_t)a) *
+             (op == K_DOT_UNSIGNED ? (uint8_t)b : (int8_t)b);
+    return (int32_t)c;
 }

@@ -4,8 +4,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax import lax
 from programs import normal
 from random_products import random_product
+
+import sprat
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -26,6 +29,38 @@ def scratch_bytes(function, *arguments):
 def test_narrow_weights_are_not_stored_widened(dtype, rows):
     x, weights, scale = normal((rows, 2048)), np.ones((2048, 2048), dtype), normal((2048,))
     assert scratch_bytes(lambda x, w, s: x @ (w * s), x, weights, scale) < weights.nbytes
+
+
+@pytest.mark.parametrize("zero_point", [0, 128, -100])
+@pytest.mark.parametrize("lhs", [np.int8, np.uint8, np.int16])
+@pytest.mark.parametrize("rhs", [np.int8, np.uint8, np.int16])
+def test_narrow_integers_are_exact_at_the_ends_of_their_ranges(lhs, rhs, zero_point):
+    def ends(dtype, *shape):
+        limits = np.iinfo(dtype)
+        return np.random.default_rng(0).choice([limits.min, limits.max, 1], shape).astype(dtype)
+
+    def convolve(x, w):
+        x = x.astype(np.int32) - zero_point if zero_point else x.astype(np.int32)
+        return lax.conv(x, w.astype(np.int32), (1, 1), "SAME")
+
+    x, w = ends(lhs, 2, 12, 9, 21), ends(rhs, 19, 12, 3, 3)
+    padded = np.pad(x.astype(np.int32) - zero_point, [(0, 0), (0, 0), (1, 1), (1, 1)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))
+    want = np.einsum("nchwij,ocij->nohw", windows, w.astype(np.int32))
+    np.testing.assert_array_equal(jax.jit(convolve)(x, w), want)
+
+
+@pytest.mark.parametrize("base", ["x86-64-v3", "x86-64-v4", "aarch64"])
+def test_an_executable_needs_an_extension_only_if_it_uses_it(base):
+    extended = base + ("+dotprod" if base == "aarch64" else "+vnni")
+    for asked, dtype, want in (
+        (extended, "int8", extended),
+        (extended, "int32", base),
+        (base, "int8", base),
+    ):
+        x = np.ones((64, 64), dtype)
+        lowered = jax.jit(lambda a, b: jnp.dot(a, b, preferred_element_type="int32")).lower(x, x)
+        assert sprat.CompileOnlyClient(sprat.Topology(asked)).compile(lowered).target == want
 
 
 def test_an_epilogue_leaves_no_array_between():

@@ -19,7 +19,8 @@ TYPES = [
     (np.float32, [np.float32, jnp.bfloat16, np.float16, np.int8]),
     (np.float64, [np.float64, np.float32]),
     (np.int32, [np.int8, np.uint8, np.int16]),
-    (np.int32, [np.int32, np.int8]),
+    (np.int32, [np.int8, np.uint8]),
+    (np.int32, [np.int32, np.int8, np.uint16]),
     (np.int64, [np.int64]),
     (np.complex64, [np.complex64]),
 ]
@@ -60,8 +61,8 @@ def random_product(seed):
         return "".join(rng.permutation(kept) if rng.random() < 0.4 else kept)
 
     def numbers(letters, dtype):
-        least = 0 if np.dtype(dtype).kind == "u" else -3
-        real, imaginary = rng.integers(least, 4, (2, *(sizes[each] for each in letters)))
+        most = 1 << 16 if summed == np.int32 else 4  # Sums of integers wrap, and stay exact.
+        real, imaginary = rng.integers(1 - most, most, (2, *(sizes[each] for each in letters)))
         return (real + 1j * imaginary if np.dtype(dtype).kind == "c" else real).astype(dtype)
 
     lhs, rhs, result = order("bcmikl"), order("bcklnj"), order("bcminj")

@@ -75,12 +75,14 @@ void lay_out_sums(Kernel *kernel, bool keeps_block)
 
 /* ---- Nests between a panel and the tensors ---- */
 
+enum { MAX_BOX_RANK = MAX_SPACE_AXES + 1 };
+
 /* The positions of the current chunk, in the order of the tensor, and where each is on both sides.
  */
 typedef struct {
     const Kernel *kernel;
     int rank;
-    int64_t dims[MAX_SPACE_AXES], tensor_strides[MAX_SPACE_AXES], panel_strides[MAX_SPACE_AXES];
+    int64_t dims[MAX_BOX_RANK], tensor_strides[MAX_BOX_RANK], panel_strides[MAX_BOX_RANK];
     Index tensor_origin, panel_origin;
 } Box;
 
@@ -96,21 +98,44 @@ static Index in_panel(Lowering *l, const Box *box, Index position)
     return index_add(l->x, box->panel_origin, position, 1);
 }
 
-/* `unit` turns a stride in the operands into one in the tensor. */
-static void run_box(Box *box, LoopNest nest, const Panel *panel, AxisSet axes, int64_t unit)
+static void add_box_axis(Box *box, int64_t size, int64_t tensor_stride, int64_t panel_stride)
+{
+    int d = box->rank++;
+    for (; d > 0 && box->tensor_strides[d - 1] < tensor_stride; d--) {
+        box->dims[d] = box->dims[d - 1];
+        box->tensor_strides[d] = box->tensor_strides[d - 1];
+        box->panel_strides[d] = box->panel_strides[d - 1];
+    }
+    box->dims[d] = size;
+    box->tensor_strides[d] = tensor_stride;
+    box->panel_strides[d] = panel_stride;
+}
+
+/* `unit` turns a stride in the operands into one in the tensor. A place in the panel has room for
+ * `parts` elements. */
+static void add_box_axes(Box *box, const Panel *panel, AxisSet axes, int64_t unit, int parts)
 {
     const Kernel *kernel = box->kernel;
+    for (int a = 0; a < kernel->c->rank; a++)
+        if (axes >> a & 1)
+            add_box_axis(box, kernel->cursors[a].width, kernel->c->axes[a].stride / unit,
+                         panel->strides[a] * parts);
+}
+
+static void run_box(Box *box, LoopNest nest)
+{
     int64_t count = 1;
-    for (int a = 0; a < kernel->c->rank; a++) {
-        if (!(axes >> a & 1))
-            continue;
-        count *= box->dims[box->rank] = kernel->cursors[a].width;
-        box->tensor_strides[box->rank] = kernel->c->axes[a].stride / unit;
-        box->panel_strides[box->rank++] = panel->strides[a];
-    }
+    for (int d = 0; d < box->rank; d++)
+        count *= box->dims[d];
     nest.context = box;
     nest.only_writes = true;
-    emit_loop_nest(kernel->l, &nest, flat_space(index_constant(0), count));
+    emit_loop_nest(box->kernel->l, &nest, flat_space(index_constant(0), count));
+}
+
+static ElementType packed_element(const Kernel *kernel)
+{
+    int size = kernel->t->words.size;
+    return size == 1 ? kernel->c->type : size == 2 ? ELEMENT_I16 : ELEMENT_I8;
 }
 
 static void probe_packing(Lowering *l, const LoopNest *nest, Probe *probe, Index position)
@@ -118,7 +143,7 @@ static void probe_packing(Lowering *l, const LoopNest *nest, Probe *probe, Index
     const Box *box = nest->context;
     const Contraction *c = box->kernel->c;
     probe_element(l, probe, c->op->operands[box->kernel->side], in_tensor(l, box, position));
-    probe_access(l, probe, c->type, in_panel(l, box, position));
+    probe_access(l, probe, packed_element(box->kernel), in_panel(l, box, position));
 }
 
 static void pack_element(Lowering *l, const LoopNest *nest, Index position)
@@ -126,17 +151,22 @@ static void pack_element(Lowering *l, const LoopNest *nest, Index position)
     const Box *box = nest->context;
     const Kernel *kernel = box->kernel;
     KValue value = element(l, kernel->c->op->operands[kernel->side], in_tensor(l, box, position));
-    store_at(l, kernel->packed[kernel->side].place, kernel->c->type, in_panel(l, box, position),
-             value);
+    ElementType packed = packed_element(kernel);
+    store_at(l, kernel->packed[kernel->side].place, packed, in_panel(l, box, position),
+             convert_element(l->k, kernel->c->type, packed, value));
 }
 
 static void pack_chunk(Kernel *kernel)
 {
     const Panel *panel = &kernel->packed[kernel->side];
     AxisSet axes = axes_of(kernel->c, kernel->side);
+    Words words = kernel->t->words;
+    Index origin = cursor_in_panel(kernel, panel, kernel->c->rank);
     Box box = {kernel, .tensor_origin = cursor_position(kernel, axes),
-               .panel_origin = cursor_in_panel(kernel, panel, kernel->c->rank)};
-    run_box(&box, (LoopNest){probe_packing, .body = pack_element}, panel, axes, 1);
+               .panel_origin = index_add(kernel->l->x, index_constant(0), origin, words.size)};
+    add_box_axes(&box, panel, axes, 1, words.size);
+    add_box_axis(&box, words.size, words.stride, 1);
+    run_box(&box, (LoopNest){probe_packing, .body = pack_element});
 }
 
 /* Goes through the operand in about the order of its memory: tile by tile if it lies along the sum,
@@ -183,6 +213,6 @@ void finish_from_scratch(Kernel *kernel)
     const Contraction *c = kernel->c;
     Box box = {kernel, .tensor_origin = cursor_result(kernel),
                .panel_origin = cursor_in_panel(kernel, &kernel->sums, c->free_rank)};
-    run_box(&box, (LoopNest){probe_epilogue, .body = finish_element}, &kernel->sums,
-            ((AxisSet)1 << c->free_rank) - 1, c->depth);
+    add_box_axes(&box, &kernel->sums, ((AxisSet)1 << c->free_rank) - 1, c->depth, 1);
+    run_box(&box, (LoopNest){probe_epilogue, .body = finish_element});
 }

@@ -78,7 +78,7 @@ bool cpu_contraction(Lowering *l, const Step *step)
     Contraction c;
     Tiling tiling;
     describe_contraction(l, &c);
-    if (!choose_tiling(l, &c, &tiling))
+    if (!choose_tiling(l, &c, choose_words(l, &c), &tiling))
         return false;
     begin_contraction(l, &c);
     Kernel kernel = {l, &c, .t = &tiling};

@@ -103,6 +103,7 @@ static void multiply_step(Kernel *kernel, int64_t step)
 {
     Index origins[] = {operand_origin(kernel, LHS, step), operand_origin(kernel, RHS, step)};
     KValue values[2][MAX_TILE_SUMS] = {{0}};
+    const Words *words = &kernel->t->words;
     if (kernel->t->prefetches)
         prefetch_row(kernel, origins[kernel->t->outer]);
     for (int total = 0; total < kernel->total_count; total++) {
@@ -113,7 +114,11 @@ static void multiply_step(Kernel *kernel, int64_t step)
             factors[side] = *value;
         }
         KValue *sum = &kernel->totals[total], before = *sum;
-        combine(kernel->l, COMBINE_DOT, &kernel->c->type, sum, factors);
+        if (words->size > 1)
+            *sum = k_ternary(kernel->l->k, words->op, factors[words->swaps], factors[!words->swaps],
+                             *sum);
+        else
+            combine(kernel->l, COMBINE_DOT, &kernel->c->type, sum, factors);
         *sum = sums_in_lanes(kernel) ? in_active_lanes(kernel, *sum, before) : *sum;
     }
 }

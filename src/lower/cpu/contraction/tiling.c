@@ -6,7 +6,7 @@
 typedef struct {
     const Contraction *c;
     const Tuning *tuning;
-    int lanes;
+    int lanes, word_size;
     int64_t reuse[2]; /* how many results share each element of the operand */
     double results;
 } Model;
@@ -64,7 +64,7 @@ static void plan_packing(const Model *m, Shape *shape)
         bool crowds =
             is_spread && reads >= (is_large(m, side) ? m->tuning->contraction.min_packed_large_reads
                                                      : m->tuning->contraction.min_packed_reads);
-        shape->packs[side] = crowds || (direct - 1) * reads > 2 * copy;
+        shape->packs[side] = m->word_size > 1 || crowds || (direct - 1) * reads > 2 * copy;
         shape->loads[side] = shape->packs[side] ? 1 : direct;
         double elements = m->results / (double)m->reuse[side] * (double)c->depth;
         shape->packing += shape->packs[side] ? elements * copy / (is_vector ? m->lanes : 1) : 0;
@@ -92,7 +92,8 @@ static double tile_cost(const Model *m, const Shape *shape, int64_t lhs, int64_t
     double step = MAX(MAX(arithmetic, (double)(lhs + rhs)), m->tuning->contraction.min_sums);
     int v = shape->vector_axis;
     bool is_summed = c->axes[v].role == AXIS_SUMMED;
-    int64_t steps = is_summed ? c->depth / c->axes[v].extent * unit_count(m, shape, v) : c->depth;
+    int64_t steps = c->depth / m->word_size;
+    steps = is_summed ? steps / c->axes[v].extent * unit_count(m, shape, v) : steps;
     double ending = is_summed ? m->tuning->contraction.joining_cost + c->epilogue.work / 2
                               : 1 + vector_cost(m, &c->epilogue, v);
     return (double)steps * (step + traffic / 16) + sums * ending + m->tuning->contraction.tile_cost;
@@ -129,7 +130,9 @@ static int64_t even_part(int64_t size, int64_t most)
 static void try_counts(const Model *m, Shape shape, Shape *best)
 {
     const Tuning *tuning = m->tuning;
-    int spare = tuning->contraction.registers - 1 - (shape.loads[LHS] + shape.loads[RHS] > 2);
+    bool needs_temporary =
+        shape.loads[LHS] + shape.loads[RHS] > 2 || element_is_integer(m->c->type);
+    int spare = tuning->contraction.registers - 1 - needs_temporary;
     for (int held = LHS; held <= RHS; held++) {
         int64_t units = unit_count(m, &shape, shape.tiled[held]);
         for (int few = 1; few <= units && few * (few + 1) <= spare; few++) {
@@ -290,10 +293,11 @@ static void choose_blocks(const Lowering *l, const Model *m, Tiling *t)
         make_tasks(m, t, steps);
 }
 
-bool choose_tiling(const Lowering *l, const Contraction *c, Tiling *t)
+bool choose_tiling(const Lowering *l, const Contraction *c, Words words, Tiling *t)
 {
     const Tuning *tuning = l->tuning;
-    Model m = {c, tuning, tuning->contraction.vector_bytes / element_bytes(c->type), {1, 1}, 1};
+    Model m = {c,          tuning, tuning->contraction.vector_bytes / element_bytes(c->type),
+               words.size, {1, 1}, 1};
     for (int a = 0; a < c->free_rank; a++) {
         m.results *= (double)c->axes[a].extent;
         if (c->axes[a].role != AXIS_BATCH)
@@ -306,8 +310,8 @@ bool choose_tiling(const Lowering *l, const Contraction *c, Tiling *t)
     if (MAX(shape.loads[LHS], shape.loads[RHS]) > tuning->contraction.max_load_cost)
         return false;
 
-    *t = (Tiling){
-        .vector_axis = shape.vector_axis, .lanes = has_vectors ? m.lanes : 1, .cost = shape.cost};
+    *t = (Tiling){words, .vector_axis = shape.vector_axis, .lanes = has_vectors ? m.lanes : 1,
+                  .cost = shape.cost};
     for (int a = 0; a < c->rank; a++)
         t->cuts[a].tile = 1;
     for (int side = LHS; side <= RHS; side++) {

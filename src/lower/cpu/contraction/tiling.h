@@ -21,7 +21,21 @@ typedef struct {
     int64_t tile, block; /* a block is whole tiles, or the whole axis */
 } AxisCut;
 
+/* Narrow integers are multiplied in *words*: a 32-bit lane has those of several steps along one
+ * summed axis, and one instruction adds all their products. That axis then counts words, and both
+ * operands are packed. */
 typedef struct {
+    int size;       /* the elements in a word; 1 if there are no words */
+    int64_t stride; /* between them, in the operands' shape */
+    KOp op;
+    bool swaps; /* the op takes the rhs first */
+} Words;
+
+/* Changes the description of the contraction if it is to have words. */
+Words choose_words(const Lowering *l, Contraction *c);
+
+typedef struct {
+    Words words;
     AxisCut cuts[MAX_SPACE_AXES];
     int vector_axis, lanes; /* with 1 lane, the target has no vectors */
     int tiled[2];           /* the axis of each operand that the tile has several of, or NO_AXIS */
@@ -32,7 +46,7 @@ typedef struct {
 } Tiling;
 
 /* Returns false if the ordinary loops of a nest would do as well. */
-bool choose_tiling(const Lowering *l, const Contraction *c, Tiling *tiling);
+bool choose_tiling(const Lowering *l, const Contraction *c, Words words, Tiling *tiling);
 
 static inline int64_t block_count(const Contraction *c, const Tiling *t, int a)
 {
