@@ -152,8 +152,8 @@ static void pack_element(Lowering *l, const LoopNest *nest, Index position)
     const Kernel *kernel = box->kernel;
     KValue value = element(l, kernel->c->op->operands[kernel->side], in_tensor(l, box, position));
     ElementType packed = packed_element(kernel);
-    store_at(l, kernel->packed[kernel->side].place, packed, in_panel(l, box, position),
-             convert_element(l->k, kernel->c->type, packed, value));
+    value = convert_element(l->k, kernel->c->type, packed, value);
+    store_at(l, kernel->packed[kernel->side].place, packed, in_panel(l, box, position), value);
 }
 
 static void pack_chunk(Kernel *kernel)
