@@ -16,14 +16,15 @@
 
 enum { MAX_TRIED_DIMS = 4 };
 
-/* Handlers and functions see whole arrays, and may start threads of their own. */
-static bool has_calls(const Op *op)
+/* Handlers and functions see whole arrays, and may start threads of their own. So does the parallel
+ * op of a sparse product. */
+static bool has_opaque_ops(const Op *op)
 {
     for (int r = 0; r < op->region_count; r++)
         for (int i = 0; i < op->regions[r]->ops.count; i++)
-            if (has_calls(op->regions[r]->ops.at[i]))
+            if (has_opaque_ops(op->regions[r]->ops.at[i]))
                 return true;
-    return op->code == OP_CALL || op->code == OP_CUSTOM_CALL;
+    return op->code == OP_CALL || op->code == OP_CUSTOM_CALL || op->code == OP_PARALLEL;
 }
 
 static int largest_carry(const Op *loop)
@@ -65,7 +66,8 @@ static void split_op(Rewriter *rewriter, const Op *op)
         rewrite_for_block(s, op);
         return;
     }
-    Blocks blocks = op_is(op, OP_IS_LOOP) && !has_calls(op) ? find_best_blocks(s, op) : (Blocks){0};
+    Blocks blocks =
+        op_is(op, OP_IS_LOOP) && !has_opaque_ops(op) ? find_best_blocks(s, op) : (Blocks){0};
     if (blocks.width)
         build_blocks(s, blocks);
     else

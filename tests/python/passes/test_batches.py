@@ -131,3 +131,12 @@ def test_sparse_products(form, columns):
     x = numbers(700, *columns, most=9).astype(np.float32)
     got = jax.jit(lambda matrix, x: matrix @ x)(form.fromdense(dense.astype(np.float32)), x)
     np.testing.assert_array_equal(got, dense @ x)
+
+
+def test_a_loop_of_sparse_products_with_many_columns():
+    matrix = sparse.BCSR.fromdense((rng.random((60, 60)) < 0.1).astype(np.float32))
+
+    def iterate(matrix, x):
+        return lax.fori_loop(0, 20, lambda _, x: matrix @ x % 7, x)
+
+    check(iterate, matrix, numbers(60, 33, most=7).astype(np.float32))
