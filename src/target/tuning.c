@@ -132,16 +132,29 @@
     .nest.splits_ranges = true, \
     .parallel.min_cost = 100000
 
+/* One work-item has about as much time for a matrix as a trip to the host's LAPACK would take. */
+#define GPU_ALGEBRA \
+    .algebra.longest = INT_MAX, \
+    .algebra.large_batch = 256, \
+    .algebra.large_batch_growth = 4, \
+    .algebra.sizes[ALGEBRA_CHOLESKY] =     {8, 0, 0, 16, 8}, \
+    .algebra.sizes[ALGEBRA_LU] =           {8, 0, 0, 12, 8}, \
+    .algebra.sizes[ALGEBRA_SUBSTITUTION] = {8, 0, 0, 16, 8}, \
+    .algebra.sizes[ALGEBRA_TRIDIAGONAL] =  {0, 0, 0, 16, 8}, \
+    .algebra.sizes[ALGEBRA_QR] =           {8, 0, 0, 8, 6}, \
+    .algebra.sizes[ALGEBRA_EIGH] =         {3, 0, 0, 4, 3}, \
+    .algebra.sizes[ALGEBRA_SVD] =          {3, 0, 0, 4, 3}
+
 /* Every size is compiled, and none has vectors. */
-#define WITHOUT_LAPACK(direct, iterative) \
-    .algebra.sizes[ALGEBRA_CHOLESKY] = {(direct), 0, 0, INT_MAX, INT_MAX}, \
-    .algebra.sizes[ALGEBRA_LU] = {(direct), 0, 0, INT_MAX, INT_MAX}, \
-    .algebra.sizes[ALGEBRA_SUBSTITUTION] = {(direct), 0, 0, INT_MAX, INT_MAX}, \
-    .algebra.sizes[ALGEBRA_QR] = {(direct), 0, 0, INT_MAX, INT_MAX}, \
-    .algebra.sizes[ALGEBRA_EIGH] = {(iterative), 0, 0, INT_MAX, INT_MAX}, \
-    .algebra.sizes[ALGEBRA_SVD] = {(iterative), 0, 0, INT_MAX, INT_MAX}, \
-    .algebra.sizes[ALGEBRA_TRIDIAGONAL] = {0, 0, 0, INT_MAX, INT_MAX}, \
-    .algebra.longest = INT_MAX
+#define WITHOUT_LAPACK \
+    .algebra.longest = INT_MAX, \
+    .algebra.sizes[ALGEBRA_CHOLESKY] =     {6, 0, 0, INT_MAX, INT_MAX}, \
+    .algebra.sizes[ALGEBRA_LU] =           {6, 0, 0, INT_MAX, INT_MAX}, \
+    .algebra.sizes[ALGEBRA_SUBSTITUTION] = {6, 0, 0, INT_MAX, INT_MAX}, \
+    .algebra.sizes[ALGEBRA_TRIDIAGONAL] =  {0, 0, 0, INT_MAX, INT_MAX}, \
+    .algebra.sizes[ALGEBRA_QR] =           {6, 0, 0, INT_MAX, INT_MAX}, \
+    .algebra.sizes[ALGEBRA_EIGH] =         {2, 0, 0, INT_MAX, INT_MAX}, \
+    .algebra.sizes[ALGEBRA_SVD] =          {2, 0, 0, INT_MAX, INT_MAX}
 /* clang-format on */
 
 const Tuning avx2_tuning = {EVERY_TARGET, EVERY_CPU, .contraction.vector_bytes = 32,
@@ -155,7 +168,7 @@ const Tuning gpu_tuning = {
     EVERY_TARGET,
     .inlining = {.base_growth = 50000, .growth_factor = 4},
     .contraction.vector_bytes = 128, /* what neighbouring work-items read at once */
-    WITHOUT_LAPACK(8, 3),
+    GPU_ALGEBRA,
     .algebra.tile_registers = 16,
     .nest.splits_ranges = false, /* each piece would be a launch of its own */
     .parallel.min_cost = 2048,
@@ -173,7 +186,7 @@ const Tuning plain_c_tuning = {
     .contraction.registers = 15,
     .contraction.unrolled_steps = 1,
     .contraction.packs_ahead = true,
-    WITHOUT_LAPACK(6, 2),
+    WITHOUT_LAPACK,
     .algebra.tile_registers = 8,
     .totals = {.min_steps = 8, .min_columns = 8, .partial_bytes = 64},
     .nest.splits_ranges = true,

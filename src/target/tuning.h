@@ -174,6 +174,8 @@ typedef struct {
         int block;            /* of this many rows. */
         int crowded_stride;   /* Rows a multiple of so many bytes apart share few cache sets. */
         int min_grouped_rows; /* So many vectors get several reflectors in one pass. */
+        /* On a GPU, a batch of so many is compiled up to so many times as many rows. */
+        int large_batch, large_batch_growth;
     } algebra;
 
     /* What is fused, and what is stored. Exercised by the `array` workloads. */

@@ -299,8 +299,11 @@ static bool have_right_results(const Call *call, const Signature *signature, con
 static bool is_worth_compiling(const Call *call, const Routine *routine, const Tuning *tuning)
 {
     const AlgebraSizes *sizes = &tuning->algebra.sizes[routine->kind];
-    bool is_complex = element_is(call->op->operands[0]->type.element, CLASS_COMPLEX);
-    int64_t most = is_complex ? sizes->own_complex : sizes->own;
+    TensorType first = call->op->operands[0]->type;
+    int64_t most = element_is(first.element, CLASS_COMPLEX) ? sizes->own_complex : sizes->own;
+    if (tuning->algebra.large_batch > 0 &&
+        dims_product(first, 0, call->batch_rank) >= tuning->algebra.large_batch)
+        most *= tuning->algebra.large_batch_growth;
     int64_t rows = call->sizes[M];
     int64_t columns = call->sizes[N];
     if (routine->kind == ALGEBRA_LU)

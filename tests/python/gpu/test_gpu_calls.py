@@ -243,9 +243,8 @@ def test_a_callback_copies_each_array_once(copies):
 def test_a_host_handler_copies_each_array_once(copies, host_handlers):
     register_ffi_target("counted copy", pycapsule(host_handlers.copy))
     assert copies(lambda x: ffi_call("counted copy", x)(x), X) == (1, 1)
-    # LAPACK's results are the reflectors, their factors and a status.
-    assert copies(lax.linalg.hessenberg, np.eye(100, dtype=np.float32)) == (1, 3)
-    assert copies(lax.linalg.lu, np.eye(100, dtype=np.float32)) == (0, 0)
+    # LAPACK's results are the factors, the pivots and a status.
+    assert copies(lax.linalg.lu, np.eye(100, dtype=np.float32)) == (1, 3)
 
 
 def test_the_host_gets_no_view_of_memory_that_it_cannot_address(mock):

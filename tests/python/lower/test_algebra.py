@@ -9,11 +9,14 @@ import subprocess
 import check_vectors
 import exported_c
 import jax
+import jax.extend
 import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.linalg
 from jax import lax
+from jax.extend.mlir.dialects import stablehlo
+from jax.interpreters import mlir
 from jax.lax import linalg
 from numpy.testing import assert_allclose, assert_array_equal
 from programs import normal
@@ -22,6 +25,8 @@ from standalone import save_arrays
 import sprat
 
 TYPES = [np.float32, np.float64, np.complex64, np.complex128]
+# Unlike the program's text, which is kept too, a call site has an 8-byte length before a name.
+LAPACK_CALL = bytes(7) + b"lapack_"
 
 
 @pytest.fixture(autouse=True)
@@ -32,8 +37,7 @@ def x64():
 
 def run(function, *arguments):
     compiled = jax.jit(function).lower(*arguments).compile()
-    # Unlike the program's text, which is kept too, a call site has an 8-byte length before a name.
-    assert bytes(7) + b"lapack_" not in compiled.runtime_executable().serialize()
+    assert LAPACK_CALL not in compiled.runtime_executable().serialize()
     return jax.tree.map(np.asarray, compiled(*arguments))
 
 
@@ -277,11 +281,45 @@ def test_exported_c(tmp_path_factory):
     check_everywhere(run_as_c)
 
 
+def in_large_batch(function):
+    def repeated(*arguments):
+        results = function(*(jnp.concatenate([x] * -(-256 // len(x))) for x in arguments))
+        return jax.tree.map(lambda x: x[-len(arguments[0]) :], results)
+
+    return repeated
+
+
+# StableHLO's own op, which JAX does not use on the platform `cpu`.
+cholesky_op = jax.extend.core.Primitive("cholesky_op")
+cholesky_op.def_abstract_eval(lambda a: a)
+mlir.register_lowering(cholesky_op, lambda _, a: [stablehlo.cholesky(a, lower=True)])
+
+
 def test_gpu(target):
     with sprat.settings(target=target):
-        check_everywhere(run)
-        for check in CHECKS[:5]:  # Work-items then share the steps of one matrix.
-            check(lambda f, *arguments: run(one_by_one(f), *arguments), 50, 45, np.float32)
+        check_everywhere(lambda f, *arguments: run(in_large_batch(f), *arguments))
+        # Work-items share the steps of one matrix if it is wide, or if no handler could take it.
+        for check in (check_lu, check_substitution):
+            check(lambda f, *arguments: run(one_by_one(f), *arguments), 12, 600, np.float32)
+        check_cholesky(lambda _, a: run(one_by_one(cholesky_op.bind), a), 50, 50, np.float32)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(linalg.cholesky, linalg.lu, linalg.qr, linalg.eigh, linalg.svd),
+        lambda a: linalg.triangular_solve(a, a),
+        lambda a: linalg.tridiagonal_solve(a[..., 0], a[..., 1], a[..., 2], a),
+    ],
+)
+def test_a_gpu_leaves_large_matrices_to_lapack(function):
+    def calls_lapack(*shape):
+        lowered = jax.jit(function).lower(jax.ShapeDtypeStruct(shape, np.float32))
+        client = sprat.CompileOnlyClient(sprat.Topology("cuda-sm90"))
+        return LAPACK_CALL in client.compile(lowered).serialize()
+
+    assert not calls_lapack(4, 4) and not calls_lapack(1000, 16, 16)
+    assert calls_lapack(20, 20) and calls_lapack(1000, 100, 100)
 
 
 @pytest.mark.skipif(not check_vectors.AARCH64_COMMAND.exists(), reason="needs make test-aarch64")
@@ -426,11 +464,10 @@ def test_threads_share_one_large_matrix():
     assert_allclose(q @ r, b, atol=1e-13)
 
 
-def test_code_does_not_grow_with_the_matrix():
+def test_code_does_not_grow_with_the_matrix(tmp_path):
     def size(n):
         lowered = jax.jit(every_routine).lower(jax.ShapeDtypeStruct((n, n), np.float32))
-        return len(
-            sprat.CompileOnlyClient(sprat.Topology("cuda-sm90")).compile(lowered).serialize()
-        )
+        sprat.export_c(lowered, tmp_path / "model.c")
+        return (tmp_path / "model.c").stat().st_size
 
     assert size(12800) < 1.2 * size(1280)
