@@ -57,6 +57,7 @@ PARTS: dict[str, list[str]] = {
     "lower/cpu/contraction": ["lower/loops"],
     "lower/gpu": ["lower/loops"],
     "lower/algebra": ["lower/cpu", "lower/loops", "lower/scalar/math"],
+    "lower/fourier": ["lower/cpu"],
     "emit/regalloc": [],
     "emit/aarch64": ["emit/regalloc"],
     "emit/x86_64": ["emit/regalloc"],

@@ -61,6 +61,7 @@ typedef struct {
     const Schedules *schedules;
     Callee *callees; /* by index in the module */
     ConstantPool constants;
+    Table root_tables; /* from what a table of twiddle factors holds to one more than its offset */
     CallSites call_sites;
     int64_t worker_scratch_size;
 
@@ -217,12 +218,12 @@ void lower_steps(Lowering *l, const Sequence *sequence);
 /* Applies a region from scalars to scalars. A simple one takes vectors too. */
 void apply_region(Lowering *l, const Sequence *region, const KValue *arguments, KValue *yields);
 
-/* ---- The steps that every target lowers alike: call.c, control.c, loops/ and algebra/ ---- */
+/* ---- The steps that every target lowers: call.c, control.c, loops/, algebra/ and fourier/ ---- */
 
 typedef void StepLowering(Lowering *l, const Step *step);
 
 StepLowering lower_call, lower_custom_call, lower_while, lower_for, lower_case;
-StepLowering lower_put, lower_scan, lower_algebra;
+StepLowering lower_put, lower_scan, lower_algebra, lower_fourier;
 void lower_reduction(Lowering *l, const Op *op, Index index, KValue *results);
 
 /* ---- schedules.c ---- */

@@ -11,6 +11,7 @@
     .own[OP_FOR] = lower_for, \
     .own[OP_CASE] = lower_case, \
     .own[OP_SCAN] = lower_scan, \
+    .own[OP_FOURIER] = lower_fourier, \
     .own[OP_CHOLESKY_FACTOR] = lower_algebra, \
     .own[OP_LU_FACTOR] = lower_algebra, \
     .own[OP_SUBSTITUTE] = lower_algebra, \

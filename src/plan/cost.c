@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "tensor/algebra.h"
 #include "tensor/constants.h"
+#include "tensor/fourier.h"
 
 static void add_cost(Cost *total, Cost cost, double times)
 {
@@ -25,6 +26,8 @@ static double flops_of(const Op *op)
         return (double)op->operands[0]->type.count * (op->operand_count - op->result_count);
     case OP_SCAN:
         return op->region_count ? 0 : results;
+    case OP_FOURIER:
+        return fourier_work(op) * (double)op->operands[0]->type.count;
     case OP_ORDER:
         return (double)op->operands[0]->type.count;
     default:
@@ -98,7 +101,7 @@ static double bytes_of(const Plan *plan, const Step *step)
     int64_t visited = op->results[0].type.count;
     if (op->code == OP_PUT)
         visited = op->operands[op->result_count]->type.count;
-    else if (op_is(op, OP_ALGEBRA))
+    else if (op_is(op, OP_ALGEBRA) || op->code == OP_FOURIER)
         visited = INT64_MAX;
     else if (op_is(op, OP_REDUCES) || op->code == OP_ORDER)
         visited = op->operands[0]->type.count;

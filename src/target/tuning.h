@@ -122,7 +122,7 @@ typedef struct {
 
     /* Contractions, with costs in instructions. Exercised by the `dot` and `conv` operations. */
     struct {
-        /* The vectors that tiles and FFTs are laid out for. A C compiler or a GPU may find them. */
+        /* The vectors that tiles are laid out for. A C compiler or a GPU may find them. */
         int vector_bytes;
         int registers;     /* How many of those a tile may use. */
         int min_sums;      /* With fewer in a tile, each step waits for the last. */
@@ -177,6 +177,21 @@ typedef struct {
         /* On a GPU, a batch of so many is compiled up to so many times as many rows. */
         int large_batch, large_batch_growth;
     } algebra;
+
+    /* Fourier transforms, with costs in instructions for one point. Exercised by the `fft`
+     * operations. */
+    struct {
+        int max_radix;    /* Small factors are joined into a stage up to this radix. */
+        int max_unrolled; /* The butterfly of a larger prime is loops, which need scratch. */
+        int max_factor;   /* A length with a larger prime factor becomes a convolution. */
+        int stage_cost;   /* Loading, twiddling and storing. */
+        int transposing_cost;
+        /* The stages cost so many times more if a tile outgrows the first cache, and so many times
+         * more again if it outgrows the second. */
+        double second_cache_cost, uncached_cost;
+        int max_table_bytes;    /* More twiddle factors are products from two tables. */
+        int max_own_line_bytes; /* A longer line is shared among threads. */
+    } fourier;
 
     /* What is fused, and what is stored. Exercised by the `array` workloads. */
     struct {

@@ -140,6 +140,17 @@ Value *array_reversed(Builder *builder, Value *x, int dim)
     return array_range(builder, x, dim, x->type.dims[dim] - 1, x->type.dims[dim], -1);
 }
 
+Value *array_transposed(Builder *builder, Value *x, const int64_t *order)
+{
+    Strided whole;
+    Strided pattern;
+    strided_whole(&whole, x->type);
+    strided_point(&pattern, 0);
+    for (int d = 0; d < whole.rank; d++)
+        strided_append(&pattern, whole.dims[order[d]], whole.strides[order[d]]);
+    return build_strided_view(builder, x, &pattern);
+}
+
 Value *array_swapped(Builder *builder, Value *x, int dim, int other_dim)
 {
     Strided whole;

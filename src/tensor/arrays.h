@@ -33,6 +33,8 @@ TensorType with_dim(Arena *arena, TensorType type, int dim, int64_t size);
 /* `count` places along `dim`, from `first` on and `step` apart. */
 Value *array_range(Builder *builder, Value *x, int dim, int64_t first, int64_t count, int64_t step);
 Value *array_reversed(Builder *builder, Value *x, int dim);
+/* Dimension d of the result is dimension order[d] of `x`. */
+Value *array_transposed(Builder *builder, Value *x, const int64_t *order);
 Value *array_swapped(Builder *builder, Value *x, int dim, int other_dim);
 
 /* Cut short along `dim`, or extended with zeros. */

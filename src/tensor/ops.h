@@ -213,6 +213,10 @@ typedef enum {
     /* (u32 or u64 keys): for each line along `dim`, the i32 places of its `count` least keys, \
      * in the order that a stable sort gives them. */ \
     X(ORDER, "order", 1, 0, OP_OWNS_LOOPS, infer_order, map_nothing, ORDER_ATTRS) \
+    /* `fft` along one dimension. The length has no large prime factor (see tensor/fourier.h), and \
+     * is even on the way back to real numbers. */ \
+    X(FOURIER, "fourier", 1, 0, OP_OWNS_LOOPS | OP_NEEDS_WHOLE, infer_fourier, map_nothing, \
+      FOURIER_ATTRS) \
     \
     /* These are LAPACK's routines on f32, f64, c64 or c128, with its i32 `info` and pivots. */ \
     /* (a): (l, info). Only the lower triangles count; the rest of l is arbitrary. */ \

@@ -100,10 +100,11 @@ static bool mark_alike(Batch *batch, const Op *op, int first, int end, int dim, 
 /* Whether an op that keeps its dimensions in place mixes elements along this one. */
 static bool mixes_along(const Op *op, int dim)
 {
-    return op->code == OP_SCAN    ? dim == op_number(op, SCAN_DIM)
-           : op->code == OP_SORT  ? dim == op_number(op, ATTR_DIM)
-           : op->code == OP_ORDER ? dim == op_number(op, ORDER_DIM)
-                                  : dim > 0 && op_is(op, OP_ALGEBRA);
+    return op->code == OP_SCAN      ? dim == op_number(op, SCAN_DIM)
+           : op->code == OP_SORT    ? dim == op_number(op, ATTR_DIM)
+           : op->code == OP_FOURIER ? dim == op_number(op, FOURIER_DIM)
+           : op->code == OP_ORDER   ? dim == op_number(op, ORDER_DIM)
+                                    : dim > 0 && op_is(op, OP_ALGEBRA);
 }
 
 /* For the ops whose tensors all have the batch in the same dimension. */

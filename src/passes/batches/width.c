@@ -8,6 +8,7 @@
 #include "tensor/algebra.h"
 #include "tensor/constants.h"
 #include "tensor/contractions.h"
+#include "tensor/fourier.h"
 
 /* Costs are for one member through the whole loop. */
 typedef struct {
@@ -88,6 +89,7 @@ static void count_batched(Estimate *e, const Op *op, int64_t inner, double runs)
     double elements = (double)type.count / (double)e->batch->size,
            lanes = (double)e->vector_bytes / bytes;
     double each = runs * (op_is(op, OP_COSTLY) ? tuning->nest.costly_op : 1);
+    each *= op->code == OP_FOURIER ? fourier_work(op) : 1;
     int64_t weights = is_contraction(op) ? shared_bytes(e->batch, op, inner) : 0;
     e->alone += each * vectors_alone(e, op, elements, lanes) *
                 (weights ? tuning->batches.reloading_cost : 1);

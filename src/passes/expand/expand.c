@@ -11,25 +11,14 @@ typedef struct {
     IndexSearches *searches;
 } Expander;
 
-static Value *transposed(Builder *builder, Value *x, const int64_t *order)
-{
-    Strided whole;
-    Strided pattern;
-    strided_whole(&whole, x->type);
-    strided_point(&pattern, 0);
-    for (int d = 0; d < whole.rank; d++)
-        strided_append(&pattern, whole.dims[order[d]], whole.strides[order[d]]);
-    return build_strided_view(builder, x, &pattern);
-}
-
 /* A product that is used only transposed is made in that order. */
 static Value *expand_transpose(Expander *expander, const Op *op)
 {
     const Value *x = op->operands[0];
     if (defined_by(x, OP_DOT) && expander->uses[x->id] == 1 && x->block == op->results[0].block)
         return expand_dot(&expander->rewriter, x->op, op->attrs[ATTR_DIMS].at, op->results->type);
-    return transposed(&expander->rewriter.builder, mapped(&expander->rewriter, x),
-                      op->attrs[ATTR_DIMS].at);
+    return array_transposed(&expander->rewriter.builder, mapped(&expander->rewriter, x),
+                            op->attrs[ATTR_DIMS].at);
 }
 
 static Value *expand_broadcast(Builder *builder, const Op *op, Value *x)
@@ -182,7 +171,7 @@ static Value *permuted(Builder *builder, Value *x, const int64_t *order)
 {
     if (x->type.count == 0)
         return array_empty(builder, permuted_type(builder->arena, x->type, order));
-    return transposed(builder, x, order);
+    return array_transposed(builder, x, order);
 }
 
 /* The array whose elements `x` has in the order of memory, with its dimensions in that order. */
@@ -207,7 +196,7 @@ static void expand_custom_call(Rewriter *rewriter, const Op *op)
         Value *x = operands[i];
         if (x->type.count > 0 &&
             memory_order(signature->arguments, signature->argument_count, i, order))
-            operands[i] = array_reshaped(builder, transposed(builder, x, order), x->type);
+            operands[i] = array_reshaped(builder, array_transposed(builder, x, order), x->type);
     }
     OpSpec spec = spec_of(op);
     spec.operands = operands;

@@ -1,170 +1,231 @@
-/* Expands an FFT into transforms along one dimension at a time, and those of real data into
- * complex ones. */
+/* Expands an FFT into `fourier` ops, which transform along one dimension each. Those take no length
+ * with a large prime factor, and no odd length back to real numbers, so such lines are recast. */
 #include "base/numbers.h"
-#include "passes/expand/fourier.h"
+#include "passes/expand/expander.h"
+#include "tensor/fourier.h"
 
-/* The lines of [outer, length, inner] are transformed a vector's worth at a time, side by side. */
+/* The lines of an array along one dimension, and the length that they have in the time domain. */
 typedef struct {
-    enum { AS_THEY_LIE, ROW_TILES, COLUMN_TILES } kind;
-    int64_t outer, inner, lanes;
-} Tiling;
+    Builder *builder;
+    int dim;
+    int64_t n;
+} Along;
 
-static Value *reshaped(Builder *builder, Value *x, int64_t tiles, int64_t length, int64_t lanes)
+static Value *build_fourier(Along along, FftKind kind, Value *x)
 {
-    return build_reshape(builder, x, FOURIER_RANK, (int64_t[]){tiles, length, lanes});
+    int64_t dim = along.dim, number = kind;
+    OpSpec spec = {.code = OP_FOURIER,
+                   .operand_count = 1,
+                   .operands = &x,
+                   .attr_count = FOURIER_LENGTH + 1,
+                   .attrs = (Ints[]){one_int(&dim), one_int(&number), one_int(&along.n)}};
+    return build_op(along.builder, &spec)->results;
 }
 
-static Tiling choose_tiling(TensorType type, int dim, int64_t lanes)
+static Value *range_of(Along along, Value *x, int64_t first, int64_t count, int64_t step)
 {
-    Tiling tiling = {AS_THEY_LIE, dims_product(type, 0, dim),
-                     dims_product(type, dim + 1, type.rank), lanes};
-    if (tiling.inner == 1 && tiling.outer >= lanes)
-        tiling.kind = ROW_TILES;
-    if (tiling.inner >= 4 * lanes)
-        tiling.kind = COLUMN_TILES;
-    return tiling;
-}
-
-static Value *tiled(Builder *builder, const Tiling *t, Value *x)
-{
-    int64_t length = x->type.count / t->outer / t->inner;
-    x = reshaped(builder, x, t->outer, length, t->inner);
-    if (t->kind == AS_THEY_LIE)
-        return x;
-    if (t->kind == ROW_TILES) {
-        int64_t tiles = ceil_div(t->outer, t->lanes);
-        x = array_resized(builder, x, 0, tiles * t->lanes);
-        return array_swapped(builder, reshaped(builder, x, tiles, t->lanes, length), 1, 2);
-    }
-    int64_t tiles = ceil_div(t->inner, t->lanes);
-    x = array_resized(builder, x, 2, tiles * t->lanes);
-    x = build_reshape(builder, x, 4, (int64_t[]){t->outer, length, tiles, t->lanes});
-    return reshaped(builder, array_swapped(builder, x, 1, 2), t->outer * tiles, length, t->lanes);
-}
-
-static Value *untiled(Builder *builder, const Tiling *t, Value *x)
-{
-    int64_t length = x->type.dims[FOURIER_LINE];
-    if (t->kind == AS_THEY_LIE)
-        return x;
-    if (t->kind == ROW_TILES) {
-        x = array_swapped(builder, x, 1, 2);
-        x = reshaped(builder, x, round_up(t->outer, t->lanes), length, 1);
-        return array_resized(builder, x, 0, t->outer);
-    }
-    int64_t tiles = ceil_div(t->inner, t->lanes);
-    x = build_reshape(builder, x, 4, (int64_t[]){t->outer, tiles, length, t->lanes});
-    x = reshaped(builder, array_swapped(builder, x, 1, 2), t->outer, length, tiles * t->lanes);
-    return array_resized(builder, x, 2, t->inner);
-}
-
-static Parts split_parts(Builder *builder, Value *x)
-{
-    Value *re = build_unary(builder, OP_REAL, x);
-    return (Parts){re, build_unary(builder, OP_IMAG, x)};
-}
-
-static Value *as_complex(Builder *builder, Parts x)
-{
-    return build_binary(builder, OP_COMPLEX, x.re, x.im);
-}
-
-static Parts transform_back(Builder *builder, Parts x, int64_t n)
-{
-    x = parts_exchanged(fourier_transform(builder, parts_exchanged(x)));
-    return parts_scaled(builder, x, 1 / (double)n);
+    return array_range(along.builder, x, along.dim, first, count, step);
 }
 
 /* In the spectrum of n real numbers, the frequencies 0 and n / 2 are real. */
-static Parts with_real_ends(Builder *builder, Parts x, int64_t n)
+static Value *with_real_ends(Along along, Value *x)
 {
-    ElementType index = n <= INT32_MAX ? ELEMENT_I32 : ELEMENT_I64;
-    Value *k = array_iota(builder, with_element(x.im->type, index), FOURIER_LINE);
+    Builder *builder = along.builder;
+    ElementType index = along.n <= INT32_MAX ? ELEMENT_I32 : ELEMENT_I64;
+    Value *k = array_iota(builder, with_element(x->type, index), along.dim);
     Value *is_end = build_compare(builder, DIRECTION_EQ, k, build_integer(builder, index, 0));
-    if (n % 2 == 0)
+    if (along.n % 2 == 0)
         is_end = build_binary(
             builder, OP_OR, is_end,
-            build_compare(builder, DIRECTION_EQ, k, build_integer(builder, index, n / 2)));
-    x.im = build_select(builder, is_end, array_number(builder, x.im->type.element, 0), x.im);
-    return x;
+            build_compare(builder, DIRECTION_EQ, k, build_integer(builder, index, along.n / 2)));
+    Value *re = build_unary(builder, OP_REAL, x);
+    Value *im = build_unary(builder, OP_IMAG, x);
+    im = build_select(builder, is_end, array_number(builder, im->type.element, 0), im);
+    return build_binary(builder, OP_COMPLEX, re, im);
 }
 
-/* For an even n, the spectrum of n real numbers and that of the same taken as n / 2 complex ones
- * each give the other. With a = x[k] and b = conj(x[n / 2 - k]), this is (a + b) - i w^k (a - b),
- * where w = exp(-2 pi i / n), for the first `count` of the n / 2 + 1 elements of `x`. */
-static Parts recombined(Builder *builder, Parts x, int64_t n, int64_t count)
-{
-    Parts a = parts_range(builder, x, FOURIER_LINE, 0, count, 1);
-    Parts b = parts_conjugate(builder, parts_range(builder, x, FOURIER_LINE, n / 2, count, -1));
-    Parts roots = fourier_roots(builder, x.re->type.element, n);
-    Parts odd = fourier_twiddled(builder, parts_combined(builder, OP_SUBTRACT, a, b), roots, 1);
-    Parts even = parts_combined(builder, OP_ADD, a, b);
-    return parts_combined(builder, OP_ADD, even, parts_conjugate(builder, parts_exchanged(odd)));
-}
+/* ---- Odd lengths back to real numbers ---- */
 
-static Parts transform_real(Builder *builder, Value *x, int64_t n)
+/* The n real numbers re - im of a whole spectrum, given its first half. */
+static Value *hartley_line(Along along, Value *x)
 {
-    if (n % 2 == 1) {
-        Parts whole = fourier_transform(builder, (Parts){x, array_zeros(builder, x->type)});
-        return parts_range(builder, whole, FOURIER_LINE, 0, n / 2 + 1, 1);
+    Builder *builder = along.builder;
+    int64_t half = along.n / 2;
+    Value *pieces[3] = {build_unary(builder, OP_REAL, range_of(along, x, 0, 1, 1))};
+    for (int i = 1; i < 3; i++) {
+        Value *side = i == 1 ? range_of(along, x, 1, half, 1) : range_of(along, x, half, half, -1);
+        Value *re = build_unary(builder, OP_REAL, side);
+        pieces[i] = build_binary(builder, i == 1 ? OP_SUBTRACT : OP_ADD, re,
+                                 build_unary(builder, OP_IMAG, side));
     }
-    Parts pairs = {array_range(builder, x, FOURIER_LINE, 0, n / 2, 2), NULL};
-    pairs.im = array_range(builder, x, FOURIER_LINE, 1, n / 2, 2);
-    Parts wrapped[2] = {fourier_transform(builder, pairs)};
-    wrapped[1] = parts_range(builder, wrapped[0], FOURIER_LINE, 0, 1, 1);
-    Parts spectrum = parts_join(builder, 2, wrapped, FOURIER_LINE);
-    return parts_scaled(builder, recombined(builder, spectrum, n, n / 2 + 1), 0.5);
+    return array_join(builder, COUNT_OF(pieces), pieces, along.dim);
 }
 
-static Value *transform_back_to_real(Builder *builder, Parts x, int64_t n)
+/* Those numbers are Hartley's transform of the line, which is its own inverse but for the scale. */
+static Value *back_by_hartley(Along along, Value *x)
 {
-    if (n == 1)
-        return x.re;
-    if (n % 2 == 1) {
-        Parts mirrored = parts_range(builder, x, FOURIER_LINE, n / 2, n / 2, -1);
-        Parts halves[] = {x, parts_conjugate(builder, mirrored)};
-        return transform_back(builder, parts_join(builder, 2, halves, FOURIER_LINE), n).re;
+    Value *line = hartley_line(along, build_fourier(along, FFT_REAL, hartley_line(along, x)));
+    Value *scale = array_scalar(along.builder, line->type.element, 1 / (double)along.n);
+    return build_binary(along.builder, OP_MULTIPLY, line, scale);
+}
+
+/* ---- Bluestein's convolution, for large prime factors ---- */
+
+/* The least length of at least `least` whose factors are nearly all 2. */
+static int64_t convenient_length(int64_t least)
+{
+    static const int odd_parts[] = {1, 3, 5, 7, 9, 15, 25};
+    int64_t best = INT64_MAX;
+    for (int i = 0; i < COUNT_OF(odd_parts); i++) {
+        int64_t length = odd_parts[i];
+        while (length < least)
+            length *= 2;
+        best = MIN(best, length);
     }
-    /* The way back is the conjugate of the way forward. */
-    Parts pairs = recombined(builder, parts_conjugate(builder, x), n, n / 2);
-    pairs = transform_back(builder, parts_conjugate(builder, pairs), n);
-    const int64_t *dims = pairs.re->type.dims;
-    Value *joined = array_join(builder, 2, (Value *[]){pairs.re, pairs.im}, FOURIER_LANES);
-    return reshaped(builder, joined, dims[FOURIER_TILES], n, dims[FOURIER_LANES]);
+    return best;
 }
 
-static Value *transform_lines(Builder *builder, FftKind kind, Value *x, int64_t n)
+static Phasor product_of(Phasor a, Phasor b)
 {
+    return (Phasor){a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+}
+
+/* Transforms the `n` numbers x[j * step] while compiling. `roots` has those of n * step. */
+static void transform_now(const Phasor *x, const Phasor *roots, int64_t n, int64_t step, Phasor *to)
+{
+    enum { LARGEST_RADIX = 7 };
+    int radix = 2;
+    while (n % radix)
+        radix++;
+    int64_t part = n / radix;
+    for (int j = 0; j < radix; j++) {
+        if (part == 1)
+            to[j] = x[j * step];
+        else
+            transform_now(x + j * step, roots, part, step * radix, to + j * part);
+    }
+    for (int64_t k = 0; k < part; k++) {
+        Phasor turned[LARGEST_RADIX];
+        for (int j = 0; j < radix; j++)
+            turned[j] = product_of(to[j * part + k], roots[j * k * step]);
+        for (int q = 0; q < radix; q++) {
+            Phasor sum = turned[0];
+            for (int j = 1, turn = q; j < radix; j++, turn = (turn + q) % radix) {
+                Phasor term = product_of(turned[j], roots[turn * part * step]);
+                sum = (Phasor){sum.re + term.re, sum.im + term.im};
+            }
+            to[q * part + k] = sum;
+        }
+    }
+}
+
+/* Multiplies element k of each line by scale * factors[k]. */
+static Value *weighted(Along along, Value *x, const Phasor *factors, double scale)
+{
+    Builder *builder = along.builder;
+    int64_t count = x->type.dims[along.dim];
+    int size = element_bytes(x->type.element) / 2;
+    void *numbers = arena_alloc(builder->arena, (size_t)count, 2 * (size_t)size);
+    for (int64_t k = 0; k < count; k++) {
+        set_real(numbers, size, 2 * k, scale * factors[k].re);
+        set_real(numbers, size, 2 * k + 1, scale * factors[k].im);
+    }
+    OpSpec spec = {.code = OP_CONSTANT,
+                   .type = tensor_type(builder->arena, x->type.element, 1, &count),
+                   .data = numbers};
+    Strided pattern;
+    strided_point(&pattern, 0);
+    for (int d = 0; d < x->type.rank; d++)
+        strided_append(&pattern, x->type.dims[d], d == along.dim);
+    Value *table = build_strided_view(builder, build_op(builder, &spec)->results, &pattern);
+    return build_binary(builder, OP_MULTIPLY, x, table);
+}
+
+/* exp(-pi i k^2 / n) for k < n, or the conjugates. */
+static Phasor *make_chirp(Arena *arena, int64_t n, bool is_inverse)
+{
+    Phasor *chirp = NEW_ARRAY(arena, Phasor, n);
+    for (int64_t k = 0, square = 0; k < n; square = (square + 2 * k + 1) % (2 * n), k++)
+        chirp[k] = root_of_unity(is_inverse ? 2 * n - square : square, 2 * n);
+    return chirp;
+}
+
+/* The spectrum of the conjugate chirp, from 1 - inputs to outputs - 1 on a circle of `length`. */
+static Phasor *make_response(Arena *arena, const Phasor *chirp, int64_t inputs, int64_t outputs,
+                             int64_t length)
+{
+    Phasor *line = NEW_ARRAY(arena, Phasor, length), *roots = NEW_ARRAY(arena, Phasor, length);
+    Phasor *spectrum = NEW_ARRAY(arena, Phasor, length);
+    for (int64_t k = 0; k < outputs; k++)
+        line[k] = (Phasor){chirp[k].re, -chirp[k].im};
+    for (int64_t k = 1; k < inputs; k++)
+        line[length - k] = (Phasor){chirp[k].re, -chirp[k].im};
+    for (int64_t k = 0; k < length; k++)
+        roots[k] = 2 * k <= length ? root_of_unity(k, length)
+                                   : (Phasor){roots[length - k].re, -roots[length - k].im};
+    transform_now(line, roots, length, 1, spectrum);
+    return spectrum;
+}
+
+/* Since 2 j k = j^2 + k^2 - (k - j)^2, a transform is a convolution with a chirp, which can be done
+ * by transforms of any length that keeps its ends apart. Half a spectrum needs a shorter one. */
+static Value *by_convolution(Along along, FftKind kind, Value *x)
+{
+    Builder *builder = along.builder;
+    int64_t n = along.n, inputs = x->type.dims[along.dim];
+    int64_t outputs = kind == FFT_REAL ? n / 2 + 1 : n;
+    Along circle = {builder, along.dim, convenient_length(inputs + outputs - 1)};
+    Phasor *chirp = make_chirp(builder->arena, n, fft_is_inverse(kind)), *weights = chirp;
     if (kind == FFT_REAL)
-        return as_complex(builder, with_real_ends(builder, transform_real(builder, x, n), n));
-    Parts parts = split_parts(builder, x);
+        x = build_convert(builder, x, x->type.element == ELEMENT_F32 ? ELEMENT_C64 : ELEMENT_C128);
+    if (kind == FFT_REAL_INVERSE) {
+        /* Each frequency between the ends stands for its mirror image too. */
+        weights = arena_copy(builder->arena, chirp, inputs, sizeof *chirp);
+        for (int64_t k = 1; 2 * k < n; k++)
+            weights[k] = (Phasor){2 * chirp[k].re, 2 * chirp[k].im};
+        x = with_real_ends(along, x);
+    }
+    x = array_resized(builder, weighted(along, x, weights, 1), along.dim, circle.n);
+    x = build_fourier(circle, FFT_FORWARD, x);
+    x = weighted(along, x, make_response(builder->arena, chirp, inputs, outputs, circle.n), 1);
+    x = array_resized(builder, build_fourier(circle, FFT_INVERSE, x), along.dim, outputs);
+    x = weighted(along, x, chirp, fft_is_inverse(kind) ? 1 / (double)n : 1);
     if (kind == FFT_REAL_INVERSE)
-        return transform_back_to_real(builder, with_real_ends(builder, parts, n), n);
-    return as_complex(builder, kind == FFT_FORWARD ? fourier_transform(builder, parts)
-                                                   : transform_back(builder, parts, n));
+        return build_unary(builder, OP_REAL, x);
+    return kind == FFT_REAL ? with_real_ends(along, x) : x;
 }
 
+/* ---- The op ---- */
+
+static Value *transform_lines(Along along, FftKind kind, Value *x, const Tuning *tuning)
+{
+    if (along.n == 1 && kind != FFT_REAL)
+        return kind == FFT_REAL_INVERSE ? build_unary(along.builder, OP_REAL, x) : x;
+    if (without_factors(along.n, tuning->fourier.max_factor) > 1)
+        return by_convolution(along, kind, x);
+    if (kind == FFT_REAL_INVERSE && along.n % 2 == 1)
+        return back_by_hartley(along, x);
+    return build_fourier(along, kind, x);
+}
+
+/* JAX moves the axes to transform to the end and back. The lines are transformed where they lie,
+ * and the first transposition follows, to cancel the second. */
 Value *expand_fft(Rewriter *rewriter, const Op *op)
 {
-    Builder *builder = &rewriter->builder;
-    Value *x = mapped(rewriter, op->operands[0]);
+    const Value *old = op->operands[0];
+    const int64_t *order = defined_by(old, OP_TRANSPOSE) ? old->op->attrs[ATTR_DIMS].at : NULL;
+    Value *x = mapped(rewriter, order ? old->op->operands[0] : old);
     FftKind kind = (FftKind)op_number(op, FFT_KIND);
-    bool inverse = kind == FFT_INVERSE || kind == FFT_REAL_INVERSE;
-    bool single = x->type.element == ELEMENT_F32 || x->type.element == ELEMENT_C64;
-    int64_t lanes = rewriter->target->tuning->contraction.vector_bytes /
-                    element_bytes(single ? ELEMENT_F32 : ELEMENT_F64);
+    FftKind complex_kind = fft_is_inverse(kind) ? FFT_INVERSE : FFT_FORWARD;
 
     /* Only the last dimension holds real data, so it goes first on the way out, and last back. */
     Ints lengths = op->attrs[FFT_LENGTHS];
     for (int step = 0; step < lengths.count; step++) {
-        int place = inverse ? step : lengths.count - 1 - step;
+        int place = fft_is_inverse(kind) ? step : lengths.count - 1 - step;
         int dim = x->type.rank - lengths.count + place;
-        FftKind complex_kind = inverse ? FFT_INVERSE : FFT_FORWARD;
-        Tiling tiling = choose_tiling(x->type, dim, lanes);
-        Value *lines = transform_lines(builder, place == lengths.count - 1 ? kind : complex_kind,
-                                       tiled(builder, &tiling, x), lengths.at[place]);
-        TensorType shape = with_dim(builder->arena, x->type, dim, lines->type.dims[FOURIER_LINE]);
-        x = array_reshaped(builder, untiled(builder, &tiling, lines), shape);
+        Along along = {&rewriter->builder, order ? (int)order[dim] : dim, lengths.at[place]};
+        x = transform_lines(along, place == lengths.count - 1 ? kind : complex_kind, x,
+                            rewriter->target->tuning);
     }
-    return x;
+    return order ? array_transposed(&rewriter->builder, x, order) : x;
 }

@@ -176,9 +176,8 @@ static Error *build_program(void *device, void *program, const KernelSource *sou
     Error *error = status ? build_failure(device, program, status) : NULL;
     if (!error || device_number(device, OPENCL_DEVICE_DOUBLE_FP_CONFIG))
         return error;
-    return error_context(error,
-                         "the device has no float64, which sin, cos, tan, remainders, FFTs and "
-                         "conversions from int32 to bfloat16 also use");
+    return error_context(error, "the device has no float64, which sin, cos, tan, remainders and "
+                                "conversions from int32 to bfloat16 also use");
 }
 
 static Error *build_kernels(void *context, void *device, const KernelSource *source,

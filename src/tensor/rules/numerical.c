@@ -1,5 +1,6 @@
 /* The type rules of the source operations that stand for whole algorithms. */
 #include "base/numbers.h"
+#include "tensor/fourier.h"
 #include "tensor/rules/rules.h"
 
 /* A layout names every dimension once. */
@@ -141,8 +142,30 @@ void infer_fft(const Typing *t)
     dims[operand.rank - 1] = lengths[count - 1] == 0 ? 0 : lengths[count - 1] / 2 + 1;
     TensorType half = tensor_type(t->arena, operand.element, operand.rank, dims);
     require_operand(t, 0, kind == FFT_REAL_INVERSE ? half : whole);
-    bool is_real = kind == FFT_REAL || kind == FFT_REAL_INVERSE;
+    bool is_real = fft_is_real((FftKind)kind);
     typing_result(t, is_real ? with_element(kind == FFT_REAL ? half : whole, other) : operand);
+}
+
+void infer_fourier(const Typing *t)
+{
+    TensorType operand = typing_operand(t, 0);
+    FftKind kind = (FftKind)require_number(t, FOURIER_KIND, FFT_FORWARD, FFT_REAL_INVERSE);
+    ElementType other = other_fft_element(t, operand.element, kind == FFT_REAL);
+    int64_t dim = require_number(t, FOURIER_DIM, 0, operand.rank - 1);
+    int64_t length = require_number(t, FOURIER_LENGTH, 1, MAX_ELEMENTS);
+    REQUIRE(t, without_factors(length, MAX_FOURIER_FACTOR) == 1,
+            "has a length with a prime factor above %d", MAX_FOURIER_FACTOR);
+    REQUIRE(t, kind != FFT_REAL_INVERSE || length % 2 == 0, "has an odd length");
+
+    int64_t dims[MAX_RANK];
+    for (int d = 0; d < operand.rank; d++)
+        dims[d] = d == dim ? length : operand.dims[d];
+    TensorType whole = tensor_type(t->arena, operand.element, operand.rank, dims);
+    dims[dim] = length / 2 + 1;
+    TensorType half = tensor_type(t->arena, operand.element, operand.rank, dims);
+    require_operand(t, 0, kind == FFT_REAL_INVERSE ? half : whole);
+    typing_result(t, fft_is_real(kind) ? with_element(kind == FFT_REAL ? half : whole, other)
+                                       : operand);
 }
 
 static TensorType require_square_matrices(const Typing *t)

@@ -115,6 +115,29 @@ def test_factorizations_stay_in_their_block(shape, tmp_path):
     assert "parallel" in next(tmp_path.glob("*/*-batches.txt")).read_text()
 
 
+@pytest.mark.parametrize("shape", [(203, 4), (64, 15), (37, 6, 10), (16, 1024), (40, 3, 46)])
+def test_fourier_transforms_stay_in_their_block(shape, tmp_path):
+    def step(_, u):
+        spectrum = jnp.fft.rfftn(u)
+        return jnp.sin(jnp.fft.irfftn(spectrum * 0.5j + 1, u.shape) + jnp.fft.fft(u).real / u.size)
+
+    with sprat.settings(dump_dir=tmp_path):
+        check(
+            jax.vmap(partial(lax.fori_loop, 0, 12, step)),
+            rng.random(shape, np.float32),
+            compare=partial(np.testing.assert_allclose, atol=1e-5),
+        )
+    assert "parallel" in next(tmp_path.glob("*/*-batches.txt")).read_text()
+
+
+def test_a_loop_is_not_split_along_a_transform():
+    check(
+        partial(lax.fori_loop, 0, 12, lambda _, z: jnp.fft.fft(z, axis=0, norm="ortho") + 1),
+        rng.random((256, 3)).astype(np.complex64),
+        compare=partial(np.testing.assert_allclose, atol=1e-4),
+    )
+
+
 def test_a_count_of_the_trips_of_all_members_stays_right():
     def step(state):
         x, trips = state

@@ -333,6 +333,16 @@ class Generator:
         ]
         return self.pick(recipes)()
 
+    def fourier(self):
+        """The circular convolution of two arrays of small whole numbers, which is whole too."""
+        xp, a = self.xp, self.array()
+        x, y = ((v % 3).astype(np.float64) for v in (a, self.like(a.shape, np.int32)))
+        axes = tuple({self.axis(a) for _ in range(self.number(1, 2))})
+        sizes = [a.shape[axis] for axis in axes]
+        there, back = self.pick([(xp.fft.fftn, xp.fft.ifftn), (xp.fft.rfftn, xp.fft.irfftn)])
+        product = there(x, sizes, axes) * there(y, sizes, axes)
+        return xp.round(back(product, sizes, axes).real).astype(np.int32)
+
     def dot(self):
         a = self.array()
         a = a.swapaxes(-1, -2) if a.ndim > 1 and self.chance(0.3) else a
@@ -493,7 +503,7 @@ class Generator:
     def extend(self, count):
         moves = [self.elementwise] * 4 + [self.rearrange, self.reduce, self.write] * 2
         moves += [self.broadcast, self.reshape, self.concatenate, self.pad, self.dot, self.read]
-        moves += [self.bitcast, self.mirror]
+        moves += [self.bitcast, self.mirror, self.fourier]
         moves += [self.through_other_type] + [self.rounding] * (4 if self.on.rounds else 0)
         moves += [self.chosen_write, self.sparse_sum, self.slice_updates]
         moves += [self.batched_loop] * (2 if self.depth < 2 else 0)
