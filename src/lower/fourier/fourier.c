@@ -79,7 +79,7 @@ static Form choose_form(const Job *job)
     const Lowering *l = job->f.l;
     int64_t length = job->t.length;
     Form best = across_lines(job, ACROSS_OUTER, 1);
-    int widest = l->vectorize ? l->target->can.vector_bytes / job->f.size : 1;
+    int widest = MAX(l->target->can.vector_bytes / job->f.size, 1);
     for (int lanes = widest; lanes > 0 && !has_work_items(l->target); lanes /= 2) {
         best = cheaper(best, across_lines(job, ACROSS_INNER, lanes));
         best = cheaper(best, across_lines(job, ACROSS_OUTER, lanes));

@@ -115,7 +115,7 @@ def test_factorizations_stay_in_their_block(shape, tmp_path):
     assert "parallel" in next(tmp_path.glob("*/*-batches.txt")).read_text()
 
 
-@pytest.mark.parametrize("shape", [(203, 4), (64, 15), (37, 6, 10), (16, 1024), (40, 3, 46)])
+@pytest.mark.parametrize("shape", [(203, 4), (64, 15), (37, 6, 10), (130, 1024), (40, 3, 46)])
 def test_fourier_transforms_stay_in_their_block(shape, tmp_path):
     def step(_, u):
         spectrum = jnp.fft.rfftn(u)

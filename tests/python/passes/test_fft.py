@@ -108,9 +108,9 @@ def test_a_nan_stays_in_its_line(n):
 
 
 @pytest.mark.parametrize("shape", [(301_000,), (3**11,), (77, 1000)])
-def test_threads_change_no_bit(shape):
+def test_threads_and_vectors_change_no_bit(shape):
     def there_and_back(threads):
-        with sprat.settings(threads=threads):
+        with sprat.settings(threads=threads, vectorize=threads > 1):
             spectrum = jnp.fft.rfftn(normal(shape))
             return spectrum, jnp.fft.irfftn(spectrum, shape)
 
@@ -129,11 +129,6 @@ def check_every_form(run):
     for i, lines in enumerate(forms):
         for name in KINDS[i % 2], "rfft", "irfft":
             check_lines(name, *lines, real=list(COMPLEX)[i % 2], run=run)
-
-
-def test_without_vectors():
-    with sprat.settings(vectorize=False):
-        check_every_form(run_here)
 
 
 def test_exported_c(tmp_path_factory):
