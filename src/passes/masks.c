@@ -1,7 +1,7 @@
 /* Turns a product with a converted bool into a select, as XLA does.
  *
- *     %1 = convert %keep : f32[8]        becomes        %2 = select %keep, %x, 0
- *     %2 = multiply %x, %1
+ *     %1: f32[8] = convert %keep
+ *     %2: f32[8] = multiply %x, %1        ->        %2: f32[8] = select %keep, %x, %zero
  *
  * The two differ where `x` is NaN or infinite, and libraries rely on getting 0 there. The pass runs
  * before any other op can come between the two, so that the result depends on the program alone,
@@ -10,23 +10,34 @@
 #include "passes/rewrite.h"
 #include "tensor/arrays.h"
 
-/* Whether `other` is a scalar, or has been reshaped or broadcast just as `view` does. XLA then
- * multiplies before the view, where the conversion is an operand. */
-static bool moves_alike(const Op *view, const Value *other)
+enum { MAX_MOVES = 8 }; /* that are looked through, which bounds the compile time */
+
+static bool is_uniform(const Value *x)
 {
-    if (other->type.rank == 0 || (other->op && is_splat(other->op)))
-        return true;
-    return other->op && other->op->code == view->code &&
-           same_shape(other->op->operands[0]->type, view->operands[0]->type) &&
-           (view->code == OP_RESHAPE ||
-            same_ints(other->op->attrs[ATTR_DIMS], view->attrs[ATTR_DIMS]));
+    return x->type.rank == 0 || (x->op && is_splat(x->op));
 }
 
+static bool is_moved(const Value *x)
+{
+    return defined_by(x, OP_BROADCAST) || defined_by(x, OP_RESHAPE) || defined_by(x, OP_TRANSPOSE);
+}
+
+static bool moves_alike(const Op *a, const Op *b)
+{
+    return b && a->code == b->code && same_shape(a->operands[0]->type, b->operands[0]->type) &&
+           (a->code == OP_RESHAPE || same_ints(a->attrs[ATTR_DIMS], b->attrs[ATTR_DIMS]));
+}
+
+/* If the other factor is one number, or has been moved just as this one has, XLA multiplies before
+ * the move. A conversion under such moves is then an operand too. */
 static bool is_mask(const Value *factor, const Value *other)
 {
-    if ((defined_by(factor, OP_BROADCAST) || defined_by(factor, OP_RESHAPE)) &&
-        moves_alike(factor->op, other))
+    for (int moves = 0; moves < MAX_MOVES && is_moved(factor); moves++) {
+        if (!is_uniform(other) && !moves_alike(factor->op, other->op))
+            return false;
+        other = is_uniform(other) ? other : other->op->operands[0];
         factor = factor->op->operands[0];
+    }
     return defined_by(factor, OP_CONVERT) && factor->op->operands[0]->type.element == ELEMENT_BOOL;
 }
 

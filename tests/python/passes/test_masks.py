@@ -33,7 +33,13 @@ SELECTS = {
     "scalars": (lambda x, keep: x[0, 1] * keep[0, 1], 0),
     "scalar factor": (lambda x, keep: x[0, 2] * keep, np.where(KEEP, np.inf, 0)),
     "both reshaped": (lambda x, keep: x.ravel() * mask(keep).ravel(), KEPT.ravel()),
+    "both transposed": (lambda x, keep: x.T * mask(keep).T, KEPT.T),
+    "both moved twice": (lambda x, keep: x.T.ravel() * mask(keep).T.ravel(), KEPT.T.ravel()),
     "attention": (lambda x, keep: -np.inf * mask(~keep)[None], np.where(KEEP, 0, -np.inf)[None]),
+    "attention, transposed": (
+        lambda x, keep: -np.inf * mask(~keep).T[None],
+        np.where(KEEP, 0, -np.inf).T[None],
+    ),
     "inner product": (lambda x, keep: jnp.vdot(x, mask(keep)), KEPT.sum()),
     "batch of them": (lambda x, keep: jnp.einsum("ij,ij->i", mask(keep), x), KEPT.sum(1)),
 }
@@ -48,6 +54,7 @@ def test_forms_that_select(name, platform):
 
 PRODUCTS = {
     "broadcast mask": lambda x, keep: x * mask(keep[0]),
+    "transposed mask": lambda x, keep: x * mask(keep).T,
     "scalar mask": lambda x, keep: x * mask(keep[0, 1]),
     "through integers": lambda x, keep: x * mask(keep.astype(np.int32)),
     "complement": lambda x, keep: x * (1 - mask(~keep)),
