@@ -1,10 +1,12 @@
 /* Executables, as the public interface shows them: their bytes and their description. */
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/file.h"
+#include "base/numbers.h"
 #include "format/call_site.h"
 #include "format/port.h"
 #include "format/sharding.h"
@@ -40,10 +42,20 @@ const void *sprat_executable_serialize(const SpratExecutable *executable, size_t
     return bytes.at;
 }
 
+static bool is_named_as_source(const char *path)
+{
+    static const char *const suffixes[] = {".c", ".h", ".cc", ".cpp", ".cxx", ".hpp"};
+    const char *suffix = strrchr(path, '.');
+    for (int i = 0; suffix && i < COUNT_OF(suffixes); i++)
+        if (strcasecmp(suffix, suffixes[i]) == 0)
+            return true;
+    return false;
+}
+
 SpratError *sprat_executable_write(const SpratExecutable *executable, const char *path)
 {
-    const char *suffix = strrchr(path, '.');
-    if (suffix && (strcasecmp(suffix, ".c") == 0 || strcasecmp(suffix, ".h") == 0))
+    char resolved[PATH_MAX];
+    if (is_named_as_source(path) || (realpath(path, resolved) && is_named_as_source(resolved)))
         return errorf(ERROR_INVALID_ARGUMENT,
                       "an executable is machine code, so it cannot go in %s; for C source, use "
                       "export_c, or sprat compile --target c",

@@ -85,6 +85,8 @@ def test_run_removes_its_earlier_results_and_nothing_else(tmp_path, executable):
 def test_no_command_writes_over_its_input(tmp_path, program, executable):
     _, weights = save_arrays(tmp_path, X, W)
     np.save(tmp_path / "result_1.npy", X)
+    (tmp_path / "source.c").write_text("int x;")
+    (tmp_path / "link_to_source").symlink_to("source.c")
     (tmp_path / "soft.c").symlink_to(program)
     (tmp_path / "hard.h").hardlink_to(program)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
@@ -96,7 +98,7 @@ def test_no_command_writes_over_its_input(tmp_path, program, executable):
         ["run", executable, "result_1.npy", weights, "-o", tmp_path],
     ]:
         assert "would destroy the input" in command(*words, cwd=tmp_path, status=1)
-    for name in ("model.c", "model.h"):
+    for name in ("model.c", "model.h", "model.cpp", "link_to_source"):
         assert "--target c" in command("compile", program, "-o", name, cwd=tmp_path, status=1)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
