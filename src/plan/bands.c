@@ -56,7 +56,7 @@ static bool suits_band(const BandBuilder *b, const Step *step)
 /* The most tiles that the band could have with `step` in it; 0 if it does not fit. */
 static int64_t tiles_with(const BandBuilder *b, const Step *step)
 {
-    if (step->kind != STEP_NEST || step->region_count > 0 || step->cuts.count > MAX_CUTS ||
+    if (step->kind != STEP_NEST || step->region_count > 0 || step->cuts.count > MAX_STEP_CUTS ||
         (step->contraction && !suits_band(b, step)))
         return 0;
     int64_t tiles = gcd(b->band->tiles, step->max_tiles);

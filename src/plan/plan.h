@@ -74,7 +74,7 @@ typedef enum {
 } StepKind;
 
 /* A step with more cuts than this is in no band. */
-enum { MAX_CUTS = 16 };
+enum { MAX_STEP_CUTS = 16 };
 
 typedef struct Step Step;
 typedef struct Sequence Sequence;

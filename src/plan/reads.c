@@ -97,7 +97,7 @@ static void add_cut(Finder *f, Step *step, int64_t parts)
     for (int i = 0; i < step->cuts.count; i++)
         if (step->cuts.at[i] == parts)
             return;
-    if (step->cuts.count <= MAX_CUTS)
+    if (step->cuts.count <= MAX_STEP_CUTS)
         PUSH(f->arena, step->cuts, parts);
 }
 

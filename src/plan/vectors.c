@@ -25,14 +25,14 @@ typedef struct {
     Strand *strands; /* by value id */
     VEC(const Value *) candidates;
     VEC(const Step *) steps;
-} Chooser;
+} VectorChooser;
 
-static bool is_vector(const Chooser *c, const Value *value)
+static bool is_vector(const VectorChooser *c, const Value *value)
 {
     return plan_of(c->plan, value)->is_vector;
 }
 
-static Strand *web_of(const Chooser *c, const Value *value)
+static Strand *web_of(const VectorChooser *c, const Value *value)
 {
     int id = value->id;
     while (c->strands[id].parent != id)
@@ -40,7 +40,7 @@ static Strand *web_of(const Chooser *c, const Value *value)
     return &c->strands[id];
 }
 
-static void link_values(Chooser *c, const Value *a, Value *b)
+static void link_values(VectorChooser *c, const Value *a, Value *b)
 {
     b = storage_of(c->plan, b);
     if (is_vector(c, a) && is_vector(c, b) && a->type.count == b->type.count)
@@ -48,7 +48,7 @@ static void link_values(Chooser *c, const Value *a, Value *b)
 }
 
 /* Long and ordered reductions have a loop for each element. */
-static bool has_vector_form(const Chooser *c, const Step *step)
+static bool has_vector_form(const VectorChooser *c, const Step *step)
 {
     const Op *op = step->op;
     if (step->kind != STEP_SCALARS || step->contraction || !op_is(op, OP_REDUCES))
@@ -58,7 +58,7 @@ static bool has_vector_form(const Chooser *c, const Step *step)
                op->results->type.count * c->tuning->registers.max_elements;
 }
 
-static void add_candidate(Arena *arena, Chooser *c, const Value *value)
+static void add_candidate(Arena *arena, VectorChooser *c, const Value *value)
 {
     ValuePlan *planned = plan_of(c->plan, value);
     planned->is_vector = planned->home == HOME_SSA && value->type.count > 1;
@@ -67,7 +67,7 @@ static void add_candidate(Arena *arena, Chooser *c, const Value *value)
         PUSH(arena, c->candidates, value);
 }
 
-static void link_step(Chooser *c, const Step *step)
+static void link_step(VectorChooser *c, const Step *step)
 {
     const Op *op = step->op;
     for (int i = 0; step->kind == STEP_SCALARS && i < step->reads.count; i++)
@@ -85,7 +85,7 @@ static void link_step(Chooser *c, const Step *step)
     }
 }
 
-static void collect(Arena *arena, Chooser *c, const Sequence *sequence)
+static void collect(Arena *arena, VectorChooser *c, const Sequence *sequence)
 {
     for (int s = 0; s < sequence->steps.count; s++) {
         const Step *step = sequence->steps.at[s];
@@ -104,7 +104,7 @@ static void collect(Arena *arena, Chooser *c, const Sequence *sequence)
     }
 }
 
-static int register_count(const Chooser *c, TensorType type)
+static int register_count(const VectorChooser *c, TensorType type)
 {
     int bytes = MIN(MAX(element_bytes(type.element), 4), 8);
     return (int)ceil_div(type.count * bytes, c->plan->target->can.vector_bytes);
@@ -112,7 +112,7 @@ static int register_count(const Chooser *c, TensorType type)
 
 /* What it costs to have the elements of a read in lanes, `times` over, less what scalars would pay.
  * Anything from outside a loop is put together before it. */
-static int gathering_cost(const Chooser *c, const Value *result, Read read, int times)
+static int gathering_cost(const VectorChooser *c, const Value *result, Read read, int times)
 {
     int move = c->tuning->registers.move_cost, registers = register_count(c, result->type);
     int count = (int)MIN(read.value->type.count, result->type.count * times);
@@ -126,7 +126,7 @@ static int gathering_cost(const Chooser *c, const Value *result, Read read, int 
     return count == 1 && op_is(result->op, OP_ELEMENTWISE) ? 1 : move * count;
 }
 
-static int gain_of(const Chooser *c, const Step *step)
+static int gain_of(const VectorChooser *c, const Step *step)
 {
     const Op *op = step->op;
     const Value *result = op->results;
@@ -139,7 +139,7 @@ static int gain_of(const Chooser *c, const Step *step)
     return gain;
 }
 
-static void weigh_step(Chooser *c, const Step *step)
+static void weigh_step(VectorChooser *c, const Step *step)
 {
     const Value *result = step->op->results;
     if (step->kind == STEP_SCALARS && is_vector(c, result) && !step->contraction) {
@@ -162,7 +162,7 @@ static void weigh_step(Chooser *c, const Step *step)
 }
 
 /* Returns whether it dropped any web. */
-static bool run_round(Chooser *c)
+static bool run_round(VectorChooser *c)
 {
     for (int i = 0; i < c->candidates.count; i++)
         c->strands[c->candidates.at[i]->id].gain = c->strands[c->candidates.at[i]->id].extracted =
@@ -184,8 +184,8 @@ void choose_vectors(Arena *arena, Plan *plan)
 {
     if (plan->target->can.vector_bytes == 0)
         return;
-    Chooser c = {plan, plan->target->tuning,
-                 .strands = NEW_ARRAY(arena, Strand, plan->function->value_count)};
+    VectorChooser c = {plan, plan->target->tuning,
+                       .strands = NEW_ARRAY(arena, Strand, plan->function->value_count)};
     collect(arena, &c, plan->body);
     for (int round = 0; round < ROUNDS && run_round(&c);)
         round++;

@@ -22,6 +22,10 @@ typedef struct {
     int count;
 } MeshAxes;
 
+/* A sharding has at most this many axes, since each has a size of 2 or more and none overlap. */
+enum { MAX_CUTS = 16 };
+_Static_assert(1 << MAX_CUTS >= MAX_DEVICES, "a mesh cannot be cut more often");
+
 enum { EVERY_DEVICE = -1 };
 
 struct MeshSharding {

@@ -45,11 +45,11 @@ typedef struct {
     int *built; /* what each function has become, on its side */
     int64_t slot_count;
     int launch_count;
-} Splitter;
+} KernelSplitter;
 
 /* A function that the host drives. The arrays are by value. */
 typedef struct {
-    Splitter *s;
+    KernelSplitter *s;
     const KFunction *from;
     const Sides *sides;
     Replay host;
@@ -278,7 +278,7 @@ static void drive_block(HostBuilder *d, const KBlock *block)
 
 /* ---- The device's side ---- */
 
-static Replay device_replay(const Splitter *s, const KFunction *from)
+static Replay device_replay(const KernelSplitter *s, const KFunction *from)
 {
     return (Replay){s->device, from, NEW_ARRAY(s->arena, KValue, from->insts.count), s->built};
 }
@@ -346,7 +346,7 @@ static void build_kernel(const HostBuilder *d, const HostLaunch *task, const Rep
 
 /* ---- Functions ---- */
 
-static int build_driver(Splitter *s, int function)
+static int build_driver(KernelSplitter *s, int function)
 {
     KBuilder *k = s->host;
     const KFunction *from = s->whole->functions.at[function];
@@ -373,7 +373,7 @@ static int build_driver(Splitter *s, int function)
     return built;
 }
 
-static int build_on_device(const Splitter *s, const KFunction *from)
+static int build_on_device(const KernelSplitter *s, const KFunction *from)
 {
     Replay replay = device_replay(s, from);
     const KValues *parameters = &from->body.parameters;
@@ -388,7 +388,7 @@ static int build_on_device(const Splitter *s, const KFunction *from)
 }
 
 /* Callees go first. A kernel is built at each launch, since its parameters differ in their side. */
-static void build_function(Splitter *s, int function)
+static void build_function(KernelSplitter *s, int function)
 {
     const KFunction *from = s->whole->functions.at[function];
     if (s->built[function] != NO_FUNCTION)
@@ -425,12 +425,12 @@ static void list_launches(Arena *arena, SplitProgram *program)
 
 SplitProgram k_split(Arena *arena, const KModule *whole)
 {
-    Splitter s = {arena,
-                  whole,
-                  choose_sides(arena, whole),
-                  k_builder(arena, whole->target->host),
-                  k_builder(arena, whole->target),
-                  .built = NEW_ARRAY(arena, int, whole->functions.count)};
+    KernelSplitter s = {arena,
+                        whole,
+                        choose_sides(arena, whole),
+                        k_builder(arena, whole->target->host),
+                        k_builder(arena, whole->target),
+                        .built = NEW_ARRAY(arena, int, whole->functions.count)};
     for (int i = 0; i < whole->functions.count; i++)
         s.built[i] = NO_FUNCTION;
     int list = k_begin_function(s.device, "launches", 0, NULL);

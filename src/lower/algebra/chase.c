@@ -79,13 +79,13 @@ KValue normalize(Algebra *a, Matrix matrix)
 
 /* ---- Runs ---- */
 
-Run whole_band(Algebra *a, const Band *band)
+CoupledRows whole_band(Algebra *a, const Band *band)
 {
     KValue first = position_of(a, index_constant(0));
-    return (Run){first, position_of(a, index_constant(band->d.rows - 1)), 0};
+    return (CoupledRows){first, position_of(a, index_constant(band->d.rows - 1)), 0};
 }
 
-void set_coupling_above(Algebra *a, const Band *band, Run run, Index i, KValue value)
+void set_coupling_above(Algebra *a, const Band *band, CoupledRows run, Index i, KValue value)
 {
     if (index_range(i).high == 0)
         return;
@@ -101,7 +101,7 @@ static void exchange_values(Algebra *a, const Band *band, Index i, KValue positi
     exchange_rows(a, all, 1 + band->vector_count, i, position, others);
 }
 
-void reverse_run(Algebra *a, const Band *band, Run run)
+void reverse_run(Algebra *a, const Band *band, CoupledRows run)
 {
     const Real *m = a->m;
     int64_t n = band->d.rows;
@@ -123,7 +123,7 @@ void drop_coupling(Algebra *a, const Band *band, Index i, KValue is_negligible)
 
 /* Drops the negligible couplings up to row `last`, and finds the last run there of three rows or
  * more. If there is none, the run is empty, at row 1. */
-static Run find_run(Algebra *a, const Band *band, KValue last)
+static CoupledRows find_run(Algebra *a, const Band *band, KValue last)
 {
     const Real *m = a->m;
     KValue top = position_of(a, index_constant(0));
@@ -139,12 +139,12 @@ static Run find_run(Algebra *a, const Band *band, KValue last)
         assign(a, from, choose(m, is_long, *start, *from));
         assign(a, to, choose(m, is_long, next, *to));
     }
-    return (Run){*from, *to, 0};
+    return (CoupledRows){*from, *to, 0};
 }
 
 /* `ways` has, for each row, 0 until its run has been looked at, and then -1 if that was turned and
  * 1 if not. Returns whether the run is turned. */
-static KValue orient(Algebra *a, const Band *band, Matrix ways, Run run)
+static KValue orient(Algebra *a, const Band *band, Matrix ways, CoupledRows run)
 {
     const Real *m = a->m;
     KValue *way = new_variable(a, component_at(a, ways, run.first));
@@ -168,7 +168,7 @@ static KValue shorten_runs(Algebra *a, const Band *band, Matrix ways)
 {
     KBuilder *k = a->k;
     int64_t n = band->d.rows;
-    Run found = find_run(a, band, position_of(a, index_constant(n - 1)));
+    CoupledRows found = find_run(a, band, position_of(a, index_constant(n - 1)));
     KValue *first = new_variable(a, found.first);
     KValue *last = new_variable(a, found.last);
     if (n > 2) {
@@ -178,7 +178,7 @@ static KValue shorten_runs(Algebra *a, const Band *band, Matrix ways)
         KValue has_time = k_compare(k, K_LT, *sweeps, most);
         KValue goes_on = both(a->m, has_time, k_compare(k, K_LT, *first, *last));
         repeat_while(a, goes_on);
-        Run run = {*first, *last, 0};
+        CoupledRows run = {*first, *last, 0};
         run.is_turned = orient(a, band, ways, run);
         band->sweep(a, band, run);
         found = find_run(a, band, run.last);

@@ -13,8 +13,8 @@ enum { ALWAYS_UNROLLED = 4 }; /* passes */
 typedef enum { SCOPE_PLAIN, SCOPE_IF, SCOPE_FOR, SCOPE_WHILE, SCOPE_KERNEL } ScopeKind;
 
 /* An open control, with the state to return to. */
-struct Scope {
-    Scope *outer;
+struct AlgebraScope {
+    AlgebraScope *outer;
     ScopeKind kind;
     bool closes_outer; /* it ends together with the scope around it */
     KValue mask;
@@ -99,12 +99,12 @@ void assign(Algebra *a, KValue *variable, KValue value)
 
 /* ---- Scopes ---- */
 
-static int carry_count(const Scope *scope)
+static int carry_count(const AlgebraScope *scope)
 {
     return scope->variable_count - scope->first_variable;
 }
 
-static KValue *read_variables(const Algebra *a, const Scope *scope)
+static KValue *read_variables(const Algebra *a, const AlgebraScope *scope)
 {
     KValue *values = NEW_ARRAY(a->l->arena, KValue, carry_count(scope));
     for (int i = 0; i < carry_count(scope); i++)
@@ -112,16 +112,17 @@ static KValue *read_variables(const Algebra *a, const Scope *scope)
     return values;
 }
 
-static void write_variables(const Algebra *a, const Scope *scope, const KValue *values)
+static void write_variables(const Algebra *a, const AlgebraScope *scope, const KValue *values)
 {
     for (int i = 0; i < carry_count(scope); i++)
         *a->variables.at[scope->first_variable + i] = values[i];
 }
 
-static Scope *open_scope(Algebra *a, ScopeKind kind)
+static AlgebraScope *open_scope(Algebra *a, ScopeKind kind)
 {
-    Scope *scope = NEW(a->l->arena, Scope);
-    *scope = (Scope){a->scope, kind, false, a->mask, a->first_variable, a->variables.count, NULL};
+    AlgebraScope *scope = NEW(a->l->arena, AlgebraScope);
+    *scope =
+        (AlgebraScope){a->scope, kind, false, a->mask, a->first_variable, a->variables.count, NULL};
     if (kind != SCOPE_PLAIN && kind != SCOPE_KERNEL)
         scope->before = read_variables(a, scope);
     return a->scope = scope;
@@ -129,7 +130,7 @@ static Scope *open_scope(Algebra *a, ScopeKind kind)
 
 static void close_scope(Algebra *a)
 {
-    const Scope *scope = a->scope;
+    const AlgebraScope *scope = a->scope;
     KValue *values = scope->before ? read_variables(a, scope) : NULL;
     switch (scope->kind) {
     case SCOPE_IF:
@@ -165,9 +166,9 @@ static void narrow_mask(Algebra *a, KValue condition)
     a->mask = a->mask ? both(a->m, a->mask, condition) : condition;
 }
 
-static Scope *open_branch(Algebra *a, KValue condition, bool rare)
+static AlgebraScope *open_branch(Algebra *a, KValue condition, bool rare)
 {
-    Scope *scope = open_scope(a, SCOPE_IF);
+    AlgebraScope *scope = open_scope(a, SCOPE_IF);
     if (k_type(a->k, condition).lanes > 1) {
         narrow_mask(a, condition);
         condition = k_any(a->k, a->mask);
@@ -194,7 +195,7 @@ void end_where(Algebra *a)
 
 void begin_repeat(Algebra *a)
 {
-    const Scope *scope = open_scope(a, SCOPE_WHILE);
+    const AlgebraScope *scope = open_scope(a, SCOPE_WHILE);
     k_begin_while(a->k, carry_count(scope), scope->before);
     write_variables(a, scope, scope->before);
 }
@@ -260,7 +261,7 @@ static Index open_control(const Loop *loop, const Stage *stage, int64_t passes)
         return open_kernel(a, stage, passes, grain);
     KValue begin = index_value(a->x, stage->begin);
     KValue end = index_value(a->x, stage->end);
-    const Scope *scope = open_scope(a, SCOPE_FOR);
+    const AlgebraScope *scope = open_scope(a, SCOPE_FOR);
     KValue counter = k_begin_for(a->k, begin, end, 1, carry_count(scope), scope->before);
     write_variables(a, scope, scope->before);
     return index_variable(a->x, counter, index_range(stage->begin).low,

@@ -80,7 +80,7 @@ static KValue is_negligible(Algebra *a, const Band *band, Index i)
 
 /* The first diagonal entry of the run, less the eigenvalue of its last two rows that is nearer to
  * the last entry. */
-static KValue shifted_start(Algebra *a, const Band *band, Run run)
+static KValue shifted_start(Algebra *a, const Band *band, CoupledRows run)
 {
     const Real *m = a->m;
     KValue before_last = position_offset(a, run.last, -1);
@@ -92,7 +92,7 @@ static KValue shifted_start(Algebra *a, const Band *band, Run run)
     return plus(m, start, over(m, squared, plus(m, half, root)));
 }
 
-static void sweep(Algebra *a, const Band *band, Run run)
+static void sweep(Algebra *a, const Band *band, CoupledRows run)
 {
     const Real *m = a->m;
     KValue *g = new_variable(a, shifted_start(a, band, run));

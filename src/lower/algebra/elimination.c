@@ -39,7 +39,7 @@ static void substitute(Algebra *a, Matrix l, bool is_unit, Matrix x, Span rows, 
     if (span_bound(a, columns) == 0)
         return;
     for (Loop block = blocks(a, rows, tile_rows(a, span_bound(a, columns))); next_pass(&block);) {
-        subtract_product(a, (Product){x, l, x, false}, block.block, columns,
+        subtract_product(a, (MatrixProduct){x, l, x, false}, block.block, columns,
                          (Span){rows.from, block.at});
         int count = (int)span_bound(a, block.block);
         Index at[MAX_TILE_SIDE];
@@ -130,7 +130,7 @@ static void finish_rows(Algebra *a, const Cholesky *c, Span rows)
 static void factor_rows(Algebra *a, const Cholesky *c, Span rows, int64_t size)
 {
     for (Loop block = blocks(a, rows, size); next_pass(&block);) {
-        subtract_product(a, (Product){c->u, transposed(c->u), c->u, true}, block.block,
+        subtract_product(a, (MatrixProduct){c->u, transposed(c->u), c->u, true}, block.block,
                          span_from(block.at, c->u.columns), (Span){rows.from, block.at});
         if (size > TILE_ROWS)
             factor_rows(a, c, block.block, TILE_ROWS);
@@ -214,7 +214,7 @@ static void eliminate(Algebra *a, const Lu *f, Span columns)
 /* In Crout's order: a block of columns of l, and then those rows of u, as far as `end`. */
 static void factor_columns(Algebra *a, const Lu *f, Span columns, Index end, int64_t size)
 {
-    Product product = {f->lu, f->lu, f->lu, false};
+    MatrixProduct product = {f->lu, f->lu, f->lu, false};
     for (Loop block = blocks(a, columns, size); next_pass(&block);) {
         Span done = {columns.from, block.at};
         subtract_product(a, product, span_from(block.at, f->lu.rows), block.block, done);

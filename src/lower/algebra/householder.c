@@ -167,10 +167,10 @@ typedef struct {
     Span columns;
     bool adjoint; /* the first is then applied first; otherwise the last is */
     KValue tau[MAX_GROUP], overlaps[MAX_GROUP][MAX_GROUP];
-} Group;
+} ReflectorGroup;
 
 /* Turns a row's products with the reflectors into the multiples of them that it loses. */
-static void find_weights(Algebra *a, const Group *g, KValue *weights)
+static void find_weights(Algebra *a, const ReflectorGroup *g, KValue *weights)
 {
     int last = g->v.count - 1;
     for (int step = 0; step <= last; step++) {
@@ -183,7 +183,7 @@ static void find_weights(Algebra *a, const Group *g, KValue *weights)
     }
 }
 
-static void reflect_tile(Algebra *a, const Group *g, Rows x)
+static void reflect_tile(Algebra *a, const ReflectorGroup *g, Rows x)
 {
     KValue weights[TILE_ROWS][MAX_GROUP] = {{0}};
     inner_products(a, x, g->v, g->columns, weights);
@@ -203,7 +203,7 @@ static void reflect_tile(Algebra *a, const Group *g, Rows x)
 }
 
 /* Exchanges `values` with the entries of a group's rows that lie ahead of their reflectors. */
-static void exchange_leaders(Algebra *a, const Group *g, KValue values[][MAX_GROUP])
+static void exchange_leaders(Algebra *a, const ReflectorGroup *g, KValue values[][MAX_GROUP])
 {
     for (int q = 1; q < g->v.count; q++) {
         for (int p = 0; p < q; p++) {
@@ -220,9 +220,9 @@ void reflect(Algebra *a, Reflectors h, Span which, bool adjoint, Matrix target, 
 {
     if (span_bound(a, rows) == 0)
         return;
-    Group g = {{h.vectors, which.from, (int)span_bound(a, which)},
-               span_from(index_offset(which.from, h.offset), h.vectors.columns),
-               .adjoint = adjoint};
+    ReflectorGroup g = {{h.vectors, which.from, (int)span_bound(a, which)},
+                        span_from(index_offset(which.from, h.offset), h.vectors.columns),
+                        .adjoint = adjoint};
     KValue leaders[MAX_GROUP][MAX_GROUP] = {{0}};
     exchange_leaders(a, &g, leaders);
     if (g.v.count > 1)

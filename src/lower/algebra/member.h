@@ -24,7 +24,7 @@
 
 enum { MAX_ALGEBRA_RESULTS = 4 };
 
-typedef struct Scope Scope;
+typedef struct AlgebraScope AlgebraScope;
 
 typedef struct {
     Lowering *l;
@@ -39,7 +39,7 @@ typedef struct {
     Index member; /* its place in the batch, with a term for the lane if there are several */
 
     /* The state of control.c. */
-    Scope *scope;
+    AlgebraScope *scope;
     KValue mask; /* the lanes that are at work, or 0 for all */
     VEC(KValue *) variables;
     int first_variable; /* those before it belong to the caller of the open kernel */

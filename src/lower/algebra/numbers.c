@@ -39,22 +39,23 @@ KValue opposite(Algebra *a, KValue x)
 
 typedef struct {
     KValue re, im; /* `im` is 0 for a real number */
-} Parts;
+} NumberParts;
 
-static Parts parts_of(const Algebra *a, KValue x)
+static NumberParts parts_of(const Algebra *a, KValue x)
 {
-    return is_complex(a, x) ? (Parts){k_field(a->k, x, 0), k_field(a->k, x, 1)} : (Parts){x, 0};
+    return is_complex(a, x) ? (NumberParts){k_field(a->k, x, 0), k_field(a->k, x, 1)}
+                            : (NumberParts){x, 0};
 }
 
-static KValue from_parts(const Algebra *a, Parts x)
+static KValue from_parts(const Algebra *a, NumberParts x)
 {
     return x.im ? k_tuple(a->k, x.re, x.im) : x.re;
 }
 
 KValue sum_of(Algebra *a, KValue x, KValue y)
 {
-    Parts p = parts_of(a, x);
-    Parts q = parts_of(a, y);
+    NumberParts p = parts_of(a, x);
+    NumberParts q = parts_of(a, y);
     p.re = plus(a->m, p.re, q.re);
     p.im = p.im && q.im ? plus(a->m, p.im, q.im) : p.im | q.im;
     return from_parts(a, p);
@@ -71,10 +72,10 @@ static KValue with_term(const Algebra *a, KValue sum, bool subtracts, KValue y, 
     return sum ? k_multiply_add(a->k, y, z, sum) : times(a->m, y, z);
 }
 
-static KValue with_product(const Algebra *a, Parts sum, bool subtracts, KValue y, KValue z)
+static KValue with_product(const Algebra *a, NumberParts sum, bool subtracts, KValue y, KValue z)
 {
-    Parts p = parts_of(a, y);
-    Parts q = parts_of(a, z);
+    NumberParts p = parts_of(a, y);
+    NumberParts q = parts_of(a, z);
     sum.re = with_term(a, sum.re, subtracts, p.re, q.re);
     sum.im = with_term(a, sum.im, subtracts, p.re, q.im);
     sum.re = with_term(a, sum.re, !subtracts, p.im, q.im);
@@ -84,7 +85,7 @@ static KValue with_product(const Algebra *a, Parts sum, bool subtracts, KValue y
 
 KValue product_of(Algebra *a, KValue x, KValue y)
 {
-    return with_product(a, (Parts){0}, false, x, y);
+    return with_product(a, (NumberParts){0}, false, x, y);
 }
 
 KValue plus_product(Algebra *a, KValue x, KValue y, KValue z)
@@ -101,7 +102,7 @@ KValue less_product(Algebra *a, KValue x, KValue y, KValue z)
 KValue quotient(Algebra *a, KValue x, KValue y)
 {
     const Real *m = a->m;
-    Parts q = parts_of(a, y);
+    NumberParts q = parts_of(a, y);
     if (q.im) {
         KValue height = magnitude(m, q.im);
         KValue is_steep = k_compare(a->k, K_LT, magnitude(m, q.re), height);
@@ -113,7 +114,7 @@ KValue quotient(Algebra *a, KValue x, KValue y)
         x = product_of(a, x, k_tuple(a->k, re, im));
         y = plus_product(a, large, small, ratio);
     }
-    Parts p = parts_of(a, x);
+    NumberParts p = parts_of(a, x);
     p.re = over(m, p.re, y);
     p.im = p.im ? over(m, p.im, y) : 0;
     return from_parts(a, p);
@@ -128,13 +129,13 @@ KValue reciprocal(Algebra *a, KValue x)
 
 KValue squared_size(Algebra *a, KValue x)
 {
-    Parts p = parts_of(a, x);
+    NumberParts p = parts_of(a, x);
     return with_term(a, times(a->m, p.re, p.re), false, p.im, p.im);
 }
 
 KValue rough_size(Algebra *a, KValue x)
 {
-    Parts p = parts_of(a, x);
+    NumberParts p = parts_of(a, x);
     KValue size = magnitude(a->m, p.re);
     return p.im ? plus(a->m, size, magnitude(a->m, p.im)) : size;
 }
@@ -153,7 +154,7 @@ double rounding_error(const Algebra *a)
 
 KValue across_strip(Algebra *a, KOp op, KValue x)
 {
-    Parts p = parts_of(a, x);
+    NumberParts p = parts_of(a, x);
     if (p.im) {
         p.re = across_strip(a, op, p.re);
         p.im = across_strip(a, op, p.im);

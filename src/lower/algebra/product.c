@@ -22,7 +22,7 @@ int tile_rows(const Algebra *a, int64_t columns)
     return tile_sums(a) / count >= MAX_TILE_SIDE ? MAX_TILE_SIDE : TILE_ROWS;
 }
 
-static void subtract_in_tile(Algebra *a, Product p, Span rows, Span columns, Span depth)
+static void subtract_in_tile(Algebra *a, MatrixProduct p, Span rows, Span columns, Span depth)
 {
     int height = (int)span_bound(a, rows);
     int count = (int)span_bound(a, columns) / a->width;
@@ -51,7 +51,7 @@ static void subtract_in_tile(Algebra *a, Product p, Span rows, Span columns, Spa
 }
 
 /* The outer loop goes along the longer side, so that the other operand stays in the cache. */
-void subtract_product(Algebra *a, Product product, Span rows, Span columns, Span depth)
+void subtract_product(Algebra *a, MatrixProduct product, Span rows, Span columns, Span depth)
 {
     columns = span_aligned(a, columns, a->width);
     int64_t height = span_bound(a, rows);
@@ -80,5 +80,5 @@ void combine_rows(Algebra *a, Matrix target, Matrix weights, Index row, Matrix m
     for (Loop j = whole_strips(a, a->width, columns); next_pass(&j);)
         set_entry(a, target, index_constant(0), j.at, number(a->m, 0));
     weights.origin = index_add(a->x, weights.origin, row, weights.row_stride);
-    subtract_product(a, (Product){target, weights, matrix, false}, span_to(1), columns, rows);
+    subtract_product(a, (MatrixProduct){target, weights, matrix, false}, span_to(1), columns, rows);
 }

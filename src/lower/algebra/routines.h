@@ -19,11 +19,11 @@ int tile_rows(const Algebra *a, int64_t columns);
 typedef struct {
     Matrix target, left, right;
     bool conjugates_left;
-} Product;
+} MatrixProduct;
 
 /* target[rows, columns] -= left[rows, depth] right[depth, columns], for whole strips of columns.
  * `left` is read entry by entry, and so may be any view. */
-void subtract_product(Algebra *a, Product product, Span rows, Span columns, Span depth);
+void subtract_product(Algebra *a, MatrixProduct product, Span rows, Span columns, Span depth);
 /* Sets the row `target` to minus the sum, over `rows`, of weights[row, i] matrix[i, columns]. */
 void combine_rows(Algebra *a, Matrix target, Matrix weights, Index row, Matrix matrix, Span rows,
                   Span columns);
@@ -94,7 +94,7 @@ KValue normalize(Algebra *a, Matrix matrix);
 typedef struct {
     KValue first, last;
     KValue is_turned; /* they are in the opposite of their original order */
-} Run;
+} CoupledRows;
 
 /* A real symmetric tridiagonal or bidiagonal matrix: `e[i]` couples `d[i]` and `d[i + 1]`. Row i of
  * each matrix of vectors belongs to `d[i]`. */
@@ -110,7 +110,7 @@ struct Band {
     KPredicate order; /* of the values, in the end */
     KValue (*is_negligible)(Algebra *a, const Band *band, Index i);
     /* One step of the iteration, which shrinks the last coupling of a run of three rows or more. */
-    void (*sweep)(Algebra *a, const Band *band, Run run);
+    void (*sweep)(Algebra *a, const Band *band, CoupledRows run);
     /* Diagonalizes the run of rows i and i + 1. */
     void (*split_pair)(Algebra *a, const Band *band, Index i);
 };
@@ -121,11 +121,11 @@ static inline Span couplings(const Band *band)
     return span_to(band->d.rows - 1);
 }
 
-Run whole_band(Algebra *a, const Band *band);
+CoupledRows whole_band(Algebra *a, const Band *band);
 void drop_coupling(Algebra *a, const Band *band, Index i, KValue is_negligible);
 /* Sets the coupling that leads to row i, unless that is the first of the run. */
-void set_coupling_above(Algebra *a, const Band *band, Run run, Index i, KValue value);
-void reverse_run(Algebra *a, const Band *band, Run run);
+void set_coupling_above(Algebra *a, const Band *band, CoupledRows run, Index i, KValue value);
+void reverse_run(Algebra *a, const Band *band, CoupledRows run);
 /* Takes the couplings to zero. Returns whether the member ran out of iterations. */
 KValue diagonalize(Algebra *a, const Band *band);
 /* Puts the values in order, and writes them and `info` to the op's first two results. */

@@ -89,10 +89,10 @@ typedef struct {
     KValue largest;  /* entry */
     KValue weakness; /* the reciprocal of an estimate of the least singular value */
     KValue slack;    /* the least coupling, relative to that estimate for the rows up to it */
-} Survey;
+} BandBounds;
 
 /* With `drops`, a coupling whose slack is within the tolerance is set to zero. */
-static Survey survey(Algebra *a, const Band *band, Run run, bool drops)
+static BandBounds survey(Algebra *a, const Band *band, CoupledRows run, bool drops)
 {
     const Real *m = a->m;
     KBuilder *k = a->k;
@@ -112,7 +112,7 @@ static Survey survey(Algebra *a, const Band *band, Run run, bool drops)
         assign(a, weakness, k_binary(k, K_MAX, *inverse, *weakness));
         assign(a, largest, k_binary(k, K_MAX, k_binary(k, K_MAX, d, e), *largest));
     }
-    return (Survey){*largest, *weakness, *slack};
+    return (BandBounds){*largest, *weakness, *slack};
 }
 
 /* A coupling below this is negligible beside every singular value, or has no normal square. */
@@ -127,7 +127,7 @@ static KValue find_threshold(Algebra *a, const Band *band)
 /* ---- Sweeps ---- */
 
 /* The lesser singular value of the run's last two rows. */
-static KValue find_shift(Algebra *a, const Band *band, Run run)
+static KValue find_shift(Algebra *a, const Band *band, CoupledRows run)
 {
     const Real *m = a->m;
     KValue before_last = position_offset(a, run.last, -1);
@@ -143,7 +143,7 @@ static KValue find_shift(Algebra *a, const Band *band, Run run)
 }
 
 /* It subtracts nothing, and so keeps even the least singular values accurate. */
-static void sweep_without_shift(Algebra *a, const Band *band, Run run)
+static void sweep_without_shift(Algebra *a, const Band *band, CoupledRows run)
 {
     const Real *m = a->m;
     KValue *right_c = new_variable(a, number(m, 1));
@@ -169,7 +169,7 @@ static void sweep_without_shift(Algebra *a, const Band *band, Run run)
     }
 }
 
-static void sweep_with_shift(Algebra *a, const Band *band, Run run, KValue shift)
+static void sweep_with_shift(Algebra *a, const Band *band, CoupledRows run, KValue shift)
 {
     const Real *m = a->m;
     KValue *d = new_variable(a, component_at(a, band->d, run.first));
@@ -202,7 +202,7 @@ static void sweep_with_shift(Algebra *a, const Band *band, Run run, KValue shift
 }
 
 /* Drops the last coupling of the run if it is small beside the last entry, and says if it did. */
-static KValue drop_last(Algebra *a, const Band *band, Run run)
+static KValue drop_last(Algebra *a, const Band *band, CoupledRows run)
 {
     const Real *m = a->m;
     KValue before_last = position_offset(a, run.last, -1);
@@ -215,7 +215,7 @@ static KValue drop_last(Algebra *a, const Band *band, Run run)
 }
 
 /* A shift is used unless it is negligible, or the least singular value would suffer by it. */
-static void choose_and_sweep(Algebra *a, const Band *band, Run run, Survey found)
+static void choose_and_sweep(Algebra *a, const Band *band, CoupledRows run, BandBounds found)
 {
     const Real *m = a->m;
     KValue shift = find_shift(a, band, run);
@@ -233,10 +233,10 @@ static void choose_and_sweep(Algebra *a, const Band *band, Run run, Survey found
 }
 
 /* A run in which a coupling can be dropped is not swept. */
-static void sweep(Algebra *a, const Band *band, Run run)
+static void sweep(Algebra *a, const Band *band, CoupledRows run)
 {
     begin_where(a, k_not(a->k, drop_last(a, band, run)));
-    Survey found = survey(a, band, run, true);
+    BandBounds found = survey(a, band, run, true);
     begin_where(a, k_not(a->k, test(a->m, found.slack, K_LE, tolerance(a))));
     choose_and_sweep(a, band, run, found);
     drop_last(a, band, run);

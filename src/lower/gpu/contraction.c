@@ -34,7 +34,7 @@ typedef struct {
     Operand lhs, rhs;
     Index row, column; /* of the item in the square */
     int sum_count;
-} Product;
+} GpuProduct;
 
 static int64_t tile_of(const Operand *operand)
 {
@@ -52,7 +52,7 @@ static Condition is_below(Lowering *l, Index index, int64_t bound)
     return condition_not(l->x, index_at_least(l->x, index, bound));
 }
 
-static KValue zero_of(const Product *p)
+static KValue zero_of(const GpuProduct *p)
 {
     return k_bits(p->l->k, element_kind(p->type), 0);
 }
@@ -67,7 +67,7 @@ static int64_t role_size(const Contraction *c, AxisRole role)
 
 /* Moves a position along the axes of a role, to the step with that number. The position is in the
  * shape of the operands, with all strides divided by `unit`. */
-static Index advance(const Product *p, Index position, AxisRole role, Index number, int64_t unit)
+static Index advance(const GpuProduct *p, Index position, AxisRole role, Index number, int64_t unit)
 {
     int64_t dims[MAX_SPACE_AXES], strides[MAX_SPACE_AXES];
     int rank = 0;
@@ -81,7 +81,7 @@ static Index advance(const Product *p, Index position, AxisRole role, Index numb
     return index_add(p->l->x, position, index_strided(p->l->x, number, rank, dims, strides), 1);
 }
 
-static KValue padded_element(const Product *p, const Operand *operand, Index free, Index along_k)
+static KValue padded_element(const GpuProduct *p, const Operand *operand, Index free, Index along_k)
 {
     Lowering *l = p->l;
     Condition within_depth = is_below(l, along_k, p->depth);
@@ -95,7 +95,7 @@ static KValue padded_element(const Product *p, const Operand *operand, Index fre
 }
 
 /* Neighbouring items read along whichever dimension is the denser in memory. */
-static void copy_slab(const Product *p, const Operand *operand, Index slab)
+static void copy_slab(const GpuProduct *p, const Operand *operand, Index slab)
 {
     Lowering *l = p->l;
     bool k_is_dense = operand->lies_along_sum;
@@ -109,7 +109,7 @@ static void copy_slab(const Product *p, const Operand *operand, Index slab)
     }
 }
 
-static void read_share(const Product *p, const Operand *operand, Index free, Index along_k,
+static void read_share(const GpuProduct *p, const Operand *operand, Index free, Index along_k,
                        KValue *elements)
 {
     for (int64_t i = 0; i < operand->share; i++)
@@ -117,7 +117,7 @@ static void read_share(const Product *p, const Operand *operand, Index free, Ind
                               local_index(p->l, operand, index_offset(free, i * SIDE), along_k));
 }
 
-static void multiply_slab(const Product *p, KValue *sums)
+static void multiply_slab(const GpuProduct *p, KValue *sums)
 {
     KBuilder *k = p->l->k;
     KValue step = k_begin_for(k, k_int(k, 0), k_int(k, SLAB), 1, p->sum_count, sums);
@@ -131,7 +131,7 @@ static void multiply_slab(const Product *p, KValue *sums)
     k_end_for(k, sums);
 }
 
-static void sum_block(const Product *p, KValue begin, KValue *sums)
+static void sum_block(const GpuProduct *p, KValue begin, KValue *sums)
 {
     KBuilder *k = p->l->k;
     for (int i = 0; i < p->sum_count; i++)
@@ -148,7 +148,7 @@ static void sum_block(const Product *p, KValue begin, KValue *sums)
     k_end_for(k, sums);
 }
 
-static void sum_all(const Product *p, KValue *totals)
+static void sum_all(const GpuProduct *p, KValue *totals)
 {
     KBuilder *k = p->l->k;
     for (int i = 0; i < p->sum_count; i++)
@@ -161,7 +161,7 @@ static void sum_all(const Product *p, KValue *totals)
     k_end_for(k, totals);
 }
 
-static void store_totals(const Product *p, const KValue *totals)
+static void store_totals(const GpuProduct *p, const KValue *totals)
 {
     Lowering *l = p->l;
     for (int i = 0; i < p->sum_count; i++) {
@@ -209,7 +209,7 @@ bool gpu_contraction(Lowering *l, const Step *step)
         return false;
     Contraction c;
     describe_contraction(l, &c);
-    Product p = {
+    GpuProduct p = {
         l, &c, c.type, c.depth, .lhs = describe_operand(&c, LHS), .rhs = describe_operand(&c, RHS)};
     p.sum_count = (int)(p.lhs.share * p.rhs.share);
     if (MIN(p.lhs.size, p.rhs.size) < l->tuning->contraction.min_side ||

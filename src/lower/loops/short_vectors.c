@@ -16,11 +16,11 @@ typedef struct {
     Lowering *l;
     int count, lanes; /* the lanes past `count` repeat the last */
     int visits;
-} Reader;
+} VectorReader;
 
-static KValue pick(Reader *r, Value *value, const int64_t *at);
+static KValue pick(VectorReader *r, Value *value, const int64_t *at);
 
-static KValue pick_scalars(Reader *r, Value *value, const int64_t *at)
+static KValue pick_scalars(VectorReader *r, Value *value, const int64_t *at)
 {
     KValue scalars[MAX_LANES];
     for (int lane = 0; lane < r->lanes; lane++)
@@ -30,7 +30,7 @@ static KValue pick_scalars(Reader *r, Value *value, const int64_t *at)
 }
 
 /* Evenly spaced lanes are read as in a nest. */
-static KValue pick_spaced(Reader *r, Value *value, const int64_t *at)
+static KValue pick_spaced(VectorReader *r, Value *value, const int64_t *at)
 {
     for (int lane = 2; lane < r->count; lane++)
         if (at[lane] - at[lane - 1] != at[1] - at[0])
@@ -46,7 +46,7 @@ static KValue pick_spaced(Reader *r, Value *value, const int64_t *at)
 }
 
 /* Reads each operand once, for the lanes that come from it, and blends them. */
-static KValue pick_moved(Reader *r, const Op *op, const int64_t *at)
+static KValue pick_moved(VectorReader *r, const Op *op, const int64_t *at)
 {
     Value *sources[MAX_LANES] = {0};
     int64_t places[MAX_LANES];
@@ -78,7 +78,7 @@ static KValue pick_moved(Reader *r, const Op *op, const int64_t *at)
     return result;
 }
 
-static KValue pick_elementwise(Reader *r, const Op *op, const int64_t *at)
+static KValue pick_elementwise(VectorReader *r, const Op *op, const int64_t *at)
 {
     KValue operands[3] = {0};
     for (int i = 0; i < op->operand_count; i++)
@@ -87,7 +87,7 @@ static KValue pick_elementwise(Reader *r, const Op *op, const int64_t *at)
 }
 
 /* Each lane sums its own inputs, in order. */
-static KValue pick_reduced(Reader *r, const Value *value, const int64_t *at)
+static KValue pick_reduced(VectorReader *r, const Value *value, const int64_t *at)
 {
     Lowering *l = r->l;
     const Op *op = value->op;
@@ -130,7 +130,7 @@ static bool is_whole_row(const Op *take)
     return strided_is_whole(&pattern, take->results->type.count);
 }
 
-static KValue pick(Reader *r, Value *value, const int64_t *at)
+static KValue pick(VectorReader *r, Value *value, const int64_t *at)
 {
     Lowering *l = r->l;
     const Op *op = value->op;
@@ -155,7 +155,7 @@ static KValue pick(Reader *r, Value *value, const int64_t *at)
 
 KValue read_vector(Lowering *l, Value *value)
 {
-    Reader r = {l, (int)value->type.count, lanes_for(value->type.count), 0};
+    VectorReader r = {l, (int)value->type.count, lanes_for(value->type.count), 0};
     int64_t at[MAX_LANES] = {0};
     for (int lane = 0; lane < r.lanes; lane++)
         at[lane] = MIN(lane, r.count - 1);

@@ -12,17 +12,17 @@
 
 /* A way in which the batch passes from a value to another: through an op that has it as an operand,
  * or to a value that a control passes it on to, or gets it from. */
-typedef struct Link {
+typedef struct BatchLink {
     const Op *user;
     const Value *partner;
-    const struct Link *next;
-} Link;
+    const struct BatchLink *next;
+} BatchLink;
 
 /* What is known of a function, whatever the batch. The tables are by value id. */
 typedef struct {
     Arena *arena;
     const int *uses;
-    const Link **links;
+    const BatchLink **links;
     /* For the `any` that a while tests: the same flags in its body, if it may stop early for the
      * members whose flags are false. */
     const Value **exit_flags;

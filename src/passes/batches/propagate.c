@@ -7,7 +7,7 @@
 
 /* ---- Links ---- */
 
-static void add_link(Survey *survey, const Value *from, Link link)
+static void add_link(Survey *survey, const Value *from, BatchLink link)
 {
     link.next = survey->links[from->id];
     survey->links[from->id] = arena_copy(survey->arena, &link, 1, sizeof link);
@@ -15,8 +15,8 @@ static void add_link(Survey *survey, const Value *from, Link link)
 
 static void link_partners(Survey *survey, const Value *a, const Value *b)
 {
-    add_link(survey, a, (Link){.partner = b});
-    add_link(survey, b, (Link){.partner = a});
+    add_link(survey, a, (BatchLink){.partner = b});
+    add_link(survey, b, (BatchLink){.partner = a});
 }
 
 static void link_loop(Survey *survey, const Op *loop)
@@ -45,7 +45,7 @@ static void link_block(Survey *survey, const Block *block)
             for (int i = 0; i < op->result_count; i++)
                 link_partners(survey, &op->results[i], op->regions[r]->yields[i]);
         for (int i = 0; !op_is(op, OP_CONTROL) && i < op->operand_count; i++)
-            add_link(survey, op->operands[i], (Link){.user = op});
+            add_link(survey, op->operands[i], (BatchLink){.user = op});
     }
 }
 
@@ -54,7 +54,7 @@ Survey survey_function(Arena *arena, const Function *function)
     int count = function->value_count;
     Survey survey = {arena,
                      count_uses(arena, function),
-                     NEW_ARRAY(arena, const Link *, count),
+                     NEW_ARRAY(arena, const BatchLink *, count),
                      NEW_ARRAY(arena, const Value *, count),
                      NEW_ARRAY(arena, bool, count),
                      NEW_ARRAY(arena, const Value *, count)};
@@ -182,7 +182,7 @@ static bool pass_on(Batch *batch, const Value *value)
 {
     if (value->op && !relate(batch, value->op, value))
         return false;
-    for (const Link *link = batch->survey->links[value->id]; link; link = link->next)
+    for (const BatchLink *link = batch->survey->links[value->id]; link; link = link->next)
         if (link->user ? !relate(batch, link->user, value)
                        : !mark(batch, link->partner, inner_of(batch, value)))
             return false;
@@ -196,7 +196,7 @@ static void forget(Batch *batch)
         batch->inner[value->id] = 0;
         if (value->op)
             batch->related[value->op->results->id] = false;
-        for (const Link *link = batch->survey->links[value->id]; link; link = link->next)
+        for (const BatchLink *link = batch->survey->links[value->id]; link; link = link->next)
             if (link->user)
                 batch->related[link->user->results->id] = false;
     }

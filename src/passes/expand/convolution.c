@@ -20,7 +20,7 @@ typedef struct {
     int64_t phases, taps;
     int64_t first_tap, first_input; /* of its first phase, at the first position */
     int64_t tap_shift, input_shift; /* from each phase to the next */
-} Run;
+} PhaseRun;
 
 /* One spatial dimension. */
 typedef struct {
@@ -28,8 +28,8 @@ typedef struct {
     int64_t input_per_position, input_per_tap, kernel_per_tap;
     int64_t dilation; /* what is left of it in the padded input */
     int64_t low, end; /* the part of the input that is read, which may pass both its ends */
-    VEC(Run) runs;
-    Run run; /* that is being built */
+    VEC(PhaseRun) runs;
+    PhaseRun run; /* that is being built */
 } Spatial;
 
 typedef struct {
@@ -65,9 +65,9 @@ static int64_t step_of(const Op *op, int attr, int s, int64_t count)
     return count == 1 ? 0 : op->attrs[attr].at[s];
 }
 
-static void add_phase(Arena *arena, Spatial *spatial, Run phase)
+static void add_phase(Arena *arena, Spatial *spatial, PhaseRun phase)
 {
-    Run *last = spatial->runs.count ? &spatial->runs.at[spatial->runs.count - 1] : NULL;
+    PhaseRun *last = spatial->runs.count ? &spatial->runs.at[spatial->runs.count - 1] : NULL;
     if (last && last->taps == phase.taps && last->phases == 1) {
         last->tap_shift = phase.first_tap - last->first_tap;
         last->input_shift = phase.first_input - last->first_input;
@@ -102,10 +102,10 @@ static void find_phases(const Convolution *c, int s, int64_t dilation, Spatial *
         int64_t start = phase * stride - op->attrs[CONV_LOW].at[s], tap = 0;
         while (tap < MIN(window, tap_period) && (start + tap * tap_stride) % dilation != 0)
             tap++;
-        Run run = {1, .taps = 0};
+        PhaseRun run = {1, .taps = 0};
         if (tap < MIN(window, tap_period)) {
-            run = (Run){1, ceil_div(window - tap, tap_period), tap,
-                        .first_input = (start + tap * tap_stride) / dilation};
+            run = (PhaseRun){1, ceil_div(window - tap, tap_period), tap,
+                             .first_input = (start + tap * tap_stride) / dilation};
             spatial->low = MIN(spatial->low, run.first_input);
             spatial->end =
                 MAX(spatial->end, run.first_input + 1 +
@@ -191,7 +191,7 @@ static void add_feature_axes(const Convolution *c, Product *product)
 static void add_spatial_axes(const Convolution *c, int s, Product *product)
 {
     const Spatial *spatial = &c->spatial[s];
-    const Run *run = &spatial->run;
+    const PhaseRun *run = &spatial->run;
     int64_t input = c->input_strides[LAYOUT_SPATIAL + s];
     add_product_axis(product, spatial->positions,
                      spatial->positions > 1 ? spatial->input_per_position * input : 0, 0);

@@ -70,9 +70,10 @@ typedef struct {
     /* For a carry that never changes, its shards outside the loop. The body uses those, so that any
      * resharding happens once, before the loop. */
     Shard **invariants;
-} Loop;
+} ShardedLoop;
 
-static Block *partition_loop_region(Partitioner *p, const Op *op, int index, const Loop *loop)
+static Block *partition_loop_region(Partitioner *p, const Op *op, int index,
+                                    const ShardedLoop *loop)
 {
     const Block *old = op->regions[index];
     Block *outer = p->builder.block, *region = begin_region(p, old, loop->shardings);
@@ -93,9 +94,9 @@ void partition_loop(Partitioner *p, const Op *op)
     Arena *arena = p->builder.arena;
     const Block *body = op->regions[op->region_count - 1];
     int bounds = op->operand_count - op->result_count;
-    Loop loop = {body->argument_count - op->result_count,
-                 all_unsharded(arena, body->arguments, body->argument_count),
-                 NEW_ARRAY(arena, Shard *, op->result_count)};
+    ShardedLoop loop = {body->argument_count - op->result_count,
+                        all_unsharded(arena, body->arguments, body->argument_count),
+                        NEW_ARRAY(arena, Shard *, op->result_count)};
     ArraySharding *carried = loop.shardings + loop.first_carry;
     Value **operands = NEW_ARRAY(arena, Value *, op->operand_count);
     for (int i = 0; i < bounds; i++)

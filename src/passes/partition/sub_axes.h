@@ -16,8 +16,7 @@
 
 #include "tensor/sharding.h"
 
-enum { MAX_SUB_AXES = 64, MAX_CUTS = 16 };
-_Static_assert(1 << MAX_CUTS >= MAX_DEVICES, "no more sub-axes can be independent");
+enum { MAX_SUB_AXES = 64 };
 
 typedef uint64_t SubAxisSet;
 #define ALL_SUB_AXES UINT64_MAX

@@ -3,10 +3,6 @@
 
 #include "base/numbers.h"
 
-/* A sharding has at most this many axes, since each has a size of 2 or more and none overlap. */
-enum { MAX_CUTS = 16 };
-_Static_assert(1 << MAX_CUTS >= MAX_DEVICES, "a mesh cannot be cut more often");
-
 static MeshAxis axis_named(const MlirModule *mlir, const Mesh *mesh, const char *name)
 {
     int place = find_axis(mesh, name);

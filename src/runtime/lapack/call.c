@@ -168,11 +168,11 @@ typedef struct {
     const LapackCall *call;
     char *buffers[INFO + 1];
     LapackWorkspace *workspace;
-} Batch;
+} BatchedCall;
 
 static int32_t call_on_range(void *context, int64_t begin, int64_t end, int worker)
 {
-    const Batch *batch = context;
+    const BatchedCall *batch = context;
     const LapackCall *call = batch->call;
     int32_t unused_info;
     char *memory[SLOT_COUNT] = {[INFO] = (char *)&unused_info};
@@ -188,7 +188,7 @@ static int32_t call_on_range(void *context, int64_t begin, int64_t end, int work
     return 0;
 }
 
-static ParallelLoop loop_over(Batch *batch, int threads)
+static ParallelLoop loop_over(BatchedCall *batch, int threads)
 {
     const LapackCall *call = batch->call;
     int64_t size = (int64_t)call->sizes[ROWS] * call->sizes[COLUMNS];
@@ -205,7 +205,7 @@ FfiError *lapack_execute(FfiCallFrame *frame)
     LapackCall *call = frame->context->instance->object;
     if (!call->batch || (!call->bytes[MATRIX] && !call->bytes[INFO]))
         return NULL;
-    Batch batch = {.call = call};
+    BatchedCall batch = {.call = call};
     for (int i = 0; i < frame->operands.count; i++)
         batch.buffers[call->routine->operands[i]] = frame->operands.buffers[i]->data;
     for (int i = 0; i < frame->results.count; i++)

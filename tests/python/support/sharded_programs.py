@@ -201,19 +201,21 @@ def check_random_program(seed):
     assert_shards_equal(results, random_programs.run_seed(seed, random_programs.OnNumpy()), "")
 
 
-def check_addends_of_two_axes():
+def check_partial_sums_of_two_axes():
     """The minor axis comes first in the program, and last in the result's list of devices."""
     mesh = jax.make_mesh((2, 2, 3), ("x", "y", "z"))
     whole = np.arange(24).reshape(6, 4)
     with jax.set_mesh(mesh):
-        addends = jax.reshard(jax.device_put(whole, jax.P("z", "y")), jax.P(unreduced={"y", "z"}))
-        np.testing.assert_array_equal(jax.reshard(addends, jax.P()), whole)
+        partial_sums = jax.reshard(
+            jax.device_put(whole, jax.P("z", "y")), jax.P(unreduced={"y", "z"})
+        )
+        np.testing.assert_array_equal(jax.reshard(partial_sums, jax.P()), whole)
 
 
 def main(first, count):
     jax.config.update("jax_num_cpu_devices", 12)
     warnings.simplefilter("error")
-    check_addends_of_two_axes()
+    check_partial_sums_of_two_axes()
     faults = []
     for seed in range(first, first + count):
         for check in [check_recipe] + [check_random_program] * (seed % 4 < 2):
