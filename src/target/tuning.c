@@ -69,6 +69,7 @@
     .contraction.min_work = 256, \
     .contraction.min_complex_side = 16, \
     .algebra.min_batch = 3, \
+    .algebra.min_strip = 4, \
     .algebra.max_unblocked = 96, \
     .algebra.block = 32, \
     .algebra.crowded_stride = 512, \
@@ -101,6 +102,9 @@
     .nest.max_shuffled_stride = 16, \
     .nest.max_tile_size = 1000, \
     .nest.max_unrolled_steps = 4, \
+    .nest.max_copies = 4, \
+    .nest.max_columns = 12, \
+    .nest.max_column_size = 64, \
     .nest.max_unrolled_size = 320, \
     .nest.sizes = {-1, 4, 600}, \
     .nest.looping_sizes = {4, 16, INT_MAX}, \

@@ -169,6 +169,7 @@ typedef struct {
         int narrow;           /* A matrix with a side this short may be of any length, */
         int longest;          /* but for QR at most this tall, or copying it would dominate. */
         int min_batch;        /* So many matrices may take a lane each. */
+        int min_strip;        /* A tiny solve gets vectors only if they have about so many lanes. */
         int tile_registers;   /* How many hold the sums of a product. */
         int max_unblocked;    /* A larger factorization has outer blocks, */
         int block;            /* of this many rows. */
@@ -235,6 +236,9 @@ typedef struct {
         int max_tile_size;      /* while the copies of the body for a tile stay within this size. */
         int max_unrolled_steps; /* An inner loop this short is unrolled, */
         int max_unrolled_size;  /* while all the copies of the body stay within this size. */
+        int max_copies;         /* So many copies of the body stand in for the pieces of a loop, */
+        int max_columns;        /* or so many, if they are the columns of a tile */
+        int max_column_size;    /* and the body is no larger than this. */
         /* A small body works on several registers at once, which hides latency. These are the
          * largest bodies that get 8, 4 and 2 registers: without a loop inside, with one, and in a
          * reduction. */

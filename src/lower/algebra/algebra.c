@@ -3,8 +3,6 @@
 #include "tensor/algebra.h"
 #include "lower/algebra/routines.h"
 
-enum { LEAST_LANES = 4 };
-
 static const struct {
     Routine *run;
     AlgebraKind kind;
@@ -62,8 +60,9 @@ static void choose_form(Algebra *a)
         return;
     int members = lanes_for(MIN(batch, lanes));
     double filled = (double)batch / (double)round_up(batch, members);
-    bool has_sides = is_solve(a->op) && length >= LEAST_LANES - 1;
-    bool fills_strips = size >= LEAST_LANES || length > LEAST_LANES;
+    int least = l->tuning->algebra.min_strip;
+    bool has_sides = is_solve(a->op) && length >= least - 1;
+    bool fills_strips = size >= least || length > least;
     if (batch >= l->tuning->algebra.min_batch && size <= most->across * filled * filled &&
         !has_sides) {
         a->members = members;

@@ -8,9 +8,6 @@
 /* Each piece repeats the body's code. This much of it, and more for a large step, is allowed. */
 enum { CODE_BUDGET = 6000, CODE_BUDGET_PER_OP = 40 };
 
-/* So many copies of the body stand in for pieces; more if they are the columns of a tile. */
-enum { MAX_UNROLLED_STEPS = 4, MAX_UNROLLED_COLUMNS = 12, MAX_COLUMN_SIZE = 64 };
-
 void space_add(Space *space, int64_t extent, int64_t stride)
 {
     Axis *last = &space->axes[MAX(space->rank - 1, 0)];
@@ -148,11 +145,12 @@ Space probe_inner(Lowering *l, const LoopNest *nest, Space space, int first_axis
 
 static bool is_worth_unrolling(const Lowering *l, const Space *space, int a)
 {
-    int64_t extent = space->axes[a].extent;
-    bool makes_tiles = l->vectorize && a == space->rank - 1 && l->step->size <= MAX_COLUMN_SIZE &&
+    const Tuning *tuning = l->tuning;
+    bool makes_tiles = l->vectorize && a == space->rank - 1 &&
+                       l->step->size <= tuning->nest.max_column_size &&
                        space->axes[a - 1].extent >= MAX_LANES;
-    return extent * unrolled_steps(space) <=
-           (makes_tiles ? MAX_UNROLLED_COLUMNS : MAX_UNROLLED_STEPS);
+    return space->axes[a].extent * unrolled_steps(space) <=
+           (makes_tiles ? tuning->nest.max_columns : tuning->nest.max_copies);
 }
 
 typedef VEC(Piece) Pieces;

@@ -7,6 +7,8 @@
 #include "base/numbers.h"
 #include "lower/loops/lines.h"
 
+/* A running total of floats takes in this many elements, or the root of the length if that is more.
+ * The number is chosen for accuracy, and so is the same on every target. */
 enum { MIN_BLOCK = 512 };
 
 typedef struct {

@@ -9,7 +9,6 @@ static const struct {
     KOp instruction;
     KValue (*unary)(const Real *m, KValue x);
     KValue (*binary)(const Real *m, KValue a, KValue b);
-    bool is_exact; /* its result is a number of any symmetric format that its operands are of */
 } FLOAT_OPERATIONS[OP_COUNT] = {
     [OP_ABS] = {.instruction = K_ABS},
     [OP_NEGATE] = {.instruction = K_NEG},
@@ -38,8 +37,8 @@ static const struct {
     [OP_TAN] = {.unary = real_tan},
     [OP_TANH] = {.unary = real_tanh},
     [OP_REMAINDER] = {.binary = real_remainder},
-    [OP_MAXIMUM] = {.binary = real_maximum, .is_exact = true},
-    [OP_MINIMUM] = {.binary = real_minimum, .is_exact = true},
+    [OP_MAXIMUM] = {.binary = real_maximum},
+    [OP_MINIMUM] = {.binary = real_minimum},
     [OP_POWER] = {.binary = real_power},
     [OP_ATAN2] = {.binary = real_atan2},
 };
@@ -75,7 +74,7 @@ static KValue narrow_float_operation(KBuilder *k, Opcode code, ElementType eleme
     if (element == ELEMENT_BF16 && FLOAT_OPERATIONS[code].instruction &&
         k_type(k, result).lanes > 1)
         return round_tidy_bf16(k, result);
-    bool is_exact = FLOAT_OPERATIONS[code].is_exact && is_symmetric(element);
+    bool is_exact = opcode_is(code, OP_EXACT) && is_symmetric(element);
     return (is_exact ? encode_narrow : round_to_narrow)(k, element, result);
 }
 
