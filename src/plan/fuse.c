@@ -4,18 +4,27 @@
  * at every index at which it is read. So a computed value is fused only if one nest reads it, at
  * one index for each point of that nest. Views cost nothing, and are fused into every reader.
  *
- *     %1 = exponential %0          : f32[64,512]      nest exponential %1   reads %0
- *     %2 = reduce_unordered %1 ... : f32[64]          nest reduce_unordered %2   reads %1
- *     %3 = view %2 strides=[1,0]   : f32[64,512]      nest divide %4        reads %1 %2
- *     %4 = divide %1, %3           : f32[64,512]
+ *     %1: f32[64,512] = exponential %0             nest exponential %1 reads %0
+ *     %2: f32[64] = reduce_unordered %1 ...        nest reduce_unordered %2 reads %1
+ *     %3: f32[64,512] = view %2 strides=[1,0]
+ *     %4: f32[64,512] = divide %1, %3              nest divide %4 reads %1 %2
  *
- * Here %1 is stored because two nests read it, %2 because the view repeats its elements, and %3
- * is not stored at all.
+ * Here %1 is stored because two nests read it, %2 because it is a long reduction, and %3 is not
+ * stored at all.
  *
  * A forward survey first notes what is known of each value by itself. One backward pass then
  * decides each op, when all of its readers have been decided. Every reader belongs to a *group*,
  * which is a step in the making, and has left a *use* on the value: which group reads it, and
  * through which views. The op then joins its readers' group, or starts a group of its own.
+ *
+ * To follow a decision, start at `fuse_op`. The first of these rules that applies is taken:
+ *  1. A product of matrices joins the nest that reads it first, which becomes its epilogue.
+ *  2. An op that `stands_alone`, such as a loop or a long reduction, starts a group.
+ *  3. An op that `is_free`, such as a view, is computed by each of its readers.
+ *  4. So is an array in memory of which little is read. One with a single reader joins that. If it
+ *     has more, and the first to run read it just where they write, those merge into one nest,
+ *     which computes the value and stores it for the others.
+ *  5. Any other op starts a group, as does each that is small enough for registers.
  *
  * Invariants:
  *  - Each group has a level, which is higher than that of every group that reads it. Only groups of
@@ -393,7 +402,7 @@ static bool is_read_sparsely(const Fuser *f, const Value *value)
     return !usage->must_store;
 }
 
-static void fuse_into_all_users(Fuser *f, const Op *op)
+static void fuse_into_all_readers(Fuser *f, const Op *op)
 {
     const Usage *usage = usage_of(f, op->results);
     for (int i = 0; i < usage->uses.count; i++)
@@ -408,7 +417,7 @@ static void fuse_into_all_users(Fuser *f, const Op *op)
 
 /* The readers at the highest level are the ones that run first. If they are all nests that read the
  * value just where they write, this merges them into one nest and returns it; otherwise NULL. */
-static Group *merge_first_users(const Usage *usage)
+static Group *merge_first_readers(const Usage *usage)
 {
     Group *groups[MAX_USES];
     int count = 0;
@@ -459,16 +468,16 @@ static bool try_fusing(Fuser *f, const Op *op)
 {
     const Usage *usage = usage_of(f, op->results);
     if (is_free(f, op)) {
-        fuse_into_all_users(f, op);
+        fuse_into_all_readers(f, op);
         return true;
     }
     if (usage->has_unlisted_uses || home_for(f->plan, op->results[0].type) == HOME_SSA)
         return false;
     if (is_read_sparsely(f, op->results)) {
-        fuse_into_all_users(f, op);
+        fuse_into_all_readers(f, op);
         return true;
     }
-    Group *nest = merge_first_users(usage);
+    Group *nest = merge_first_readers(usage);
     Use use = nest ? (Use){nest, .map = SAME_INDEX} : usage->uses.at[0];
     if (has_pieces(op) && has_matrix_product(find_group(use.group)->step))
         return false;
@@ -601,7 +610,7 @@ static bool try_epilogue(Fuser *f, const Op *op)
     const Usage *usage = usage_of(f, op->results);
     if (!f->plan->fuse_loops || usage->has_unlisted_uses || !reuses_both(op, 2))
         return false;
-    Group *nest = merge_first_users(usage);
+    Group *nest = merge_first_readers(usage);
     if (!nest || nest->step->contraction || nest->has_pieces ||
         nest->step->size > MAX_EPILOGUE_SIZE)
         return false;
@@ -647,8 +656,7 @@ static Sequence *fuse_block(Fuser *f, const Block *block)
     const Block *outer = f->block;
     f->block = block;
     Group *yield = new_group(f, STEP_YIELD, NULL, block->ops.count, 0);
-    /* The yields of a parallel op are copied into its results, so a view need not be stored first.
-     */
+    /* A parallel op copies its yields into its results, so a view need not be stored first. */
     bool copies = yield->owner && yield->owner->step->op->code == OP_PARALLEL;
     for (int i = 0; i < block->yield_count; i++) {
         if (copies)

@@ -5,7 +5,11 @@
  * where a step is one loop nest or one control. For each value it has a *home*: registers, memory,
  * or none, if the value is fused into the steps that read it.
  *
- * `fuse` makes the steps, `schedule` orders them, and `plan_memory` gives out the buffers. */
+ * Three stages fill it in:
+ *  - `fuse` makes the steps (fuse.c), lists what each reads (reads.c), and chooses the small values
+ *    that are vectors (vectors.c).
+ *  - `schedule` orders the steps (schedule.c), and joins some into bands (bands.c).
+ *  - `plan_memory` gives out the buffers (memory.c), and their places in scratch (offsets.c). */
 #ifndef SPRAT_PLAN_PLAN_H
 #define SPRAT_PLAN_PLAN_H
 

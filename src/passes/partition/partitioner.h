@@ -8,9 +8,10 @@
  *     %2: f32[8,4] = dot_general %0, %1    %2: f32[8,4] = dot_general %0, %1
  *                                          %3: f32[8,4] = custom_call %2 target="sprat.all-reduce"
  *
- * by_map.c chooses how an op's work is cut, from what its operands are and what its results' hints
- * say. A result stays as the op leaves it. It is resharded only when a user needs it in another
- * form.
+ * by_map.c chooses how an op's work is cut, from how its operands are sharded and what its results'
+ * hints say. It chooses for each *factor*, which is a part of a dimension that several of the op's
+ * arrays share (tensor/dimension_map.h): the dot above has three, of sizes 8, 4 and 6. A result
+ * stays as the op leaves it. It is resharded only when a user needs it in another form.
  *
  * Invariants:
  *  - Every device runs the same program, and makes the same collective calls in the same order. It
@@ -118,8 +119,7 @@ void build_local(Partitioner *p, LocalOp *local, OpSpec spec);
  * sums. */
 bool gives_partial_sums(const Op *op);
 
-/* ---- local_reductions.c, local_indexing.c and local_calls.c: the ops that take more than that
- * ---- */
+/* ---- local_reductions.c, local_indexing.c and local_calls.c: ops that need more ---- */
 
 typedef void LocalRule(Partitioner *p, LocalOp *local);
 LocalRule local_contraction, local_reduce;

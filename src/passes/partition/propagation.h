@@ -36,8 +36,8 @@ struct ShardingHint {
     TensorType type;
     ArraySharding sharding;
     uint64_t open_dims; /* a bit for each dimension that may be cut further */
-    SubAxisSet
-        forbidden; /* it may not gain these: they are manual, or are stated to be replicated */
+    /* It may not gain these: they are manual, or are stated to be replicated. */
+    SubAxisSet forbidden;
     bool is_made_anywhere; /* any device can make any part of it, as of a constant or an iota */
     bool may_be_unreduced; /* it may become a partial sum, if a value that it is to equal is one */
     /* For an argument of a manual region, the hint of the whole array that it is a part of. */
@@ -59,8 +59,8 @@ struct Instance {
     const Function *function;
     Scope scope;
     ShardingHint *hints; /* by value id */
-    ShardingHint
-        *results; /* for what it returns, which may differ from the values that it yields */
+    /* For what it returns, which may differ from the values that it yields. */
+    ShardingHint *results;
     Function *rewritten;
     Instance *next; /* of the same function */
 };
