@@ -55,6 +55,7 @@ PARTS: dict[str, list[str]] = {
     "lower/c": ["lower/loops"],
     "lower/cpu": ["lower/loops"],
     "lower/cpu/contraction": ["lower/loops"],
+    "lower/cpu/sort": ["lower/loops"],
     "lower/gpu": ["lower/loops"],
     "lower/algebra": ["lower/cpu", "lower/loops", "lower/scalar/math"],
     "lower/fourier": ["lower/cpu"],

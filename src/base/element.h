@@ -3,6 +3,7 @@
 #define SPRAT_BASE_ELEMENT_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 typedef enum {
     CLASS_TOKEN,
@@ -85,6 +86,21 @@ static inline ElementType accumulation_element(ElementType element)
 {
     bool narrow = element_is(element, CLASS_FLOAT) && element_info[element].bits < 32;
     return narrow ? ELEMENT_F32 : element;
+}
+
+/* For a float of 16 bits or more: the bits of its least normal number, and of its infinity. */
+static inline uint64_t least_normal_bits(ElementType type)
+{
+    int mantissa = type == ELEMENT_BF16  ? 7
+                   : type == ELEMENT_F16 ? 10
+                   : type == ELEMENT_F32 ? 23
+                                         : 52;
+    return (uint64_t)1 << mantissa;
+}
+
+static inline uint64_t infinity_bits(ElementType type)
+{
+    return ((uint64_t)1 << (element_info[type].bits - 1)) - least_normal_bits(type);
 }
 
 #endif

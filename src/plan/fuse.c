@@ -556,6 +556,7 @@ static void use_operands_of_own(Fuser *f, const Op *op, Group *group)
     if (op_is(op, OP_ALGEBRA))
         group->step->size = MAX_GROUP_SIZE - MAX_FUSED_INTO_ALGEBRA;
     for (int i = 0; i < op->operand_count; i++) {
+        opaque |= op->code == OP_ORDER && i > 0;
         /* Algebra reads each element once, but for a triangle that it substitutes by. */
         if (op_is(op, OP_ALGEBRA))
             opaque = op->code == OP_SUBSTITUTE && i == 0;

@@ -264,11 +264,21 @@ typedef struct {
 
     /* Sorting, with costs in instructions for one key. Exercised by the `sort` operations. */
     struct {
-        int merge_cost, exchange_cost, sieve_cost, bisection_cost;
-        int radix_cost;       /* For each word of the key. */
-        int min_wide_digits;  /* So many keys pay for the counters of 11-bit digits. */
-        int min_prefetched;   /* So many keys outgrow the second cache. */
-        int min_group_length; /* A top-k takes the minima of groups, if each has this many keys. */
+        int merge_cost, bisection_cost;
+        int level_cost; /* For each doubling of a line. */
+        /* Lines up to so long are sorted together; or so long, if keys and places need 64 bits. */
+        int max_tile_length, max_packed_length;
+        /* Insertion finds so many results, with keys of up to 32 bits and of 64, in so many steps.
+         */
+        int max_inserted[2], max_insertion_steps;
+        /* A task takes about so many bytes of tiny lines, and at most so many of long ones. */
+        int tile_bytes, max_fetched_bytes;
+        /* One network sorts so many vectors of a line; fewer if only some results are wanted. */
+        int max_rows, max_selecting_rows, max_scalar_block;
+        int max_truncated_length; /* So many keys of 32 bits give up bits for their places. */
+        int min_part_length;      /* Threads share one line in parts of this length or more. */
+        /* A top-k sifts a line of this length or more, if each of its groups has this many keys. */
+        int min_sifted_length, min_group_length;
     } sort;
 
     /* Reductions in plain C, whose totals lie in memory. Exercised by tools/measure_export.py. */

@@ -49,8 +49,8 @@
 #define OVERLAY_ATTRS(A) A(OVERLAY_STARTS, "starts") A(OVERLAY_STEPS, "steps")
 #define REDUCE_ATTRS(A) DIMS_ATTRS(A) A(REDUCE_COMBINER, "combiner")
 #define SCAN_ATTRS(A) A(SCAN_DIM, "dim") A(SCAN_COMBINER, "combiner") A(SCAN_REVERSE, "reverse")
-#define ORDER_ATTRS(A) A(ORDER_DIM, "dim") A(ORDER_COUNT, "count")
 #define FOURIER_ATTRS(A) A(FOURIER_DIM, "dim") A(FOURIER_KIND, "kind") A(FOURIER_LENGTH, "length")
+#define ORDER_ATTRS(A) A(ORDER_DIM, "dim") A(ORDER_COUNT, "count") A(ORDER_GIVES, "gives")
 #define SUBSTITUTE_ATTRS(A) A(SUBSTITUTE_LOWER, "lower") \
     A(SUBSTITUTE_UNIT_DIAGONAL, "unit_diagonal")
 #define REFLECT_ATTRS(A) A(REFLECT_ADJOINT, "adjoint")
@@ -92,6 +92,14 @@ typedef enum { FFT_FORWARD, FFT_INVERSE, FFT_REAL, FFT_REAL_INVERSE } FftKind;
 typedef enum { RANDOM_DEFAULT, RANDOM_THREEFRY, RANDOM_PHILOX } RandomAlgorithm;
 enum { DISTRIBUTION_UNIFORM = 1, DISTRIBUTION_NORMAL };
 enum { TRANSPOSE_NONE = 1, TRANSPOSE_PLAIN, TRANSPOSE_ADJOINT };
+
+/* What an `order` gives. All but the first are the elements themselves. */
+typedef enum {
+    GIVES_PLACES,  /* of unsigned keys, as i32 */
+    GIVES_RISING,  /* integers, or floats in their total order */
+    GIVES_FALLING, /* the reverse of that */
+    GIVES_NUMERIC, /* floats as JAX sorts them: all zeros tie, and all NaNs tie and go last */
+} OrderResult;
 
 /* Reductions that are known to be associative and commutative. */
 typedef enum {

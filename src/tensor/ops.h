@@ -210,9 +210,10 @@ typedef enum {
     X(SCAN, "scan", -1, -1, OP_OWNS_LOOPS, infer_scan, map_nothing, SCAN_ATTRS) \
     /* Stable. The region takes two elements of each operand, and says if the first goes first. */ \
     X(SORT, "sort", -1, 1, OP_OWNS_LOOPS, infer_sort, map_along_dims, DIM_ATTRS) \
-    /* (u32 or u64 keys): for each line along `dim`, the i32 places of its `count` least keys, \
-     * in the order that a stable sort gives them. */ \
-    X(ORDER, "order", 1, 0, OP_OWNS_LOOPS, infer_order, map_nothing, ORDER_ATTRS) \
+    /* (keys, spans...): for each line along `dim`, the first `count` results of a stable sort, as \
+     * an OrderResult says. A span is two i64 scalars: the first and the last of some results that \
+     * are wanted in every line. If there are spans, all other results are arbitrary. */ \
+    X(ORDER, "order", -1, 0, OP_OWNS_LOOPS, infer_order, map_nothing, ORDER_ATTRS) \
     /* `fft` along one dimension. The length has no large prime factor (see tensor/fourier.h), and \
      * is even on the way back to real numbers. */ \
     X(FOURIER, "fourier", 1, 0, OP_OWNS_LOOPS | OP_NEEDS_WHOLE, infer_fourier, map_nothing, \

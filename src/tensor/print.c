@@ -32,6 +32,13 @@ static const char *const combiner_names[] = {
     [COMBINE_ARGMIN] = "argmin",
 };
 
+static const char *const order_names[] = {
+    [GIVES_PLACES] = "places",
+    [GIVES_RISING] = "rising",
+    [GIVES_FALLING] = "falling",
+    [GIVES_NUMERIC] = "numeric",
+};
+
 const char *enumerator_name(Opcode code, int attr, int64_t number)
 {
     bool is_direction = code == OP_COMPARE && attr == COMPARE_DIRECTION;
@@ -39,6 +46,8 @@ const char *enumerator_name(Opcode code, int attr, int64_t number)
                        (code == OP_SCAN && attr == SCAN_COMBINER);
     if (is_direction && (uint64_t)number < COUNT_OF(direction_names))
         return direction_names[number];
+    if (code == OP_ORDER && attr == ORDER_GIVES && (uint64_t)number < COUNT_OF(order_names))
+        return order_names[number];
     return is_combiner && (uint64_t)number < COUNT_OF(combiner_names) ? combiner_names[number]
                                                                       : NULL;
 }

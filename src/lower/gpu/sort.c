@@ -6,7 +6,7 @@
 #include "lower/gpu/gpu.h"
 #include "lower/loops/lines.h"
 
-/* An order has two columns: the keys, and their places. */
+/* An order of places has two columns: the keys, and their places. */
 typedef struct {
     const Op *op;
     const Sequence *comparator;
@@ -48,7 +48,7 @@ static Index position_in_copy(Lowering *l, const GpuSort *sort, TensorType type,
 static void probe_operands(Lowering *l, const LoopNest *nest, Probe *probe, Index position)
 {
     const GpuSort *sort = nest->context;
-    for (int i = 0; i < sort->op->operand_count; i++)
+    for (int i = 0; i < sort->op->result_count; i++)
         probe_element(l, probe, sort->op->operands[i], position);
     probe_work(probe, sort->column_count);
 }
@@ -60,7 +60,7 @@ static void fill_copy(Lowering *l, const LoopNest *nest, Index position)
     Index at;
     Index target = position_in_copy(l, sort, op->operands[0]->type, position, &at);
     for (int i = 0; i < sort->column_count; i++) {
-        KValue item = i < op->operand_count
+        KValue item = i < op->result_count
                           ? element(l, op->operands[i], position)
                           : convert_element(l->k, ELEMENT_I64, ELEMENT_I32, index_value(l->x, at));
         store_at(l, column_in(sort, sort->from, i), sort->types[i], target, item);
@@ -75,12 +75,23 @@ static KValue load_item(Lowering *l, const GpuSort *sort, Index line_start, int 
                    index_add(l->x, line_start, index_variable(l->x, at, 0, last), 1));
 }
 
+static KValue key_goes_before(KBuilder *k, const GpuSort *sort, KValue a, KValue b)
+{
+    ElementType type = sort->types[0];
+    int64_t gives = op_number(sort->op, ORDER_GIVES);
+    Direction direction = gives == GIVES_FALLING ? DIRECTION_GT : DIRECTION_LT;
+    if (gives != GIVES_NUMERIC)
+        return compare_elements(k, type, direction, true, a, b);
+    KValue is_number = compare_elements(k, type, DIRECTION_EQ, false, a, a);
+    return k_binary(k, K_AND_NOT, is_number, compare_elements(k, type, DIRECTION_GE, false, a, b));
+}
+
 static KValue goes_before(Lowering *l, const GpuSort *sort, Index line_start, KValue a, KValue b)
 {
     for (int i = 0; i < 2 * sort->column_count; i++)
         sort->arguments[i] = load_item(l, sort, line_start, i / 2, i % 2 ? b : a);
     if (!sort->comparator)
-        return k_compare(l->k, K_BELOW, sort->arguments[0], sort->arguments[1]);
+        return key_goes_before(l->k, sort, sort->arguments[0], sort->arguments[1]);
     KValue answer = 0;
     apply_region(l, sort->comparator, sort->arguments, &answer);
     return answer;
@@ -164,7 +175,8 @@ static GpuSort describe(Lowering *l, const Step *step)
 {
     const Op *op = step->op;
     TensorType type = op->operands[0]->type;
-    int count = op->code == OP_ORDER ? 2 : op->operand_count;
+    int count =
+        op->result_count + (op->code == OP_ORDER && op_number(op, ORDER_GIVES) == GIVES_PLACES);
     GpuSort sort = {op, step->region_count ? step->regions[0] : NULL,
                     lines_along(type, op_number(op, ATTR_DIM)), .column_count = count};
     sort.types = NEW_ARRAY(l->arena, ElementType, count);
@@ -175,7 +187,7 @@ static GpuSort describe(Lowering *l, const Step *step)
         sort.passes++;
     int64_t size = 0;
     for (int i = 0; i < count; i++) {
-        sort.types[i] = i < op->operand_count ? op->operands[i]->type.element : ELEMENT_I32;
+        sort.types[i] = i < op->result_count ? op->operands[i]->type.element : ELEMENT_I32;
         sort.offsets[i] = size;
         size += round_up(type.count * element_bytes(sort.types[i]), BLOCK_ALIGNMENT);
     }

@@ -7,7 +7,7 @@
 typedef struct {
     Rewriter rewriter;
     const int *uses;
-    const int64_t *sorted_prefixes;
+    const SortReaders *sort_readers;
     IndexSearches *searches;
 } Expander;
 
@@ -136,7 +136,7 @@ static void expand_op(Rewriter *rewriter, const Op *op)
     if (value)
         bind_value(rewriter, &op->results[0], value);
     else if (op->code == OP_SORT)
-        expand_sort(rewriter, op, ((Expander *)rewriter)->sorted_prefixes);
+        expand_sort(rewriter, op, ((Expander *)rewriter)->sort_readers[op->results->id]);
     else if (op->code == OP_REDUCE)
         expand_reduce(rewriter, op, ((Expander *)rewriter)->searches);
     else if (rules[op->code])
@@ -253,7 +253,7 @@ const Module *expand(Arena *arena, const Module *module, const Target *target)
     for (int i = 0; i < module->functions.count; i++) {
         const Function *old = module->functions.at[i];
         expander.uses = count_uses(arena, old);
-        expander.sorted_prefixes = find_sorted_prefixes(arena, old);
+        expander.sort_readers = find_sort_readers(arena, old, expander.uses);
         expander.searches = find_index_searches(arena, old);
         if (i == module->functions.count - 1)
             module_add(arena, rewriter->module, expand_entry(rewriter, arena, old));

@@ -95,13 +95,36 @@ void expand_select_and_scatter(Rewriter *rewriter, const Op *op);
 void expand_random_bits(Rewriter *rewriter, const Op *op);
 void expand_random(Rewriter *rewriter, const Op *op);
 
+/* sort_reads.c */
+
+/* An op that reads a result of a sort, perhaps through a reversal of its lines. */
+typedef struct {
+    const Op *op; /* NULL for a yield */
+    const Value *operand;
+    int result;
+    bool reversed;
+} SortReader;
+
+typedef VEC(SortReader) SortReaders;
+
+/* The readers of each sort, by its first result's id. NULL if the function has no sort. */
+const SortReaders *find_sort_readers(Arena *arena, const Function *function, const int *uses);
+
+enum { MAX_SPANS = 32 };
+
+/* What the readers need of each line, as an `order` is told it. */
+typedef struct {
+    int64_t count;
+    int bound_count;
+    Value *bounds[2 * MAX_SPANS];
+} SortedPart;
+
+SortedPart find_sorted_part(Rewriter *rewriter, const Op *sort, SortReaders readers);
+
 /* sort.c */
 
-/* How much of its lines each sort has to give, by its first result's id. NULL without sorts. */
-const int64_t *find_sorted_prefixes(Arena *arena, const Function *function);
-
-/* The new results may end where that prefix does. Only slices and pads read them then. */
-void expand_sort(Rewriter *rewriter, const Op *op, const int64_t *prefixes);
+/* The new results may be shorter than the old ones, if only slices and pads read them. */
+void expand_sort(Rewriter *rewriter, const Op *op, SortReaders readers);
 
 /* sparse.c */
 

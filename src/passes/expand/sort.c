@@ -1,13 +1,12 @@
 /* Expands a sort whose comparator only compares keys: the keys are computed once, as unsigned
- * integers, an `order` ranks them, and each result is a take. Any other sort stays as it is. */
+ * integers, an `order` ranks them, and each result is a take. If nothing is wanted but the sorted
+ * keys themselves, the `order` gives those. Any other sort stays as it is. */
 #include <string.h>
 
 #include "base/numbers.h"
 #include "passes/expand/expander.h"
 
 enum { MAX_KEY_SIZE = 256 }; /* operands visited to tell that two sides are alike */
-
-/* ---- How much of each sort is used ---- */
 
 static int64_t sorted_dim(const Op *sort)
 {
@@ -19,47 +18,9 @@ static int64_t line_length(const Op *sort)
     return sort->results[0].type.dims[sorted_dim(sort)];
 }
 
-/* How far along its lines `user` reads a result of `sort`. A null user is a yield. */
-static int64_t reach_of(const Op *user, const Op *sort)
+static int width_of(const Value *x)
 {
-    int64_t dim = sorted_dim(sort);
-    if (user && user->code == OP_SLICE)
-        return user->attrs[SLICE_LIMITS].at[dim];
-    if (user && user->code == OP_PAD && user->attrs[PAD_LOW].at[dim] == 0 &&
-        user->attrs[PAD_INTERIOR].at[dim] == 0)
-        return MIN(user->results[0].type.dims[dim], line_length(sort));
-    return line_length(sort);
-}
-
-static void note_reads(int64_t *prefixes, const Op *user, int count, Value *const *values)
-{
-    for (int i = 0; prefixes && i < count; i++) {
-        if (!defined_by(values[i], OP_SORT))
-            continue;
-        int64_t *prefix = &prefixes[values[i]->op->results[0].id];
-        *prefix = MAX(*prefix, reach_of(user, values[i]->op));
-    }
-}
-
-static void survey_sorts(Arena *arena, const Function *function, const Block *block,
-                         int64_t **prefixes)
-{
-    for (int i = 0; i < block->ops.count; i++) {
-        const Op *op = block->ops.at[i];
-        if (op->code == OP_SORT && !*prefixes)
-            *prefixes = NEW_ARRAY(arena, int64_t, function->value_count);
-        note_reads(*prefixes, op, op->operand_count, op->operands);
-        for (int j = 0; j < op->region_count; j++)
-            survey_sorts(arena, function, op->regions[j], prefixes);
-    }
-    note_reads(*prefixes, NULL, block->yield_count, block->yields);
-}
-
-const int64_t *find_sorted_prefixes(Arena *arena, const Function *function)
-{
-    int64_t *prefixes = NULL;
-    survey_sorts(arena, function, function->body, &prefixes);
-    return prefixes;
+    return element_info[x->type.element].bits;
 }
 
 /* ---- Finding the keys ---- */
@@ -161,20 +122,75 @@ static bool orders_everything(SortKeys keys)
     return true;
 }
 
+/* Whether `x` is a scalar constant that is zero or, with `nan`, one of the positive NaNs. */
+static bool is_special_constant(const Value *x, bool nan)
+{
+    if (!defined_by(x, OP_CONSTANT) || x->type.rank > 0)
+        return false;
+    uint64_t bits = 0;
+    memcpy(&bits, x->op->data, element_bytes(x->type.element));
+    return nan ? bits > infinity_bits(x->type.element) && !(bits >> (width_of(x) - 1)) : bits == 0;
+}
+
+/* If `key` is select(compare(x, y), constant, z), with a plain comparison, gives that op. */
+static const Op *replacing_test(const Value *key, Direction direction)
+{
+    if (!defined_by(key, OP_SELECT) || !defined_by(key->op->operands[0], OP_COMPARE))
+        return NULL;
+    const Op *test = key->op->operands[0]->op;
+    bool matches = op_number(test, COMPARE_DIRECTION) == direction &&
+                   !op_number(test, COMPARE_TOTAL_ORDER) &&
+                   is_special_constant(key->op->operands[1], direction == DIRECTION_NE);
+    return matches ? test : NULL;
+}
+
+/* Whether `key` is the float `x` with one zero and one NaN in place of all, as JAX writes it. */
+static bool is_numeric_key(const Value *key, const Value *x)
+{
+    const Op *is_nan = replacing_test(key, DIRECTION_NE);
+    const Value *number = is_nan ? key->op->operands[2] : NULL;
+    const Op *is_zero = is_nan ? replacing_test(number, DIRECTION_EQ) : NULL;
+    return is_zero && is_nan->operands[0] == x && is_nan->operands[1] == x &&
+           is_zero->operands[0] == x && is_special_constant(is_zero->operands[1], false) &&
+           number->op->operands[2] == x;
+}
+
+/* How an `order` can give the one result that is read, or else GIVES_PLACES. */
+static OrderResult order_of_elements(const Op *sort, SortKeys keys, SortReaders readers)
+{
+    if (keys.count > 1 || readers.count == 0)
+        return GIVES_PLACES;
+    for (int i = 1; i < readers.count; i++)
+        if (readers.at[i].result != readers.at[0].result)
+            return GIVES_PLACES;
+    SortKey key = keys.at[0];
+    const Value *x = &sort->regions[0]->arguments[2 * readers.at[0].result];
+    bool is_float = element_is(x->type.element, CLASS_FLOAT);
+    if (is_float && (width_of(x) < 16 || !key.total_order))
+        return GIVES_PLACES;
+    if (key.value == x)
+        return key.descending ? GIVES_FALLING : GIVES_RISING;
+    return is_float && !key.descending && is_numeric_key(key.value, x) ? GIVES_NUMERIC
+                                                                       : GIVES_PLACES;
+}
+
 /* ---- Keys as unsigned integers ---- */
 
-static int width_of(const Value *x)
+/* The narrowest that has so many bits. */
+static ElementType unsigned_element(int width)
 {
-    return element_info[x->type.element].bits;
+    ElementType element = ELEMENT_U2;
+    while (element_info[element].bits < width)
+        element++;
+    return element;
 }
 
 static Value *as_unsigned(Builder *builder, Value *x)
 {
-    ElementType element = ELEMENT_U2;
-    while (element_info[element].bits != width_of(x))
-        element++;
-    OpSpec spec = {
-        .code = OP_BITCAST, .operand_count = 1, .operands = &x, .type = scalar_type(element)};
+    OpSpec spec = {.code = OP_BITCAST,
+                   .operand_count = 1,
+                   .operands = &x,
+                   .type = scalar_type(unsigned_element(width_of(x)))};
     return build_op(builder, &spec)->results;
 }
 
@@ -223,7 +239,7 @@ static Value *pack_keys(Builder *builder, Value *const *keys, int *end)
     int width = 0;
     while (first > 0 && width + width_of(keys[first - 1]) <= 64)
         width += width_of(keys[--first]);
-    ElementType element = width > 32 ? ELEMENT_U64 : ELEMENT_U32;
+    ElementType element = unsigned_element(MAX(width, 8));
     Value *word = build_convert(builder, keys[first], element);
     for (int i = first + 1; i < *end; i++) {
         Value *key = build_convert(builder, keys[i], element);
@@ -258,41 +274,42 @@ static Value *take_along(Builder *builder, Value *x, int64_t dim, Value *places)
     return build_op(builder, &spec)->results;
 }
 
-/* Orders by the least significant word first; each later order keeps that among its ties. */
-static Value *order_by_keys(Builder *builder, const Op *sort, Value *const *keys, int key_count,
-                            int64_t prefix)
+static Value *build_order(Builder *builder, const Op *sort, Value *keys, int64_t gives,
+                          const SortedPart *part)
 {
     int64_t dim = sorted_dim(sort);
+    Value *operands[1 + COUNT_OF(part->bounds)] = {keys};
+    memcpy(operands + 1, part->bounds, sizeof part->bounds);
+    OpSpec spec = {.code = OP_ORDER,
+                   .operand_count = 1 + part->bound_count,
+                   .operands = operands,
+                   .attr_count = 3,
+                   .attrs = (Ints[]){one_int(&dim), one_int(&part->count), one_int(&gives)}};
+    return build_op(builder, &spec)->results;
+}
+
+/* Orders by the least significant word first; each later order keeps that among its ties. */
+static Value *order_by_keys(Builder *builder, const Op *sort, Value *const *keys, int key_count,
+                            const SortedPart *part)
+{
+    int64_t dim = sorted_dim(sort);
+    SortedPart whole = {.count = line_length(sort)};
     Value *places = NULL;
     for (int end = key_count; end > 0;) {
         Value *word = pack_keys(builder, keys, &end);
         word = places ? take_along(builder, word, dim, places) : word;
-        int64_t count = end > 0 ? line_length(sort) : prefix;
-        OpSpec spec = {.code = OP_ORDER,
-                       .operand_count = 1,
-                       .operands = &word,
-                       .attr_count = 2,
-                       .attrs = (Ints[]){one_int(&dim), one_int(&count)}};
-        Value *order = build_op(builder, &spec)->results;
+        Value *order = build_order(builder, sort, word, GIVES_PLACES, end > 0 ? &whole : part);
         places = places ? take_along(builder, places, dim, order) : order;
     }
     return places;
 }
 
-void expand_sort(Rewriter *rewriter, const Op *op, const int64_t *prefixes)
+static void move_by_places(Rewriter *rewriter, const Op *sort, SortKeys keys,
+                           const SortedPart *part)
 {
     Builder *builder = &rewriter->builder;
-    const Block *comparator = op->regions[0];
-    int64_t length = line_length(op);
-    int64_t prefix = MAX(prefixes[op->results[0].id], 1);
-    SortKeys keys = {0};
-    if (length > INT32_MAX || !is_elementwise_region(comparator) ||
-        !find_keys(builder->arena, comparator, &keys) ||
-        (prefix == length && !orders_everything(keys))) {
-        copy_op(rewriter, op);
-        return;
-    }
-    Value **operands = mapped_list(rewriter, op->operand_count, op->operands);
+    const Block *comparator = sort->regions[0];
+    Value **operands = mapped_list(rewriter, sort->operand_count, sort->operands);
     for (int i = 0; i < comparator->argument_count; i++)
         bind_value(rewriter, &comparator->arguments[i], operands[i / 2]);
     rewrite_ops(rewriter, comparator);
@@ -303,8 +320,40 @@ void expand_sort(Rewriter *rewriter, const Op *op, const int64_t *prefixes)
         x = x->type.rank == 0 ? array_splat(builder, x, operands[0]->type) : x;
         bits[i] = key_bits(builder, keys.at[i], x);
     }
-    Value *places = order_by_keys(builder, op, bits, keys.count, prefix);
-    for (int i = 0; i < op->result_count; i++)
-        bind_value(rewriter, &op->results[i],
-                   take_along(builder, operands[i], sorted_dim(op), places));
+    Value *places = order_by_keys(builder, sort, bits, keys.count, part);
+    for (int i = 0; i < sort->result_count; i++)
+        bind_value(rewriter, &sort->results[i],
+                   take_along(builder, operands[i], sorted_dim(sort), places));
+}
+
+/* The results that nothing reads stay unsorted. */
+static void move_elements(Rewriter *rewriter, const Op *sort, int result, OrderResult gives,
+                          const SortedPart *part)
+{
+    Builder *builder = &rewriter->builder;
+    for (int i = 0; i < sort->result_count; i++)
+        bind_value(rewriter, &sort->results[i], mapped(rewriter, sort->operands[i]));
+    Value *x = mapped(rewriter, sort->operands[result]);
+    Value *keys = width_of(x) < 8 ? build_convert(builder, x, ELEMENT_I8) : x;
+    Value *sorted = build_order(builder, sort, keys, gives, part);
+    bind_value(rewriter, &sort->results[result], build_convert(builder, sorted, x->type.element));
+}
+
+void expand_sort(Rewriter *rewriter, const Op *op, SortReaders readers)
+{
+    const Block *comparator = op->regions[0];
+    int64_t length = line_length(op);
+    SortedPart part = find_sorted_part(rewriter, op, readers);
+    SortKeys keys = {0};
+    if (length > INT32_MAX || !is_elementwise_region(comparator) ||
+        !find_keys(rewriter->builder.arena, comparator, &keys) ||
+        (part.count == length && !orders_everything(keys))) {
+        copy_op(rewriter, op);
+        return;
+    }
+    OrderResult gives = order_of_elements(op, keys, readers);
+    if (gives == GIVES_PLACES)
+        move_by_places(rewriter, op, keys, &part);
+    else
+        move_elements(rewriter, op, readers.at[0].result, gives, &part);
 }

@@ -211,15 +211,25 @@ void infer_sort(const Typing *t)
 
 void infer_order(const Typing *t)
 {
+    REQUIRE(t, t->op->operand_count % 2 == 1, "needs keys, and two operands for each span");
+    for (int i = 1; i < t->op->operand_count; i++)
+        require_operand(t, i, scalar_type(ELEMENT_I64));
     TensorType keys = typing_operand(t, 0);
-    REQUIRE(t, keys.element == ELEMENT_U32 || keys.element == ELEMENT_U64,
+    int64_t gives = require_number(t, ORDER_GIVES, GIVES_PLACES, GIVES_NUMERIC);
+    int bits = element_info[keys.element].bits;
+    bool is_float = element_is(keys.element, CLASS_FLOAT) && bits >= 16;
+    bool is_integer = element_is_integer(keys.element) && bits >= 8;
+    REQUIRE(t,
+            gives == GIVES_PLACES ? is_integer && element_is(keys.element, CLASS_UNSIGNED)
+                                  : is_float || (is_integer && gives != GIVES_NUMERIC),
             "is not defined for elements of type %s", element_info[keys.element].name);
     int64_t dim = require_number(t, ORDER_DIM, 0, keys.rank - 1);
     REQUIRE(t, keys.dims[dim] <= INT32_MAX, "has lines too long for their places to fit i32");
     int64_t dims[MAX_RANK];
     for (int d = 0; d < keys.rank; d++)
         dims[d] = d == dim ? require_number(t, ORDER_COUNT, 1, keys.dims[d]) : keys.dims[d];
-    typing_result(t, tensor_type(t->arena, ELEMENT_I32, keys.rank, dims));
+    ElementType element = gives == GIVES_PLACES ? ELEMENT_I32 : keys.element;
+    typing_result(t, tensor_type(t->arena, element, keys.rank, dims));
 }
 
 /* The region's arguments have the types of the operands from `first` on. */

@@ -91,6 +91,17 @@ def test_bitcasts_assume_no_alignment(check):
     check(bitcasts, RNG.integers(1, 99, (40, 4), np.uint8), whole_numbers(40, 2, dtype=np.int32))
 
 
+@pytest.mark.parametrize("flags", [UBSAN, ["-O3"]], ids=["sanitized", "optimised"])
+def test_sorts(check, flags):
+    def sorts(x):
+        lines = [x.reshape(-1, 5), x.reshape(50, -1).T, x.astype("f4"), x.astype("f2")]
+        results = [f(line) for line in lines for f in (jnp.sort, jnp.argsort)]
+        return *results, *lax.top_k(x, 7), jnp.nanmedian(x), jnp.signbit(jnp.sort(x))
+
+    x = RNG.choice([-0.0, 0.0, np.nan, -np.nan, 1, 1 + 1e-15, *RNG.normal(size=30)], 3000)
+    check(sorts, x, flags=flags)
+
+
 def test_every_half(check):
     halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
     with np.errstate(invalid="ignore"):

@@ -70,6 +70,14 @@ def test_sorts_are_stable_along_any_axis(target):
     assert_as_on_cpu(target, f, whole(101, 37), whole(101, 37, dtype=np.int32, most=2))
 
 
+def test_sorted_values_keep_the_order_of_zeros_and_nans(target):
+    def f(x):
+        bits = [lax.bitcast_convert_type(y, np.int32) for y in (jnp.sort(x), lax.top_k(x, 50)[0])]
+        return bits, jnp.sort(x > 0), jnp.sort(x.astype(np.float16), 0), jnp.nanmedian(x, 1)
+
+    assert_as_on_cpu(target, f, rng.choice(np.float32([0, -0.0, np.nan, -np.nan, 1, -2]), (5, 90)))
+
+
 def test_updates_that_meet_all_count(target):
     def f(places, values, order):
         counts = jnp.zeros(50, jnp.int64).at[places].add(1)

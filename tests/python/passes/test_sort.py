@@ -1,4 +1,4 @@
-"""Sorts and top-k, bit for bit against NumPy's stable sort."""
+"""Sorts, selections and top-k, bit for bit against NumPy's stable sort."""
 
 import jax
 import jax.numpy as jnp
@@ -11,8 +11,8 @@ from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import mlir
 
-# On both sides of each change of method: network, ranks, narrow digits, wide digits.
-LENGTHS = [1, 2, 3, 9, 10, 16, 17, 33, 96, 97, 192, 193, 4095, 4096]
+# On both sides of each change of method, and of the powers of two that a network is padded to.
+LENGTHS = [1, 2, 3, 16, 17, 24, 25, 32, 33, 64, 65, 96, 97, 129, 512, 513, 1025, 2048, 2049, 4099]
 TYPES = [
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
     *("float16", "float32", "float64", "complex64", "complex128"),
@@ -77,43 +77,158 @@ def check_top_k(x, k):
     expected = np.argsort(~total_order(x), kind="stable")[..., :k]
     np.testing.assert_array_equal(places, expected)
     assert_same_bits(values, np.take_along_axis(x, expected, -1))
+    assert_same_bits(jax.jit(lambda x: lax.top_k(x, k)[0])(x), np.asarray(values))
 
 
 @pytest.mark.parametrize("dtype", TYPES)
 def test_every_type(dtype):
-    check_sorts([sample(dtype, (11, length)) for length in (5, 40, 700)])
+    check_sorts([sample(dtype, (11, length)) for length in (5, 40, 700, 3000)])
+    check_sorts([sample(dtype, (70, length)) for length in (3, 20, 70)])
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
-@pytest.mark.parametrize("lines", [(), (19,)])
+@pytest.mark.parametrize("lines", [(), (3,), (5,), (19,)])
 def test_every_method(dtype, lines):
     check_sorts([sample(dtype, (*lines, length)) for length in LENGTHS])
 
 
 @pytest.mark.parametrize("axis", range(3))
 def test_every_axis(axis):
-    shapes = [(4, 20, 300), (300, 3, 17), (12, 270, 1), (1, 1, 6)]
+    shapes = [(4, 20, 300), (300, 3, 17), (12, 270, 1), (1, 1, 6), (9, 40, 3), (2, 2500, 11)]
     check_sorts([sample("float32", shape) for shape in shapes], axis)
 
 
 @pytest.mark.parametrize("dtype", ["uint32", "uint64"])
-def test_digits_on_which_all_keys_agree(dtype):
+def test_bits_on_which_all_keys_agree(dtype):
     masks = [0, 0xFF, 0xFF00, 0xFF0000FF, 0xFFE00000, 0xFF << 32, 0xFFFFFFFF << 32, 1 << 63 | 1]
     masks = np.array(masks, "uint64").astype(dtype)[:, None]
     check_sorts([sample(dtype, (len(masks), length)) & masks for length in (500, 5000)])
 
 
-@pytest.mark.parametrize("length", [301, 5003])
-def test_long_keys_whose_upper_words_tie(length):
-    """From rare ties, which insertions settle, to so many that they give up."""
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+@pytest.mark.parametrize("length", [301, 2000, 9003])
+def test_keys_that_differ_only_in_the_bits_that_places_take(dtype, length):
+    """From rare pairs of them, to one run that fills the line."""
     rng = np.random.default_rng(0)
-    spans = np.array([20 * length, length, length // 3, length // 5, length // 20, 1])[:, None]
-    upper = rng.integers(0, spans, (len(spans), length)) - spans // 2
-    check_sorts([upper << 32 | sample("uint32", upper.shape)])
+    spans = np.array([20 * length, length, length // 5, length // 20, 3, 1])[:, None]
+    x = rng.integers(0, spans, (len(spans), length)) << 14 | rng.integers(0, 200, length)
+    x[:, 7], x[:, 100] = np.iinfo(dtype).min, np.iinfo(dtype).max
+    check_sorts([x.astype(dtype)])
+
+
+def patterns(dtype, length):
+    """Lines whose order or ties are hard on a quicksort."""
+    steps = np.arange(length, dtype=dtype)
+    limits = np.iinfo(dtype)
+    flat = [np.full_like(steps, value) for value in (0, limits.min, limits.max)]
+    periodic = [steps % 32, (steps % 32 < 5) * steps, (steps % 16 == 3) * -steps, steps // 1000]
+    spread = np.random.default_rng(0).permutation(steps)
+    extremes = np.where(spread % 2, flat[1], flat[2])
+    powers = np.ones_like(steps) << spread % limits.bits
+    pipe = np.minimum(steps, steps[::-1])
+    return np.stack([steps, -steps, spread, pipe, extremes, powers, *flat, *periodic])
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_patterns(dtype):
+    check_sorts([patterns(dtype, length) for length in (100, 1000, 20_011)])
 
 
 def test_one_long_line():
-    check_sorts([sample(dtype, (150_001,)) for dtype in ("float32", "float64")])
+    """Threads share these, and the longest is deep enough for pivots that halve the bounds."""
+    check_sorts([sample(dtype, (150_001,)) for dtype in ("float32", "float64", "uint8")])
+    x = np.random.default_rng(0).normal(size=1_200_003).astype("float32")
+    assert_same_bits(jnp.sort(x), np.sort(x))
+
+
+@pytest.mark.parametrize("dtype", ["float16", ml_dtypes.bfloat16, "float32", "float64"])
+@pytest.mark.parametrize("shape", [(40, 7), (9, 70), (3, 3001)])
+def test_values_and_places_agree_on_subnormals(dtype, shape):
+    """Whether those tie with zeros is for the floating-point mode to say."""
+    info = ml_dtypes.finfo(dtype)
+    sizes = np.array([0, info.smallest_subnormal, info.tiny / 2, info.tiny, 1, np.inf], dtype)
+    x = np.random.default_rng(0).choice(np.concatenate([sizes, -sizes]), shape)
+    assert_same_bits(jnp.sort(x), np.take_along_axis(x, np.asarray(jnp.argsort(x)), -1))
+
+
+@pytest.mark.parametrize("odd", [-0.0, -np.nan])
+def test_one_unusual_zero_or_nan_keeps_its_turn(odd):
+    for shape in [(9, 5), (9, 41), (1, 2501)]:
+        for place in (0, shape[1] // 2, shape[1] - 1):
+            x = np.random.default_rng(0).choice(np.float32([-1, 0, 1, np.nan]), shape)
+            x[-1, place] = odd
+            expected = np.take_along_axis(x, np.argsort(x, kind="stable"), -1)
+            assert_same_bits(jnp.sort(x), expected)
+
+
+SELECTED_SHAPES = [(37, 9), (10, 101), (2, 600), (5, 4001), (1, 70_000)]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "int32", "uint8"])
+@pytest.mark.parametrize("shape", SELECTED_SHAPES)
+def test_selected_results(dtype, shape):
+    """Each sort has a reader of its own, and so finds only what that one reads."""
+    x, n = sample(dtype, shape), shape[1]
+    readers = [
+        lambda y, _: y[:, n // 2],
+        lambda y, _: y[:, n - n // 4 :],
+        lambda y, _: y[:, ::-1][:, 1:3],
+        lambda y, at: y[:, at[0]],
+        lambda y, at: y[:, at[:3]],
+        lambda y, at: y[:, at],
+    ]
+    at = np.random.default_rng(0).integers(-n, n, 40)
+    at[1:3] = 0, n - 1
+    order = np.argsort(comparable(x), kind="stable")
+    for sort, expected in [(jnp.sort, np.take_along_axis(x, order, -1)), (jnp.argsort, order)]:
+        results = jax.jit(lambda x, at, sort=sort: [read(sort(x), at) for read in readers])(x, at)
+        for read, result in zip(readers, results, strict=True):
+            assert_same_bits(result, read(expected, at))
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_selecting_from_patterns(dtype):
+    x = patterns(dtype, 20_011)
+    select = jax.jit(lambda x, at: lax.dynamic_slice_in_dim(jnp.sort(x), at, 40, 1))
+    for at in (0, 1, 5000, 10_005, 19_971, 50_000):
+        np.testing.assert_array_equal(select(x, at), np.sort(x)[:, min(at, 19_971) :][:, :40])
+
+
+def test_places_that_come_from_the_sort_itself():
+    x = np.random.default_rng(0).integers(0, 3000, 3000)
+    result = jax.jit(lambda x: (y := jnp.sort(x))[y[1500]])(x)
+    assert result == np.sort(x)[np.sort(x)[1500]]
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("shape", [*SELECTED_SHAPES, (40, 1000)])
+def test_medians_and_quantiles(shape, axis):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=shape if axis else shape[::-1])
+    holes = np.where(rng.random(x.shape) < 0.2, np.nan, x)
+    np.moveaxis(holes, axis, 0)[0] = 1
+    few, many = np.array([0, 0.1, 0.75, 1]), np.linspace(0.3, 0.6, 21)
+
+    def statistics(x, holes, few, many, xp=jnp):
+        quantiles = [xp.quantile(x, q, axis) for q in (0.9, few, many)]
+        return [xp.median(x, axis), xp.nanmedian(holes, axis), *quantiles]
+
+    results = jax.jit(statistics)(x, holes, few, many)
+    for result, expected in zip(results, statistics(x, holes, few, many, np), strict=True):
+        np.testing.assert_allclose(result, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("length", [6, 50, 2500])
+def test_a_batch_of_loops_that_sort(length):
+    def step(x, xp):
+        middle = xp.sort(x * 3 % 1009)[length // 2]
+        return (xp.sort(x) + xp.argsort(x, stable=True).astype(x.dtype) * 7 + middle) % 1009
+
+    x = np.random.default_rng(0).integers(0, 1009, (37, length), "int32")
+    result = jax.jit(jax.vmap(lambda x: lax.fori_loop(0, 30, lambda _, x: step(x, jnp), x)))(x)
+    for _ in range(30):
+        x = np.stack([step(row, np) for row in x])
+    np.testing.assert_array_equal(result, x)
 
 
 @pytest.mark.parametrize("length", [7, 50, 600])
@@ -143,7 +258,7 @@ def test_several_keys_and_operands(dtypes, length):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "int32", "uint8"])
 @pytest.mark.parametrize(
-    ("length", "k"), [(8, 2), (47, 1), (48, 8), (100, 100), (1003, 16), (3001, 200)]
+    ("length", "k"), [(8, 2), (47, 1), (48, 8), (100, 100), (300, 20), (1003, 16), (3001, 200)]
 )
 def test_top_k(dtype, length, k):
     check_top_k(sample(dtype, (9, length)), k)
@@ -152,12 +267,7 @@ def test_top_k(dtype, length, k):
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
 @pytest.mark.parametrize("k", [1, 16, 2100])
 def test_top_k_of_patterns(dtype, k):
-    steps = np.arange(13_005, dtype=dtype)
-    limits = np.iinfo(dtype)
-    flat = [np.full_like(steps, value) for value in (0, limits.min, limits.max)]
-    periodic = [steps % 32, (steps % 32 < 5) * steps, (steps % 16 == 3) * -steps, steps // 1000]
-    spread = np.random.default_rng(0).permutation(steps)
-    check_top_k(np.stack([steps, -steps, spread, *flat, *periodic]), k)
+    check_top_k(patterns(dtype, 13_005), k)
 
 
 def test_slices_of_a_sort():

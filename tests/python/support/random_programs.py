@@ -329,7 +329,25 @@ class Generator:
             lambda: self.on.alternating_sum(self.small_float(a), axes[0]).astype(np.int32),
             lambda: (a > 2).any(axes).astype(np.int32),
             lambda: self.xp.cumsum(a, axes[0], a.dtype),
-            lambda: self.xp.sort(a, axes[0]),
+        ]
+        return self.pick(recipes)()
+
+    def sort(self):
+        a = self.array()
+        a = a.ravel() if self.chance(0.3) else a
+        xp, axis = self.xp, self.axis(a)
+        length = a.shape[axis]
+        first = np.arange(self.number(1, min(length, 20)))
+        recipes = [
+            lambda: xp.sort(a, axis),
+            lambda: xp.sort(self.small_float(a), axis).astype(np.int32),
+            lambda: xp.argsort(a, axis, stable=True).astype(np.int32),
+            lambda: xp.lexsort((a, a % 3), axis).astype(np.int32),
+            lambda: xp.sort(a, axis).take(self.index(0, length - 1), axis),
+            lambda: xp.flip(xp.sort(a, axis), axis).take(first, axis),
+            lambda: (
+                xp.argsort(a, axis, stable=True).astype(np.int32).swapaxes(0, axis)[: len(first)]
+            ),
         ]
         return self.pick(recipes)()
 
@@ -503,7 +521,7 @@ class Generator:
     def extend(self, count):
         moves = [self.elementwise] * 4 + [self.rearrange, self.reduce, self.write] * 2
         moves += [self.broadcast, self.reshape, self.concatenate, self.pad, self.dot, self.read]
-        moves += [self.bitcast, self.mirror, self.fourier]
+        moves += [self.bitcast, self.mirror, self.fourier, self.sort]
         moves += [self.through_other_type] + [self.rounding] * (4 if self.on.rounds else 0)
         moves += [self.chosen_write, self.sparse_sum, self.slice_updates]
         moves += [self.batched_loop] * (2 if self.depth < 2 else 0)

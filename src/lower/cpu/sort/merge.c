@@ -1,9 +1,9 @@
-/* Sorts: a bottom-up merge sort of each line, with the comparator inline and no branch on it.
+/* The sort op: a bottom-up merge sort of each line, with the comparator inline and no branch on it.
  * It stays inside its buffers whatever the comparator answers. */
-#include "lower/cpu/sort.h"
-
 #include "base/numbers.h"
 #include "format/convention.h"
+#include "lower/cpu/sort/sorter.h"
+#include "lower/loops/lines.h"
 
 typedef struct {
     const Op *op;
@@ -95,19 +95,12 @@ static KValue merge_passes(Lowering *l, const Sort *sort, KValue first, KValue s
     return swapped[0];
 }
 
-KValue line_workspace(Lowering *l, int64_t bytes)
-{
-    if (!k_in_kernel(l->k))
-        return place_address(l, temporary(l, bytes));
-    return place_address(l, worker_temporary(l, bytes));
-}
-
-static void sort_line(Lowering *l, const LoopNest *nest, Index start)
+static void merge_line(Lowering *l, const LoopNest *nest, Index start)
 {
     KBuilder *k = l->k;
     const Sort *sort = nest->context;
     const Op *op = sort->op;
-    KValue copy = line_workspace(l, 2 * sort->copy_size);
+    KValue copy = sort_workspace(l, 2 * sort->copy_size);
 
     KValue at = k_begin_for(k, k_int(k, 0), k_int(k, sort->lines.length), 1, 0, NULL);
     Index position = line_position(l, &sort->lines, start, at);
@@ -143,7 +136,7 @@ void cpu_sort(Lowering *l, const Step *step)
         sort.copy_size += round_up(bytes, BLOCK_ALIGNMENT);
         sort.results[i] = begin_result(l, &op->results[i]);
     }
-    emit_loop_nest(l, &(LoopNest){probe_line, sort_line, .context = &sort}, sort.lines.starts);
+    emit_loop_nest(l, &(LoopNest){probe_line, merge_line, .context = &sort}, sort.lines.starts);
     for (int i = 0; i < count; i++)
         end_result(l, &op->results[i], sort.results[i]);
 }
