@@ -52,13 +52,15 @@
     .contraction.first_cache_bytes = 32 << 10, \
     .contraction.far_stride = 128, \
     .contraction.min_packed_reads = 6, \
-    .contraction.min_packed_large_reads = 2, \
+    .contraction.min_packed_large_reads = 3, \
+    .contraction.aliased_stride = 4096, \
     .contraction.streamed_rows = 8, \
     .contraction.prefetch_bytes = 128, \
     .contraction.second_cache_bytes = 512 << 10, \
     .contraction.max_streamed_reuse = 128, \
     .contraction.min_word_reuse = 4, \
     .contraction.streamed_row_bytes = 4096, \
+    .contraction.packed_row_bytes = 512, \
     .contraction.shallow_rows = 96, \
     .contraction.strip_bytes = 1536, \
     .contraction.block_bytes = 192 << 10, \

@@ -143,10 +143,12 @@ typedef struct {
         int min_packed_reads;  /* is packed if so many tiles read each element; */
         /* or so many, if it is larger than the second cache too. */
         int min_packed_large_reads, second_cache_bytes;
+        int aliased_stride; /* One read fewer is enough if the steps are a multiple of this. */
         /* Such a large one is streamed if it is used for at most this many results: */
         int max_streamed_reuse;
         int streamed_row_bytes; /* its blocks have rows this long, */
-        int shallow_rows;       /* and so many of them if it is packed. */
+        int packed_row_bytes;   /* or this long if it is packed, */
+        int shallow_rows;       /* and then so many of them. */
         int streamed_rows;      /* So many rows are read side by side, by packing or by tiles, */
         int prefetch_bytes;     /* which ask for what lies this far ahead. */
 

@@ -81,3 +81,16 @@ def test_attention_stores_only_some_of_its_scores(length, heads, causal):
     np.testing.assert_allclose(jax.jit(attend)(q, k, v), want.transpose(0, 2, 1, 3), atol=2e-5)
     longer = jax.ShapeDtypeStruct((2, 8 * length, heads, 32), np.float32)
     assert scratch_bytes(attend, longer, longer, longer) < 10 * scratch_bytes(attend, q, k, v)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8])
+@pytest.mark.parametrize("columns", [1000, 4096])
+@pytest.mark.parametrize("rows", [1, 5, 16, 40])
+def test_large_weights_that_few_rows_share_are_streamed_exactly(rows, columns, dtype):
+    rng = np.random.default_rng(0)
+    x, weights = (
+        rng.integers(-9, 10, shape).astype(dtype) for shape in [(rows, 630), (630, columns)]
+    )
+    sum_type = np.float32 if dtype == np.float32 else np.int32
+    got = jax.jit(lambda x, w: jnp.dot(x, w, preferred_element_type=sum_type))(x, weights)
+    np.testing.assert_array_equal(got, x.astype(np.float64) @ weights)

@@ -18,12 +18,28 @@ typedef struct {
     int64_t tile_strides[MAX_SPACE_AXES], strides[MAX_SPACE_AXES];
 } Panel;
 
+enum { MAX_PIECES = 3 };
+
+/* The next block of the inner operand, as prefetch.c asks for it. */
+typedef struct {
+    Value *source;
+    Index block; /* where it starts in the source */
+    int rank;    /* of the grid of its pieces */
+    int64_t dims[MAX_SPACE_AXES + 1], strides[MAX_SPACE_AXES + 1];
+    Panel tiles, steps; /* these only number the tiles of a block, and the steps of its sum */
+    int64_t per_step;   /* the elements of a piece that each step asks for */
+    int count;          /* of the pieces that a tile takes; 0 if nothing is prefetched */
+    Index pieces[MAX_PIECES];
+} Lookahead;
+
 typedef struct {
     Lowering *l;
     const Contraction *c;
     const Tiling *t;
     Cursor cursors[MAX_SPACE_AXES];
     Panel packed[2], sums;
+    Lookahead ahead;
+    KValue task;
     KValue is_first, is_last; /* of the blocks of the summed axes */
     int side;                 /* that is being packed */
 
@@ -63,6 +79,14 @@ void lay_out_sums(Kernel *kernel, bool keeps_block);
 /* Packs the current block of the inner operand, or the current tile of the outer one. */
 void pack_operand(Kernel *kernel, int side);
 void finish_from_scratch(Kernel *kernel);
+
+/* ---- prefetch.c ---- */
+
+/* Called for each block, each tile, and each chunk of so many steps. `next` is in the next block.
+ */
+void look_ahead(Kernel *kernel, Kernel *next);
+void take_pieces(Kernel *kernel);
+void prefetch_pieces(const Kernel *kernel, int64_t steps);
 
 /* ---- tile.c ---- */
 

@@ -48,6 +48,17 @@ static int64_t summed_block_count(const Kernel *kernel)
     return count;
 }
 
+/* After its last block, a thread is likely to take the next task. */
+static void find_next_block(Kernel *kernel, KValue number)
+{
+    KBuilder *k = kernel->l->k;
+    Kernel next = *kernel;
+    KValue one = k_int(k, 1), later_task = k_binary(k, K_ADD, kernel->task, one);
+    enter_blocks(&next, 0, next.c->free_rank, k_select(k, next.is_last, later_task, next.task));
+    enter_blocks(&next, next.c->free_rank, next.c->rank, k_binary(k, K_ADD, number, one));
+    look_ahead(kernel, &next);
+}
+
 static void sum_blocks(Kernel *kernel)
 {
     KBuilder *k = kernel->l->k;
@@ -56,17 +67,18 @@ static void sum_blocks(Kernel *kernel)
     kernel->is_first = k_compare(k, K_EQ, number, k_int(k, 0));
     kernel->is_last = k_compare(k, K_EQ, number, k_int(k, count - 1));
     enter_blocks(kernel, kernel->c->free_rank, kernel->c->rank, number);
+    find_next_block(kernel, number);
     pack_and_walk(kernel, !kernel->t->outer, sum_strip);
     k_end_for(k, NULL);
 }
 
-static void emit_task(Kernel *kernel, KValue task)
+static void emit_task(Kernel *kernel)
 {
     for (int side = LHS; side <= RHS; side++)
         if (kernel->t->packs[side])
             lay_out_operand(kernel, side);
     lay_out_sums(kernel, summed_block_count(kernel) > 1);
-    enter_blocks(kernel, 0, kernel->c->free_rank, task);
+    enter_blocks(kernel, 0, kernel->c->free_rank, kernel->task);
     Walk walk = {.body = sum_blocks};
     add_loops(kernel, &walk, AXIS_BATCH);
     run_walk(kernel, &walk, 0);
@@ -84,7 +96,8 @@ bool cpu_contraction(Lowering *l, const Step *step)
     Kernel kernel = {l, &c, .t = &tiling};
     int64_t tasks = task_count(&c, &tiling);
     int64_t grain = grain_for(l, tasks, tiling.cost / (double)tasks);
-    emit_task(&kernel, begin_tasks(l, tasks, grain));
+    kernel.task = begin_tasks(l, tasks, grain);
+    emit_task(&kernel);
     end_tasks(l, grain);
     end_contraction(l, &c);
     return true;

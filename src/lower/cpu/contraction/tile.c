@@ -128,6 +128,7 @@ static void multiply_chunk(Kernel *kernel)
     int64_t steps = 1;
     for (int a = kernel->c->free_rank; a < kernel->c->rank; a++)
         steps *= a == kernel->t->vector_axis ? 1 : kernel->cursors[a].width;
+    prefetch_pieces(kernel, steps);
     /* No register is left for a value that two steps share, so each step loads its own. */
     for (int64_t step = 0; step < steps; step++) {
         kernel->l->loads_from = k_snapshot(kernel->l->k);
@@ -259,6 +260,7 @@ void sum_tile(Kernel *kernel)
 {
     Lowering *l = kernel->l;
     shape_tile(kernel);
+    take_pieces(kernel);
     l->x->lanes = kernel->t->lanes;
     KValue zero = k_splat(l->k, k_bits(l->k, element_kind(kernel->c->type), 0), l->x->lanes);
     for (int i = 0; i < kernel->total_count; i++)

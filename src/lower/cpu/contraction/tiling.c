@@ -30,15 +30,26 @@ static double vector_cost(const Model *m, const Traversal *traversal, int a)
     return MAX(traversal->work, 1) + m->lanes * traversal->lane_work[a];
 }
 
-/* Whether each step of the sum reads the operand in another cache line, far from the last. */
-static bool is_far_spread(const Model *m, int side)
+/* In bytes, along the last summed axis that is not unrolled whole. */
+static int64_t summed_stride(const Model *m, int side)
 {
-    const Traversal *operand = &m->c->operands[side];
     int a = m->c->rank - 1;
     while (a > m->c->free_rank && m->c->axes[a].extent <= m->tuning->contraction.max_unrolled)
         a--;
-    return operand->strides[a] >= m->tuning->contraction.far_stride &&
-           operand->bytes > m->tuning->contraction.first_cache_bytes;
+    return m->c->operands[side].strides[a];
+}
+
+/* Whether each step of the sum reads the operand in another cache line, far from the last. */
+static bool is_far_spread(const Model *m, int side)
+{
+    return summed_stride(m, side) >= m->tuning->contraction.far_stride &&
+           m->c->operands[side].bytes > m->tuning->contraction.first_cache_bytes;
+}
+
+/* Whether those lines all compete for one set of the first cache. */
+static bool is_aliased(const Model *m, int side)
+{
+    return summed_stride(m, side) % m->tuning->contraction.aliased_stride == 0;
 }
 
 static bool is_large(const Model *m, int side)
@@ -61,9 +72,10 @@ static void plan_packing(const Model *m, Shape *shape)
         double copy = is_vector ? direct + 2 : (direct + 2) / MIN(m->lanes, 4);
         double reads =
             (double)m->reuse[side] / m->tuning->contraction.usual_tile / (is_vector ? 1 : m->lanes);
-        bool crowds =
-            is_spread && reads >= (is_large(m, side) ? m->tuning->contraction.min_packed_large_reads
-                                                     : m->tuning->contraction.min_packed_reads);
+        int enough = is_large(m, side)
+                         ? m->tuning->contraction.min_packed_large_reads - is_aliased(m, side)
+                         : m->tuning->contraction.min_packed_reads;
+        bool crowds = is_spread && reads >= enough;
         shape->packs[side] = m->word_size > 1 || crowds || (direct - 1) * reads > 2 * copy;
         shape->loads[side] = shape->packs[side] ? 1 : direct;
         double elements = m->results / (double)m->reuse[side] * (double)c->depth;
@@ -236,7 +248,9 @@ static int64_t least_steps(const Model *m, const Tiling *t, int side)
 {
     const Tuning *tuning = m->tuning;
     if (is_streamed(m, t, side))
-        return tuning->contraction.streamed_row_bytes / element_bytes(m->c->type);
+        return (t->packs[side] ? tuning->contraction.packed_row_bytes
+                               : tuning->contraction.streamed_row_bytes) /
+               element_bytes(m->c->type);
     if (is_streamed(m, t, !side))
         return m->reuse[!side];
     /* A packed operand is packed again for each block of the other. */
@@ -268,10 +282,11 @@ static int64_t choose_order(const Model *m, Tiling *t)
         return role == AXIS_SUMMED ? depth * tuning->contraction.usual_tile : depth;
     }
     bool streams = is_streamed(m, t, role);
-    t->prefetches = streams && !t->packs[role];
+    bool in_place = streams && !t->packs[role];
+    t->prefetches = in_place && (is_aliased(m, role) || m->reuse[role] == 1);
     t->outer = t->prefetches ? role : !role;
-    if (t->prefetches)
-        return tuning->contraction.streamed_rows;
+    if (in_place)
+        return tuning->contraction.streamed_rows * (t->prefetches ? 1 : 2);
     return streams ? tuning->contraction.shallow_rows : depth;
 }
 
@@ -284,13 +299,14 @@ static void choose_blocks(const Lowering *l, const Model *m, Tiling *t)
         element_bytes(c->type) * (c->axes[t->vector_axis].role == AXIS_BATCH ? m->lanes : 1);
     int64_t steps[2];
     int inner = !t->outer;
-    steps[inner] = fill_blocks(
-        c, t, inner,
-        MIN(tuning->contraction.block_bytes / (depth * size), tuning->contraction.max_block_side));
+    int64_t longest = MAX(tuning->contraction.max_block_side, least_steps(m, t, inner));
+    steps[inner] =
+        fill_blocks(c, t, inner, MIN(tuning->contraction.block_bytes / (depth * size), longest));
     steps[t->outer] =
         fill_blocks(c, t, t->outer, tuning->contraction.sum_bytes / (steps[inner] * size));
     if (grain_for(l, 2, t->cost / 2) > 0)
         make_tasks(m, t, steps);
+    t->looks_ahead = is_streamed(m, t, inner);
 }
 
 bool choose_tiling(const Lowering *l, const Contraction *c, Words words, Tiling *t)

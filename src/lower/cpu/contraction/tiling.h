@@ -41,8 +41,9 @@ typedef struct {
     int tiled[2];           /* the axis of each operand that the tile has several of, or NO_AXIS */
     int outer;              /* LHS or RHS */
     bool packs[2];
-    bool prefetches; /* the outer operand, which is read where it lies */
-    double cost;     /* in instructions */
+    bool prefetches;  /* the outer operand, which is read where it lies */
+    bool looks_ahead; /* to the next block of the inner one */
+    double cost;      /* in instructions */
 } Tiling;
 
 /* Returns false if the ordinary loops of a nest would do as well. */
