@@ -10,7 +10,23 @@ static int axis_after_move(int a, int moved_first)
     return a == NO_AXIS || a > moved_first ? a : a == moved_first ? 0 : a + 1;
 }
 
-/* Threads share out the first loop, so it should be one with enough steps. */
+/* The leading axes that have enough steps together, and neither lanes nor copies. 0 if too few. */
+static int plain_leading_axes(const Lowering *l, const Space *space, LoopShape shape,
+                              int64_t *steps)
+{
+    *steps = 1;
+    for (int a = 0; a < space->rank - 1; a++) {
+        if (a == shape.vector_axis || (shape.rows && a == shape.row_axis) ||
+            space->axes[a].unrolled || shape.unrolled >> a & 1)
+            break;
+        *steps *= space->axes[a].extent;
+        if (*steps >= l->tuning->parallel.enough_tasks)
+            return a + 1;
+    }
+    return 0;
+}
+
+/* Threads then share out a later loop, at some cost to the order of memory. */
 static void move_long_axis_first(const Lowering *l, Space *space, LoopShape *shape)
 {
     int first = 0;
@@ -55,8 +71,12 @@ static void emit_shared(Lowering *l, const LoopNest *nest, Space space, LoopShap
 {
     cost *= (double)space_count(&space);
     if (!probe->serial && space.rank > 0 && grain_for(l, 2, cost / 2) > 0) {
-        move_long_axis_first(l, &space, &shape);
-        int64_t steps = steps_along(&space, shape, 0);
+        int64_t steps = 0;
+        shape.shared_axes = plain_leading_axes(l, &space, shape, &steps);
+        if (!shape.shared_axes) {
+            move_long_axis_first(l, &space, &shape);
+            steps = steps_along(&space, shape, 0);
+        }
         shape.grain = grain_for(l, steps, cost / (double)MAX(steps, 1));
     }
     emit_loops(l, nest, &space, shape, NULL);

@@ -71,7 +71,8 @@ struct Probe {
 typedef struct {
     int vector_axis, lanes;
     AxisSet unrolled;
-    int64_t grain; /* the steps of the first loop in one task for a thread; 0 for no threads */
+    int64_t grain;   /* the steps of the first loop in one task for a thread; 0 for no threads */
+    int shared_axes; /* if above 1, that loop goes through so many leading axes together */
     /* With `rows` above 0, the loop along `row_axis` goes by strips of `strip` steps. Innermost, a
      * strip is taken in tiles of `rows` steps, which are unrolled. */
     int row_axis, rows, strip;

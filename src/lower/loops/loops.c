@@ -256,5 +256,13 @@ void emit_loops(Lowering *l, const LoopNest *nest, const Space *space, LoopShape
     while (loops.first_unrolled > shape.vector_axis + 1 &&
            is_unrolled(&loops, loops.first_unrolled - 1))
         loops.first_unrolled--;
-    emit_axis(&loops, 0, space->origin);
+    if (shape.shared_axes > 1 && shape.grain > 0) {
+        Space shared = *space;
+        shared.rank = shape.shared_axes;
+        KValue number = k_begin_kernel(l->k, space_count(&shared), shape.grain);
+        emit_axis(&loops, shared.rank, space_position(l, &shared, number));
+        k_end_kernel(l->k);
+    } else {
+        emit_axis(&loops, 0, space->origin);
+    }
 }
