@@ -97,6 +97,20 @@ static Error *prepare_gpu(const LoadedProgram *program, Run *run)
     return error ? error : kernels_prepare(program, run);
 }
 
+/* Each thread has a slice, though a loop of a few large tasks touches only a few. If there is no
+ * room for them all, the run makes do with fewer threads, which changes no result. */
+static Error *allocate_scratch(Run *run)
+{
+    for (;;) {
+        Error *error = gpu_allocate(run->gpu, run->scratch_size, &run->own_scratch);
+        if (!error || run->threads == 1 || run->slice_size == 0)
+            return error;
+        error_free(error);
+        run->scratch_size -= run->threads / 2 * run->slice_size;
+        run->threads -= run->threads / 2;
+    }
+}
+
 Error *run_prepare(const LoadedProgram *program, const RunOptions *options, int sharers, Run *out)
 {
     const ExecutableParts *parts = program->parts;
@@ -119,7 +133,7 @@ Error *run_prepare(const LoadedProgram *program, const RunOptions *options, int 
     if (error)
         return error;
     if (out->gpu || !options->scratch || options->scratch_size < out->scratch_size) {
-        error = gpu_allocate(out->gpu, out->scratch_size, &out->own_scratch);
+        error = allocate_scratch(out);
         if (error)
             return error_context(error, "the temporaries of %s", parts->name);
     }

@@ -147,6 +147,26 @@ def test_a_count_of_the_trips_of_all_members_stays_right():
     check(lambda x: lax.while_loop(lambda state: (state[0] > 1).any(), step, (x, 0)), x)
 
 
+def test_a_few_large_members_need_no_room_for_every_thread(fresh_python):
+    script = """
+        import resource
+
+        def chain(x):
+            return jax.lax.scan(lambda x, _: ((x * x + 1) % 1009,) * 2, x, length=4000)[1]
+
+        x = np.arange(8000, dtype=np.int32).reshape(4, 2000)
+        chains = jax.jit(jax.vmap(chain)).lower(x).compile()
+        assert chains.memory_analysis().temp_size_in_bytes > 6e9
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 2**32,) * 2)
+        got = np.asarray(chains(x))
+        for _ in range(4000):
+            x = (x * x + 1) % 1009
+        print((got[:, -1] == x).all())
+    """
+    assert fresh_python(script, JAX_PLATFORMS="sprat", SPRAT_THREADS="200") == "True"
+
+
 @pytest.mark.parametrize("columns", [(), (5,)])
 @pytest.mark.parametrize("form", [sparse.BCSR, sparse.BCOO])
 def test_sparse_products(form, columns):
