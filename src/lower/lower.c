@@ -104,8 +104,7 @@ Lowered lower(Arena *arena, const Module *module, Plan *const *plans, bool vecto
                   .x = &indexer,
                   .wants_vectors = vectorize,
                   .vectorize = vectorize && target->can.vector_bytes > 0,
-                  .schedules = target->schedules,
-                  .tiles = 1};
+                  .schedules = target->schedules};
     l.callees = NEW_ARRAY(arena, Callee, module->functions.count);
     for (int i = 0; i < module->functions.count; i++)
         l.callees[i] = lower_function(&l, plans[i]);

@@ -79,9 +79,23 @@ typedef struct {
     const Step *step;
     int epoch, epochs; /* remembered elements hold for one step, or one probe */
     KValue loads_from; /* if not 0, a snapshot that no load moves ahead of */
-    Index tile;        /* of the band that is open */
-    int64_t tiles;     /* 1 outside bands */
+    const Step *band;  /* that is open, or NULL */
+    Index first_row;   /* of its current tile */
 } Lowering;
+
+/* How many elements of a value the current tile has. Outside bands, that is all of them. */
+static inline int64_t tile_size(const Lowering *l, const Value *value)
+{
+    return l->band ? value->type.count / l->band->rows * l->band->tile_rows : value->type.count;
+}
+
+/* The index of the first of those. */
+static inline Index tile_start(Lowering *l, const Value *value)
+{
+    return l->band
+               ? index_add(l->x, index_constant(0), l->first_row, value->type.count / l->band->rows)
+               : index_constant(0);
+}
 
 static inline Binding *binding_of(const Lowering *l, const Value *value)
 {

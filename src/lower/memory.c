@@ -195,7 +195,7 @@ static Index index_in_buffer(Lowering *l, const Value *value, Index index)
 {
     if (!holds_one_tile(l, value))
         return index;
-    return index_add(l->x, index, l->tile, -(value->type.count / l->tiles));
+    return index_add(l->x, index, tile_start(l, value), -1);
 }
 
 static KValue scalar_at(Lowering *l, const Value *value, int64_t at)
@@ -304,7 +304,7 @@ KValue load_stored(Lowering *l, Value *value, Index index)
     if (l->x->lanes > 1 && is_small_table(l, value->type, index) && !holds_one_tile(l, value))
         return load_from_table(l, value, index);
     Index at = index_in_buffer(l, value, index);
-    int64_t count = value->type.count / (holds_one_tile(l, value) ? l->tiles : 1);
+    int64_t count = holds_one_tile(l, value) ? tile_size(l, value) : value->type.count;
     return load_from(l, place_of(l, value), value->type.element, at, count);
 }
 

@@ -53,13 +53,21 @@ static bool suits_band(const BandBuilder *b, const Step *step)
            total - step->largest_bytes <= step->largest_bytes / 2;
 }
 
+/* Whether a band of so many rows has enough tiles that are tall enough for a product. */
+static bool suits_products(const Tuning *tuning, int64_t rows)
+{
+    return rows / tuning->bands.min_tiles >= tuning->bands.product_rows / 2;
+}
+
 /* The most tiles that the band could have with `step` in it; 0 if it does not fit. */
 static int64_t tiles_with(const BandBuilder *b, const Step *step)
 {
     if (step->kind != STEP_NEST || step->region_count > 0 || step->cuts.count > MAX_STEP_CUTS ||
         (step->contraction && !suits_band(b, step)))
         return 0;
-    int64_t tiles = gcd(b->band->tiles, step->max_tiles);
+    int64_t tiles = gcd(b->band->rows, step->max_tiles);
+    if (step->contraction)
+        tiles = gcd(tiles, product_rows(step->contraction));
     for (int i = 0; i < step->reads.count; i++) {
         /* A large array that each tile would read a little of everywhere is best read at once. */
         Read read = step->reads.at[i];
@@ -68,9 +76,10 @@ static int64_t tiles_with(const BandBuilder *b, const Step *step)
             tiles = gcd(tiles, read.max_tiles);
     }
     int64_t bytes = MAX(b->band->largest_bytes, step->largest_bytes);
-    return tiles >= b->tuning->bands.min_tiles && bytes / tiles <= b->tuning->bands.max_tile_bytes
-               ? tiles
-               : 0;
+    /* With a product, a band saves memory even if its rows outgrow the cache. */
+    bool fits = bytes / tiles <= b->tuning->bands.max_tile_bytes ||
+                ((step->contraction || b->band->contraction) && suits_products(b->tuning, tiles));
+    return tiles >= b->tuning->bands.min_tiles && fits ? tiles : 0;
 }
 
 static bool keeps_indices_affine(const Step *band, int64_t tiles)
@@ -86,7 +95,7 @@ static bool keeps_indices_affine(const Step *band, int64_t tiles)
 
 static bool allows_rows(const Step *band, int64_t tile_rows)
 {
-    return band->tiles % tile_rows == 0 && keeps_indices_affine(band, band->tiles / tile_rows);
+    return band->rows % tile_rows == 0 && keeps_indices_affine(band, band->rows / tile_rows);
 }
 
 /* Rows in a tile: a divisor of the band's rows, near `wanted`, and in whole vectors if that can be.
@@ -103,17 +112,43 @@ static int64_t choose_tile_rows(const Step *band, int64_t wanted, int64_t most)
     return 0;
 }
 
-static int64_t rows_for(const BandBuilder *b, const Step *band)
+/* The rows of the longest sections within which any whole rows have affine indices. */
+static int64_t longest_section(const Step *band)
 {
-    const Tuning *tuning = b->tuning;
-    int64_t row_bytes = ceil_div(band->largest_bytes, band->tiles),
-            most = band->tiles / tuning->bands.min_tiles;
-    if (band->contraction)
-        return most < tuning->bands.product_rows / 2
-                   ? 0
-                   : choose_tile_rows(band, MIN(tuning->bands.product_rows, most),
-                                      MIN(most, MAX_SEARCHED_ROWS));
-    return choose_tile_rows(band, MAX(MIN(tuning->bands.tile_bytes / row_bytes, most), 1), 0);
+    int64_t rows = band->rows;
+    for (int m = 0; m < band->members.count; m++) {
+        const Step *member = band->members.at[m];
+        for (int i = 0; i < member->cuts.count; i++)
+            if (member->cuts.at[i] % band->rows != 0)
+                rows = gcd(rows, band->rows / gcd(band->rows, member->cuts.at[i]));
+    }
+    return rows;
+}
+
+/* A product needs tall tiles. If no fair height divides the rows, the tiles overlap. */
+static void cut_for_product(const Tuning *tuning, Step *band, int64_t most)
+{
+    int64_t wanted = MIN(tuning->bands.product_rows, most), section = longest_section(band);
+    bool may_overlap = section > tuning->bands.min_tiles * wanted;
+    band->tile_rows =
+        choose_tile_rows(band, wanted, may_overlap ? 2 * wanted : MIN(most, MAX_SEARCHED_ROWS));
+    if (!band->tile_rows && may_overlap) {
+        band->tile_rows = wanted;
+        band->section_rows = section;
+    }
+}
+
+/* Leaves `tile_rows` at 0 if no size suits. */
+static void cut_into_tiles(const Tuning *tuning, Step *band)
+{
+    int64_t row_bytes = ceil_div(band->largest_bytes, band->rows),
+            most = band->rows / tuning->bands.min_tiles;
+    band->section_rows = band->rows;
+    if (!band->contraction)
+        band->tile_rows =
+            choose_tile_rows(band, MAX(MIN(tuning->bands.tile_bytes / row_bytes, most), 1), 0);
+    else if (suits_products(tuning, band->rows))
+        cut_for_product(tuning, band, most);
 }
 
 /* Chooses the size of the tiles. If the band has one member, or no size suits, its members stay
@@ -125,13 +160,13 @@ static void close_band(BandBuilder *b)
         return;
     bool pays = band->members.count > 1 &&
                 band->members.count * band->largest_bytes > b->tuning->bands.min_bytes;
-    int64_t tile_rows = pays ? rows_for(b, band) : 0;
-    for (int i = 0; !tile_rows && i < band->members.count; i++) {
+    if (pays)
+        cut_into_tiles(b->tuning, band);
+    for (int i = 0; !band->tile_rows && i < band->members.count; i++) {
         band->members.at[i]->band = NULL;
         PUSH(b->arena, b->done, band->members.at[i]);
     }
-    if (tile_rows) {
-        band->tiles /= tile_rows;
+    if (band->tile_rows) {
         PUSH(b->arena, b->done, band);
         b->band = NEW(b->arena, Step);
     }
@@ -145,7 +180,7 @@ static bool try_joining(BandBuilder *b, Step *step)
         return false;
     step->band = b->band;
     note_work(b->plan, b->band, step->heaviest);
-    b->band->tiles = tiles;
+    b->band->rows = tiles;
     b->band->contraction = step->contraction ? step->contraction : b->band->contraction;
     b->band->largest_bytes = MAX(b->band->largest_bytes, step->largest_bytes);
     PUSH(b->arena, b->band->members, step);

@@ -434,7 +434,7 @@ static void plan_band(Planner *p, const Step *band)
         for (int i = 0; i < member->results.count; i++) {
             const Value *value = member->results.at[i];
             const Step *reader = lifetime_of(p, value)->last_reader;
-            int64_t tile_size = type_bytes(value->type) / band->tiles;
+            int64_t tile_size = type_bytes(value->type) / band->rows * band->tile_rows;
             bool local = !reader || reader->band == band;
             place_result(p, value, local ? new_buffer(p, AREA_WORKER, tile_size, 0) : NULL);
             buffer_of(p, value)->holds_tile = local;

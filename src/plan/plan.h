@@ -106,7 +106,9 @@ struct Step {
 
     /* Only for a band. */
     Steps members;
-    int64_t tiles;
+    /* Every value that it stores has `rows` equal parts, of which a tile has `tile_rows`. No tile
+     * crosses a multiple of `section_rows`, so the last of a section may overlap the one before. */
+    int64_t rows, tile_rows, section_rows;
 
     /* Only for a control. */
     double runs;        /* how often it runs in one run of the program; `count_cost` sets this */

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "base/numbers.h"
+
 static const char *const step_names[] = {
     [STEP_SCALARS] = "scalars", [STEP_NEST] = "nest",   [STEP_OWN] = "own",
     [STEP_BAND] = "band",       [STEP_YIELD] = "yield",
@@ -41,7 +43,9 @@ static void print_step(Text *text, const Plan *plan, const Step *step, int inden
     if (step->contraction)
         text_printf(text, " with contraction %%%d", step->contraction->results->id);
     if (step->kind == STEP_BAND)
-        text_printf(text, " of %" PRId64 " tiles", step->tiles);
+        text_printf(text, " of %" PRId64 " tiles",
+                    step->rows / step->section_rows *
+                        ceil_div(step->section_rows, step->tile_rows));
     for (int i = 0; i < step->results.count; i++)
         print_stored(text, plan, step->results.at[i]);
     for (int i = 0; i < step->reads.count; i++)

@@ -16,6 +16,18 @@ bool reuses_both(const Op *contraction, int64_t times)
            operand_reuse(contraction->operands[1], rank) >= times;
 }
 
+int64_t product_rows(const Op *contraction)
+{
+    TensorType type = contraction->results->type;
+    int64_t reuses[] = {operand_reuse(contraction->operands[0], type.rank),
+                        operand_reuse(contraction->operands[1], type.rank)};
+    int leading = type.rank;
+    while (leading > 0 && (operand_reuse(contraction->operands[0], leading - 1) == reuses[0] ||
+                           operand_reuse(contraction->operands[1], leading - 1) == reuses[1]))
+        leading--;
+    return dims_product(type, 0, leading);
+}
+
 int64_t distinct_bytes(const Op *reduction, int operand)
 {
     const Value *x = reduction->operands[operand];

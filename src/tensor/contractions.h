@@ -24,6 +24,10 @@ int64_t operand_reuse(const Value *operand, int free_rank);
 /* Whether both operands are used for at least so many results. */
 bool reuses_both(const Op *contraction, int64_t times);
 
+/* The number of rows in the result, where a *row* is as many of its last dimensions as reuse just
+ * one of the operands. A part of the result needs several rows to reuse both. */
+int64_t product_rows(const Op *contraction);
+
 /* The size of an operand of any reduction, where an element that is reused counts once. */
 int64_t distinct_bytes(const Op *reduction, int operand);
 

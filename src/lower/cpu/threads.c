@@ -25,18 +25,42 @@ void end_tasks(Lowering *l, int64_t grain)
         k_end_for(l->k, NULL);
 }
 
+/* Opens a loop over the tiles of a task, and returns the first row of each. The last task of a
+ * section has two, so that no two threads write the rows that those share. */
+static Index begin_overlapping_tiles(Lowering *l, const Step *band, Index task)
+{
+    KBuilder *k = l->k;
+    int64_t whole = band->section_rows / band->tile_rows,
+            last_start = band->section_rows - band->tile_rows;
+    Index within;
+    Index section = index_divide(l->x, task, whole, &within);
+    KValue first = index_value(l->x, within);
+    KValue is_last = k_compare(k, K_EQ, first, k_int(k, whole - 1));
+    KValue end = k_binary(k, K_ADD, first, k_int(k, 1));
+    end = k_select(k, is_last, k_int(k, whole + 1), end);
+    KValue start = k_begin_for(k, first, end, 1, 0, NULL);
+    start = k_binary(k, K_MUL, start, k_int(k, band->tile_rows));
+    start = k_binary(k, K_MIN, start, k_int(k, last_start));
+    return index_add(l->x, index_variable(l->x, start, 0, last_start), section, band->section_rows);
+}
+
 void cpu_band(Lowering *l, const Step *band)
 {
-    int64_t grain = ceil_div(l->tuning->bands.grain_bytes,
-                             band->largest_bytes / band->tiles * band->members.count);
+    int64_t tasks = band->rows / band->section_rows * (band->section_rows / band->tile_rows);
+    int64_t grain =
+        ceil_div(l->tuning->bands.grain_bytes, band->largest_bytes / tasks * band->members.count);
     grain = k_in_kernel(l->k) ? 0 : grain;
-    l->tiles = band->tiles;
-    l->tile = index_variable(l->x, begin_tasks(l, l->tiles, grain), 0, l->tiles - 1);
+    bool overlaps = band->section_rows % band->tile_rows != 0;
+    Index task = index_variable(l->x, begin_tasks(l, tasks, grain), 0, tasks - 1);
+    l->band = band;
+    l->first_row = overlaps ? begin_overlapping_tiles(l, band, task)
+                            : index_add(l->x, index_constant(0), task, band->tile_rows);
     for (int m = 0; m < band->members.count; m++)
         lower_step(l, band->members.at[m]);
+    if (overlaps)
+        k_end_for(l->k, NULL);
     end_tasks(l, grain);
-    l->tiles = 1;
-    l->tile = index_constant(0);
+    l->band = NULL;
     for (int m = 0; m < band->members.count; m++)
         for (int i = 0; i < band->members.at[m]->results.count; i++)
             bind(l, band->members.at[m]->results.at[i], NULL);

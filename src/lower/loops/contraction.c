@@ -40,7 +40,7 @@ static bool is_small(const Lowering *l, const Contraction *c)
 
 Index first_result(Lowering *l, const Contraction *c)
 {
-    return index_add(l->x, index_constant(0), l->tile, c->op->results->type.count / l->tiles);
+    return tile_start(l, c->op->results);
 }
 
 void finish_sum(Lowering *l, const Contraction *c, Index index, KValue sum)
@@ -114,7 +114,7 @@ void describe_contraction(Lowering *l, Contraction *c)
     int64_t count = op->results->type.count;
     *c = (Contraction){op, op->results->type.element, .depth = op->operands[0]->type.count / count};
     Space space = flat_space(index_add(l->x, index_constant(0), first_result(l, c), c->depth), 1);
-    space_add(&space, count / l->tiles, c->depth);
+    space_add(&space, tile_size(l, op->results), c->depth);
     space.axes[space.rank++] = (Axis){.extent = c->depth, .stride = 1};
 
     /* A tile needs one body for all of its positions, so pads and concatenations stay tests. */

@@ -34,9 +34,9 @@ static void store_results(Lowering *l, const LoopNest *nest, Index position)
 
 void lower_nest(Lowering *l, const Step *step)
 {
-    int64_t count = step->results.at[0]->type.count / l->tiles;
+    const Value *result = step->results.at[0];
     LoopNest nest = {probe_nest, store_results, .only_writes = true};
-    emit_loop_nest(l, &nest, flat_space(index_add(l->x, index_constant(0), l->tile, count), count));
+    emit_loop_nest(l, &nest, flat_space(tile_start(l, result), tile_size(l, result)));
     for (int i = 0; i < step->results.count; i++)
         bind(l, step->results.at[i], NULL);
 }

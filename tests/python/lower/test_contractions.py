@@ -1,5 +1,7 @@
 """The kernel that sums every dot and convolution."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -68,7 +70,9 @@ def test_an_epilogue_leaves_no_array_between():
     assert scratch_bytes(lambda x, w, b: jax.nn.gelu(x @ w + b), x, weights, bias) < 4000 * 2000
 
 
-@pytest.mark.parametrize(("length", "heads", "causal"), [(1024, 3, True), (1500, 1, False)])
+@pytest.mark.parametrize(
+    ("length", "heads", "causal"), [(1024, 3, True), (1500, 1, False), (1031, 3, True)]
+)
 def test_attention_stores_only_some_of_its_scores(length, heads, causal):
     q, k, v = (normal((2, length, heads, 32), seed=seed) for seed in range(3))
 
@@ -79,8 +83,34 @@ def test_attention_stores_only_some_of_its_scores(length, heads, causal):
     weights = np.exp(scores) * np.tri(length) if causal else np.exp(scores)
     want = (weights / weights.sum(-1, keepdims=True)) @ v.transpose(0, 2, 1, 3)
     np.testing.assert_allclose(jax.jit(attend)(q, k, v), want.transpose(0, 2, 1, 3), atol=2e-5)
-    longer = jax.ShapeDtypeStruct((2, 8 * length, heads, 32), np.float32)
-    assert scratch_bytes(attend, longer, longer, longer) < 10 * scratch_bytes(attend, q, k, v)
+    for longer in (8 * length, 8191, 100_000):
+        x = jax.ShapeDtypeStruct((2, longer, heads, 32), np.float32)
+        with sprat.settings(threads=1):
+            assert scratch_bytes(attend, x, x, x) < 5000 * longer
+
+
+def test_a_band_gives_its_product_whole_rows(tmp_path):
+    x, weights = jax.ShapeDtypeStruct((2048, 64), "f"), jax.ShapeDtypeStruct((64, 2048), "f")
+    with sprat.settings(dump_dir=tmp_path):
+        jax.jit(lambda x, w: x @ w + jnp.pad(x, [(0, 0), (0, 1984)])).lower(x, weights).compile()
+    assert " of 16 tiles" in next(tmp_path.glob("*/*-plan.txt")).read_text()
+
+
+def test_tiles_that_overlap_give_exact_products():
+    rng = np.random.default_rng(0)
+    x, up, down = (
+        rng.integers(-3, 4, shape).astype(np.float32)
+        for shape in [(3, 1033, 9), (3, 9, 5000), (3, 5000, 5)]
+    )
+
+    def layers(xp, x, up, down):
+        hidden = xp.maximum(x @ up, 0)
+        return hidden.max(-1), hidden @ down + x[..., :5]
+
+    for threads in (1, 3):
+        with sprat.settings(threads=threads):
+            got = jax.jit(partial(layers, jnp))(x, up, down)
+        jax.tree.map(np.testing.assert_array_equal, got, layers(np, x, up, down))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int8])
