@@ -268,8 +268,9 @@ typedef struct {
     struct {
         int merge_cost, bisection_cost;
         int level_cost; /* For each doubling of a line. */
-        /* Lines up to so long are sorted together; or so long, if keys and places need 64 bits. */
-        int max_tile_length, max_packed_length;
+        /* Lines up to so long are sorted together; the second holds for whole sorts of many. */
+        int max_tile_length[2];
+        int max_packed_length; /* The same, if keys and their places need 64 bits. */
         /* Insertion finds so many results, with keys of up to 32 bits and of 64, in so many steps.
          */
         int max_inserted[2], max_insertion_steps;
@@ -278,6 +279,7 @@ typedef struct {
         /* One network sorts so many vectors of a line; fewer if only some results are wanted. */
         int max_rows, max_selecting_rows, max_scalar_block;
         int max_truncated_length; /* So many keys of 32 bits give up bits for their places. */
+        int max_counted_bits;     /* Longer lines of keys that differ in so few bits are counted. */
         int min_part_length;      /* Threads share one line in parts of this length or more. */
         /* A top-k sifts a line of this length or more, if each of its groups has this many keys. */
         int min_sifted_length, min_group_length;

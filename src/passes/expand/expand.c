@@ -7,7 +7,7 @@
 typedef struct {
     Rewriter rewriter;
     const int *uses;
-    const SortReaders *sort_readers;
+    SortSurvey sorts;
     IndexSearches *searches;
 } Expander;
 
@@ -132,11 +132,16 @@ static void expand_op(Rewriter *rewriter, const Op *op)
                        array_empty(&rewriter->builder, op->results[i].type));
         return;
     }
+    bool *went_early = ((Expander *)rewriter)->sorts.went_early;
+    if (went_early && op->result_count == 1 && went_early[op->results->id]) {
+        went_early[op->results->id] = false;
+        return;
+    }
     Value *value = expand_to_value((Expander *)rewriter, op);
     if (value)
         bind_value(rewriter, &op->results[0], value);
     else if (op->code == OP_SORT)
-        expand_sort(rewriter, op, ((Expander *)rewriter)->sort_readers[op->results->id]);
+        expand_sort(rewriter, op, ((Expander *)rewriter)->sorts);
     else if (op->code == OP_REDUCE)
         expand_reduce(rewriter, op, ((Expander *)rewriter)->searches);
     else if (rules[op->code])
@@ -253,7 +258,7 @@ const Module *expand(Arena *arena, const Module *module, const Target *target)
     for (int i = 0; i < module->functions.count; i++) {
         const Function *old = module->functions.at[i];
         expander.uses = count_uses(arena, old);
-        expander.sort_readers = find_sort_readers(arena, old, expander.uses);
+        expander.sorts = survey_sorts(arena, old, expander.uses);
         expander.searches = find_index_searches(arena, old);
         if (i == module->functions.count - 1)
             module_add(arena, rewriter->module, expand_entry(rewriter, arena, old));

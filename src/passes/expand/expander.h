@@ -103,12 +103,19 @@ typedef struct {
     const Value *operand;
     int result;
     bool reversed;
+    bool is_dead;    /* it needs results of the right shape, but any values will do */
+    const Op *count; /* the reduction along the lines for which alone the op tests for NaNs */
 } SortReader;
 
 typedef VEC(SortReader) SortReaders;
 
-/* The readers of each sort, by its first result's id. NULL if the function has no sort. */
-const SortReaders *find_sort_readers(Arena *arena, const Function *function, const int *uses);
+/* Both are by the id of an op's first result, and are NULL if the function has no sort. */
+typedef struct {
+    SortReaders *readers;
+    bool *went_early; /* the op was expanded ahead of a sort, and is to be skipped in its turn */
+} SortSurvey;
+
+SortSurvey survey_sorts(Arena *arena, const Function *function, const int *uses);
 
 enum { MAX_SPANS = 32 };
 
@@ -119,12 +126,12 @@ typedef struct {
     Value *bounds[2 * MAX_SPANS];
 } SortedPart;
 
-SortedPart find_sorted_part(Rewriter *rewriter, const Op *sort, SortReaders readers);
+SortedPart find_sorted_part(Rewriter *rewriter, const Op *sort, SortSurvey survey);
 
 /* sort.c */
 
 /* The new results may be shorter than the old ones, if only slices and pads read them. */
-void expand_sort(Rewriter *rewriter, const Op *op, SortReaders readers);
+void expand_sort(Rewriter *rewriter, const Op *op, SortSurvey survey);
 
 /* sparse.c */
 

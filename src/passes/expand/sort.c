@@ -155,16 +155,27 @@ static bool is_numeric_key(const Value *key, const Value *x)
            number->op->operands[2] == x;
 }
 
-/* How an `order` can give the one result that is read, or else GIVES_PLACES. */
-static OrderResult order_of_elements(const Op *sort, SortKeys keys, SortReaders readers)
+/* -1 if the program uses several results, or none. */
+static int only_used_result(SortReaders readers)
 {
-    if (keys.count > 1 || readers.count == 0)
+    int result = -1;
+    for (int i = 0; i < readers.count; i++) {
+        if (readers.at[i].is_dead)
+            continue;
+        if (result >= 0 && readers.at[i].result != result)
+            return -1;
+        result = readers.at[i].result;
+    }
+    return result;
+}
+
+/* How an `order` can give that one result itself, or else GIVES_PLACES. */
+static OrderResult order_of_elements(const Op *sort, SortKeys keys, int result)
+{
+    if (keys.count > 1 || result < 0)
         return GIVES_PLACES;
-    for (int i = 1; i < readers.count; i++)
-        if (readers.at[i].result != readers.at[0].result)
-            return GIVES_PLACES;
     SortKey key = keys.at[0];
-    const Value *x = &sort->regions[0]->arguments[2 * readers.at[0].result];
+    const Value *x = &sort->regions[0]->arguments[2 * (size_t)result];
     bool is_float = element_is(x->type.element, CLASS_FLOAT);
     if (is_float && (width_of(x) < 16 || !key.total_order))
         return GIVES_PLACES;
@@ -339,11 +350,11 @@ static void move_elements(Rewriter *rewriter, const Op *sort, int result, OrderR
     bind_value(rewriter, &sort->results[result], build_convert(builder, sorted, x->type.element));
 }
 
-void expand_sort(Rewriter *rewriter, const Op *op, SortReaders readers)
+void expand_sort(Rewriter *rewriter, const Op *op, SortSurvey survey)
 {
     const Block *comparator = op->regions[0];
     int64_t length = line_length(op);
-    SortedPart part = find_sorted_part(rewriter, op, readers);
+    SortedPart part = find_sorted_part(rewriter, op, survey);
     SortKeys keys = {0};
     if (length > INT32_MAX || !is_elementwise_region(comparator) ||
         !find_keys(rewriter->builder.arena, comparator, &keys) ||
@@ -351,9 +362,10 @@ void expand_sort(Rewriter *rewriter, const Op *op, SortReaders readers)
         copy_op(rewriter, op);
         return;
     }
-    OrderResult gives = order_of_elements(op, keys, readers);
+    int result = only_used_result(survey.readers[op->results->id]);
+    OrderResult gives = order_of_elements(op, keys, result);
     if (gives == GIVES_PLACES)
         move_by_places(rewriter, op, keys, &part);
     else
-        move_elements(rewriter, op, readers.at[0].result, gives, &part);
+        move_elements(rewriter, op, result, gives, &part);
 }

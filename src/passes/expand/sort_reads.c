@@ -1,6 +1,8 @@
 /* Finds which results of a sort the program reads, so that a top-k, a median or a quantile need
  * only select them. A slice says so while compiling. A gather says so at run time, by indices that
- * the program may compute after the sort, and which are then computed ahead of it. */
+ * the program may compute after the sort, and which are then computed ahead of it. Those may
+ * count the NaNs among the results, as in `nanmedian`, for which the unsorted elements serve too.
+ */
 #include "base/numbers.h"
 #include "passes/expand/expander.h"
 
@@ -15,7 +17,7 @@ typedef struct {
     Arena *arena;
     const Function *function;
     const int *uses;
-    SortReaders *readers;
+    SortSurvey found;
 } Survey;
 
 static bool is_unused(const Survey *survey, const Op *op)
@@ -28,37 +30,63 @@ static bool is_unused(const Survey *survey, const Op *op)
 
 static void note_reads(const Survey *survey, const Op *user, int count, Value *const *values)
 {
-    for (int i = 0; survey->readers && i < count; i++) {
+    for (int i = 0; survey->found.readers && i < count; i++) {
         const Op *reverse = defined_by(values[i], OP_REVERSE) ? values[i]->op : NULL;
         const Value *x = reverse ? reverse->operands[0] : values[i];
-        if (!defined_by(x, OP_SORT) || (user && user->code == OP_REVERSE && !reverse))
+        bool is_dead = user && is_unused(survey, user);
+        if (!defined_by(x, OP_SORT) || (user && user->code == OP_REVERSE && !reverse && !is_dead))
             continue;
-        SortReader reader = {user, values[i], .result = x->index};
+        SortReader reader = {user, values[i], .result = x->index, .is_dead = is_dead};
         reader.reversed =
             reverse && ints_contain(reverse->attrs[ATTR_DIMS], op_number(x->op, ATTR_DIM));
-        PUSH(survey->arena, survey->readers[x->op->results->id], reader);
+        PUSH(survey->arena, survey->found.readers[x->op->results->id], reader);
     }
+}
+
+static void note_count(const Survey *survey, const Op *reduce)
+{
+    Combiner combiner = COMBINE_ADD;
+    if (reduce->result_count > 1 || !region_combiner(reduce->regions[0], &combiner))
+        return;
+    const Value *x = reduce->operands[0];
+    while ((defined_by(x, OP_CONVERT) || defined_by(x, OP_NOT)) && survey->uses[x->id] == 1)
+        x = x->op->operands[0];
+    if (!defined_by(x, OP_COMPARE) || survey->uses[x->id] > 1)
+        return;
+    const Value *sorted = x->op->operands[0];
+    if (!defined_by(sorted, OP_SORT) || x->op->operands[1] != sorted ||
+        sorted->block != reduce->results->block ||
+        !ints_contain(reduce->attrs[ATTR_DIMS], op_number(sorted->op, ATTR_DIM)))
+        return;
+    SortReaders readers = survey->found.readers[sorted->op->results->id];
+    for (int i = 0; i < readers.count; i++)
+        if (readers.at[i].op == x->op)
+            readers.at[i].count = reduce;
 }
 
 static void survey_block(Survey *survey, const Block *block)
 {
     for (int i = 0; i < block->ops.count; i++) {
         const Op *op = block->ops.at[i];
-        if (op->code == OP_SORT && !survey->readers)
-            survey->readers = NEW_ARRAY(survey->arena, SortReaders, survey->function->value_count);
-        if (!is_unused(survey, op))
-            note_reads(survey, op, op->operand_count, op->operands);
+        if (op->code == OP_SORT && !survey->found.readers) {
+            int count = survey->function->value_count;
+            survey->found.readers = NEW_ARRAY(survey->arena, SortReaders, count);
+            survey->found.went_early = NEW_ARRAY(survey->arena, bool, count);
+        }
+        note_reads(survey, op, op->operand_count, op->operands);
+        if (op->code == OP_REDUCE)
+            note_count(survey, op);
         for (int j = 0; j < op->region_count; j++)
             survey_block(survey, op->regions[j]);
     }
     note_reads(survey, NULL, block->yield_count, block->yields);
 }
 
-const SortReaders *find_sort_readers(Arena *arena, const Function *function, const int *uses)
+SortSurvey survey_sorts(Arena *arena, const Function *function, const int *uses)
 {
-    Survey survey = {arena, function, uses, NULL};
+    Survey survey = {arena, function, .uses = uses};
     survey_block(&survey, function->body);
-    return survey.readers;
+    return survey.found;
 }
 
 /* ---- Computing indices early ---- */
@@ -67,8 +95,9 @@ typedef struct {
     Rewriter *rewriter;
     const Op *sort;
     int64_t dim, length;
-    const Op *early[MAX_EARLY_OPS];
-    int early_count, visits;
+    bool *went_early;
+    bool takes_unsorted; /* for the sort's results */
+    int visits;
     int64_t width; /* of all spans, as far as that is known while compiling */
     SortedPart part;
 } Spans;
@@ -76,33 +105,47 @@ typedef struct {
 static bool may_go_early(const Op *op)
 {
     Combiner combiner = COMBINE_ADD;
+    if (op->result_count != 1)
+        return false;
     if (op->code == OP_REDUCE)
         return region_combiner(op->regions[0], &combiner);
     return op->code == OP_CONSTANT || op->code == OP_IOTA ||
            (op_is(op, OP_ELEMENTWISE | OP_MOVES) && !op_is(op, OP_UNIQUE));
 }
 
-/* Expands the ops that make an old value, unless they come before the sort anyway. They are
- * expanded again in their turn, and `simplify` merges the two. False if that cannot be done, as for
- * a value that is made from the sort's results. */
+/* Expands the ops that make an old value, unless they come before the sort anyway. False if that
+ * cannot be done, as for a value that is made from the sort's results. */
 static bool compute_early(Spans *spans, const Value *value)
 {
     const Value *sorted = spans->sort->results;
     if (value->block->depth < sorted->block->depth ||
         (value->block == sorted->block && (!value->op || value->id < sorted->id)))
         return true;
-    for (int i = 0; i < spans->early_count; i++)
-        if (spans->early[i] == value->op)
-            return true;
     const Op *op = value->op;
+    if (spans->went_early[value->id] || (op == spans->sort && spans->takes_unsorted))
+        return true;
     if (value->block != sorted->block || !may_go_early(op) || ++spans->visits > MAX_EARLY_OPS)
         return false;
     for (int i = 0; i < op->operand_count; i++)
         if (!compute_early(spans, op->operands[i]))
             return false;
     spans->rewriter->rewrite_op(spans->rewriter, op);
-    spans->early[spans->early_count++] = op;
+    spans->went_early[value->id] = true;
     return true;
+}
+
+static bool count_early(Spans *spans, const SortReader *reader)
+{
+    const Op *sort = spans->sort;
+    bind_value(spans->rewriter, reader->operand,
+               mapped(spans->rewriter, sort->operands[reader->result]));
+    /* What the count starts from may be made from the results themselves. */
+    if (!compute_early(spans, reader->count->operands[1]))
+        return false;
+    spans->takes_unsorted = true;
+    bool is_done = compute_early(spans, reader->count->results);
+    spans->takes_unsorted = false;
+    return is_done;
 }
 
 /* ---- Spans. Those that add one return false if they cannot. ---- */
@@ -155,7 +198,7 @@ static bool add_starts(Spans *spans, const SortReader *reader, Value *starts, in
         Value *start = build_reshape(builder, array_range(builder, row, 0, i, 1, 1), 0, NULL);
         if (count > MAX_LISTED_STARTS) {
             Value *low = extreme(builder, row, COMBINE_MINIMUM, start);
-            return spans->length > spans->rewriter->target->tuning->sort.max_tile_length &&
+            return spans->length > spans->rewriter->target->tuning->sort.max_tile_length[0] &&
                    add_span(spans, reader, low, extreme(builder, row, COMBINE_MAXIMUM, start),
                             size);
         }
@@ -214,14 +257,18 @@ static int64_t reach_of(const Spans *spans, const SortReader *reader)
     return spans->length;
 }
 
-SortedPart find_sorted_part(Rewriter *rewriter, const Op *sort, SortReaders readers)
+SortedPart find_sorted_part(Rewriter *rewriter, const Op *sort, SortSurvey survey)
 {
-    Spans spans = {rewriter, sort, op_number(sort, ATTR_DIM), .part.count = 1};
+    SortReaders readers = survey.readers[sort->results->id];
+    Spans spans = {rewriter, sort, op_number(sort, ATTR_DIM), .went_early = survey.went_early,
+                   .part.count = 1};
     spans.length = sort->results->type.dims[spans.dim];
     bool is_known = true;
     for (int i = 0; i < readers.count; i++) {
+        if (readers.at[i].count && count_early(&spans, &readers.at[i]))
+            continue;
         spans.part.count = MAX(spans.part.count, reach_of(&spans, &readers.at[i]));
-        is_known = is_known && add_reader(&spans, &readers.at[i]);
+        is_known = is_known && (readers.at[i].is_dead || add_reader(&spans, &readers.at[i]));
     }
     if (!is_known || 2 * spans.width > spans.part.count)
         spans.part.bound_count = 0;

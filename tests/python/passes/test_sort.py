@@ -12,7 +12,7 @@ from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import mlir
 
 # On both sides of each change of method, and of the powers of two that a network is padded to.
-LENGTHS = [1, 2, 3, 16, 17, 24, 25, 32, 33, 64, 65, 96, 97, 129, 512, 513, 1025, 2048, 2049, 4099]
+LENGTHS = [1, 2, 3, 16, 17, 24, 25, 32, 33, 64, 65, 96, 97, 129, 640, 641, 1025, 2048, 2049, 4099]
 TYPES = [
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
     *("float16", "float32", "float64", "complex64", "complex128"),
@@ -87,7 +87,7 @@ def test_every_type(dtype):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
-@pytest.mark.parametrize("lines", [(), (3,), (5,), (19,)])
+@pytest.mark.parametrize("lines", [(), (3,), (5,), (35,)])
 def test_every_method(dtype, lines):
     check_sorts([sample(dtype, (*lines, length)) for length in LENGTHS])
 
@@ -114,6 +114,16 @@ def test_keys_that_differ_only_in_the_bits_that_places_take(dtype, length):
     x = rng.integers(0, spans, (len(spans), length)) << 14 | rng.integers(0, 200, length)
     x[:, 7], x[:, 100] = np.iinfo(dtype).min, np.iinfo(dtype).max
     check_sorts([x.astype(dtype)])
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+@pytest.mark.parametrize("length", [2049, 40_003])
+def test_long_lines_with_few_values(dtype, length):
+    """On both sides of the ranges up to which values are collected, and counted."""
+    spans = np.array([1, 2, 4, 5, 8, 9, 300, 2**13, 2**13 + 1, 2**16, 2**16 + 1])[:, None]
+    x = np.random.default_rng(0).integers(0, spans, (len(spans), length))
+    x[:, :1], x[:, -1:] = spans - 1, 0
+    check_sorts([(x - 3).astype(dtype), (np.iinfo(dtype).max - x).astype(dtype)])
 
 
 def patterns(dtype, length):
@@ -153,7 +163,7 @@ def test_values_and_places_agree_on_subnormals(dtype, shape):
 
 @pytest.mark.parametrize("odd", [-0.0, -np.nan])
 def test_one_unusual_zero_or_nan_keeps_its_turn(odd):
-    for shape in [(9, 5), (9, 41), (1, 2501)]:
+    for shape in [(9, 5), (9, 32), (9, 41), (40, 64), (1, 9), (1, 2501)]:
         for place in (0, shape[1] // 2, shape[1] - 1):
             x = np.random.default_rng(0).choice(np.float32([-1, 0, 1, np.nan]), shape)
             x[-1, place] = odd
@@ -194,10 +204,45 @@ def test_selecting_from_patterns(dtype):
         np.testing.assert_array_equal(select(x, at), np.sort(x)[:, min(at, 19_971) :][:, :40])
 
 
+@pytest.mark.parametrize(
+    "dead",
+    [
+        lambda y, x: stablehlo.add(y, x),
+        lambda y, _: stablehlo.reverse(y, [0]),
+        lambda y, _: stablehlo.slice(y, [200], [250], [1]),
+    ],
+)
+def test_readers_whose_results_are_unused(dead):
+    def lower(context, operand):
+        (y,) = mlir.lower_fun(jnp.sort, False)(context.replace(avals_out=context.avals_in), operand)
+        dead(y, operand)
+        return [stablehlo.slice(y, [0], [3], [1])]
+
+    primitive = Primitive("least")
+    primitive.def_abstract_eval(lambda x: x.update(shape=(3,)))
+    mlir.register_lowering(primitive, lower)
+    x = sample("int32", (301,))
+    np.testing.assert_array_equal(jax.jit(primitive.bind)(x), np.sort(x)[:3])
+
+
 def test_places_that_come_from_the_sort_itself():
     x = np.random.default_rng(0).integers(0, 3000, 3000)
     result = jax.jit(lambda x: (y := jnp.sort(x))[y[1500]])(x)
     assert result == np.sort(x)[np.sort(x)[1500]]
+
+
+def test_tests_for_nans_among_the_results():
+    """Only a count along the lines is the same for the unsorted elements."""
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random((3, 900)) < 0.3, np.nan, rng.normal(size=(3, 900)))
+
+    def uses(x, xp):
+        a, b, c = (xp.sort(x + i) for i in range(3))
+        nans = xp.isnan(c)
+        return a[:, xp.isnan(a).sum(1)], b[:, 5], xp.isnan(b).sum(0), c[:, nans.sum(1)], nans
+
+    for result, expected in zip(jax.jit(lambda x: uses(x, jnp))(x), uses(x, np), strict=True):
+        np.testing.assert_array_equal(result, expected)
 
 
 @pytest.mark.parametrize("axis", [0, 1])

@@ -49,6 +49,39 @@ KValue count_lanes(KBuilder *k, KValue mask)
     return k_type(k, mask).lanes == 1 ? bits : k_unary(k, K_POPCOUNT, bits);
 }
 
+KValue count_from(KBuilder *k, KKind kind, KValue first, int lanes)
+{
+    int64_t numbers[K_MAX_LANES];
+    for (int i = 0; i < lanes; i++)
+        numbers[i] = i;
+    first = k_resize(k, kind, first, false);
+    return lanes == 1 ? first : k_binary(k, K_ADD, first, k_vector(k, kind, lanes, numbers));
+}
+
+KValue append_items(const Sorter *s, KValue items, KValue count, KValue value, KValue mask)
+{
+    KBuilder *k = s->k;
+    store_items(s, items, count, k_type(k, value).lanes > 1 ? k_compress(k, value, mask) : value);
+    return k_binary(k, K_ADD, count, count_lanes(k, mask));
+}
+
+/* A last vector that is not whole overlaps the one before it. */
+void copy_items(const Sorter *s, KValue from, KValue to, KValue count)
+{
+    KBuilder *k = s->k;
+    KValue last = plus(k, count, -s->lanes);
+    k_begin_if(k, k_compare(k, K_LT, last, k_int(k, 0)), true);
+    KValue at = k_begin_for(k, k_int(k, 0), count, 1, 0, NULL);
+    store_items(s, to, at, load_items(s, from, at, 1));
+    k_end_for(k, NULL);
+    k_else(k, 0, NULL);
+    at = k_begin_for(k, k_int(k, 0), last, s->lanes, 0, NULL);
+    store_items(s, to, at, load_items(s, from, at, s->lanes));
+    k_end_for(k, NULL);
+    store_items(s, to, last, load_items(s, from, last, s->lanes));
+    k_end_if(k, NULL);
+}
+
 bool sweep(Sweep *loops)
 {
     KBuilder *k = loops->sorter->k;

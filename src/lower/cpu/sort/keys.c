@@ -68,73 +68,98 @@ static KValue is_unusual(const Sorter *s, KeyOrder order, KValue item)
     return k_binary(k, K_AND_NOT, ties, k_compare(k, K_EQ, item, usual_nan));
 }
 
-SavedTies save_ties(const Sorter *s, KeyOrder order, Tile tile)
+/* Whether a subnormal is a zero depends on the floating-point mode, so this compares floats. */
+static KValue is_zero(const Sorter *s, KeyOrder order, KValue item)
+{
+    KValue zero = k_bits(s->k, element_kind(order.element), 0);
+    KValue x = element_of_item(s, order, item);
+    return compare_elements(s->k, order.element, DIRECTION_EQ, false, x, zero);
+}
+
+static KValue is_negative(const Sorter *s, KeyOrder order, KValue item)
+{
+    KValue has_sign = k_compare(s->k, K_LT, item, item_near(s, order, 0, 0));
+    return k_binary(s->k, K_AND_NOT, has_sign, is_zero(s, order, item));
+}
+
+static KValue has_unusual_ties(const Sorter *s, KeyOrder order, KValue items, KValue count)
 {
     KBuilder *k = s->k;
-    if (order.gives != GIVES_NUMERIC)
-        return (SavedTies){0};
-    KValue count = k_int(k, tile.length * tile.lines);
     KValue none = k_bits(k, s->kind, 0), found = k_splat(k, none, s->lanes);
     for (Sweep loop = {s, count, 1, .carries = &found}; sweep(&loop);) {
-        KValue unusual = is_unusual(s, order, load_items(s, tile.items, loop.at, loop.lanes));
+        KValue unusual = is_unusual(s, order, load_items(s, items, loop.at, loop.lanes));
         found = k_binary(k, K_OR, found, k_select(k, unusual, k_bits(k, s->kind, -1), none));
     }
-    SavedTies saved = {.any = k_any(k, k_compare(k, K_LT, found, none))};
-    saved.copy = sort_workspace(s->l, tile.length * tile.lines * s->size);
-    k_begin_if(k, saved.any, true);
-    for (Sweep loop = {s, .count = count}; sweep(&loop);)
-        store_items(s, saved.copy, loop.at, load_items(s, tile.items, loop.at, loop.lanes));
-    k_end_if(k, NULL);
+    return k_any(k, k_compare(k, K_LT, found, none));
+}
+
+SavedTies save_ties(const Sorter *s, KeyOrder order, Tile tile)
+{
+    if (order.gives != GIVES_NUMERIC)
+        return (SavedTies){0};
+    int64_t count = tile.length * tile.lines;
+    SavedTies saved = {.any = has_unusual_ties(s, order, tile.items, k_int(s->k, count))};
+    saved.copy = sort_workspace(s->l, (tile.lines > 1 ? 1 : 2) * count * s->size);
+    k_begin_if(s->k, saved.any, true);
+    copy_items(s, tile.items, saved.copy, k_int(s->k, count));
+    k_end_if(s->k, NULL);
     return saved;
 }
 
-enum { TIES, FIRST_ZERO, FIRST_NAN, COUNTS };
+/* The zeros gather at the front of the copy, and the NaNs behind its end. */
+static void restore_line(const Sorter *s, KeyOrder order, Tile line, KValue copy)
+{
+    enum { ZEROS, NANS, NEGATIVES, COUNTS };
+    KBuilder *k = s->k;
+    KValue length = k_int(k, line.length), nans = item_address(s, copy, length);
+    KValue counts[COUNTS] = {k_int(k, 0), k_int(k, 0), k_int(k, 0)};
+    for (Sweep loop = {s, length, COUNTS, .carries = counts}; sweep(&loop);) {
+        KValue item = load_items(s, copy, loop.at, loop.lanes);
+        counts[ZEROS] = append_items(s, copy, counts[ZEROS], item, is_zero(s, order, item));
+        counts[NANS] = append_items(s, nans, counts[NANS], item, is_nan(s, order, item));
+        KValue negatives = count_lanes(k, is_negative(s, order, item));
+        counts[NEGATIVES] = k_binary(k, K_ADD, counts[NEGATIVES], negatives);
+    }
+    copy_items(s, copy, item_address(s, line.items, counts[NEGATIVES]), counts[ZEROS]);
+    KValue first_nan = k_binary(k, K_SUB, length, counts[NANS]);
+    copy_items(s, nans, item_address(s, line.items, first_nan), counts[NANS]);
+}
 
-/* Moves the zeros and NaNs of a line to its front. Whether a subnormal is a zero depends on the
- * floating-point mode, so this compares floats. */
-static void gather_ties(const Sorter *s, KeyOrder order, Tile line, KValue *counts)
+static KValue add_where(KBuilder *k, KValue mask, KValue x, int64_t number)
+{
+    return k_binary(k, K_ADD, x, k_select(k, mask, k_bits(k, K_I32, number), k_bits(k, K_I32, 0)));
+}
+
+/* Each lane has the places of its line's next zero and NaN. Other items go to the spare row. */
+static void restore_columns(const Sorter *s, KeyOrder order, Tile tile, KValue copy)
 {
     KBuilder *k = s->k;
-    KValue stride = k_int(k, line.lines);
-    KValue zero = k_bits(k, element_kind(order.element), 0);
-    for (Sweep loop = {s, k_int(k, line.length), COUNTS, .carries = counts}; sweep(&loop);) {
-        KValue item = load_items(s, line.items, k_binary(k, K_MUL, loop.at, stride), loop.lanes);
-        KValue x = element_of_item(s, order, item);
-        KValue zeros = compare_elements(k, order.element, DIRECTION_EQ, false, x, zero);
-        KValue nans = is_nan(s, order, item), ties = k_binary(k, K_OR, nans, zeros);
-        KValue negative = k_compare(k, K_LT, item, item_near(s, order, 0, 0));
-        KValue kept = loop.lanes > 1 ? k_compress(k, item, ties) : item;
-        store_items(s, line.items, k_binary(k, K_MUL, counts[TIES], stride), kept);
-        counts[TIES] = k_binary(k, K_ADD, counts[TIES], count_lanes(k, ties));
-        negative = count_lanes(k, k_binary(k, K_AND_NOT, negative, zeros));
-        counts[FIRST_ZERO] = k_binary(k, K_ADD, counts[FIRST_ZERO], negative);
-        counts[FIRST_NAN] = k_binary(k, K_SUB, counts[FIRST_NAN], count_lanes(k, nans));
-    }
+    int64_t size = tile.length * tile.lines;
+    KValue first = k_begin_for(k, k_int(k, 0), k_int(k, tile.lines), s->lanes, 0, NULL);
+    KValue top = count_from(k, K_I32, first, s->lanes), spare = plus(k, top, size);
+    KValue next[] = {top, spare};
+    KValue at = k_begin_for(k, first, k_int(k, size), tile.lines, 2, next);
+    KValue item = load_items(s, copy, at, s->lanes);
+    next[0] = add_where(k, is_negative(s, order, item), next[0], tile.lines);
+    next[1] = add_where(k, is_nan(s, order, item), next[1], -tile.lines);
+    k_end_for(k, next);
+
+    at = k_begin_for(k, first, k_int(k, size), tile.lines, 2, next);
+    item = load_items(s, copy, at, s->lanes);
+    KValue zero = is_zero(s, order, item), nan = is_nan(s, order, item);
+    KValue place = k_select(k, zero, next[0], k_select(k, nan, next[1], spare));
+    k_store(k, (KAccess){tile.items, place, s->size, .lanes = s->lanes, .active = s->lanes}, item);
+    next[0] = add_where(k, zero, next[0], tile.lines);
+    next[1] = add_where(k, nan, next[1], tile.lines);
+    k_end_for(k, next);
+    k_end_for(k, NULL);
 }
 
 void restore_ties(const Sorter *s, KeyOrder order, Tile tile, SavedTies saved)
 {
-    KBuilder *k = s->k;
     if (order.gives != GIVES_NUMERIC)
         return;
-    Sorter along = *s;
-    along.lanes = tile.lines == 1 ? s->lanes : 1;
-    KValue stride = k_int(k, tile.lines);
-    k_begin_if(k, saved.any, true);
-    KValue number = k_begin_for(k, k_int(k, 0), stride, 1, 0, NULL);
-    KValue sorted = item_address(s, tile.items, number);
-    Tile line = {item_address(s, saved.copy, number), tile.length, tile.lines};
-    KValue counts[COUNTS] = {k_int(k, 0), k_int(k, 0), k_int(k, tile.length)};
-    gather_ties(&along, order, line, counts);
-
-    KValue at = k_begin_for(k, k_int(k, 0), counts[TIES], 1, 2, counts + FIRST_ZERO);
-    KValue item = load_items(s, line.items, k_binary(k, K_MUL, at, stride), 1);
-    KValue nan = is_nan(s, order, item), nans = count_lanes(k, nan);
-    KValue place = k_select(k, nan, counts[FIRST_NAN], counts[FIRST_ZERO]);
-    store_items(s, sorted, k_binary(k, K_MUL, place, stride), item);
-    counts[FIRST_ZERO] = k_binary(k, K_SUB, plus(k, counts[FIRST_ZERO], 1), nans);
-    counts[FIRST_NAN] = k_binary(k, K_ADD, counts[FIRST_NAN], nans);
-    k_end_for(k, counts + FIRST_ZERO);
-    k_end_for(k, NULL);
-    k_end_if(k, NULL);
+    k_begin_if(s->k, saved.any, true);
+    (tile.lines > 1 ? restore_columns : restore_line)(s, order, tile, saved.copy);
+    k_end_if(s->k, NULL);
 }

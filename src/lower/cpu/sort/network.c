@@ -211,8 +211,8 @@ static void sort_columns(const Sorter *s, KValue items, KValue end)
 
 int64_t tile_room(Tile tile)
 {
-    return (tile.length > MAX_UNROLLED_LENGTH ? padded_rows(tile.length) : tile.length) *
-           tile.lines;
+    int64_t padded = tile.length > MAX_UNROLLED_LENGTH ? padded_rows(tile.length) : 0;
+    return MAX(padded, tile.length + 1) * tile.lines;
 }
 
 static bool may_be_wanted(const KBuilder *k, Spans wanted, int64_t place)
@@ -361,36 +361,30 @@ static void transpose_block(const Sorter *s, KValue from, KValue to, KValue leng
     k_end_for(k, NULL);
 }
 
-/* A last vector that is not whole overlaps the one before it. */
-static void copy_items(const Sorter *s, KValue from, KValue to, KValue count)
-{
-    KBuilder *k = s->k;
-    KValue last = plus(k, count, -s->lanes);
-    k_begin_if(k, k_compare(k, K_LT, last, k_int(k, 0)), true);
-    KValue at = k_begin_for(k, k_int(k, 0), count, 1, 0, NULL);
-    store_items(s, to, at, load_items(s, from, at, 1));
-    k_end_for(k, NULL);
-    k_else(k, 0, NULL);
-    at = k_begin_for(k, k_int(k, 0), last, s->lanes, 0, NULL);
-    store_items(s, to, at, load_items(s, from, at, s->lanes));
-    k_end_for(k, NULL);
-    store_items(s, to, last, load_items(s, from, last, s->lanes));
-    k_end_if(k, NULL);
-}
-
 int64_t block_room(const Sorter *s, int64_t count)
 {
     return 2 * padded_rows(ceil_div(count, s->lanes)) * s->lanes;
 }
 
-static void build_block_sorter(const Sorter *s, const KValue *parameters)
+/* So few items would leave most lanes idle. */
+static void sort_as_scalars(Sorter s, KValue from, KValue to, KValue count, KValue block)
+{
+    KBuilder *k = s.k;
+    s.lanes = 1;
+    for (int i = 0; i < FIRST_RUN; i++)
+        store_items(&s, block, k_int(k, i), greatest_item(&s));
+    copy_items(&s, from, block, count);
+    pass_over_runs(&s, block, count, FIRST_RUN, sort_odd_even);
+    copy_items(&s, block, to, count);
+}
+
+static void sort_as_rows(const Sorter *s, KValue from, KValue to, KValue count, KValue block)
 {
     KBuilder *k = s->k;
-    KValue to = parameters[0], count = parameters[2], block = parameters[3];
     KValue end = k_binary(k, K_AND, plus(k, count, s->lanes - 1), k_int(k, -s->lanes));
     KValue padding = k_splat(k, greatest_item(s), s->lanes);
     store_items(s, block, plus(k, end, -s->lanes), padding);
-    copy_items(s, k_binary(k, K_ADD, to, parameters[1]), block, count);
+    copy_items(s, from, block, count);
     sort_columns(s, block, end);
 
     KValue length = padded_length(s, end), sorted = block;
@@ -403,6 +397,22 @@ static void build_block_sorter(const Sorter *s, const KValue *parameters)
         transpose_block(s, block, sorted, length);
     }
     copy_items(s, sorted, to, count);
+}
+
+/* (to, distance, count, block) */
+static void build_block_sorter(const Sorter *s, const KValue *parameters)
+{
+    KBuilder *k = s->k;
+    KValue to = parameters[0], count = parameters[2], block = parameters[3];
+    KValue from = k_binary(k, K_ADD, to, parameters[1]);
+    if (s->lanes > 1) {
+        k_begin_if(k, k_compare(k, K_LE, count, k_int(k, FIRST_RUN)), false);
+        sort_as_scalars(*s, from, to, count, block);
+        k_else(k, 0, NULL);
+    }
+    sort_as_rows(s, from, to, count, block);
+    if (s->lanes > 1)
+        k_end_if(k, NULL);
 }
 
 void sort_block(const Sorter *s, KValue to, KValue distance, KValue count, KValue block)

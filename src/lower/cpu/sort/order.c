@@ -6,7 +6,7 @@
 #include "lower/cpu/sort/sorter.h"
 #include "lower/loops/lines.h"
 
-enum { MIN_LANES = 4, DELIVERED_RUN = 32 };
+enum { MIN_LANES = 4, MANY_LINES = 32, DELIVERED_RUN = 32 };
 
 typedef enum {
     BY_INSERTION, /* these two have a line in each lane */
@@ -55,7 +55,8 @@ static Method choose_method(const Lowering *l, const Order *order)
     const Tuning *tuning = l->tuning;
     bool is_tiny = order->length <= MAX_UNROLLED_LENGTH;
     bool fills_lanes = l->vectorize && order->sheet_lines >= MIN_LANES;
-    if (!is_tiny && (!fills_lanes || order->length > tuning->sort.max_tile_length))
+    bool sorts_many = order->wanted.count == 0 && order->sheet_lines >= MANY_LINES;
+    if (!is_tiny && (!fills_lanes || order->length > tuning->sort.max_tile_length[sorts_many]))
         return ONE_BY_ONE;
     bool can_pack = key_bits(order) <= 32;
     bool is_few = order->count <= tuning->sort.max_inserted[!can_pack] &&

@@ -1,12 +1,12 @@
 /* The places of a line's keys in their stable order. Each item is a key with its place below it.
  *
  * Where both do not fit, the key's last bits are left out. Few items then share the rest, and each
- * run of those is sorted again by the bits that were missing. If only a few places are wanted, most
- * keys are sifted out first. */
+ * run of those is sorted again by the bits that were missing. Keys that have few values are counted
+ * instead. If only a few places are wanted, most keys are sifted out first. */
 #include "base/numbers.h"
 #include "lower/cpu/sort/sorter.h"
 
-enum { GROUP_LANES = 16, MAX_INSERTED_RUN = 12 };
+enum { GROUP_LANES = 16, MAX_INSERTED_RUN = 12, BATCH = 8 };
 
 int place_bits(int64_t length)
 {
@@ -20,7 +20,7 @@ typedef struct {
     Line keys;
     int place_bits;
     KValue least, range_bits; /* no key is less, or differs from that by more bits */
-    KValue memory;            /* for the items, of either size */
+    KValue memory;            /* for the items */
     Sorter sorter;
     KValue dropped; /* the number of bits that the items leave out */
 } Packing;
@@ -52,16 +52,6 @@ static void measure_keys(Packing *p)
     p->range_bits = k_binary(k, K_SUB, k_int(k, 64), zeros);
 }
 
-/* The places of `lanes` items from `at` on. */
-static KValue places_from(const Sorter *s, KValue at, int lanes)
-{
-    int64_t numbers[K_MAX_LANES];
-    for (int i = 0; i < lanes; i++)
-        numbers[i] = i;
-    at = k_resize(s->k, s->kind, at, false);
-    return lanes == 1 ? at : k_binary(s->k, K_ADD, at, k_vector(s->k, s->kind, lanes, numbers));
-}
-
 static KValue make_item(const Packing *p, KValue bits, KValue place)
 {
     const Sorter *s = &p->sorter;
@@ -86,7 +76,7 @@ static void pack_keys(const Packing *p)
     for (Sweep loop = {s, .count = p->keys.count}; sweep(&loop);) {
         KValue bits = load_items(p->of_keys, p->keys.items, loop.at, loop.lanes);
         bits = k_binary(k, K_SHR, k_binary(k, K_SUB, bits, p->least), dropped);
-        KValue item = make_item(p, bits, places_from(s, loop.at, loop.lanes));
+        KValue item = make_item(p, bits, count_from(k, s->kind, loop.at, loop.lanes));
         store_items(s, p->memory, loop.at, item);
     }
 }
@@ -180,16 +170,98 @@ static void settle_runs(const Packing *p)
     k_end_while(k, &next);
 }
 
+/* ---- Keys with few values ---- */
+
+static KValue load_value(const Packing *p, KValue at, int lanes)
+{
+    KBuilder *k = p->of_keys->k;
+    KValue key = load_items(p->of_keys, p->keys.items, at, lanes);
+    return k_resize(k, K_I32, k_binary(k, K_SUB, key, p->least), false);
+}
+
+/* Takes a pass over the keys for each value. */
+static void collect_places(const Packing *p, KValue values)
+{
+    const Sorter *s = &p->sorter;
+    KBuilder *k = s->k;
+    KValue count = k_int(k, 0);
+    KValue value = k_begin_for(k, k_int(k, 0), values, 1, 1, &count);
+    value = k_resize(k, K_I32, value, false);
+    for (Sweep loop = {s, p->keys.count, 1, .carries = &count}; sweep(&loop);) {
+        KValue matches = k_compare(k, K_EQ, load_value(p, loop.at, loop.lanes), value);
+        KValue places = count_from(k, K_I32, loop.at, loop.lanes);
+        count = append_items(s, p->memory, count, places, matches);
+    }
+    k_end_for(k, &count);
+}
+
+/* Adds one to each key's counter. If it `stores`, the key's place goes where the counter pointed.
+ * Keys go in batches, since on some machines a load waits for the addresses of earlier stores. */
+static void count_keys(const Packing *p, const Sorter *scalar, KValue counters, bool stores)
+{
+    KBuilder *k = scalar->k;
+    for (Sweep loop = {scalar, p->keys.count, .unrolled = BATCH}; sweep(&loop);) {
+        KValue values[BATCH], counts[BATCH];
+        for (int i = 0; i < loop.lanes; i++)
+            values[i] = load_value(p, plus(k, loop.at, i), 1);
+        for (int i = 0; i < loop.lanes; i++) {
+            counts[i] = load_items(scalar, counters, values[i], 1);
+            store_items(scalar, counters, values[i], plus(k, counts[i], 1));
+        }
+        for (int i = 0; i < loop.lanes && stores; i++)
+            store_items(scalar, p->memory, counts[i], count_from(k, K_I32, plus(k, loop.at, i), 1));
+    }
+}
+
+static void count_places(const Packing *p, KValue values, int most_bits)
+{
+    Sorter scalar = p->sorter;
+    KBuilder *k = scalar.k;
+    scalar.lanes = 1;
+    KValue counters = sort_workspace(scalar.l, (int64_t)scalar.size << most_bits);
+    KValue total = k_bits(k, K_I32, 0);
+    for (Sweep loop = {&p->sorter, .count = values}; sweep(&loop);)
+        store_items(&scalar, counters, loop.at, k_splat(k, total, loop.lanes));
+    count_keys(p, &scalar, counters, false);
+    KValue at = k_begin_for(k, k_int(k, 0), values, 1, 1, &total);
+    KValue count = load_items(&scalar, counters, at, 1);
+    store_items(&scalar, counters, at, total);
+    total = k_binary(k, K_ADD, total, count);
+    k_end_for(k, &total);
+    count_keys(p, &scalar, counters, true);
+}
+
 /* ---- Ordering ---- */
 
-/* `most_bits` is the most that `range_bits` can be here. */
-static void order_as(Packing p, KKind kind, int most_bits, int64_t count)
+static void unpack_places(const Packing *p, int64_t count)
+{
+    const Sorter *s = &p->sorter;
+    for (Sweep loop = {s, .count = k_int(s->k, count)}; sweep(&loop);) {
+        KValue places = place_of_item(p, load_items(s, p->memory, loop.at, loop.lanes));
+        places = k_resize(s->k, p->of_keys->kind, places, false);
+        store_items(p->of_keys, p->keys.items, loop.at, places);
+    }
+}
+
+static void order_by_values(Packing p, int most_bits, int64_t count)
+{
+    KBuilder *k = p.of_keys->k;
+    p.sorter = sorter_for(p.of_keys->l, K_I32);
+    KValue values = k_binary(k, K_SHL, k_int(k, 1), p.range_bits);
+    k_begin_if(k, k_compare(k, K_LE, values, k_int(k, p.sorter.lanes / 2)), false);
+    collect_places(&p, values);
+    k_else(k, 0, NULL);
+    count_places(&p, values, most_bits);
+    k_end_if(k, NULL);
+    unpack_places(&p, count);
+}
+
+static void order_by_items(Packing p, int key_bits, int64_t count)
 {
     const Sorter *s = &p.sorter;
-    KBuilder *k = p.of_keys->k;
-    p.sorter = sorter_for(p.of_keys->l, kind);
+    KBuilder *k = s->k;
     int room = 8 * s->size - p.place_bits;
-    bool is_exact = most_bits <= room;
+    bool is_exact = key_bits <= room;
     p.dropped = k_int(k, 0);
     if (!is_exact)
         p.dropped = k_binary(k, K_MAX, plus(k, p.range_bits, -room), k_int(k, 0));
@@ -203,33 +275,33 @@ static void order_as(Packing p, KKind kind, int most_bits, int64_t count)
         settle_runs(&p);
         k_end_if(k, NULL);
     }
-    for (Sweep loop = {s, .count = k_int(k, count)}; sweep(&loop);) {
-        KValue places = place_of_item(&p, load_items(s, p.memory, loop.at, loop.lanes));
-        store_items(p.of_keys, p.keys.items, loop.at, k_resize(k, p.of_keys->kind, places, false));
-    }
+    unpack_places(&p, count);
 }
 
 /* Items of 32 bits sort more than twice as fast, and serve if they leave few ties. */
 static void order_keys(const Sorter *s, Line keys, int key_bits, int64_t count, bool is_sifted)
 {
     KBuilder *k = s->k;
+    const Tuning *tuning = s->l->tuning;
     Packing p = {s, keys, .place_bits = place_bits(keys.most)};
-    int room = 32 - p.place_bits;
-    bool is_short = keys.most <= s->l->tuning->sort.max_truncated_length;
-    bool is_narrow = key_bits <= room || (key_bits <= 32 && is_short);
-    Sorter widest = sorter_for(s->l, is_narrow ? K_I32 : K_I64);
-    int64_t items = 2 * round_up(keys.most, K_MAX_LANES) + widest.lanes;
-    p.memory = sort_workspace(s->l, items * widest.size);
+    bool is_short = keys.most <= tuning->sort.max_truncated_length;
+    bool is_narrow = key_bits + p.place_bits <= 32 || (key_bits <= 32 && is_short);
+    p.sorter = sorter_for(s->l, is_narrow ? K_I32 : K_I64);
+    int64_t items = 2 * round_up(keys.most, K_MAX_LANES) + p.sorter.lanes;
+    p.memory = sort_workspace(s->l, items * p.sorter.size);
     measure_keys(&p);
-    if (is_narrow || is_short || is_sifted) {
-        order_as(p, widest.kind, key_bits, count);
-        return;
+    int counted_bits = MIN(p.place_bits + 1, tuning->sort.max_counted_bits);
+    if (is_short || is_sifted) {
+        order_by_items(p, key_bits, count);
+    } else if (key_bits <= counted_bits) {
+        order_by_values(p, key_bits, count);
+    } else {
+        k_begin_if(k, k_compare(k, K_LE, p.range_bits, k_int(k, counted_bits)), false);
+        order_by_values(p, counted_bits, count);
+        k_else(k, 0, NULL);
+        order_by_items(p, key_bits, count);
+        k_end_if(k, NULL);
     }
-    k_begin_if(k, k_compare(k, K_LE, p.range_bits, k_int(k, room)), false);
-    order_as(p, K_I32, room, count);
-    k_else(k, 0, NULL);
-    order_as(p, K_I64, key_bits, count);
-    k_end_if(k, NULL);
 }
 
 /* ---- The sieve ---- */
@@ -273,14 +345,11 @@ static KValue sift_keys(const Sorter *s, Line keys, KValue places, int64_t count
     KValue tighter = plus(k, k_binary(k, K_MAX, bound, above_least), -1);
     KValue state[] = {[KEPT] = k_int(k, 0), [BOUNDS] = k_splat(k, bound, s->lanes)};
     for (Sweep loop = {s, keys.count, CARRIES, .carries = state}; sweep(&loop);) {
-        KValue kept[2] = {load_items(s, keys.items, loop.at, loop.lanes)};
-        KValue passes = k_compare(k, K_LE, kept[0], loop.lanes > 1 ? state[BOUNDS] : bound);
+        KValue key = load_items(s, keys.items, loop.at, loop.lanes);
+        KValue passes = k_compare(k, K_LE, key, loop.lanes > 1 ? state[BOUNDS] : bound);
         k_begin_if(k, k_any(k, passes), true);
-        kept[1] = places_from(s, loop.at, loop.lanes);
-        for (int i = 0; i < 2; i++)
-            store_items(s, i ? places : keys.items, state[KEPT],
-                        loop.lanes > 1 ? k_compress(k, kept[i], passes) : kept[i]);
-        KValue total = k_binary(k, K_ADD, state[KEPT], count_lanes(k, passes));
+        append_items(s, places, state[KEPT], count_from(k, s->kind, loop.at, loop.lanes), passes);
+        KValue total = append_items(s, keys.items, state[KEPT], key, passes);
         KValue enough = k_compare(k, K_GE, total, k_int(k, count));
         KValue bounds = k_splat(k, k_select(k, enough, tighter, bound), s->lanes);
         k_else(k, CARRIES, (KValue[]){total, bounds});

@@ -14,7 +14,7 @@ enum {
     MAX_PARTS = 32,
     MAX_PENDING = 34, /* segments; the shorter of two is taken first */
     MAX_TABLE_LANES = 8,
-    UNROLLED_VECTORS = 4,
+    UNROLLED_VECTORS = 8,
 };
 
 /* These are words in memory. HOME is the distance in bytes from the line to the segment's array. */
@@ -91,16 +91,18 @@ static KValue partition(const Sorter *wide, KValue from, KValue to, KValue count
     KValue balance = k_int(k, 0); /* minus the number of greater items so far */
     for (Sweep loop = {&s, count, 1, &balance, .unrolled = UNROLLED_VECTORS}; sweep(&loop);) {
         int lanes = MIN(loop.lanes, s.lanes);
-        KValue here = item_address(&s, from, loop.at), vectors[UNROLLED_VECTORS];
-        for (int i = 0; i < loop.lanes / lanes; i++)
-            vectors[i] = load_items(&s, here, k_int(k, (int64_t)i * lanes), lanes);
+        KValue here = item_address(&s, from, loop.at);
+        KValue vectors[UNROLLED_VECTORS], moved[UNROLLED_VECTORS];
         for (int i = 0; i < loop.lanes / lanes; i++) {
-            KValue is_greater = k_compare(k, K_GT, vectors[i], pivot);
-            KValue parted =
-                lanes > 1 ? lesser_first(&s, table, vectors[i], is_greater) : vectors[i];
-            store_items(&s, here, plus(k, balance, (int64_t)i * lanes), parted);
-            store_items(&s, end, plus(k, balance, -lanes), parted);
-            balance = k_binary(k, K_SUB, balance, count_lanes(k, is_greater));
+            KValue items = load_items(&s, here, k_int(k, (int64_t)i * lanes), lanes);
+            KValue is_greater = k_compare(k, K_GT, items, pivot);
+            vectors[i] = lanes > 1 ? lesser_first(&s, table, items, is_greater) : items;
+            moved[i] = count_lanes(k, is_greater);
+        }
+        for (int i = 0; i < loop.lanes / lanes; i++) {
+            store_items(&s, here, plus(k, balance, (int64_t)i * lanes), vectors[i]);
+            store_items(&s, end, plus(k, balance, -lanes), vectors[i]);
+            balance = k_binary(k, K_SUB, balance, moved[i]);
         }
     }
     return k_unary(k, K_NEG, balance);

@@ -44,6 +44,12 @@ KValue load_items(const Sorter *s, KValue items, KValue at, int lanes);
 void store_items(const Sorter *s, KValue items, KValue at, KValue value);
 KValue greatest_item(const Sorter *s);
 KValue count_lanes(KBuilder *k, KValue mask);
+/* Lane i has `first` + i. */
+KValue count_from(KBuilder *k, KKind kind, KValue first, int lanes);
+/* Adds the lanes that the mask selects to `count` items, and returns their new count. It writes as
+ * many as `value` has. */
+KValue append_items(const Sorter *s, KValue items, KValue count, KValue value, KValue mask);
+void copy_items(const Sorter *s, KValue from, KValue to, KValue count);
 
 /* The loops over `count` items: whole vectors, and then single items. Each call of `sweep` ends one
  * loop, and begins the next if there is one. The caller builds the body for `at` and `lanes`. */
@@ -69,7 +75,8 @@ void call_routine(const Sorter *s, const char *name, RoutineBody *body, int coun
 
 enum { MAX_UNROLLED_LENGTH = 32 };
 
-/* How many items the tile or the block needs room for, with those that pad it. */
+/* How many items the tile or the block needs room for, with those that pad it. A tile has at
+ * least one spare row. */
 int64_t tile_room(Tile tile);
 int64_t block_room(const Sorter *s, int64_t count);
 
