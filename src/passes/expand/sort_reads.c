@@ -74,7 +74,7 @@ static void survey_block(Survey *survey, const Block *block)
             survey->found.went_early = NEW_ARRAY(survey->arena, bool, count);
         }
         note_reads(survey, op, op->operand_count, op->operands);
-        if (op->code == OP_REDUCE)
+        if (op->code == OP_REDUCE && survey->found.readers)
             note_count(survey, op);
         for (int j = 0; j < op->region_count; j++)
             survey_block(survey, op->regions[j]);

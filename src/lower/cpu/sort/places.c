@@ -162,7 +162,8 @@ static void settle_runs(const Packing *p)
     KValue ties = k_mask_bits(k, have_same_key(p, items, later));
     k_begin_if(k, k_compare(k, K_NE, ties, k_int(k, 0)), true);
     KValue lowest = k_binary(k, K_AND, ties, k_unary(k, K_NEG, ties));
-    KValue first = k_binary(k, K_SUB, plus(k, at, 63), k_unary(k, K_CLZ, lowest));
+    KValue lane = k_binary(k, K_SUB, k_int(k, 63), k_unary(k, K_CLZ, lowest));
+    KValue first = k_binary(k, K_ADD, at, lane);
     KValue next = settle_run(p, k_binary(k, K_MIN, first, last));
     k_else(k, 1, &next);
     next = plus(k, at, s->lanes);
