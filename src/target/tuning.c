@@ -23,7 +23,8 @@
     .loops.max_hoisted_bytes = 256 << 20, \
     .batches = {.min_cost = 4000, .usual_trips = 32, .nest_cost = 4, .live_arrays = 4, \
                 .reloading_cost = 2.5, .waiting_cost = 1.5, .uncached_cost = 2, .min_width = 8, \
-                .max_width = 256, .min_trip_cost = 500, .min_large_blocks = 8}, \
+                .max_width = 256, .min_trip_cost = 500, .min_large_blocks = 8, \
+                .byte_width = 32}, \
     .updates.min_elements = 32, \
     .updates.min_sparseness = 4, \
     .layout.min_rereads = 16, \

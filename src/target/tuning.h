@@ -81,6 +81,7 @@ typedef struct {
          * of waiting for each other, and of a block that outgrows the second cache. */
         double reloading_cost, waiting_cost, uncached_cost;
         int min_width, max_width; /* in lanes */
+        int byte_width;           /* The lanes of a loop that mostly works on bools and bytes. */
         int min_trip_cost;        /* Lanes that wait for each other are added only up to this. */
         int min_large_blocks; /* With fewer, ops that are large enough for threads stay whole. */
     } batches;

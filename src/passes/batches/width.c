@@ -19,11 +19,13 @@ typedef struct {
     double shared;   /* what every block would repeat */
     double ops;      /* how many batched ones are run */
     double wide;     /* how many of those have 64-bit elements */
+    double narrow;   /* the part of `in_lanes` that is on bytes, counted as if they were words */
     int64_t largest; /* the bytes of a member's largest array */
     int64_t weights; /* those of the largest operand that its products share with the others */
     double threaded; /* the part of `in_lanes` that is in ops large enough for threads */
     double trips;    /* of the innermost loop that runs most often */
     bool diverges;
+    bool fills_bytes; /* the lanes of a block are bytes, as suits board games */
 } Estimate;
 
 static double trips_of(const Tuning *tuning, const Op *op)
@@ -91,10 +93,12 @@ static void count_batched(Estimate *e, const Op *op, int64_t inner, double runs)
     double each = runs * (op_is(op, OP_COSTLY) ? tuning->nest.costly_op : 1);
     each *= op->code == OP_FOURIER ? fourier_work(op) : 1;
     int64_t weights = is_contraction(op) ? shared_bytes(e->batch, op, inner) : 0;
-    e->alone += each * vectors_alone(e, op, elements, lanes) *
+    bool is_narrow = element_bytes(type.element) == 1 && op->code != OP_COMPARE;
+    bool gathers = has_batched_start(e->batch, op);
+    e->narrow += is_narrow && !gathers ? each * elements / lanes : 0;
+    e->alone += each * vectors_alone(e, op, elements, is_narrow ? 4 * lanes : lanes) *
                 (weights ? tuning->batches.reloading_cost : 1);
-    e->in_lanes +=
-        each * elements * (has_batched_start(e->batch, op) ? tuning->nest.gather_cost : 1 / lanes);
+    e->in_lanes += each * elements * (gathers ? tuning->nest.gather_cost : 1 / lanes);
     e->threaded += each / runs * (double)type.count / lanes >= tuning->parallel.min_cost
                        ? each * elements / lanes
                        : 0;
@@ -166,6 +170,8 @@ static int64_t carried_bytes(const Batch *batch, bool with_outputs)
 
 static int64_t native_lanes(const Estimate *e)
 {
+    if (e->fills_bytes)
+        return MIN(e->vector_bytes, e->tuning->batches.byte_width);
     return e->vector_bytes / (2 * e->wide > e->ops ? 8 : 4);
 }
 
@@ -202,6 +208,8 @@ Blocks choose_width(const Batch *batch, const Target *target)
     count_op(&e, batch->loop, 1);
     if (e.ops == 0)
         return (Blocks){0};
+    e.fills_bytes = e.narrow > e.in_lanes / 2 && batch->size >= 2 * tuning->batches.byte_width;
+    e.in_lanes -= e.fills_bytes ? e.narrow * 3 / 4 : 0;
     int64_t working_bytes = carried_bytes(batch, false) + tuning->batches.live_arrays * e.largest;
     int64_t width = lane_count(&e, working_bytes), lanes = native_lanes(&e);
     double in_lanes = e.in_lanes * (double)(ceil_div(batch->size, width) * round_up(width, lanes)) /

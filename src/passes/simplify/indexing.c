@@ -104,7 +104,7 @@ static void map_access(Access *access, Simplifier *simplifier, const Op *op)
     }
 }
 
-static void bind_access(Simplifier *simplifier, const Op *op, const Access *access)
+static Op *emit_access(Simplifier *simplifier, const Op *op, const Access *access, TensorType type)
 {
     Ints attrs[] = {
         [VIEW_STRIDES] = {access->pattern.strides, access->pattern.rank},
@@ -117,8 +117,8 @@ static void bind_access(Simplifier *simplifier, const Op *op, const Access *acce
     spec.operand_count = access->tensor_count + access->start_count;
     spec.operands = access->operands;
     spec.attrs = attrs;
-    spec.type = op->results[0].type;
-    bind_results(&simplifier->rewriter, op, emit_op(simplifier, &spec));
+    spec.type = type;
+    return emit_op(simplifier, &spec);
 }
 
 /* Lets a take of a view, or of a take, read that op's operand if strides can say so. To that end,
@@ -162,6 +162,50 @@ static bool take_moves(const Access *take)
     return false;
 }
 
+/* Whether every step of a dimension takes the same elements, as when `vmap` batches a lookup that
+ * is the same for all members. */
+static bool take_repeats_along(const Access *take, int d)
+{
+    for (int i = 1; i <= take->start_count; i++) {
+        const Value *start = take->operands[i];
+        if (start->type.rank > 0 &&
+            !(defined_by(start, OP_VIEW) && start->op->attrs[VIEW_STRIDES].at[d] == 0))
+            return false;
+    }
+    return take->pattern.dims[d] > 1 && take->pattern.strides[d] == 0;
+}
+
+/* Takes one step of each such dimension, and repeats it with a view, which later ops can see. */
+static Value *emit_take(Simplifier *simplifier, const Op *op, Access *take)
+{
+    TensorType type = op->results->type;
+    bool repeats = false;
+    for (int d = 0; d < type.rank; d++)
+        if (take_repeats_along(take, d)) {
+            take->pattern.dims[d] = 1;
+            repeats = true;
+        }
+    if (!repeats)
+        return emit_access(simplifier, op, take, type)->results;
+
+    TensorType once =
+        strided_type(simplifier->rewriter.builder.arena, &take->pattern, type.element);
+    Strided view;
+    for (int i = 1; i <= take->start_count; i++) {
+        if (take->operands[i]->type.rank == 0)
+            continue;
+        const Op *start = take->operands[i]->op;
+        strided_from_op(&view, start, once);
+        take->operands[i] = emit_view(simplifier, start->operands[0], &view);
+    }
+    strided_whole(&view, once);
+    for (int d = 0; d < type.rank; d++) {
+        view.strides[d] = once.dims[d] == 1 ? 0 : view.strides[d];
+        view.dims[d] = type.dims[d];
+    }
+    return emit_view(simplifier, emit_access(simplifier, op, take, once)->results, &view);
+}
+
 void simplify_take(Simplifier *simplifier, const Op *op)
 {
     Access take;
@@ -174,11 +218,9 @@ void simplify_take(Simplifier *simplifier, const Op *op)
     else if (take.start_count == 1 && is_row_of_table(x) && take_through(&take, x->op))
         add_start(&take, x->op->operands[1], op_number(x->op, START_STRIDES),
                   op_number(x->op, START_LIMITS));
-    if (take_moves(&take))
-        bind_access(simplifier, op, &take);
-    else
-        bind_value(&simplifier->rewriter, op->results,
-                   emit_view(simplifier, take.operands[0], &take.pattern));
+    bind_value(&simplifier->rewriter, op->results,
+               take_moves(&take) ? emit_take(simplifier, op, &take)
+                                 : emit_view(simplifier, take.operands[0], &take.pattern));
 }
 
 /* If `pattern` goes in order through a box of `target`, gives that box in the target's rank, and
@@ -307,5 +349,6 @@ void simplify_put(Simplifier *simplifier, const Op *op)
     if (value)
         bind_value(&simplifier->rewriter, op->results, value);
     else
-        bind_access(simplifier, op, &put);
+        bind_results(&simplifier->rewriter, op,
+                     emit_access(simplifier, op, &put, op->results[0].type));
 }

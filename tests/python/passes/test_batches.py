@@ -51,6 +51,16 @@ def shuffle_bytes(words):
     return lax.fori_loop(0, 30, step, words)
 
 
+def flood(board):
+    """Bools, and a cond that batches even the table of shifts."""
+
+    def spread(board):
+        shifts = jnp.array([1, -1, 8, -8, 7])
+        return lax.fori_loop(0, 5, lambda i, b: b ^ (jnp.roll(b, shifts[i]) & ~board), board)
+
+    return lax.fori_loop(0, 9, lambda i, b: lax.cond(b[i], spread, jnp.flip, b), board)
+
+
 def by_hand(x):
     """Its members stop by their own flags, or at a limit that all share."""
 
@@ -77,6 +87,7 @@ CASES = {
     "bytes of scalars": (jax.vmap(shuffle_bytes), numbers(1001)),
     "bytes in lanes": (jax.vmap(shuffle_bytes), numbers(301, 4)),
     "bytes of large members": (jax.vmap(shuffle_bytes), numbers(3, 2000)),
+    "boards": (jax.vmap(flood), numbers(101, 64) > 500),
     "by hand": (by_hand, numbers(3000, most=100_000)),
 }
 

@@ -378,6 +378,8 @@ class Generator:
 
     def read(self):
         a = self.array()
+        if self.chance(0.2) and a.size <= 2000:
+            a = self.xp.broadcast_to(a, (self.number(2, 9), *a.shape))
         if self.chance(0.6):
             return self.on.dynamic_slice(a, *self.window(a))
         if self.chance(0.3):
