@@ -31,12 +31,10 @@ int64_t product_rows(const Op *contraction);
 /* The size of an operand of any reduction, where an element that is reused counts once. */
 int64_t distinct_bytes(const Op *reduction, int operand);
 
-/* Whether the op is a contraction with enough work, and reuse of its operands, for register tiles.
- */
+/* Whether the op is a contraction with enough work and reuse for register tiles. */
 bool suits_tiles(const Tuning *tuning, const Op *op);
 
-/* Whether the op only widens a narrower type, which costs a reader less than a stored copy would.
- */
+/* Whether the op only widens a narrower type, which is cheaper to repeat than to store. */
 bool widens(const Op *op);
 
 #endif

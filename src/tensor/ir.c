@@ -106,6 +106,15 @@ bool ints_contain(Ints list, int64_t number)
     return false;
 }
 
+Ints ints_appended(Arena *arena, Ints list, int64_t number)
+{
+    int64_t *numbers = NEW_ARRAY(arena, int64_t, list.count + 1);
+    for (int i = 0; i < list.count; i++)
+        numbers[i] = list.at[i];
+    numbers[list.count] = number;
+    return (Ints){numbers, list.count + 1};
+}
+
 void op_fail(Arena *arena, const Op *op, ErrorCode code, const char *format, ...)
 {
     va_list arguments;

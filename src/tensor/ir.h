@@ -154,6 +154,8 @@ void row_major_strides(TensorType type, int64_t *strides);
 int64_t dims_product(TensorType type, int64_t first, int64_t end);
 bool same_ints(Ints a, Ints b);
 bool ints_contain(Ints list, int64_t number);
+/* A copy of the list, with one more number at its end. */
+Ints ints_appended(Arena *arena, Ints list, int64_t number);
 
 /* Whether two ops, which have no regions, would give the same results from the same operands. */
 bool same_kind_of_op(const Op *a, const Op *b);

@@ -130,15 +130,6 @@ static Value *operand_like(Splitter *s, const Value *old, TensorType model, int6
 
 /* ---- Ops ---- */
 
-static Ints with_number(Arena *arena, Ints list, int64_t number)
-{
-    int64_t *numbers = NEW_ARRAY(arena, int64_t, list.count + 1);
-    for (int i = 0; i < list.count; i++)
-        numbers[i] = list.at[i];
-    numbers[list.count] = number;
-    return (Ints){numbers, list.count + 1};
-}
-
 /* A take from outside reads the array where it lies, with the block as one more start. */
 static void rewrite_access(Splitter *s, const Op *op, int64_t inner)
 {
@@ -163,8 +154,8 @@ static void rewrite_access(Splitter *s, const Op *op, int64_t inner)
                     op->code == OP_PUT ? op->attrs[PUT_DROP] : (Ints){0}};
     if (!is_local) {
         operands[spec.operand_count++] = s->first;
-        attrs[START_STRIDES] = with_number(arena, attrs[START_STRIDES], access.inner);
-        attrs[START_LIMITS] = with_number(arena, attrs[START_LIMITS], s->batch.size - s->width);
+        attrs[START_STRIDES] = ints_appended(arena, attrs[START_STRIDES], access.inner);
+        attrs[START_LIMITS] = ints_appended(arena, attrs[START_LIMITS], s->batch.size - s->width);
         spec.code = OP_TAKE;
         spec.attr_count = START_LIMITS + 1;
     }
@@ -208,8 +199,8 @@ static void rewrite_alike(Splitter *s, const Op *op)
         operands[i] = operand_like(s, op->operands[i], model, inner);
     Ints *attrs = arena_copy(arena, op->attrs, op->attr_count, sizeof(Ints));
     if (s->width > 1 && op->code == OP_OVERLAY) {
-        attrs[OVERLAY_STARTS] = with_number(arena, attrs[OVERLAY_STARTS], 0);
-        attrs[OVERLAY_STEPS] = with_number(arena, attrs[OVERLAY_STEPS], 1);
+        attrs[OVERLAY_STARTS] = ints_appended(arena, attrs[OVERLAY_STARTS], 0);
+        attrs[OVERLAY_STEPS] = ints_appended(arena, attrs[OVERLAY_STEPS], 1);
     }
     if (s->width > 1 && is_contraction(op))
         keep_sums_last(s, op, operands, attrs);

@@ -143,8 +143,7 @@ static Value *repeat_on(Builder *builder, Value *total, Value *sparse)
     return sparse;
 }
 
-/* An overlay fuses into the nest that makes the total, if there is one, and is better left there.
- */
+/* An overlay fuses into any nest that makes the total, and is better left there. */
 static bool is_worth_repeating(Updater *updater, Value *total, const Value *sparse)
 {
     total = without_reshapes(total);

@@ -87,14 +87,6 @@ static Value *clamped(Builder *builder, Value *start, int64_t limit)
     return build_binary(builder, OP_MINIMUM, start, build_integer(builder, element, limit));
 }
 
-static Ints with_zero_added(Arena *arena, Ints list)
-{
-    int64_t *numbers = NEW_ARRAY(arena, int64_t, list.count + 1);
-    for (int i = 0; i < list.count; i++)
-        numbers[i] = list.at[i];
-    return (Ints){numbers, list.count + 1};
-}
-
 /* Repeats `put` on `x` wherever `skips` is false. With `saved`, it stores those elements in place
  * of its updates. */
 static Value *guarded_put(Builder *builder, const Op *put, Value *x, Value *skips, Value *saved)
@@ -118,8 +110,8 @@ static Value *guarded_put(Builder *builder, const Op *put, Value *x, Value *skip
     spec.attrs = (Ints[]){
         [VIEW_STRIDES] = put->attrs[VIEW_STRIDES],
         [VIEW_OFFSET] = put->attrs[VIEW_OFFSET],
-        [START_STRIDES] = with_zero_added(arena, put->attrs[START_STRIDES]),
-        [START_LIMITS] = with_zero_added(arena, put->attrs[START_LIMITS]),
+        [START_STRIDES] = ints_appended(arena, put->attrs[START_STRIDES], 0),
+        [START_LIMITS] = ints_appended(arena, put->attrs[START_LIMITS], 0),
         [PUT_DROP] = one_int(&drop),
     };
     Block *region =
