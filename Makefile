@@ -1,8 +1,9 @@
 # The tasks of development. Each installs what it needs, with tools/install_tools.sh.
 #
-#   make demo    run the example on Sprat beside XLA
-#   make bench   time the programs in bench/ on Sprat beside XLA
+#   make demo    fit an epidemic model, on Sprat beside XLA
+#   make bench   time ten of our own programs on Sprat beside XLA
 #   make bench-libraries  the same for ten jobs with real libraries, which it installs
+#   make bench-peers  time Sprat beside specialised libraries, which it installs
 #   make build   build the libraries, the command, and the extension module that .venv imports
 #   make test    check-calls, the C tests under ASan, UBSan and TSan, and the Python tests
 #   make test-aarch64  cross-compile, and run the C tests under QEMU (AARCH64_TESTS=test_math)
@@ -48,21 +49,24 @@ WITH_PYTHON := -DSPRAT_PYTHON=ON -DPython_EXECUTABLE='$(CURDIR)/$(BIN)/python'
 INSTALL = @CC='$(CC)' PYTHON='$(PYTHON)' SYCL_ROOT='$(SYCL_ROOT)' CUDA_MAJOR=$(CUDA_MAJOR) tools/install_tools.sh
 MAKEFLAGS += --no-print-directory
 
-.PHONY: demo bench bench-libraries build test test-c test-python test-aarch64 test-opencl test-sycl
+.PHONY: demo bench bench-libraries bench-peers
+.PHONY: build test test-c test-python test-aarch64 test-opencl test-sycl
 .PHONY: test-gpu sycl fuzz random-programs accuracy standalone lint check-calls format wheel
 .PHONY: newest-jax clean export-tools all-tools
 
 demo: build
-	$(BIN)/python examples/pendulums.py
+	$(BIN)/python examples/outbreak.py
 
 bench: build
 	$(BIN)/python bench/run.py $(BENCH_FLAGS)
 
-bench-libraries: wheel
-	$(PYTHON) -m venv build/libraries
-	build/libraries/bin/pip install --quiet -r bench/libraries.txt
-	build/libraries/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
-	build/libraries/bin/python bench/compare.py --workloads bench/libraries.py $(BENCH_FLAGS)
+bench-libraries: BENCH = bench/compare.py --workloads bench/libraries.py
+bench-peers: BENCH = bench/peers.py
+bench-libraries bench-peers: bench-%: wheel
+	$(PYTHON) -m venv build/$*
+	build/$*/bin/pip install --quiet -r bench/$*.txt
+	build/$*/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
+	build/$*/bin/python $(BENCH) $(BENCH_FLAGS)
 
 # .venv imports python/sprat in place, and the links there lead to the newest build.
 build:
