@@ -314,6 +314,16 @@ KValue k_widen(KBuilder *k, KValue x);
 KValue k_mask_to_integer(KBuilder *k, KValue mask);
 KValue k_integer_to_mask(KBuilder *k, KValue x);
 
+/* ---- lanes.c ---- */
+
+/* Lane i is lane `picks[i]` of the registers in `sources`, laid end to end. */
+KValue k_pick_lanes(KBuilder *k, const KValue *sources, const int64_t *picks);
+
+/* ---- compose.c ---- */
+
+/* Makes the registers anew from what was shuffled into them, if that takes fewer instructions. */
+void k_compose_shuffles(KBuilder *k, int count, KValue *registers);
+
 /* ---- transpose.c ---- */
 
 enum { K_MAX_COLUMNS = K_MAX_LANES };

@@ -169,8 +169,7 @@ static KValue shuffle_registers(KBuilder *k, KValue a, KValue b, const int64_t *
     return k_from_lanes(k, lanes, scalars);
 }
 
-/* Lane i is lane `picks[i]` of the registers in `sources`, laid end to end. */
-static KValue pick_lanes(KBuilder *k, const KValue *sources, const int64_t *picks)
+KValue k_pick_lanes(KBuilder *k, const KValue *sources, const int64_t *picks)
 {
     int lanes = k_type(k, sources[0]).lanes;
     KValue from[K_MAX_LANES] = {0};
@@ -213,7 +212,7 @@ static int list_registers(KBuilder *k, KValue x, KValue *out)
 static KValue pick_wide(KBuilder *k, int lanes, const KValue *sources, const int64_t *picks)
 {
     if (lanes == k_type(k, sources[0]).lanes)
-        return pick_lanes(k, sources, picks);
+        return k_pick_lanes(k, sources, picks);
     KValue low = pick_wide(k, lanes / 2, sources, picks);
     return k_pair(k, low, pick_wide(k, lanes / 2, sources, picks + lanes / 2));
 }

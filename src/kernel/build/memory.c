@@ -156,6 +156,8 @@ static void store_tile(KBuilder *k, const Tile *tile, const KValue *columns)
     for (int r = 0; r < tile->count; r++)
         registers[r] = columns[MIN(r, tile->length - 1)];
     k_interleave_spans(k, tile->count, registers, tile->span);
+    if (k_kind_is_narrow(tile->kind))
+        k_compose_shuffles(k, tile->count, registers);
     store_pieces(k, tile, 0, registers);
 }
 
