@@ -33,6 +33,8 @@
     .layout.short_reduction = 16, \
     .reduction.row_block = 4096, \
     .reduction.column_block = 256, \
+    .reduction.uncached = 1 << 22, \
+    .reduction.streamed_block = 16, \
     .reduction.wide_row = 16, \
     .reduction.large = 1 << 16, \
     .reduction.max_blocked_product = 16384, \

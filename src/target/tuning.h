@@ -106,6 +106,8 @@ typedef struct {
     struct {
         int row_block;    /* The length of a block along contiguous elements, */
         int column_block; /* and across rows, which must stay in the cache together. */
+        /* From so many elements on, a block of long rows has only as many as the CPU can stream. */
+        int uncached, streamed_block;
         /* With shorter rows, a reduction across them still reads memory in order. */
         int wide_row;
         int large; /* A smaller array fits the cache, and gets the long blocks. */

@@ -117,6 +117,18 @@ static int64_t matrix_product_size(const UnorderedReduce *reduce)
     return is_product ? shape.count / reduced_extent(reduce) : 0;
 }
 
+static int64_t block_length(const UnorderedReduce *reduce)
+{
+    const Tuning *tuning = reduce->tuning;
+    TensorType shape = reduce->inputs[0]->type;
+    if (shape.count < tuning->reduction.large || !reads_columns(reduce))
+        return tuning->reduction.row_block;
+    int64_t block = tuning->reduction.column_block;
+    bool streams = shape.count >= tuning->reduction.uncached &&
+                   MIN(shape.dims[shape.rank - 1], reduced_extent(reduce)) >= block;
+    return streams ? tuning->reduction.streamed_block : block;
+}
+
 /* Chooses a dimension to cut into blocks of `*block`, so that one block with the reduced
  * dimensions after it is of a fair length. Returns -1 if the reduction is short enough as it is. */
 static int choose_blocks(const UnorderedReduce *reduce, int64_t *block)
@@ -125,10 +137,7 @@ static int choose_blocks(const UnorderedReduce *reduce, int64_t *block)
     int64_t product_size = matrix_product_size(reduce);
     if (product_size > reduce->tuning->reduction.max_blocked_product)
         return -1;
-    int64_t limit =
-        !product_size && shape.count >= reduce->tuning->reduction.large && reads_columns(reduce)
-            ? reduce->tuning->reduction.column_block
-            : reduce->tuning->reduction.row_block;
+    int64_t limit = product_size ? reduce->tuning->reduction.row_block : block_length(reduce);
     if (reduced_extent(reduce) < 2 * limit || shape.rank == MAX_RANK)
         return -1;
 

@@ -96,3 +96,10 @@ def test_a_running_product_overflows_only_where_the_true_one_does(dtype):
     x[1, 0], x[1, 600:800] = 2.0**-100, 2
     x[2, 0], x[2, 600:800] = 2.0**100, 0.5
     assert_array_equal(jnp.cumprod(x, 1), np.cumprod(x, 1))
+
+
+@pytest.mark.parametrize("shape", [(4099, 1025), (5, 2048, 512)])
+@pytest.mark.parametrize("name", ["sum", "max", "argmin"])
+def test_the_columns_of_an_array_beyond_the_caches(name, shape):
+    x = np.random.default_rng(0).integers(-999, 999, shape).astype(np.float32)
+    np.testing.assert_array_equal(getattr(jnp, name)(x, -2), getattr(np, name)(x, -2))
