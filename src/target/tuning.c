@@ -79,11 +79,16 @@
     .algebra.block = 32, \
     .algebra.crowded_stride = 512, \
     .algebra.min_grouped_rows = 12, \
-    .fourier.max_unrolled = 19, \
+    .fourier.max_lone_prime = 64, \
     .fourier.stage_cost = 8, \
     .fourier.transposing_cost = 8, \
-    .fourier.second_cache_cost = 1.25, \
+    .fourier.second_cache_cost = 1.1, \
+    .fourier.crowded_cost = 1.25, \
     .fourier.uncached_cost = 1.6, \
+    .fourier.crowded_stride = 4096, \
+    .fourier.cached_bytes = 1 << 20, \
+    .fourier.run_bytes = 1024, \
+    .fourier.max_group_bytes = 2 << 20, \
     .fourier.max_own_line_bytes = 512 << 10, \
     .fusion.max_reduction = 4, \
     .fusion.min_sparseness = 4, \
@@ -145,7 +150,6 @@
     .algebra.sizes[ALGEBRA_EIGH] =         {3, 3, 48, 128, 128}, \
     .algebra.sizes[ALGEBRA_SVD] =          {2, 2, 48, 128, 128}, \
     .fourier.max_radix = 16, \
-    .fourier.max_factor = 199, \
     .fourier.max_table_bytes = 128 << 10, \
     .bands.min_array_bytes = 16 << 10, \
     .bands.min_bytes = 128 << 10, \
@@ -192,7 +196,6 @@ const Tuning gpu_tuning = {
     GPU_ALGEBRA,
     .algebra.tile_registers = 16,
     .fourier.max_radix = 8,
-    .fourier.max_factor = 19, /* a work-item has no scratch */
     .fourier.max_table_bytes = 128 << 10,
     .nest.splits_ranges = false, /* each piece would be a launch of its own */
     .parallel.min_cost = 2048,
@@ -213,7 +216,6 @@ const Tuning plain_c_tuning = {
     WITHOUT_LAPACK,
     .algebra.tile_registers = 8,
     .fourier.max_radix = 8,
-    .fourier.max_factor = 199,
     .fourier.max_table_bytes = 16 << 10,
     .totals = {.min_steps = 8, .min_columns = 8, .partial_bytes = 64},
     .nest.splits_ranges = true,

@@ -187,14 +187,19 @@ typedef struct {
     /* Fourier transforms, with costs in instructions for one point. Exercised by the `fft`
      * operations. */
     struct {
-        int max_radix;    /* Small factors are joined into a stage up to this radix. */
-        int max_unrolled; /* The butterfly of a larger prime is loops, which need scratch. */
-        int max_factor;   /* A length with a larger prime factor becomes a convolution. */
-        int stage_cost;   /* Loading, twiddling and storing. */
+        int max_radix; /* Small factors are joined into a stage up to this radix. */
+        /* A larger prime factor gets a stage only if its butterflies fill vectors. */
+        int max_lone_prime;
+        int stage_cost; /* Loading, twiddling and storing. */
         int transposing_cost;
-        /* The stages cost so many times more if a tile outgrows the first cache, and so many times
-         * more again if it outgrows the second. */
-        double second_cache_cost, uncached_cost;
+        /* The stages cost so many times more if a tile outgrows the first cache; again if its
+         * length also makes its points share cache sets; and again if it outgrows the second cache.
+         */
+        double second_cache_cost, crowded_cost, uncached_cost;
+        int crowded_stride;     /* Columns whose rows are a multiple of so many bytes apart, */
+        int cached_bytes;       /* in an array that is larger than this, go in groups of tiles */
+        int run_bytes;          /* that take this much of each row, a power of two, */
+        int max_group_bytes;    /* as far as they fit in this much scratch. */
         int max_table_bytes;    /* More twiddle factors are products from two tables. */
         int max_own_line_bytes; /* A longer line is shared among threads. */
     } fourier;

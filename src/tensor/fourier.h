@@ -4,8 +4,10 @@
 
 #include "tensor/ir.h"
 
-/* The length of a `fourier` op has no larger prime factor. */
-enum { MAX_FOURIER_FACTOR = 199 };
+enum {
+    MAX_UNROLLED_RADIX = 19,   /* the longest butterfly that is straight code */
+    MAX_FOURIER_FACTOR = 4096, /* the length of a `fourier` op has no larger prime factor */
+};
 
 typedef struct {
     double re, im;
@@ -27,8 +29,16 @@ Phasor root_of_unity(int64_t k, int64_t n);
 /* Sets a number in an array of floats that have `size` bytes each. */
 void set_real(void *array, int size, int64_t index, double number);
 
-/* What is left of `n` when all prime factors up to `most` are divided out. */
-int64_t without_factors(int64_t n, int most);
+/* The phasors times `scale`, as pairs of such floats. */
+void *rounded_phasors(Arena *arena, int size, const Phasor *phasors, int64_t count, double scale);
+
+/* Transforms a line whose length is at least 2, and has no factor above MAX_UNROLLED_RADIX. */
+Phasor *spectrum_of(Arena *arena, const Phasor *line, int64_t n);
+
+/* The largest prime factor of `n`, or some larger number if that is above MAX_FOURIER_FACTOR. */
+int64_t largest_factor(int64_t n);
+/* The least length of at least `least` whose factors are nearly all 2. */
+int64_t convenient_length(int64_t least);
 
 /* About how many real operations a `fourier` op takes for each element of its operand. */
 double fourier_work(const Op *op);

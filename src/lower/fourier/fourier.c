@@ -27,18 +27,21 @@ static double tile_cost(const Job *job, int64_t length, int lanes)
 {
     const Tuning *tuning = job->f.l->tuning;
     int64_t bytes = length * lanes * 2 * job->f.size;
+    double share = (double)bytes / tuning->contraction.second_cache_bytes;
     double cost = (double)length * stages_cost(tuning, length);
-    if (2 * bytes > tuning->contraction.first_cache_bytes)
-        cost *= tuning->fourier.second_cache_cost;
-    if (2 * bytes > tuning->contraction.second_cache_bytes)
-        cost *= tuning->fourier.uncached_cost;
-    return cost;
+    cost *= 1 + tuning->fourier.uncached_cost * sqrt(share);
+    return cost *
+           (bytes % tuning->contraction.first_cache_bytes ? 1 : tuning->fourier.crowded_cost);
 }
 
-/* Loading and storing one point, if the lanes are not next to each other in the operand. */
+/* Loading and storing one point, if other columns lie between the lanes. The more of those, the
+ * less of each cache line is used. */
 static double gather_cost(const Job *job, int lanes)
 {
-    return job->counts[1] > 1 && lanes > 1 ? 2.0 * lanes * job->f.l->tuning->nest.gather_cost : 0;
+    int64_t inner = job->counts[1];
+    if (inner == 1 || lanes == 1)
+        return 0;
+    return (2 + (double)MIN(inner, 2 * lanes) / 2) * lanes * job->f.l->tuning->nest.gather_cost;
 }
 
 static Form across_lines(const Job *job, LaneAxis axis, int lanes)
@@ -61,6 +64,7 @@ static Form within_line(const Job *job, int64_t rows, int lanes)
         return (Form){.cost = INFINITY};
     double passing = tuning->fourier.transposing_cost + gather_cost(job, lanes) +
                      (is_one_butterfly(tuning, rows) ? 0.5 : 1) * tuning->fourier.stage_cost;
+    passing += job->t.is_packed ? 1.5 * tuning->fourier.transposing_cost : 0;
     double first = tile_cost(job, rows, lanes) / (is_real ? 2 : 1) +
                    (double)round_up(spectra, lanes) * passing;
     double cost = (double)ceil_div(columns, lanes) * first +
@@ -113,7 +117,8 @@ static Lines lines_at(const Fourier *f, Lines lines, const Index *at, LaneAxis a
 {
     lines = moved(f, moved(f, lines, at[0], lines.outer), at[1], lines.inner);
     lines.lane = axis == ACROSS_OUTER ? lines.outer : lines.inner;
-    lines.outer = lines.inner = 0;
+    lines.outer = 0;
+    lines.inner = lines.lane * f->lanes;
     return lines;
 }
 
@@ -121,16 +126,19 @@ static void run_tiles(Job *job, Form form)
 {
     Fourier *f = &job->f;
     int64_t extents[] = {job->counts[0], job->counts[1]};
+    if (form.axis == ACROSS_INNER)
+        f->inner_count = group_size(f, job->t.length, extents[1], extents[0]);
+    int64_t width = form.lanes * f->inner_count;
     if (form.axis != WITHIN_LINE)
-        extents[form.axis] = ceil_div(extents[form.axis], form.lanes);
+        extents[form.axis] = ceil_div(extents[form.axis], width);
     double cost = form.cost / (double)(extents[0] * extents[1]);
     /* Threads share the sweeps of a long line, which saves each of them scratch for a whole one. */
     bool is_long = job->t.length * 2 * f->size > f->l->tuning->fourier.max_own_line_bytes;
     Index at[2];
     Loops tasks = open_tasks(f, 2, extents, at, form.axis == WITHIN_LINE && is_long ? 0 : cost);
     if (form.axis != WITHIN_LINE) {
-        Index first = index_sum(f, index_constant(0), at[form.axis], form.lanes);
-        at[form.axis] = index_clamp(f->x, first, 0, job->counts[form.axis] - form.lanes);
+        Index first = index_sum(f, index_constant(0), at[form.axis], width);
+        at[form.axis] = index_clamp(f->x, first, 0, job->counts[form.axis] - width);
     }
     Transform t = job->t;
     t.from = lines_at(f, t.from, at, form.axis);

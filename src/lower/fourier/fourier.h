@@ -11,8 +11,7 @@
 #include "lower/lowering.h"
 #include "tensor/fourier.h"
 
-/* A larger radix is a prime, and its butterfly is loops. A stage at least halves the length. */
-enum { MAX_UNROLLED_RADIX = 32, MAX_STAGES = 56 };
+enum { MAX_STAGES = 56 }; /* each at least halves the length */
 
 /* The number factor * value. The factor waits for the next sum, which takes it at no cost. So signs
  * and constants need no instructions, and nor does a part that is 0. */
@@ -34,7 +33,7 @@ typedef struct {
     int lanes;
     bool in_registers; /* the lines are one butterfly long, and all loops over them are unrolled */
     /* Each loop goes over a *group* of outer * inner tiles, and is at one of them. On a GPU that is
-     * all the lines, and each loop is a kernel. */
+     * all the lines, and each loop is a kernel. On a CPU it is some neighbours, if any. */
     int64_t outer_count, inner_count;
     Index outer, inner;
     bool has_kernels;
@@ -95,6 +94,10 @@ Loops open_tasks(Fourier *f, int rank, const int64_t *extents, Index *at, double
 Loops open_loops(Fourier *f, int rank, const int64_t *extents, Index *at);
 void close_loops(Fourier *f, Loops loops);
 
+/* How many tiles make a group, of `count` columns of this length in each of so many matrices. If
+ * that is more than one, the groups divide the columns. */
+int64_t group_size(const Fourier *f, int64_t length, int64_t count, int64_t matrices);
+
 /* A loop over `count` points in blocks of `size`, of which the last may overlap the one before:
  *
  *     for (Blocks b = blocks_of(f, count, size); next_block(&b);)
@@ -122,7 +125,8 @@ static inline Index index_sum(const Fourier *f, Index a, Index b, int64_t times)
 /* ---- lines.c ---- */
 
 /* Where the points of a tile lie, in real numbers from `place`. */
-typedef struct {
+typedef struct Lines Lines;
+struct Lines {
     Place place;
     Index origin;
     int64_t step, lane;   /* to the next point of a line, and to the next line */
@@ -131,11 +135,12 @@ typedef struct {
     Complex *registers;   /* if not NULL, the points are here instead */
 
     bool is_exchanged, is_conjugated;
-    double divisor;   /* of what is stored, unless it is 0 */
-    bool is_shuffled; /* the lines are in the order of `lane_order` */
-    Index run_start;  /* so many points from here on are accessed together, as a register tile */
+    const Lines *weights; /* if not NULL, a factor for each point that is loaded */
+    double divisor;       /* of what is stored, unless it is 0 */
+    bool is_shuffled;     /* the lines are in the order of `lane_order` */
+    Index run_start; /* so many points from here on are accessed together, as a register tile */
     int64_t run;
-} Lines;
+};
 
 /* Which of the adjacent complex numbers each lane holds, if they are parted in the quickest way. */
 int lane_order(const Fourier *f, bool is_shuffled, int lane);
@@ -166,6 +171,13 @@ typedef struct {
 Lines root_lines(Fourier *f, Roots roots, Index block);
 /* An entry of a table with the step 1. A large one is the product of two small ones. */
 Complex root_at(Fourier *f, Roots roots, Index block, Index row);
+
+/* For Rader's convolution. The logarithm of j, modulo the prime, to a base that generates every j.
+ */
+Index logarithm_at(Fourier *f, int prime, Index j);
+/* The spectrum of the roots that it convolves with, on a circle of `length`, and divided by that.
+ */
+Lines rader_spectrum(Fourier *f, int prime, int64_t length);
 
 /* ---- stages.c ---- */
 

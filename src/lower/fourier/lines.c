@@ -19,8 +19,8 @@ Lines scratch_lines(Fourier *f, int64_t length, bool is_real)
         return lines;
     }
     lines.step *= f->has_kernels ? f->inner_count : 1;
-    lines.inner = f->has_kernels ? point : point * length;
-    lines.outer = point * length * f->inner_count;
+    lines.inner = f->has_kernels ? point : point * (length | 1);
+    lines.outer = MAX(lines.step * length, lines.inner * f->inner_count);
     lines.place = worker_temporary(f->l, lines.outer * f->outer_count * f->size);
     return lines;
 }
@@ -52,7 +52,7 @@ bool may_shuffle(const Fourier *f, const Lines *lines)
 int lane_order(const Fourier *f, bool is_shuffled, int lane)
 {
     int half = MIN(f->lanes, K_BLOCK_BYTES / f->size) / 2;
-    if (!is_shuffled)
+    if (!is_shuffled || half == 0)
         return lane;
     return lane / half % 2 * (f->lanes / 2) + lane / half / 2 * half + lane % half;
 }
@@ -82,9 +82,10 @@ static void store_shuffled(Fourier *f, KAccess access, const KValue *parts)
     for (int i = 0; i < 2 * f->lanes; i++)
         picks[2 * lane_order(f, true, i % f->lanes) + i / f->lanes] = i;
     KValue re = k_splat(f->k, parts[0], f->lanes), im = k_splat(f->k, parts[1], f->lanes);
-    for (int which = 0; which < 2; which++)
-        k_store(f->k, whole_vector(f, access, which),
-                k_shuffle(f->k, re, im, picks + (ptrdiff_t)which * f->lanes));
+    for (int which = 0; which < 2; which++) {
+        KValue numbers = k_shuffle(f->k, re, im, picks + (ptrdiff_t)which * f->lanes);
+        k_store(f->k, whole_vector(f, access, which), numbers);
+    }
 }
 
 /* ---- Points ---- */
@@ -99,6 +100,8 @@ Complex load_point(Fourier *f, const Lines *lines, Index j)
             parts[part] = k_load(f->k, f->kind, part_access(f, lines, j, part));
     Complex z = lines->registers ? lines->registers[j.constant]
                                  : (Complex){{parts[0], 1}, {parts[1], lines->imaginary != 0}};
+    if (lines->weights)
+        z = complex_product(f, z, load_point(f, lines->weights, j));
     return lines->is_exchanged ? exchanged(z) : z;
 }
 

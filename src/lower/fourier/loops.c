@@ -52,6 +52,23 @@ void close_loops(Fourier *f, Loops loops)
         end_tasks(f->l, loops.grain);
 }
 
+/* A tile takes one cache line from each row. If those are whole pages apart, they share a few sets
+ * of each cache, so nothing that is fetched ahead stays there for the next tile. */
+int64_t group_size(const Fourier *f, int64_t length, int64_t count, int64_t matrices)
+{
+    const Tuning *tuning = f->l->tuning;
+    int64_t row_bytes = count * 2 * f->size, point_bytes = 2 * (int64_t)f->size * f->lanes;
+    int64_t bytes = matrices * length * row_bytes;
+    if (f->in_registers || row_bytes % tuning->fourier.crowded_stride ||
+        bytes <= tuning->fourier.cached_bytes)
+        return 1;
+    int64_t most = MIN(tuning->fourier.max_group_bytes, bytes / tuning->parallel.enough_tasks);
+    int64_t size = tuning->fourier.run_bytes / point_bytes;
+    while (size > 1 && size * length * point_bytes > most)
+        size /= 2;
+    return size;
+}
+
 bool next_block(Blocks *blocks)
 {
     Fourier *f = blocks->f;

@@ -70,6 +70,7 @@ typedef struct {
 static Lines as_columns(const Fourier *f, Lines line, int64_t columns)
 {
     line.lane = line.step;
+    line.inner = line.lane * f->lanes;
     line.step *= columns;
     line.is_shuffled = may_shuffle(f, &line);
     return line;
@@ -78,13 +79,22 @@ static Lines as_columns(const Fourier *f, Lines line, int64_t columns)
 /* Opens the loop over the tiles of `count` columns, and gives the first column of one. */
 static Loops open_sweep(Fourier *f, int64_t length, int64_t count, Index *tile, Index *first)
 {
-    int64_t tiles = ceil_div(count, f->lanes);
     f->in_registers = is_one_butterfly(f->l->tuning, length);
-    Loops loops =
-        open_tasks(f, 1, &tiles, tile, (double)length * stages_cost(f->l->tuning, length));
-    *first =
-        index_clamp(f->x, index_sum(f, index_constant(0), *tile, f->lanes), 0, count - f->lanes);
+    f->inner_count = group_size(f, length, count, 1);
+    int64_t width = f->inner_count * f->lanes, groups = ceil_div(count, width);
+    double cost = (double)(f->inner_count * length) * stages_cost(f->l->tuning, length);
+    Index group;
+    Loops loops = open_tasks(f, 1, &groups, &group, cost);
+    *tile = index_sum(f, index_constant(0), group, f->inner_count);
+    *first = index_clamp(f->x, index_sum(f, index_constant(0), group, width), 0, count - width);
     return loops;
+}
+
+static void close_sweep(Fourier *f, Loops loops)
+{
+    close_loops(f, loops);
+    f->inner_count = 1;
+    f->inner = index_constant(0);
 }
 
 /* Twiddles a square of the spectra of columns, and stores it transposed. */
@@ -123,9 +133,10 @@ static void first_sweep(Fourier *f, const Matrix *m)
     for (Blocks b = blocks_of(f, spectrum_length(m->t, m->rows), f->lanes); next_block(&b);) {
         Index next = index_divide(f->x, index_offset(b.first, f->lanes - 1), f->lanes, &unused);
         Lines to = moved(f, moved(f, m->middle, next, m->tile_size), first, m->middle.step);
-        pass_square(f, m, &work, tile, b.first, &to);
+        to.inner = f->lanes * to.step;
+        pass_square(f, m, &work, index_sum(f, tile, f->inner, 1), b.first, &to);
     }
-    close_loops(f, tasks);
+    close_sweep(f, tasks);
 }
 
 /* Of a real line, only half of the columns are left. The lower half of each is the mirror image of
@@ -135,6 +146,7 @@ static void second_sweep(Fourier *f, const Matrix *m)
     Index tile, first;
     Loops tasks = open_sweep(f, m->columns, spectrum_length(m->t, m->rows), &tile, &first);
     Lines from = moved(f, m->middle, tile, m->tile_size), to = moved(f, m->to, first, m->to.lane);
+    from.inner = m->tile_size;
     Lines work = scratch_lines(f, m->columns, false);
     run_stages(f, m->columns, &from, &work, m->from.imaginary ? &to : &work);
     if (!m->from.imaginary) {
@@ -143,12 +155,13 @@ static void second_sweep(Fourier *f, const Matrix *m)
         to = moved(f, moved(f, m->to, index_constant(upper - 1), to.step), first, -to.lane);
         to.step = -to.step;
         to.lane = -to.lane;
+        to.inner = -to.inner;
         to.is_conjugated = true;
         work = moved(f, work, index_constant(upper), work.step);
         work.registers = work.registers ? work.registers + upper : NULL;
         copy_lines(f, &work, &to, upper - 1);
     }
-    close_loops(f, tasks);
+    close_sweep(f, tasks);
 }
 
 /* Scratch for one line: the thread's own, unless threads may share the sweeps. */

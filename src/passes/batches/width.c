@@ -75,6 +75,8 @@ static int64_t shared_bytes(const Batch *batch, const Op *op, int64_t inner)
 static double vectors_alone(const Estimate *e, const Op *op, double elements, double lanes)
 {
     TensorType type = widest_tensor(op)->type;
+    if (op->code == OP_FOURIER)
+        return MAX(elements / lanes, (double)largest_factor(op_number(op, FOURIER_LENGTH)));
     if (elements <= e->tuning->registers.max_elements)
         return op_is(op, OP_COSTLY) ? MAX(elements / lanes, 1) : elements;
     double row =

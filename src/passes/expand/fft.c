@@ -1,5 +1,6 @@
-/* Expands an FFT into `fourier` ops, which transform along one dimension each. Those take no length
- * with a large prime factor, and no odd length back to real numbers, so such lines are recast. */
+/* Expands an FFT into `fourier` ops, which transform along one dimension each. Lines that those do
+ * not suit are recast: some with a large prime factor, and odd ones on their way back to real
+ * numbers. */
 #include "base/numbers.h"
 #include "passes/expand/expander.h"
 #include "tensor/fourier.h"
@@ -71,68 +72,15 @@ static Value *back_by_hartley(Along along, Value *x)
 
 /* ---- Bluestein's convolution, for large prime factors ---- */
 
-/* The least length of at least `least` whose factors are nearly all 2. */
-static int64_t convenient_length(int64_t least)
-{
-    static const int odd_parts[] = {1, 3, 5, 7, 9, 15, 25};
-    int64_t best = INT64_MAX;
-    for (int i = 0; i < COUNT_OF(odd_parts); i++) {
-        int64_t length = odd_parts[i];
-        while (length < least)
-            length *= 2;
-        best = MIN(best, length);
-    }
-    return best;
-}
-
-static Phasor product_of(Phasor a, Phasor b)
-{
-    return (Phasor){a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
-}
-
-/* Transforms the `n` numbers x[j * step] while compiling. `roots` has those of n * step. */
-static void transform_now(const Phasor *x, const Phasor *roots, int64_t n, int64_t step, Phasor *to)
-{
-    enum { LARGEST_RADIX = 7 };
-    int radix = 2;
-    while (n % radix)
-        radix++;
-    int64_t part = n / radix;
-    for (int j = 0; j < radix; j++) {
-        if (part == 1)
-            to[j] = x[j * step];
-        else
-            transform_now(x + j * step, roots, part, step * radix, to + j * part);
-    }
-    for (int64_t k = 0; k < part; k++) {
-        Phasor turned[LARGEST_RADIX];
-        for (int j = 0; j < radix; j++)
-            turned[j] = product_of(to[j * part + k], roots[j * k * step]);
-        for (int q = 0; q < radix; q++) {
-            Phasor sum = turned[0];
-            for (int j = 1, turn = q; j < radix; j++, turn = (turn + q) % radix) {
-                Phasor term = product_of(turned[j], roots[turn * part * step]);
-                sum = (Phasor){sum.re + term.re, sum.im + term.im};
-            }
-            to[q * part + k] = sum;
-        }
-    }
-}
-
 /* Multiplies element k of each line by scale * factors[k]. */
 static Value *weighted(Along along, Value *x, const Phasor *factors, double scale)
 {
     Builder *builder = along.builder;
     int64_t count = x->type.dims[along.dim];
     int size = element_bytes(x->type.element) / 2;
-    void *numbers = arena_alloc(builder->arena, (size_t)count, 2 * (size_t)size);
-    for (int64_t k = 0; k < count; k++) {
-        set_real(numbers, size, 2 * k, scale * factors[k].re);
-        set_real(numbers, size, 2 * k + 1, scale * factors[k].im);
-    }
     OpSpec spec = {.code = OP_CONSTANT,
                    .type = tensor_type(builder->arena, x->type.element, 1, &count),
-                   .data = numbers};
+                   .data = rounded_phasors(builder->arena, size, factors, count, scale)};
     Strided pattern;
     strided_point(&pattern, 0);
     for (int d = 0; d < x->type.rank; d++)
@@ -154,17 +102,12 @@ static Phasor *make_chirp(Arena *arena, int64_t n, bool is_inverse)
 static Phasor *make_response(Arena *arena, const Phasor *chirp, int64_t inputs, int64_t outputs,
                              int64_t length)
 {
-    Phasor *line = NEW_ARRAY(arena, Phasor, length), *roots = NEW_ARRAY(arena, Phasor, length);
-    Phasor *spectrum = NEW_ARRAY(arena, Phasor, length);
+    Phasor *line = NEW_ARRAY(arena, Phasor, length);
     for (int64_t k = 0; k < outputs; k++)
         line[k] = (Phasor){chirp[k].re, -chirp[k].im};
     for (int64_t k = 1; k < inputs; k++)
         line[length - k] = (Phasor){chirp[k].re, -chirp[k].im};
-    for (int64_t k = 0; k < length; k++)
-        roots[k] = 2 * k <= length ? root_of_unity(k, length)
-                                   : (Phasor){roots[length - k].re, -roots[length - k].im};
-    transform_now(line, roots, length, 1, spectrum);
-    return spectrum;
+    return spectrum_of(arena, line, length);
 }
 
 /* Since 2 j k = j^2 + k^2 - (k - j)^2, a transform is a convolution with a chirp, which can be done
@@ -197,11 +140,31 @@ static Value *by_convolution(Along along, FftKind kind, Value *x)
 
 /* ---- The op ---- */
 
-static Value *transform_lines(Along along, FftKind kind, Value *x, const Tuning *tuning)
+/* The stage for a prime takes a lane for each butterfly. A convolution fills vectors by itself, so
+ * it does better on a long prime with too few of those. A work-item has no scratch for such a
+ * stage. */
+static bool has_stages(Along along, FftKind kind, TensorType type, const Target *target)
+{
+    int64_t prime = largest_factor(along.n);
+    if (prime <= MAX_UNROLLED_RADIX)
+        return true;
+    if (prime > MAX_FOURIER_FACTOR || has_work_items(target))
+        return false;
+    int64_t lines =
+        MAX(dims_product(type, 0, along.dim), dims_product(type, along.dim + 1, type.rank));
+    int64_t butterflies = MAX(lines, along.n / prime / (fft_is_real(kind) ? 2 : 1));
+    int size = element_bytes(type.element) / (kind == FFT_REAL ? 1 : 2);
+    /* Unless prime - 1 has small factors, the stage is a padded convolution too, and gains less. */
+    double vectors = largest_factor(prime - 1) <= MAX_UNROLLED_RADIX ? 0.5 : 3;
+    return prime <= target->tuning->fourier.max_lone_prime ||
+           (double)butterflies * size >= vectors * target->can.vector_bytes;
+}
+
+static Value *transform_lines(Along along, FftKind kind, Value *x, const Target *target)
 {
     if (along.n == 1 && kind != FFT_REAL)
         return kind == FFT_REAL_INVERSE ? build_unary(along.builder, OP_REAL, x) : x;
-    if (without_factors(along.n, tuning->fourier.max_factor) > 1)
+    if (!has_stages(along, kind, x->type, target))
         return by_convolution(along, kind, x);
     if (kind == FFT_REAL_INVERSE && along.n % 2 == 1)
         return back_by_hartley(along, x);
@@ -225,7 +188,7 @@ Value *expand_fft(Rewriter *rewriter, const Op *op)
         int dim = x->type.rank - lengths.count + place;
         Along along = {&rewriter->builder, order ? (int)order[dim] : dim, lengths.at[place]};
         x = transform_lines(along, place == lengths.count - 1 ? kind : complex_kind, x,
-                            rewriter->target->tuning);
+                            rewriter->target);
     }
     return order ? array_transposed(&rewriter->builder, x, order) : x;
 }

@@ -153,7 +153,7 @@ void infer_fourier(const Typing *t)
     ElementType other = other_fft_element(t, operand.element, kind == FFT_REAL);
     int64_t dim = require_number(t, FOURIER_DIM, 0, operand.rank - 1);
     int64_t length = require_number(t, FOURIER_LENGTH, 1, MAX_ELEMENTS);
-    REQUIRE(t, without_factors(length, MAX_FOURIER_FACTOR) == 1,
+    REQUIRE(t, largest_factor(length) <= MAX_FOURIER_FACTOR,
             "has a length with a prime factor above %d", MAX_FOURIER_FACTOR);
     REQUIRE(t, kind != FFT_REAL_INVERSE || length % 2 == 0, "has an odd length");
 

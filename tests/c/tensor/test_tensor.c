@@ -125,7 +125,7 @@ static const RuleCase rule_cases[] = {
     CASE(FOURIER, "c64[5,2]", "0;3;8;", "f32[8,2]"),
     CASE(FOURIER, "c64[4]", "0;3;7;", "!odd length"),
     CASE(FOURIER, "c64[4]", "0;0;5;", "!expected c64[5]"),
-    CASE(FOURIER, "c64[211]", "0;0;211;", "!prime factor"),
+    CASE(FOURIER, "c64[4099]", "0;0;4099;", "!prime factor"),
     CASE(CHOLESKY, "c64[5,2,2]", "1;", "c64[5,2,2]"),
     CASE(CHOLESKY, "f32[2,3]", "1;", "!square"),
     CASE(TRIANGULAR_SOLVE, "f16[2,2] f16[2,3]", "1;0;1;0;", "f16[2,3]"),

@@ -52,6 +52,18 @@ def test_every_kind_at_every_kind_of_length(n):
         check_lines(name, 19, n, real=list(COMPLEX)[(n + i + 1) % 2])
 
 
+@pytest.mark.parametrize("lines", [(30, 47), (30, 1019), (9, 2018), (1, 97 * 47), (2, 83, 40)])
+def test_stages_of_large_primes(lines):
+    for i, name in enumerate(KINDS):
+        check_lines(name, *lines, real=list(COMPLEX)[i % 2])
+
+
+@pytest.mark.parametrize("lines", [(3, 184, 512), (1, 1 << 20), (1, 45, 4096)])
+def test_rows_that_are_whole_pages_apart(lines):
+    for name in KINDS:
+        check_lines(name, *lines)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_random_lengths_and_batches(seed):
     rng = np.random.default_rng(seed)
@@ -125,7 +137,7 @@ def test_an_empty_batch():
 
 
 def check_every_form(run):
-    forms = [(70, 6), (5, 60, 9), (9, 45), (2, 58), (2, 211), (1, 40_000), (1, 3**9)]
+    forms = [(70, 6), (5, 60, 9), (9, 45), (2, 58), (2, 4099), (1, 40_000), (1, 3**9)]
     for i, lines in enumerate(forms):
         for name in KINDS[i % 2], "rfft", "irfft":
             check_lines(name, *lines, real=list(COMPLEX)[i % 2], run=run)
