@@ -82,9 +82,8 @@
     .fourier.max_lone_prime = 64, \
     .fourier.stage_cost = 8, \
     .fourier.transposing_cost = 8, \
-    .fourier.second_cache_cost = 1.1, \
     .fourier.crowded_cost = 1.25, \
-    .fourier.uncached_cost = 1.6, \
+    .fourier.uncached_cost = 0.7, \
     .fourier.crowded_stride = 4096, \
     .fourier.cached_bytes = 1 << 20, \
     .fourier.run_bytes = 1024, \

@@ -192,10 +192,9 @@ typedef struct {
         int max_lone_prime;
         int stage_cost; /* Loading, twiddling and storing. */
         int transposing_cost;
-        /* The stages cost so many times more if a tile outgrows the first cache; again if its
-         * length also makes its points share cache sets; and again if it outgrows the second cache.
-         */
-        double second_cache_cost, crowded_cost, uncached_cost;
+        /* A tile that fills the second cache adds this share to the cost of its stages. */
+        double uncached_cost;
+        double crowded_cost;    /* They cost so many times more if its points share cache sets. */
         int crowded_stride;     /* Columns whose rows are a multiple of so many bytes apart, */
         int cached_bytes;       /* in an array that is larger than this, go in groups of tiles */
         int run_bytes;          /* that take this much of each row, a power of two, */

@@ -167,6 +167,12 @@ typedef struct {
     int64_t first_row, rows;
 } Roots;
 
+/* Row 0 would be all ones, so these start at 1. */
+static inline Roots scalar_roots(int64_t n, int64_t columns, int64_t rows)
+{
+    return (Roots){n, 1, columns, .lanes = 1, .first_row = 1, .rows = rows};
+}
+
 /* The rows of a block, as the points of a line. */
 Lines root_lines(Fourier *f, Roots roots, Index block);
 /* An entry of a table with the step 1. A large one is the product of two small ones. */

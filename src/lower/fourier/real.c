@@ -42,7 +42,7 @@ void recombine_tile(Fourier *f, const Recombination *r)
 {
     int64_t half = r->n / 2, count = half / 2;
     int64_t run = f->in_registers ? 1 : run_length(f, r->is_inverse ? &r->from : &r->to);
-    Roots roots = {r->n, 1, .columns = count + 1, .lanes = 1, .first_row = 1, .rows = 1};
+    Roots roots = scalar_roots(r->n, count + 1, 1);
     recombine_ends(f, r);
     for (Blocks b = blocks_of(f, count, MAX(MIN(run, count), 1)); next_block(&b);) {
         Index first = index_offset(b.first, 1);

@@ -31,7 +31,8 @@ static bool add_radices(Stages *stages, int64_t length, int count, int most)
     return false;
 }
 
-/* There are as few as can be. The largest goes first, where it needs no twiddle factors. */
+/* There are as few as can be. The largest goes first, where it needs no twiddle factors. A line
+ * of one point has one stage, which copies it. */
 Stages choose_stages(const Tuning *tuning, int64_t length)
 {
     int most = tuning->fourier.max_radix;
@@ -81,6 +82,11 @@ typedef struct {
     Lines from, to;
 } Stage;
 
+static int64_t frequencies_of(const Stage *s)
+{
+    return s->is_real ? s->done / 2 + 1 : s->done;
+}
+
 static Complex stage_input(const Ends *ends, Index j)
 {
     const Stage *s = (const Stage *)ends;
@@ -88,12 +94,7 @@ static Complex stage_input(const Ends *ends, Index j)
     Complex z = load_point(f, &s->from, index_sum(f, s->first, j, s->from_step));
     if (s->done == 1 || index_range(j).high == 0)
         return z;
-    Roots roots = {s->done * s->radix,
-                   1,
-                   .columns = s->is_real ? s->done / 2 + 1 : s->done,
-                   .lanes = 1,
-                   .first_row = 1,
-                   .rows = s->radix - 1};
+    Roots roots = scalar_roots(s->done * s->radix, frequencies_of(s), s->radix - 1);
     return complex_product(f, z, root_at(f, roots, s->k, j));
 }
 
@@ -180,8 +181,7 @@ static void run_later_stage(Stage s, int64_t length)
     Fourier *f = s.f;
     int64_t joined = s.done * s.radix;
     Index at[2];
-    Loops loops =
-        open_loops(f, 2, (int64_t[]){length / joined, s.is_real ? s.done / 2 + 1 : s.done}, at);
+    Loops loops = open_loops(f, 2, (int64_t[]){length / joined, frequencies_of(&s)}, at);
     s.k = at[1];
     s.from_step = s.done;
     s.first = index_sum(f, s.k, at[0], joined);
