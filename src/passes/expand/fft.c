@@ -1,6 +1,8 @@
 /* Expands an FFT into `fourier` ops, which transform along one dimension each. Lines that those do
  * not suit are recast: some with a large prime factor, and odd ones on their way back to real
  * numbers. */
+#include <stdlib.h>
+
 #include "base/numbers.h"
 #include "passes/expand/expander.h"
 #include "tensor/fourier.h"
@@ -26,23 +28,6 @@ static Value *build_fourier(Along along, FftKind kind, Value *x)
 static Value *range_of(Along along, Value *x, int64_t first, int64_t count, int64_t step)
 {
     return array_range(along.builder, x, along.dim, first, count, step);
-}
-
-/* In the spectrum of n real numbers, the frequencies 0 and n / 2 are real. */
-static Value *with_real_ends(Along along, Value *x)
-{
-    Builder *builder = along.builder;
-    ElementType index = along.n <= INT32_MAX ? ELEMENT_I32 : ELEMENT_I64;
-    Value *k = array_iota(builder, with_element(x->type, index), along.dim);
-    Value *is_end = build_compare(builder, DIRECTION_EQ, k, build_integer(builder, index, 0));
-    if (along.n % 2 == 0)
-        is_end = build_binary(
-            builder, OP_OR, is_end,
-            build_compare(builder, DIRECTION_EQ, k, build_integer(builder, index, along.n / 2)));
-    Value *re = build_unary(builder, OP_REAL, x);
-    Value *im = build_unary(builder, OP_IMAG, x);
-    im = build_select(builder, is_end, array_number(builder, im->type.element, 0), im);
-    return build_binary(builder, OP_COMPLEX, re, im);
 }
 
 /* ---- Odd lengths back to real numbers ---- */
@@ -72,42 +57,86 @@ static Value *back_by_hartley(Along along, Value *x)
 
 /* ---- Bluestein's convolution, for large prime factors ---- */
 
-/* Multiplies element k of each line by scale * factors[k]. */
-static Value *weighted(Along along, Value *x, const Phasor *factors, double scale)
+/* A longer response is transformed by the program, or compiling would take longer than many runs.
+ */
+enum { MAX_CONSTANT_RESPONSE = 1 << 18 };
+
+typedef struct {
+    int64_t inputs, outputs;
+    int64_t length; /* of the circle */
+    double scale;   /* of the result */
+    const Phasor *phasors;
+    Value *chirp; /* those, as a constant */
+} Convolution;
+
+static Value *constant_line(Builder *builder, ElementType element, const Phasor *phasors,
+                            int64_t count, double scale)
 {
-    Builder *builder = along.builder;
-    int64_t count = x->type.dims[along.dim];
-    int size = element_bytes(x->type.element) / 2;
+    int size = element_bytes(element) / 2;
     OpSpec spec = {.code = OP_CONSTANT,
-                   .type = tensor_type(builder->arena, x->type.element, 1, &count),
-                   .data = rounded_phasors(builder->arena, size, factors, count, scale)};
+                   .type = tensor_type(builder->arena, element, 1, &count),
+                   .data = rounded_phasors(builder->arena, size, phasors, count, scale)};
+    return build_op(builder, &spec)->results;
+}
+
+/* Multiplies element k of each line by element k of `factors`. */
+static Value *weighted(Along along, Value *x, Value *factors)
+{
     Strided pattern;
     strided_point(&pattern, 0);
     for (int d = 0; d < x->type.rank; d++)
         strided_append(&pattern, x->type.dims[d], d == along.dim);
-    Value *table = build_strided_view(builder, build_op(builder, &spec)->results, &pattern);
-    return build_binary(builder, OP_MULTIPLY, x, table);
+    return build_binary(along.builder, OP_MULTIPLY, x,
+                        build_strided_view(along.builder, factors, &pattern));
 }
 
-/* exp(-pi i k^2 / n) for k < n, or the conjugates. */
+/* exp(-pi i k^2 / n) for k < n, or the conjugates. Its second half mirrors the first. */
 static Phasor *make_chirp(Arena *arena, int64_t n, bool is_inverse)
 {
     Phasor *chirp = NEW_ARRAY(arena, Phasor, n);
-    for (int64_t k = 0, square = 0; k < n; square = (square + 2 * k + 1) % (2 * n), k++)
+    double sign = n % 2 ? -1 : 1;
+    for (int64_t k = 0, square = 0; k <= n / 2; square = (square + 2 * k + 1) % (2 * n), k++)
         chirp[k] = root_of_unity(is_inverse ? 2 * n - square : square, 2 * n);
+    for (int64_t k = n / 2 + 1; k < n; k++)
+        chirp[k] = (Phasor){sign * chirp[n - k].re, sign * chirp[n - k].im};
     return chirp;
 }
 
-/* The spectrum of the conjugate chirp, from 1 - inputs to outputs - 1 on a circle of `length`. */
-static Phasor *make_response(Arena *arena, const Phasor *chirp, int64_t inputs, int64_t outputs,
-                             int64_t length)
+/* The spectrum of the conjugate chirp, from 1 - inputs to outputs - 1 on the circle, scaled. */
+static Value *build_response(Builder *builder, const Convolution *c)
 {
-    Phasor *line = NEW_ARRAY(arena, Phasor, length);
-    for (int64_t k = 0; k < outputs; k++)
-        line[k] = (Phasor){chirp[k].re, -chirp[k].im};
-    for (int64_t k = 1; k < inputs; k++)
-        line[length - k] = (Phasor){chirp[k].re, -chirp[k].im};
-    return spectrum_of(arena, line, length);
+    ElementType element = c->chirp->type.element;
+    int64_t wrapped = c->inputs - 1;
+    if (c->length > MAX_CONSTANT_RESPONSE) {
+        Value *pieces[2] = {array_resized(builder, c->chirp, 0, c->length - wrapped)};
+        pieces[1] = array_range(builder, c->chirp, 0, wrapped, wrapped, -1);
+        Value *line = array_conjugated(builder, array_join(builder, 2, pieces, 0));
+        line = build_binary(builder, OP_MULTIPLY, line, array_scalar(builder, element, c->scale));
+        return build_fourier((Along){builder, 0, c->length}, FFT_FORWARD, line);
+    }
+    Phasor *line = NEW_ARRAY(builder->arena, Phasor, c->length);
+    for (int64_t k = -wrapped; k < c->outputs; k++) {
+        Phasor phasor = c->phasors[llabs(k)];
+        line[k < 0 ? c->length + k : k] = (Phasor){phasor.re, -phasor.im};
+    }
+    return constant_line(builder, element, spectrum_of(builder->arena, line, c->length), c->length,
+                         c->scale);
+}
+
+/* In the spectrum of n real numbers, the frequencies 0 and n / 2 are real. This scales them too. */
+static Value *with_real_ends(Along along, Value *x, double scale)
+{
+    Builder *builder = along.builder;
+    ElementType index = along.n <= INT32_MAX ? ELEMENT_I32 : ELEMENT_I64;
+    Value *k = array_iota(builder, with_element(x->type, index), along.dim);
+    Value *is_end = build_compare(builder, DIRECTION_EQ, k, build_integer(builder, index, 0));
+    if (along.n % 2 == 0)
+        is_end = build_binary(
+            builder, OP_OR, is_end,
+            build_compare(builder, DIRECTION_EQ, k, build_integer(builder, index, along.n / 2)));
+    Value *re = build_unary(builder, OP_REAL, x);
+    re = build_binary(builder, OP_MULTIPLY, re, array_scalar(builder, re->type.element, scale));
+    return build_select(builder, is_end, build_convert(builder, re, x->type.element), x);
 }
 
 /* Since 2 j k = j^2 + k^2 - (k - j)^2, a transform is a convolution with a chirp, which can be done
@@ -115,27 +144,28 @@ static Phasor *make_response(Arena *arena, const Phasor *chirp, int64_t inputs, 
 static Value *by_convolution(Along along, FftKind kind, Value *x)
 {
     Builder *builder = along.builder;
-    int64_t n = along.n, inputs = x->type.dims[along.dim];
-    int64_t outputs = kind == FFT_REAL ? n / 2 + 1 : n;
-    Along circle = {builder, along.dim, convenient_length(inputs + outputs - 1)};
-    Phasor *chirp = make_chirp(builder->arena, n, fft_is_inverse(kind)), *weights = chirp;
+    int64_t n = along.n;
+    Convolution c = {x->type.dims[along.dim], kind == FFT_REAL ? n / 2 + 1 : n,
+                     .scale = fft_is_inverse(kind) ? 1 / (double)n : 1};
     if (kind == FFT_REAL)
         x = build_convert(builder, x, x->type.element == ELEMENT_F32 ? ELEMENT_C64 : ELEMENT_C128);
     if (kind == FFT_REAL_INVERSE) {
         /* Each frequency between the ends stands for its mirror image too. */
-        weights = arena_copy(builder->arena, chirp, inputs, sizeof *chirp);
-        for (int64_t k = 1; 2 * k < n; k++)
-            weights[k] = (Phasor){2 * chirp[k].re, 2 * chirp[k].im};
-        x = with_real_ends(along, x);
+        x = with_real_ends(along, x, 0.5);
+        c.scale *= 2;
     }
-    x = array_resized(builder, weighted(along, x, weights, 1), along.dim, circle.n);
+    c.length = convenient_length(c.inputs + c.outputs - 1);
+    c.phasors = make_chirp(builder->arena, n, fft_is_inverse(kind));
+    c.chirp = constant_line(builder, x->type.element, c.phasors, n, 1);
+
+    Along circle = {builder, along.dim, c.length};
+    x = array_resized(builder, weighted(along, x, c.chirp), along.dim, c.length);
     x = build_fourier(circle, FFT_FORWARD, x);
-    x = weighted(along, x, make_response(builder->arena, chirp, inputs, outputs, circle.n), 1);
-    x = array_resized(builder, build_fourier(circle, FFT_INVERSE, x), along.dim, outputs);
-    x = weighted(along, x, chirp, fft_is_inverse(kind) ? 1 / (double)n : 1);
+    x = build_fourier(circle, FFT_INVERSE, weighted(along, x, build_response(builder, &c)));
+    x = weighted(along, array_resized(builder, x, along.dim, c.outputs), c.chirp);
     if (kind == FFT_REAL_INVERSE)
         return build_unary(builder, OP_REAL, x);
-    return kind == FFT_REAL ? with_real_ends(along, x) : x;
+    return kind == FFT_REAL ? with_real_ends(along, x, 1) : x;
 }
 
 /* ---- The op ---- */

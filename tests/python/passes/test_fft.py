@@ -83,7 +83,16 @@ def test_several_dimensions(shape, axes):
 
 @pytest.mark.parametrize("real", COMPLEX)
 @pytest.mark.parametrize(
-    "lines", [(1, 1 << 18), (1, 100_003), (100, 1024), (2, 3**10), (1, 100_100), (2, 1024, 130)]
+    "lines",
+    [
+        (1, 1 << 18),
+        (1, 100_003),
+        (2, 200_006),
+        (100, 1024),
+        (2, 3**10),
+        (1, 100_100),
+        (2, 1024, 130),
+    ],
 )
 def test_long_transforms_stay_accurate(lines, real):
     for name in KINDS:
