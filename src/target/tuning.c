@@ -130,7 +130,8 @@
              .max_tile_length = {640, 2048}, .max_packed_length = 96, .max_inserted = {16, 24}, \
              .max_insertion_steps = 2048, .tile_bytes = 8192, .max_fetched_bytes = 2 << 20, \
              .max_rows = 256, .max_selecting_rows = 64, .max_scalar_block = 64, \
-             .max_truncated_length = 2048, .max_counted_bits = 16, .min_part_length = 8192, \
+             .max_truncated_length = 2048, .max_counted_bits = 22, .min_radix_length = 128, \
+             .min_wide_digits = 4096, .min_part_length = 8192, \
              .min_sifted_length = 128, .min_group_length = 4}
 
 /* The sizes of algebra are: scalars, unrolled, across, own, own_complex. */

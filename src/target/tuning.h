@@ -286,8 +286,10 @@ typedef struct {
         /* One network sorts so many vectors of a line; fewer if only some results are wanted. */
         int max_rows, max_selecting_rows, max_scalar_block;
         int max_truncated_length; /* So many keys of 32 bits give up bits for their places. */
-        int max_counted_bits;     /* Longer lines of keys that differ in so few bits are counted. */
-        int min_part_length;      /* Threads share one line in parts of this length or more. */
+        /* A radix sort takes longer lines whose keys differ in so few bits, and without vectors all
+         * lines of this length. So many keys pay for the counters of wide digits. */
+        int max_counted_bits, min_radix_length, min_wide_digits;
+        int min_part_length; /* Threads share one line in parts of this length or more. */
         /* A top-k sifts a line of this length or more, if each of its groups has this many keys. */
         int min_sifted_length, min_group_length;
     } sort;

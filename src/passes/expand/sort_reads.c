@@ -31,15 +31,18 @@ static bool is_unused(const Survey *survey, const Op *op)
 static void note_reads(const Survey *survey, const Op *user, int count, Value *const *values)
 {
     for (int i = 0; survey->found.readers && i < count; i++) {
-        const Op *reverse = defined_by(values[i], OP_REVERSE) ? values[i]->op : NULL;
-        const Value *x = reverse ? reverse->operands[0] : values[i];
-        bool is_dead = user && is_unused(survey, user);
-        if (!defined_by(x, OP_SORT) || (user && user->code == OP_REVERSE && !reverse && !is_dead))
+        bool reverse = defined_by(values[i], OP_REVERSE);
+        const Value *x = reverse ? values[i]->op->operands[0] : values[i];
+        if (!defined_by(x, OP_SORT))
             continue;
+        SortReaders *readers = &survey->found.readers[x->op->results->id];
+        bool is_dead = user && is_unused(survey, user);
+        if (user && user->code == OP_REVERSE && !reverse && !is_dead)
+            continue; /* its own readers stand for it */
         SortReader reader = {user, values[i], .result = x->index, .is_dead = is_dead};
         reader.reversed =
-            reverse && ints_contain(reverse->attrs[ATTR_DIMS], op_number(x->op, ATTR_DIM));
-        PUSH(survey->arena, survey->found.readers[x->op->results->id], reader);
+            reverse && ints_contain(values[i]->op->attrs[ATTR_DIMS], op_number(x->op, ATTR_DIM));
+        PUSH(survey->arena, *readers, reader);
     }
 }
 

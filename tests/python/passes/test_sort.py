@@ -119,8 +119,8 @@ def test_keys_that_differ_only_in_the_bits_that_places_take(dtype, length):
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
 @pytest.mark.parametrize("length", [2049, 40_003])
 def test_long_lines_with_few_values(dtype, length):
-    """On both sides of the ranges up to which values are collected, and counted."""
-    spans = np.array([1, 2, 4, 5, 8, 9, 300, 2**13, 2**13 + 1, 2**16, 2**16 + 1])[:, None]
+    """On both sides of the ranges up to which values are collected, and sorted by digits."""
+    spans = np.array([1, 2, 4, 5, 8, 9, 300, 2**11, 2**11 + 1, 2**22, 2**22 + 1])[:, None]
     x = np.random.default_rng(0).integers(0, spans, (len(spans), length))
     x[:, :1], x[:, -1:] = spans - 1, 0
     check_sorts([(x - 3).astype(dtype), (np.iinfo(dtype).max - x).astype(dtype)])

@@ -248,6 +248,8 @@ static void sort_items(const Order *order, Tile tile)
         sort_tile(s, tile, order->wanted);
     else if (gives_places(order))
         find_places(s, line, key_bits(order), order->count);
+    else if (prefers_digits(s, line))
+        sort_by_digits(s, line, 0, k_int(s->k, (int64_t)8 * s->size));
     else
         sort_line(s, line);
     restore_ties(s, order->order, tile, saved);

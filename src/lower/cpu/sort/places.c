@@ -1,12 +1,12 @@
 /* The places of a line's keys in their stable order. Each item is a key with its place below it.
  *
  * Where both do not fit, the key's last bits are left out. Few items then share the rest, and each
- * run of those is sorted again by the bits that were missing. Keys that have few values are counted
- * instead. If only a few places are wanted, most keys are sifted out first. */
+ * run of those is sorted again by the bits that were missing. If only a few places are wanted, most
+ * keys are sifted out first. */
 #include "base/numbers.h"
 #include "lower/cpu/sort/sorter.h"
 
-enum { GROUP_LANES = 16, MAX_INSERTED_RUN = 12, BATCH = 8 };
+enum { GROUP_LANES = 16, MAX_INSERTED_RUN = 12, MAX_COLLECTED_BITS = 2 };
 
 int place_bits(int64_t length)
 {
@@ -18,6 +18,7 @@ int place_bits(int64_t length)
 typedef struct {
     const Sorter *of_keys;
     Line keys;
+    bool is_sifted, is_long; /* a sifted line usually has far fewer keys than it can have */
     int place_bits;
     KValue least, range_bits; /* no key is less, or differs from that by more bits */
     KValue memory;            /* for the items */
@@ -171,67 +172,6 @@ static void settle_runs(const Packing *p)
     k_end_while(k, &next);
 }
 
-/* ---- Keys with few values ---- */
-
-static KValue load_value(const Packing *p, KValue at, int lanes)
-{
-    KBuilder *k = p->of_keys->k;
-    KValue key = load_items(p->of_keys, p->keys.items, at, lanes);
-    return k_resize(k, K_I32, k_binary(k, K_SUB, key, p->least), false);
-}
-
-/* Takes a pass over the keys for each value. */
-static void collect_places(const Packing *p, KValue values)
-{
-    const Sorter *s = &p->sorter;
-    KBuilder *k = s->k;
-    KValue count = k_int(k, 0);
-    KValue value = k_begin_for(k, k_int(k, 0), values, 1, 1, &count);
-    value = k_resize(k, K_I32, value, false);
-    for (Sweep loop = {s, p->keys.count, 1, .carries = &count}; sweep(&loop);) {
-        KValue matches = k_compare(k, K_EQ, load_value(p, loop.at, loop.lanes), value);
-        KValue places = count_from(k, K_I32, loop.at, loop.lanes);
-        count = append_items(s, p->memory, count, places, matches);
-    }
-    k_end_for(k, &count);
-}
-
-/* Adds one to each key's counter. If it `stores`, the key's place goes where the counter pointed.
- * Keys go in batches, since on some machines a load waits for the addresses of earlier stores. */
-static void count_keys(const Packing *p, const Sorter *scalar, KValue counters, bool stores)
-{
-    KBuilder *k = scalar->k;
-    for (Sweep loop = {scalar, p->keys.count, .unrolled = BATCH}; sweep(&loop);) {
-        KValue values[BATCH], counts[BATCH];
-        for (int i = 0; i < loop.lanes; i++)
-            values[i] = load_value(p, plus(k, loop.at, i), 1);
-        for (int i = 0; i < loop.lanes; i++) {
-            counts[i] = load_items(scalar, counters, values[i], 1);
-            store_items(scalar, counters, values[i], plus(k, counts[i], 1));
-        }
-        for (int i = 0; i < loop.lanes && stores; i++)
-            store_items(scalar, p->memory, counts[i], count_from(k, K_I32, plus(k, loop.at, i), 1));
-    }
-}
-
-static void count_places(const Packing *p, KValue values, int most_bits)
-{
-    Sorter scalar = p->sorter;
-    KBuilder *k = scalar.k;
-    scalar.lanes = 1;
-    KValue counters = sort_workspace(scalar.l, (int64_t)scalar.size << most_bits);
-    KValue total = k_bits(k, K_I32, 0);
-    for (Sweep loop = {&p->sorter, .count = values}; sweep(&loop);)
-        store_items(&scalar, counters, loop.at, k_splat(k, total, loop.lanes));
-    count_keys(p, &scalar, counters, false);
-    KValue at = k_begin_for(k, k_int(k, 0), values, 1, 1, &total);
-    KValue count = load_items(&scalar, counters, at, 1);
-    store_items(&scalar, counters, at, total);
-    total = k_binary(k, K_ADD, total, count);
-    k_end_for(k, &total);
-    count_keys(p, &scalar, counters, true);
-}
-
 /* ---- Ordering ---- */
 
 static void unpack_places(const Packing *p, int64_t count)
@@ -244,24 +184,50 @@ static void unpack_places(const Packing *p, int64_t count)
     }
 }
 
-static void order_by_values(Packing p, int most_bits, int64_t count)
+/* Takes a pass over the keys for each of their values. */
+static void order_by_values(Packing p, KValue values, int64_t count)
 {
-    KBuilder *k = p.of_keys->k;
-    p.sorter = sorter_for(p.of_keys->l, K_I32);
-    KValue values = k_binary(k, K_SHL, k_int(k, 1), p.range_bits);
-    k_begin_if(k, k_compare(k, K_LE, values, k_int(k, p.sorter.lanes / 2)), false);
-    collect_places(&p, values);
-    k_else(k, 0, NULL);
-    count_places(&p, values, most_bits);
-    k_end_if(k, NULL);
+    const Sorter *s = &p.sorter;
+    KBuilder *k = s->k;
+    p.sorter = sorter_for(s->l, K_I32);
+    KValue found = k_int(k, 0);
+    KValue value = k_begin_for(k, k_int(k, 0), values, 1, 1, &found);
+    value = k_binary(k, K_ADD, k_resize(k, p.of_keys->kind, value, false), p.least);
+    for (Sweep loop = {s, p.keys.count, 1, .carries = &found}; sweep(&loop);) {
+        KValue keys = load_items(p.of_keys, p.keys.items, loop.at, loop.lanes);
+        KValue matches = k_compare(k, K_EQ, keys, value);
+        KValue places = count_from(k, K_I32, loop.at, loop.lanes);
+        found = append_items(s, p.memory, found, places, matches);
+    }
+    k_end_for(k, &found);
     unpack_places(&p, count);
+}
+
+/* The places are in order already, so digits need only cover the keys. */
+static void sort_packed(const Packing *p, Line items, int key_bits)
+{
+    const Sorter *s = &p->sorter;
+    KBuilder *k = s->k;
+    int few_bits = s->l->tuning->sort.max_counted_bits;
+    KValue bits = k_binary(k, K_SUB, p->range_bits, p->dropped);
+    bool may_count = p->is_long || (!p->is_sifted && prefers_digits(s, items));
+    if (!may_count) {
+        sort_line(s, items);
+    } else if (key_bits <= few_bits || prefers_digits(s, items)) {
+        sort_by_digits(s, items, p->place_bits, bits);
+    } else {
+        k_begin_if(k, k_compare(k, K_LE, bits, k_int(k, few_bits)), false);
+        sort_by_digits(s, items, p->place_bits, bits);
+        k_else(k, 0, NULL);
+        sort_line(s, items);
+        k_end_if(k, NULL);
+    }
 }
 
 static void order_by_items(Packing p, int key_bits, int64_t count)
 {
-    const Sorter *s = &p.sorter;
-    KBuilder *k = s->k;
-    int room = 8 * s->size - p.place_bits;
+    KBuilder *k = p.sorter.k;
+    int room = 8 * p.sorter.size - p.place_bits;
     bool is_exact = key_bits <= room;
     p.dropped = k_int(k, 0);
     if (!is_exact)
@@ -270,7 +236,7 @@ static void order_by_items(Packing p, int key_bits, int64_t count)
     Line items = p.keys;
     items.items = p.memory;
     items.wanted.count = is_exact ? items.wanted.count : 0;
-    sort_line(s, items);
+    sort_packed(&p, items, key_bits);
     if (!is_exact) {
         k_begin_if(k, k_compare(k, K_GT, p.dropped, k_int(k, 0)), false);
         settle_runs(&p);
@@ -283,26 +249,22 @@ static void order_by_items(Packing p, int key_bits, int64_t count)
 static void order_keys(const Sorter *s, Line keys, int key_bits, int64_t count, bool is_sifted)
 {
     KBuilder *k = s->k;
-    const Tuning *tuning = s->l->tuning;
-    Packing p = {s, keys, .place_bits = place_bits(keys.most)};
-    bool is_short = keys.most <= tuning->sort.max_truncated_length;
+    bool is_short = keys.most <= s->l->tuning->sort.max_truncated_length;
+    Packing p = {s, keys, is_sifted, !is_short && !is_sifted, .place_bits = place_bits(keys.most)};
     bool is_narrow = key_bits + p.place_bits <= 32 || (key_bits <= 32 && is_short);
     p.sorter = sorter_for(s->l, is_narrow ? K_I32 : K_I64);
     int64_t items = 2 * round_up(keys.most, K_MAX_LANES) + p.sorter.lanes;
     p.memory = sort_workspace(s->l, items * p.sorter.size);
     measure_keys(&p);
-    int counted_bits = MIN(p.place_bits + 1, tuning->sort.max_counted_bits);
-    if (is_short || is_sifted) {
+    if (!p.is_long || s->lanes == 1) {
         order_by_items(p, key_bits, count);
-    } else if (key_bits <= counted_bits) {
-        order_by_values(p, key_bits, count);
-    } else {
-        k_begin_if(k, k_compare(k, K_LE, p.range_bits, k_int(k, counted_bits)), false);
-        order_by_values(p, counted_bits, count);
-        k_else(k, 0, NULL);
-        order_by_items(p, key_bits, count);
-        k_end_if(k, NULL);
+        return;
     }
+    k_begin_if(k, k_compare(k, K_LE, p.range_bits, k_int(k, MAX_COLLECTED_BITS)), false);
+    order_by_values(p, k_binary(k, K_SHL, k_int(k, 1), p.range_bits), count);
+    k_else(k, 0, NULL);
+    order_by_items(p, key_bits, count);
+    k_end_if(k, NULL);
 }
 
 /* ---- The sieve ---- */

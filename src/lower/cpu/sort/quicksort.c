@@ -248,7 +248,7 @@ static int64_t max_block(const Sorter *s, bool selects)
     return (int64_t)s->lanes * (selects ? tuning->sort.max_selecting_rows : tuning->sort.max_rows);
 }
 
-static int64_t spare_offset(const Sorter *s, int64_t most)
+int64_t spare_offset(const Sorter *s, int64_t most)
 {
     return round_up(most, BLOCK_ALIGNMENT / s->size);
 }

@@ -97,8 +97,17 @@ typedef struct {
     bool may_share;
 } Line;
 
+/* Where the line's second array starts, if it is long enough to have one. */
+int64_t spare_offset(const Sorter *s, int64_t most);
 int64_t line_room(const Sorter *s, int64_t most);
 void sort_line(const Sorter *s, Line line);
+
+/* ---- radix.c ---- */
+
+/* Whether it is the quicker way, even by all the bits. */
+bool prefers_digits(const Sorter *s, Line line);
+/* A stable sort of a whole line, which has a second array, by so many bits of each item. */
+void sort_by_digits(const Sorter *s, Line line, int first_bit, KValue bits);
 
 /* ---- places.c ---- */
 
