@@ -18,7 +18,7 @@ typedef struct {
     Origin blocks[MAX_SOURCES][MAX_BLOCKS];
     int source_count;
     int64_t picks[K_MAX_LANES];
-} Route;
+} BlockRoute;
 
 /* Follows a lane back through the instructions that only move it, and counts those in `steps`. */
 static Origin trace(const KBuilder *k, Origin at, int *steps)
@@ -43,7 +43,7 @@ static Origin trace(const KBuilder *k, Origin at, int *steps)
 }
 
 /* False if some block has too many sources. */
-static bool find_route(const KBuilder *k, KValue x, Route *route, int *steps)
+static bool find_route(const KBuilder *k, KValue x, BlockRoute *route, int *steps)
 {
     KType type = k_type(k, x);
     int block = K_BLOCK_BYTES / k_kind_bytes(type.kind);
@@ -79,7 +79,7 @@ static KValue join_blocks(KBuilder *k, const Origin *blocks, const Origin *spare
     return at.value;
 }
 
-static KValue follow_route(KBuilder *k, const Route *route, int block_count)
+static KValue follow_route(KBuilder *k, const BlockRoute *route, int block_count)
 {
     KValue sources[MAX_SOURCES] = {0};
     for (int s = 0; s < route->source_count; s++)
@@ -92,7 +92,7 @@ void k_compose_shuffles(KBuilder *k, int count, KValue *registers)
     KType type = k_type(k, registers[0]);
     if (k_type_bytes(type) < K_BLOCK_BYTES)
         return;
-    Route *routes = NEW_ARRAY(k->arena, Route, count);
+    BlockRoute *routes = NEW_ARRAY(k->arena, BlockRoute, count);
     int steps = 0, cost = 0;
     for (int r = 0; r < count; r++) {
         if (!find_route(k, registers[r], &routes[r], &steps))

@@ -10,7 +10,7 @@ typedef struct {
     Index at;      /* the first step of the current tile or chunk */
     Index tile;    /* the number of that tile within its block */
     int64_t width; /* its steps */
-} Cursor;
+} AxisCursor;
 
 /* An array in the thread's scratch, with a place for each step of a block, in whole tiles. */
 typedef struct {
@@ -36,7 +36,7 @@ typedef struct {
     Lowering *l;
     const Contraction *c;
     const Tiling *t;
-    Cursor cursors[MAX_SPACE_AXES];
+    AxisCursor cursors[MAX_SPACE_AXES];
     Panel packed[2], sums;
     Lookahead ahead;
     KValue task;
@@ -55,14 +55,14 @@ typedef struct {
     int axes[MAX_SPACE_AXES];
     int64_t steps[MAX_SPACE_AXES];
     void (*body)(Kernel *kernel);
-} Walk;
+} TileWalk;
 
 /* ---- walk.c ---- */
 
 /* Adds a loop over the tiles of each axis that has the role. */
-void add_loops(const Kernel *kernel, Walk *walk, AxisRole role);
+void add_loops(const Kernel *kernel, TileWalk *walk, AxisRole role);
 /* Emits the loops from `level` on. They carry the kernel's totals. */
-void run_walk(Kernel *kernel, const Walk *walk, int level);
+void run_walk(Kernel *kernel, const TileWalk *walk, int level);
 
 Index cursor_position(const Kernel *kernel, AxisSet axes);
 Index cursor_result(const Kernel *kernel);

@@ -175,7 +175,7 @@ void pack_operand(Kernel *kernel, int side)
 {
     const Tiling *t = kernel->t;
     bool has_tiles = side != t->outer, by_tiles = !has_tiles || lies_along_sum(kernel, side);
-    Walk walk = {.body = pack_chunk};
+    TileWalk walk = {.body = pack_chunk};
     if (has_tiles && by_tiles)
         add_loops(kernel, &walk, (AxisRole)side);
     add_loops(kernel, &walk, AXIS_SUMMED);

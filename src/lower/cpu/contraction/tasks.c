@@ -18,7 +18,7 @@ static void pack_and_walk(Kernel *kernel, int side, void (*body)(Kernel *kernel)
 {
     if (kernel->t->packs[side])
         pack_operand(kernel, side);
-    Walk walk = {.body = body};
+    TileWalk walk = {.body = body};
     add_loops(kernel, &walk, !side);
     run_walk(kernel, &walk, 0);
 }
@@ -79,7 +79,7 @@ static void emit_task(Kernel *kernel)
             lay_out_operand(kernel, side);
     lay_out_sums(kernel, summed_block_count(kernel) > 1);
     enter_blocks(kernel, 0, kernel->c->free_rank, kernel->task);
-    Walk walk = {.body = sum_blocks};
+    TileWalk walk = {.body = sum_blocks};
     add_loops(kernel, &walk, AXIS_BATCH);
     run_walk(kernel, &walk, 0);
 }

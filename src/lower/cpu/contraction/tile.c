@@ -265,7 +265,7 @@ void sum_tile(Kernel *kernel)
     KValue zero = k_splat(l->k, k_bits(l->k, element_kind(kernel->c->type), 0), l->x->lanes);
     for (int i = 0; i < kernel->total_count; i++)
         kernel->totals[i] = zero;
-    Walk walk = {.body = multiply_chunk};
+    TileWalk walk = {.body = multiply_chunk};
     add_loops(kernel, &walk, AXIS_SUMMED);
     run_walk(kernel, &walk, 0);
     int count = kernel->total_count;

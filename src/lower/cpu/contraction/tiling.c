@@ -18,7 +18,7 @@ typedef struct {
     double loads[2]; /* the instructions for one vector, or broadcast element, of each operand */
     double packing;  /* for all of both */
     double cost;
-} Shape;
+} TileShape;
 
 static bool changes_along(const Contraction *c, int side, int a)
 {
@@ -58,7 +58,7 @@ static bool is_large(const Model *m, int side)
 }
 
 /* Decides whether each operand is packed, by what a tile pays to read it either way. */
-static void plan_packing(const Model *m, Shape *shape)
+static void plan_packing(const Model *m, TileShape *shape)
 {
     const Contraction *c = m->c;
     shape->packing = 0;
@@ -84,7 +84,7 @@ static void plan_packing(const Model *m, Shape *shape)
 }
 
 /* The steps of an axis, or its vectors. */
-static int64_t unit_count(const Model *m, const Shape *shape, int a)
+static int64_t unit_count(const Model *m, const TileShape *shape, int a)
 {
     int64_t extent = a == NO_AXIS ? 1 : m->c->axes[a].extent;
     return a == shape->vector_axis ? ceil_div(extent, m->lanes) : extent;
@@ -92,7 +92,7 @@ static int64_t unit_count(const Model *m, const Shape *shape, int a)
 
 /* The cost of one tile of this size, through all of its sum. Multiplications and loads go side by
  * side, so the slower sets the pace. Of tiles that are level, that with fewer loads is better. */
-static double tile_cost(const Model *m, const Shape *shape, int64_t lhs, int64_t rhs)
+static double tile_cost(const Model *m, const TileShape *shape, int64_t lhs, int64_t rhs)
 {
     const Contraction *c = m->c;
     double sums = (double)(lhs * rhs), counts[] = {(double)lhs, (double)rhs};
@@ -111,7 +111,7 @@ static double tile_cost(const Model *m, const Shape *shape, int64_t lhs, int64_t
     return (double)steps * (step + traffic / 16) + sums * ending + m->tuning->contraction.tile_cost;
 }
 
-static double total_cost(const Model *m, const Shape *shape)
+static double total_cost(const Model *m, const TileShape *shape)
 {
     const Contraction *c = m->c;
     double cost = 0;
@@ -139,7 +139,7 @@ static int64_t even_part(int64_t size, int64_t most)
 }
 
 /* The side with fewer values keeps them all in registers, and the other needs one at a time. */
-static void try_counts(const Model *m, Shape shape, Shape *best)
+static void try_counts(const Model *m, TileShape shape, TileShape *best)
 {
     const Tuning *tuning = m->tuning;
     bool needs_temporary =
@@ -159,21 +159,21 @@ static void try_counts(const Model *m, Shape shape, Shape *best)
 }
 
 /* Whether a tile may have several steps of axis `a` for an operand. */
-static bool may_tile(const Model *m, const Shape *shape, int side, int a)
+static bool may_tile(const Model *m, const TileShape *shape, int side, int a)
 {
     if (m->c->axes[shape->vector_axis].role == (AxisRole)side)
         return a == shape->vector_axis;
     return a == NO_AXIS ? m->reuse[!side] == 1 : m->c->axes[a].role == (AxisRole)side;
 }
 
-static Shape choose_shape(const Model *m, bool has_vectors)
+static TileShape choose_shape(const Model *m, bool has_vectors)
 {
     const Contraction *c = m->c;
-    Shape best = {0};
+    TileShape best = {0};
     for (int v = c->rank - 1; v >= 0; v--) {
         if (c->axes[v].role == AXIS_SUMMED && (v < c->rank - 1 || !has_vectors))
             continue;
-        Shape shape = {.vector_axis = v};
+        TileShape shape = {.vector_axis = v};
         plan_packing(m, &shape);
         for (int lhs = c->free_rank - 1; lhs >= NO_AXIS; lhs--)
             for (int rhs = c->free_rank - 1; may_tile(m, &shape, LHS, lhs) && rhs >= NO_AXIS;
@@ -322,7 +322,7 @@ bool choose_tiling(const Lowering *l, const Contraction *c, Words words, Tiling 
     if (m.reuse[LHS] * m.reuse[RHS] == 1)
         return false;
     bool has_vectors = l->target->can.vector_bytes > 0;
-    Shape shape = choose_shape(&m, has_vectors);
+    TileShape shape = choose_shape(&m, has_vectors);
     if (MAX(shape.loads[LHS], shape.loads[RHS]) > tuning->contraction.max_load_cost)
         return false;
 

@@ -3,7 +3,7 @@
 
 #include "lower/cpu/contraction/kernel.h"
 
-void add_loops(const Kernel *kernel, Walk *walk, AxisRole role)
+void add_loops(const Kernel *kernel, TileWalk *walk, AxisRole role)
 {
     for (int a = 0; a < kernel->c->rank; a++) {
         if (kernel->c->axes[a].role != role)
@@ -20,11 +20,11 @@ static int64_t counting_unit(const Kernel *kernel, int a)
 }
 
 /* The short chunk at the end of an axis, which only its last block has. */
-static void walk_tail(Kernel *kernel, const Walk *walk, int level)
+static void walk_tail(Kernel *kernel, const TileWalk *walk, int level)
 {
     KBuilder *k = kernel->l->k;
     int a = walk->axes[level];
-    Cursor *cursor = &kernel->cursors[a];
+    AxisCursor *cursor = &kernel->cursors[a];
     int64_t extent = kernel->c->axes[a].extent, block = kernel->t->cuts[a].block;
     KValue last = k_int(k, block_count(kernel->c, kernel->t, a) - 1);
     KValue before[MAX_TILE_SUMS];
@@ -40,12 +40,12 @@ static void walk_tail(Kernel *kernel, const Walk *walk, int level)
     k_end_if(k, kernel->totals);
 }
 
-static void walk_chunks(Kernel *kernel, const Walk *walk, int level)
+static void walk_chunks(Kernel *kernel, const TileWalk *walk, int level)
 {
     KBuilder *k = kernel->l->k;
     Indexer *x = kernel->l->x;
     int a = walk->axes[level];
-    Cursor *cursor = &kernel->cursors[a];
+    AxisCursor *cursor = &kernel->cursors[a];
     AxisCut cut = kernel->t->cuts[a];
     int64_t step = walk->steps[level], whole = kernel->c->axes[a].extent / step * step;
     int64_t unit = counting_unit(kernel, a);
@@ -68,7 +68,7 @@ static void walk_chunks(Kernel *kernel, const Walk *walk, int level)
         k_end_for(k, kernel->totals);
 }
 
-void run_walk(Kernel *kernel, const Walk *walk, int level)
+void run_walk(Kernel *kernel, const TileWalk *walk, int level)
 {
     if (level == walk->count) {
         walk->body(kernel);
