@@ -60,6 +60,10 @@ add_custom_command(OUTPUT build_id.c
                            -P ${PROJECT_SOURCE_DIR}/cmake/build_id.cmake
                    DEPENDS ${runtime_sources} ${other_sources} ${headers} VERBATIM)
 add_library(other_objects OBJECT ${other_sources} build_id.c)
+# The wheel has three copies of the compiler, which -O3 makes a fifth larger and no faster.
+if(NOT SPRAT_SANITIZE)
+  target_compile_options(other_objects PRIVATE $<$<CONFIG:Release>:-O2>)
+endif()
 set_source_files_properties(src/pjrt/topology.c src/runtime/api/executables.c PROPERTIES
                             COMPILE_DEFINITIONS SPRAT_VERSION="${PROJECT_VERSION}")
 
