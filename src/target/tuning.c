@@ -116,6 +116,8 @@
     .nest.max_column_size = 64, \
     .nest.max_unrolled_size = 320, \
     .nest.sizes = {-1, 4, 600}, \
+    .nest.min_chain = 60, \
+    .nest.max_chain = 300, \
     .nest.looping_sizes = {4, 16, INT_MAX}, \
     .nest.reducing_sizes = {-1, 12, 80}, \
     .nest.strip_bytes = 64, \

@@ -252,6 +252,9 @@ typedef struct {
          * largest bodies that get 8, 4 and 2 registers: without a loop inside, with one, and in a
          * reduction. */
         int sizes[3], looping_sizes[3], reducing_sizes[3];
+        /* Bodies of these sizes get 4 too. They are mostly one chain, such as a hash, and so long
+         * that the processor cannot overlap one trip with the next. */
+        int min_chain, max_chain;
         int strip_bytes;         /* How much of each row a transposition takes at a time. */
         int max_unblocked_lanes; /* With more rows than this, */
         int block_lanes;         /* it goes through them in blocks of this many. */

@@ -61,6 +61,9 @@ static int registers_per_value(const Lowering *l, const Probe *probe, int vector
     if (vector_axis == NO_AXIS || is_lanewise(probe, vector_axis))
         return 1;
     const Tuning *tuning = l->tuning;
+    if (!probe->has_loop && probe->size >= tuning->nest.min_chain &&
+        probe->size <= tuning->nest.max_chain)
+        return 4;
     return registers_for_size(probe->has_loop ? tuning->nest.looping_sizes : tuning->nest.sizes,
                               probe->size);
 }
