@@ -124,7 +124,8 @@ static int64_t block_length(const UnorderedReduce *reduce)
     if (shape.count < tuning->reduction.large || !reads_columns(reduce))
         return tuning->reduction.row_block;
     int64_t block = tuning->reduction.column_block;
-    bool streams = shape.count >= tuning->reduction.uncached &&
+    /* The contraction kernel streams the rows of a product by itself. */
+    bool streams = reduce->combiner != COMBINE_DOT && shape.count >= tuning->reduction.uncached &&
                    MIN(shape.dims[shape.rank - 1], reduced_extent(reduce)) >= block;
     return streams ? tuning->reduction.streamed_block : block;
 }
