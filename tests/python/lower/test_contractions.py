@@ -124,3 +124,8 @@ def test_large_weights_that_few_rows_share_are_streamed_exactly(rows, columns, d
     sum_type = np.float32 if dtype == np.float32 else np.int32
     got = jax.jit(lambda x, w: jnp.dot(x, w, preferred_element_type=sum_type))(x, weights)
     np.testing.assert_array_equal(got, x.astype(np.float64) @ weights)
+
+
+def test_a_row_times_a_large_matrix_stores_few_partial_sums():
+    x, weights = (jax.ShapeDtypeStruct(shape, np.float32) for shape in [(1, 4096), (4096, 4096)])
+    assert scratch_bytes(jnp.matmul, x, weights) < 4096 * 4096 * 4 / 100
